@@ -1,0 +1,7 @@
+/* The release number, which the build sets. */
+#include <metric/metric.h>
+
+const char *metric_version(void)
+{
+    return METRIC_VERSION;
+}

@@ -1,0 +1,136 @@
+/* Time zones, and printing times in them. */
+#include <metric/time.h>
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <metric/text.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static bool in_database(const char *zone)
+{
+    const char *folder = getenv("TZDIR");
+    char path[PATH_MAX];
+    struct stat status;
+
+    /* A host tells us its zone, so the name must not lead out of the database. */
+    if (zone[0] == '/' || strstr(zone, ".."))
+        return false;
+    snprintf(path, sizeof path, "%s/%s", folder ? folder : "/usr/share/zoneinfo", zone);
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* A name, then an offset, as in "EST+5" or "<+0530>-5:30"; glibc reads whatever follows. */
+static bool is_posix_rule(const char *zone)
+{
+    const char *at = zone;
+
+    if (*at == '<')
+        at = strchr(at, '>') ? strchr(at, '>') + 1 : zone;
+    else
+        while (isalpha((unsigned char)*at))
+            at++;
+    if (at - zone < 3)
+        return false;
+    at += *at == '+' || *at == '-';
+    return isdigit((unsigned char)*at) && strtol(at, NULL, 10) <= 24;
+}
+
+/* "+05:30" is east of Greenwich, which a POSIX rule writes with a minus. */
+static bool offset_to_rule(const char *zone, char *rule, size_t size)
+{
+    struct tm offset = {0};
+    const char *end = zone[0] == '+' || zone[0] == '-' ? strptime(zone, "%z", &offset) : NULL;
+
+    if (!end || *end || labs(offset.tm_gmtoff) > 24 * 3600)
+        return false;
+    long minutes = labs(offset.tm_gmtoff) / 60;
+    snprintf(rule, size, "<%c%02ld%02ld>%c%ld:%02ld", zone[0], minutes / 60, minutes % 60, zone[0] == '+' ? '-' : '+',
+             minutes / 60, minutes % 60);
+    return true;
+}
+
+int metric_zone_set(const char *zone, struct metric_error *err)
+{
+    const char *name = zone + (zone[0] == ':');
+    char rule[64];
+
+    if (!strcasecmp(name, "UTC") || !strcmp(name, "Z") || !strcmp(name, "Etc/UTC"))
+        name = "UTC0"; /* needs no database */
+    else if (offset_to_rule(name, rule, sizeof rule))
+        name = rule;
+    else if (strlen(name) >= sizeof(struct metric_time_text) || (!in_database(name) && !is_posix_rule(name)))
+        return metric_fail(err, -EINVAL, "unknown time zone \"%s\"; use one like UTC, Asia/Tokyo or +05:30", zone);
+    setenv("TZ", name, 1);
+    tzset();
+    return 0;
+}
+
+static struct tm local_fields(int64_t time, long *nanoseconds)
+{
+    time_t seconds = time / METRIC_SECOND - (time % METRIC_SECOND < 0);
+    struct tm fields = {0};
+
+    *nanoseconds = (time % METRIC_SECOND + METRIC_SECOND) % METRIC_SECOND;
+    localtime_r(&seconds, &fields);
+    return fields;
+}
+
+struct metric_time_text metric_zone_name(void)
+{
+    struct metric_time_text out;
+    char link[PATH_MAX] = "";
+    const char *name = getenv("TZ");
+
+    if (name && *name) {
+        name += name[0] == ':';
+    } else if (readlink("/etc/localtime", link, sizeof link - 1) > 0 && strstr(link, "zoneinfo/")) {
+        name = strstr(link, "zoneinfo/") + strlen("zoneinfo/");
+    }
+    if (name && (in_database(name) || is_posix_rule(name))) {
+        snprintf(out.text, sizeof out.text, "%.95s", strcmp(name, "UTC0") == 0 ? "UTC" : name);
+        return out;
+    }
+    tzset();
+    out = metric_time_format(metric_time_now(), "%:z");
+    return strcmp(out.text, "+00:00") == 0 ? (struct metric_time_text){"UTC"} : out;
+}
+
+struct metric_time_text metric_time_format(int64_t time, const char *format)
+{
+    struct metric_time_text out = {""};
+    struct metric_buffer expanded = {0};
+    long nanoseconds;
+    struct tm fields = local_fields(time, &nanoseconds);
+
+    for (const char *at = format; *at; at++) {
+        if (at[0] != '%' || !at[1]) {
+            metric_buffer_add(&expanded, at, 1);
+        } else if (*++at == 'f') {
+            metric_buffer_printf(&expanded, "%06ld", nanoseconds / 1000);
+        } else if (*at == 'L') {
+            metric_buffer_printf(&expanded, "%03ld", nanoseconds / METRIC_MILLISECOND);
+        } else if (at[0] == ':' && at[1] == 'z') {
+            long minutes = labs(fields.tm_gmtoff) / 60;
+            metric_buffer_printf(&expanded, "%c%02ld:%02ld", fields.tm_gmtoff < 0 ? '-' : '+', minutes / 60,
+                                 minutes % 60);
+            at++;
+        } else {
+            metric_buffer_add(&expanded, at - 1, 2);
+        }
+    }
+    if (strftime(out.text, sizeof out.text, metric_buffer_text(&expanded), &fields) == 0)
+        out.text[0] = '\0';
+    metric_buffer_free(&expanded);
+    return out;
+}
+
+struct metric_time_text metric_time_format_iso(int64_t time)
+{
+    return metric_time_format(time, "%Y-%m-%dT%H:%M:%S.%f%:z");
+}

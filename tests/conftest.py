@@ -1,0 +1,91 @@
+"""Fixtures for every test."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("rig")
+
+from rig.daemon import Daemon  # noqa: E402
+from rig.peer import Pmcd  # noqa: E402
+from rig.programs import SHARED, Watcher  # noqa: E402
+
+
+@pytest.fixture
+def folder():
+    """Unlike tmp_path, it is short enough for a socket's path, and other users can enter it."""
+    path = Path(tempfile.mkdtemp(prefix="metricd-"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def as_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture
+def start_daemon(folder, request):
+    """start_daemon(os={"root": ...}) runs those agents; `config` has any other keys, and `options` go to Daemon."""
+    started = []
+
+    def start(config=None, options=None, **agents):
+        daemon = Daemon(folder / f"daemon{len(started)}", {"agents": agents, **(config or {})}, **(options or {}))
+        started.append(daemon)
+        request.addfinalizer(daemon.stop)
+        request.addfinalizer(lambda: print(daemon.log))  # shown if the test failed
+        return daemon
+
+    return start
+
+
+@pytest.fixture
+def watch(request):
+    """watch("pmval", ...) starts a program that is stopped when the test ends."""
+    def start(*arguments, **options):
+        watcher = Watcher(*arguments, **options)
+        request.addfinalizer(watcher.stop)
+        return watcher
+
+    return start
+
+
+@pytest.fixture
+def pmcd(shared, as_root, folder):
+    peer = Pmcd(folder / "pcp")
+    yield peer
+    peer.stop()
+
+
+class Machine:
+    """A made-up /proc and /sys tree."""
+
+    def __init__(self, root):
+        self.root = root
+        (root / "proc").mkdir(parents=True)
+        (root / "sys").mkdir()
+
+    def put(self, path, text):
+        """Replaces a file in one step, so that a reader never sees half of it."""
+        target = self.root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.root / "draft"
+        draft.write_bytes(text if isinstance(text, bytes) else text.encode())
+        draft.replace(target)
+
+
+@pytest.fixture
+def machine(folder):
+    return Machine(folder / "machine")

@@ -1,0 +1,1 @@
+"""What the scenario tests and the benchmarks share: real programs, started privately."""
