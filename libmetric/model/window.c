@@ -50,7 +50,7 @@ int metric_window_resolve(struct metric_window *window, const struct metric_wind
         return metric_wrap(err, "-T");
     if (end < start)
         return fail_outside("the end", end, "before the start", start, err);
-    end = end > last ? last : end;
+    end = end > last && !(window->flags & METRIC_FOLLOW) ? last : end;
 
     if (options->origin) {
         if (parse_point(options->origin, start, end, first, &origin, err) < 0)
@@ -62,9 +62,11 @@ int metric_window_resolve(struct metric_window *window, const struct metric_wind
             return metric_wrap(err, "-A");
         start = metric_time_align(start, step);
     }
-    if (start > end)
+    if (start > end && (options->finish || !(window->flags & METRIC_FOLLOW)))
         return fail_outside("the first sample", start, "after the end", end, err);
     window->start = start;
     window->end = end == METRIC_NEVER ? 0 : end;
+    window->flags |= options->start || options->origin || options->align ? 0 : METRIC_FROM_FIRST_VALUE;
+    window->flags |= options->finish ? 0 : METRIC_TO_LAST_VALUE;
     return 0;
 }

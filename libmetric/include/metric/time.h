@@ -36,13 +36,38 @@ int metric_zone_set(const char *zone, struct metric_error *err);
 /* The current zone, in a form that metric_zone_set takes on another machine. */
 struct metric_time_text metric_zone_name(void);
 
+/* What an archive's stream gives. */
+enum metric_replay {
+    METRIC_REPLAY_STEPS,      /* the values at each step, from the records on either side of it */
+    METRIC_REPLAY_RECORDS,    /* the records themselves, in which metrics of other groups have no values */
+    METRIC_REPLAY_AS_WRITTEN, /* the same, but each has a catalog of only its own metrics, by name */
+    /* Of all the records since the step before. Counters have become rates, as metric_rates_desc describes them. */
+    METRIC_REPLAY_MIN,
+    METRIC_REPLAY_MAX,
+    METRIC_REPLAY_MEAN,
+};
+
+/* These too matter only to archives. */
+enum metric_window_flags {
+    METRIC_FOLLOW = 1 << 0,   /* wait at the end for more to be recorded */
+    METRIC_PACED = 1 << 1,    /* give the samples in real time */
+    METRIC_BACKWARD = 1 << 2, /* records from the last to the first */
+    /* The user chose no start, or no end: steps begin at the query's first record, or close with its last. A `start`
+     * or an `end` of 0 implies these. */
+    METRIC_FROM_FIRST_VALUE = 1 << 3,
+    METRIC_TO_LAST_VALUE = 1 << 4,
+};
+
 /* Which samples a client wants. Zero the whole struct before filling it in. */
 struct metric_window {
     int64_t start;    /* of the first sample; 0 is now, or the start of an archive */
     int64_t end;      /* inclusive; 0 is never, or the end of an archive */
     int64_t interval; /* between samples */
     uint64_t samples; /* stop after so many; 0 is no limit */
-    uint64_t reserved[4];
+    uint16_t replay;  /* enum metric_replay */
+    uint16_t rates;   /* enum metric_sampler_flags, for a replay that takes rates itself; the sampler sets it */
+    uint32_t flags;
+    uint64_t reserved[3];
 };
 
 /* The texts of -S, -T, -O and -A; NULL where not given. */
@@ -51,7 +76,8 @@ struct metric_window_options {
 };
 
 /* Sets the window's start and end for a source that has samples from `first` to `last`. For a live one those are
- * now and METRIC_NEVER. A window that holds none of that time is an error. */
+ * now and METRIC_NEVER. A window that holds none of that time is an error, except that with METRIC_FOLLOW it may
+ * end after `last`. */
 int metric_window_resolve(struct metric_window *window, const struct metric_window_options *options, int64_t first,
                           int64_t last, struct metric_error *err);
 
