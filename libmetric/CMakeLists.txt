@@ -3,7 +3,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(json_c REQUIRED IMPORTED_TARGET GLOBAL json-c)
 
 # Unit tests link the objects, to reach what the library hides.
-metricd_sources(sources model config wire host source sampler)
+metricd_sources(sources model config wire agent host server source sampler)
 add_library(metric-objects OBJECT ${sources})
 target_include_directories(metric-objects PUBLIC include .)
 target_compile_definitions(metric-objects PRIVATE METRIC_VERSION="${PROJECT_VERSION}")
@@ -15,7 +15,7 @@ add_library(metric SHARED)
 target_link_libraries(metric PRIVATE metric-objects)
 target_include_directories(metric INTERFACE include)
 target_link_options(metric PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+                    LINKER:-Bsymbolic-functions LINKER:--no-undefined LINKER:-z,nodelete)
 set_target_properties(metric PROPERTIES VERSION 1.0.0 SOVERSION 1 INSTALL_RPATH ""
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS metric)

@@ -6,7 +6,7 @@
 
 enum metric_sampler_flags {
     METRIC_RAW = 1 << 0, /* leave counters as they are */
-    /* A counter of time becomes a plain share (0.5), and not milliseconds a second (500). */
+    /* A counter of time becomes a plain share (0.5). Without this it keeps its units, now each second (500 ms). */
     METRIC_UTILISATION = 1 << 1,
     /* If the query has counters, the first round only primes their rates: it is neither given nor counted. */
     METRIC_PRIMED = 1 << 2,
@@ -48,8 +48,8 @@ int metric_sampler_open(struct metric_sampler **out, struct metric_context *cons
                         const struct metric_query *query, const struct metric_window *window, unsigned flags,
                         struct metric_error *err);
 /* Waits for the next round, which lasts until the next call. A silent host holds up one round, by a quarter of a
- * second at most, and then no more. Returns 0; METRIC_EEND after the window; METRIC_EAGAIN as soon as `fd` (unless
- * -1) is readable; or an error. */
+ * second at most (the first round by a second), and then no more. Returns 0; METRIC_EEND after the window;
+ * METRIC_EAGAIN as soon as `fd` (unless -1) is readable; or an error. */
 int metric_sampler_next(struct metric_sampler *sampler, int fd, const struct metric_round **out,
                         struct metric_error *err);
 void metric_sampler_close(struct metric_sampler *sampler);

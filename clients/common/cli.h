@@ -1,0 +1,112 @@
+/* What every client shares: the command line, its sources, and the way out. */
+#ifndef CLIENTS_CLI_H
+#define CLIENTS_CLI_H
+
+#include <metric/metric.h>
+
+struct cli;
+
+enum cli_kind {
+    CLI_FLAG,    /* bool */
+    CLI_TEXT,    /* const char * */
+    CLI_TEXTS,   /* struct cli_texts; may be given many times */
+    CLI_NUMBER,  /* long, from `least` to `most` */
+    CLI_CALL,    /* `call` takes it */
+    CLI_REFUSED, /* a flag of PCP's that has no meaning here; `help` says why */
+};
+
+struct cli_texts {
+    size_t count;
+    const char **items; /* in the arena of the cli */
+};
+
+/* A table of these ends with {0}. */
+struct cli_option {
+    char letter;          /* or 0 */
+    const char *name;     /* the long form */
+    const char *argument; /* its name in the help, in [ ] if optional; or NULL */
+    const char *help;     /* NULL leaves it out of --help */
+    enum cli_kind kind;
+    void *target;
+    long least, most;
+    int (*call)(struct cli *cli, const char *argument, struct metric_error *err);
+};
+
+/* The groups of shared options that a program takes, and how it treats sources. Its own letters come first. */
+enum cli_features {
+    CLI_HOST = 1 << 0,    /* -h, -L */
+    CLI_ARCHIVE = 1 << 1, /* -a */
+    CLI_MANY = 1 << 2,    /* several of those, and -H FILE; a host that is down is then no error */
+    CLI_STEPS = 1 << 3,   /* -t, -s, -A */
+    CLI_SPAN = 1 << 4,    /* -S, -T */
+    CLI_ORIGIN = 1 << 5,  /* -O */
+    CLI_ZONE = 1 << 6,    /* -z, -Z */
+    CLI_FORMAT = 1 << 7,  /* --format */
+    CLI_ALL = 1 << 8,     /* --all */
+
+    CLI_NEEDS_DAEMON = 1 << 16, /* fail without one, instead of running the agents here */
+    CLI_WAITS = 1 << 17,        /* wait for a daemon that is down */
+    CLI_NO_ZONE_NOTE = 1 << 18,
+
+    CLI_SOURCE = CLI_HOST | CLI_ARCHIVE,
+    CLI_WINDOW = CLI_STEPS | CLI_SPAN | CLI_ORIGIN | CLI_ZONE,
+};
+
+struct cli_program {
+    const char *name;
+    const char *operands; /* for the usage line; NULL if it takes none */
+    const char *summary;
+    const char *examples; /* lines, each ending in a newline */
+    const struct cli_option *options;
+    unsigned features;
+    int64_t interval; /* the default for -t */
+};
+
+enum cli_format { CLI_TEXT_FORMAT, CLI_CSV, CLI_JSON };
+
+struct cli {
+    const struct cli_program *program;
+    METRIC_VECTOR(const char *) operands;
+    METRIC_VECTOR(struct metric_origin) origins;
+    struct metric_window_options window_options;
+    const char *zone;
+    bool host_zone, all, interval_given;
+    enum cli_format format;
+    struct metric_arena arena;
+
+    /* Set by cli_open, apart from the window's interval and number of samples. */
+    METRIC_VECTOR(struct metric_context *) contexts;
+    struct metric_window window;
+    bool failed; /* something was reported, and the exit status will be 1 */
+};
+
+/* Exits after --help, --version or misuse. */
+void cli_parse(struct cli *cli, const struct cli_program *program, int argc, char **argv);
+/* Adds a source unless it is there already, and returns its position. */
+size_t cli_add_origin(struct cli *cli, struct metric_origin origin);
+/* Opens a context for each origin, or for the default one; then sets the zone and the window. */
+int cli_open(struct cli *cli, struct metric_error *err);
+/* The operands as selectors, or the whole tree if there are none; with METRIC_QUERY_ALL after --all. */
+struct metric_query cli_query(struct cli *cli, unsigned flags);
+/* Fails with "NAME: Unknown metric name", and a suggestion if there is one. */
+int cli_unknown_metric(struct metric_context *context, const char *name, struct metric_error *err);
+
+/* Samples every context over the window, and flushes after each round. `print` may fail, or return METRIC_EEND. */
+int cli_watch(struct cli *cli, const struct metric_query *query, unsigned sampler_flags,
+              int (*print)(void *state, const struct metric_round *round, struct metric_error *err), void *state,
+              struct metric_error *err);
+
+/* One line on stderr, led by the program's name. */
+void cli_note(const struct cli *cli, const char *format, ...) METRIC_PRINTF(2, 3);
+/* Flushes stdout, reports the error if `rc` is negative, releases everything, and returns the exit status. */
+int cli_finish(struct cli *cli, int rc, struct metric_error *err);
+
+/* For cli_parse: the shared options, each with the feature that brings it. The table ends with {0}. */
+struct cli_shared_option {
+    unsigned feature;
+    struct cli_option option;
+};
+
+const struct cli_shared_option *cli_shared_options(struct cli *cli);
+
+#endif

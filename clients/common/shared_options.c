@@ -1,0 +1,100 @@
+/* The options that clients have in common. */
+#include "cli.h"
+
+#include <errno.h>
+
+enum { LARGEST_HOST_LIST = 1 << 20 };
+
+static int take_host(struct cli *cli, const char *text, struct metric_error *err)
+{
+    (void)err;
+    cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_HOST, text});
+    return 0;
+}
+
+static int take_archive(struct cli *cli, const char *text, struct metric_error *err)
+{
+    (void)err;
+    cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_ARCHIVE, text});
+    return 0;
+}
+
+static int take_local(struct cli *cli, const char *path, struct metric_error *err)
+{
+    (void)err;
+    cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_LOCAL, path});
+    return 0;
+}
+
+static int take_host_list(struct cli *cli, const char *path, struct metric_error *err)
+{
+    struct metric_buffer text = {0};
+    size_t listed = 0;
+
+    if (metric_text_read(&text, path, LARGEST_HOST_LIST, err) < 0)
+        return err->code;
+    for (struct metric_span rest = {metric_buffer_text(&text), text.length}, line; metric_span_line(&rest, &line);)
+        for (struct metric_span word; (word = metric_span_word(&line, " \t\r")).length && word.start[0] != '#';
+             listed++)
+            take_host(cli, metric_arena_copy(&cli->arena, word.start, word.length), err);
+    metric_buffer_free(&text);
+    return listed ? 0 : metric_fail(err, -EINVAL, "%s lists no host", path);
+}
+
+static int take_interval(struct cli *cli, const char *text, struct metric_error *err)
+{
+    if (metric_interval_parse(text, &cli->window.interval, err) < 0)
+        return err->code;
+    cli->interval_given = true;
+    return cli->window.interval > 0 ? 0 : metric_fail(err, -ERANGE, "the interval \"%s\" must be more than zero", text);
+}
+
+static int take_samples(struct cli *cli, const char *text, struct metric_error *err)
+{
+    if (!metric_span_u64(metric_span_of(text), &cli->window.samples) || cli->window.samples == 0)
+        return metric_fail(err, -EINVAL, "\"%s\" is not a number of samples, 1 or more", text);
+    return 0;
+}
+
+static int take_format(struct cli *cli, const char *text, struct metric_error *err)
+{
+    static const char *const names[] = {[CLI_TEXT_FORMAT] = "text", [CLI_CSV] = "csv", [CLI_JSON] = "json"};
+
+    for (size_t i = 0; i < METRIC_COUNT(names); i++)
+        if (strcmp(text, names[i]) == 0) {
+            cli->format = (enum cli_format)i;
+            return 0;
+        }
+    return metric_fail(err, -EINVAL, "\"%s\" is not one of text, csv and json", text);
+}
+
+const struct cli_shared_option *cli_shared_options(struct cli *cli)
+{
+    struct metric_window_options *window = &cli->window_options;
+    const char *interval_help =
+        metric_arena_format(&cli->arena, "time between samples, such as 500ms or 2m (default %s)",
+                            metric_interval_format(cli->program->interval).text);
+    // clang-format off
+    const struct cli_shared_option options[] = {
+        {CLI_HOST,            {'h', "host",      "HOST",      "the daemon: HOST[:PORT] or unix:PATH", CLI_CALL, .call = take_host}},
+        {CLI_HOST | CLI_MANY, {'H', "hostsfile", "FILE",      "the daemons listed in a file", CLI_CALL, .call = take_host_list}},
+        {CLI_HOST,            {'L', "local",     "[=CONFIG]", "run the agents in this process, with no daemon", CLI_CALL, .call = take_local}},
+        {CLI_ARCHIVE,         {'a', "archive",   "ARCHIVE",   "read a recording", CLI_CALL, .call = take_archive}},
+        {CLI_STEPS,           {'t', "interval",  "TIME",      interval_help, CLI_CALL, .call = take_interval}},
+        {CLI_STEPS,           {'s', "samples",   "N",         "stop after N samples", CLI_CALL, .call = take_samples}},
+        {CLI_SPAN,            {'S', "start",     "TIME",      "start of the window: 10m, -10m or @13:07", CLI_TEXT, &window->start}},
+        {CLI_SPAN,            {'T', "finish",    "TIME",      "end of the window", CLI_TEXT, &window->finish}},
+        {CLI_ORIGIN,          {'O', "origin",    "TIME",      "time of the first sample", CLI_TEXT, &window->origin}},
+        {CLI_STEPS,           {'A', "align",     "TIME",      "start at a multiple of this interval", CLI_TEXT, &window->align}},
+        {CLI_ZONE,            {'z', "hostzone",  NULL,        "use the time zone of the host or archive", CLI_FLAG, &cli->host_zone}},
+        {CLI_ZONE,            {'Z', "timezone",  "ZONE",      "use this zone: UTC, Asia/Tokyo or +05:30", CLI_TEXT, &cli->zone}},
+        {CLI_ALL,             {0,   "all",       NULL,        "take in costly metrics, which subtrees leave out", CLI_FLAG, &cli->all}},
+        {CLI_FORMAT,          {0,   "format",    "FORMAT",    "text, csv, or json (one object a line)", CLI_CALL, .call = take_format}},
+        {0,                   {'V', "version",   NULL,        "print the version"}},
+        {0,                   {'?', "help",      NULL,        "print this"}},
+        {0},
+    };
+    // clang-format on
+
+    return memcpy(metric_arena_alloc(&cli->arena, 1, sizeof options), options, sizeof options);
+}

@@ -1,0 +1,15 @@
+/* The figures of one pmstat row, and the metrics behind them. */
+#ifndef PMSTAT_FIGURES_H
+#define PMSTAT_FIGURES_H
+
+#include <metric/query.h>
+
+enum figure { LOAD, SWPD, FREE, BUFF, CACHE, PI, PO, BI, BO, IN, CS, US, SY, ID, WA, ST, FIGURES };
+
+extern const struct metric_query figures_query;
+
+/* Memory is in KiB, rates are per second, and the processor's shares are percentages. NaN is unknown. Unless
+ * `extended`, waiting is counted as idle and stolen time as system. */
+void figures_take(const struct metric_sample *sample, bool extended, double figures[FIGURES]);
+
+#endif

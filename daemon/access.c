@@ -1,0 +1,172 @@
+/* Listening addresses and allowed networks. */
+#include "access.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <metric/span.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/un.h>
+
+enum { MAPPED_BITS = 96, ALL_BITS = 128, MOST_PLACES = 64 };
+
+static struct in6_addr mapped(struct in_addr four)
+{
+    struct in6_addr six = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
+
+    memcpy(&six.s6_addr[MAPPED_BITS / 8], &four, sizeof four);
+    return six;
+}
+
+static struct in6_addr address_of(const struct metric_endpoint *endpoint)
+{
+    return endpoint->address.ss_family == AF_INET ? mapped(((const struct sockaddr_in *)&endpoint->address)->sin_addr)
+                                                  : ((const struct sockaddr_in6 *)&endpoint->address)->sin6_addr;
+}
+
+static bool is_local(const struct metric_endpoint *endpoint)
+{
+    if (endpoint->address.ss_family == AF_UNIX)
+        return true;
+    struct in6_addr address = address_of(endpoint);
+    return IN6_IS_ADDR_LOOPBACK(&address) || (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
+}
+
+struct endpoint_text endpoint_format(const struct metric_endpoint *endpoint)
+{
+    const struct sockaddr_in *four = (const struct sockaddr_in *)&endpoint->address;
+    struct endpoint_text out;
+    char host[INET6_ADDRSTRLEN];
+
+    if (endpoint->address.ss_family == AF_UNIX)
+        snprintf(out.text, sizeof out.text, "unix:%.107s", ((const struct sockaddr_un *)&endpoint->address)->sun_path);
+    else if (endpoint->address.ss_family == AF_INET)
+        snprintf(out.text, sizeof out.text, "%s:%u", inet_ntop(AF_INET, &four->sin_addr, host, sizeof host),
+                 ntohs(four->sin_port));
+    else
+        snprintf(out.text, sizeof out.text, "[%s]:%u",
+                 inet_ntop(AF_INET6, &((const struct sockaddr_in6 *)four)->sin6_addr, host, sizeof host),
+                 ntohs(four->sin_port));
+    return out;
+}
+
+bool endpoint_equal(const struct metric_endpoint *a, const struct metric_endpoint *b)
+{
+    return a->length == b->length && memcmp(&a->address, &b->address, a->length) == 0;
+}
+
+static int add_network(struct access *access, const struct metric_node *node, struct metric_error *err)
+{
+    size_t length = strcspn(node->text, "/");
+    struct network network;
+    struct in_addr four;
+    char host[INET6_ADDRSTRLEN + 1];
+
+    snprintf(host, sizeof host, "%.*s", (int)length, node->text);
+    bool is_four = inet_pton(AF_INET, host, &four) == 1;
+    uint64_t most = is_four ? ALL_BITS - MAPPED_BITS : ALL_BITS, bits = most;
+
+    if (is_four)
+        network.address = mapped(four);
+    if ((!is_four && inet_pton(AF_INET6, host, &network.address) != 1) ||
+        (node->text[length] && (!metric_span_u64(metric_span_of(node->text + length + 1), &bits) || bits > most)))
+        return metric_node_fail(node, err, "allow: \"%s\" is not an address or a network, such as 10.0.0.0/8",
+                                node->text);
+    network.bits = (unsigned)(bits + ALL_BITS - most);
+    METRIC_PUSH(access->networks, network);
+    return 0;
+}
+
+static int add_places(struct access *access, const char *text, struct metric_error *err)
+{
+    struct metric_address address;
+
+    if (metric_address_parse(&address, text, err) < 0)
+        return err->code;
+    if (address.name[0])
+        return metric_fail(err, -EINVAL, "\"%s\" is not unix:PATH or a numeric address, such as 127.0.0.1:44421", text);
+    for (size_t i = 0; i < address.endpoint_count; i++) {
+        const struct metric_endpoint *endpoint = &address.endpoints[i];
+        bool known = false;
+
+        if (!is_local(endpoint) && access->networks.count == 0)
+            return metric_fail(err, -EINVAL, "%s is beyond loopback, so \"allow\" must say who may read", text);
+        if (access->places.count == MOST_PLACES)
+            return metric_fail(err, -E2BIG, "more than the limit of %d addresses", MOST_PLACES);
+        for (size_t j = 0; j < access->places.count; j++)
+            known = known || endpoint_equal(&access->places.items[j].endpoint, endpoint);
+        if (!known)
+            METRIC_PUSH(access->places,
+                        (struct place){*endpoint, endpoint->address.ss_family == AF_INET6 && !strstr(text, "::")});
+    }
+    return 0;
+}
+
+/* A path that is empty is the default socket. */
+static int add_socket(struct access *access, const char *path, struct metric_error *err)
+{
+    char *standard = metric_default_socket(), *text = metric_format("unix:%s", *path ? path : standard);
+    int rc = add_places(access, text, err);
+
+    free(standard);
+    free(text);
+    return rc;
+}
+
+static int add_listed(struct access *access, const struct metric_node *node, struct metric_error *err)
+{
+    struct metric_span path = metric_span_of(node->text);
+    int rc = metric_span_skip(&path, "unix:")
+                 ? add_socket(access, path.length ? metric_node_path(node, path.start) : "", err)
+                 : add_places(access, node->text, err);
+
+    return rc < 0 ? metric_node_fail(node, err, "listen: %s", err->text) : 0;
+}
+
+int access_read(struct access *access, const struct metric_settings *settings, struct metric_error *err)
+{
+    int rc = 0;
+
+    *access = (struct access){0};
+    for (size_t i = 0; i < settings->allow.count && rc == 0; i++)
+        rc = add_network(access, settings->allow.items[i], err);
+    for (size_t i = 0; i < settings->listen.count && rc == 0; i++)
+        rc = add_listed(access, settings->listen.items[i], err);
+    if (rc == 0 && settings->is_default && (rc = add_socket(access, "", err)) == 0)
+        rc = add_places(access, "localhost", err);
+    if (rc == 0 && access->places.count == 0)
+        rc = metric_node_fail(metric_config_root(settings->files.items[0]), err,
+                              "no client could connect: add a line like \"listen: [127.0.0.1:44421]\"");
+    if (rc < 0)
+        access_free(access);
+    return rc;
+}
+
+void access_free(struct access *access)
+{
+    free(access->places.items);
+    free(access->networks.items);
+    *access = (struct access){0};
+}
+
+static bool contains(const struct network *network, const struct in6_addr *address)
+{
+    size_t whole = network->bits / 8, rest = network->bits % 8;
+
+    /* "::/0" means all of IPv6, and not IPv4 as well. */
+    if (IN6_IS_ADDR_V4MAPPED(address) && network->bits < MAPPED_BITS)
+        return false;
+    return memcmp(&network->address, address, whole) == 0 &&
+           (rest == 0 || (network->address.s6_addr[whole] ^ address->s6_addr[whole]) >> (8 - rest) == 0);
+}
+
+int access_check(const struct access *access, const struct metric_endpoint *peer, struct metric_error *err)
+{
+    if (is_local(peer))
+        return 0;
+    struct in6_addr address = address_of(peer);
+    for (size_t i = 0; i < access->networks.count; i++)
+        if (contains(&access->networks.items[i], &address))
+            return 0;
+    return metric_fail(err, METRIC_EDENIED, "the daemon's \"allow\" list does not have %s", endpoint_format(peer).text);
+}

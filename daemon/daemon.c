@@ -1,0 +1,203 @@
+/* Starting, reloading and stopping. */
+#include "daemon.h"
+
+#include "log.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Says that a configuration is in force, once its agents have started too. */
+static void announce(struct daemon *daemon)
+{
+    struct metric_buffer addresses = {0};
+    bool first = !daemon->listeners.accepting;
+
+    if (daemon->applying || !daemon->settled)
+        return;
+    listeners_start(&daemon->listeners);
+    listeners_describe(&daemon->listeners, &addresses);
+    log_printf("%s; listening on %s", first ? "ready" : "reloaded", metric_buffer_text(&addresses));
+    metric_buffer_free(&addresses);
+}
+
+static void on_settled(void *data)
+{
+    struct daemon *daemon = data;
+
+    daemon->settled = true;
+    announce(daemon);
+}
+
+static int launch(void *data, const char *agent, int fd, struct metric_error *err)
+{
+    return launcher_launch(&((struct daemon *)data)->launcher, agent, fd, err);
+}
+
+/* The addresses have been proposed, and are committed or abandoned here. */
+static int apply(struct daemon *daemon, const struct metric_settings *settings, const struct verdict *verdict,
+                 struct metric_error *err)
+{
+    daemon->applying = true;
+    daemon->settled = false;
+    int rc = metric_host_configure(daemon->host, settings, verdict->placements, err);
+    daemon->applying = false;
+    if (rc < 0) {
+        listeners_abandon(&daemon->listeners);
+        return rc;
+    }
+    launcher_commit(&daemon->launcher);
+    listeners_commit(&daemon->listeners, settings);
+    announce(daemon);
+    return 0;
+}
+
+static void fail_reload(struct daemon *daemon, const struct metric_error *cause)
+{
+    daemon->failed_reloads++;
+    log_printf("%s; keeping the old configuration", cause->text);
+    metric_settings_unref(daemon->proposed);
+    daemon->proposed = NULL;
+}
+
+static int check_same_user(const struct metric_settings *settings, struct metric_error *err)
+{
+    struct privilege privilege;
+
+    if (privilege_find(&privilege, settings, NULL, err) < 0)
+        return err->code;
+    return privilege.user ? metric_node_fail(settings->user, err, "a change of user needs a restart") : 0;
+}
+
+static void begin_reload(struct daemon *daemon)
+{
+    struct metric_error err;
+
+    daemon->reload_again = daemon->proposed != NULL;
+    if (!daemon->reload_again &&
+        (metric_settings_open(&daemon->proposed, daemon->path, &err) < 0 ||
+         check_same_user(daemon->proposed, &err) < 0 || launcher_check(&daemon->launcher, &err) < 0))
+        fail_reload(daemon, &err);
+}
+
+static int finish_reload(struct daemon *daemon, const struct verdict *verdict, struct metric_error *err)
+{
+    if (verdict->error.code)
+        return metric_fail(err, verdict->error.code, "%s", verdict->error.text);
+    for (size_t i = 0; i < daemon->proposed->agents.count; i++)
+        if (verdict->placements[i] == METRIC_LEFT_OUT)
+            return metric_fail(err, -EAGAIN, "the file changed while it was being read");
+    if (listeners_propose(&daemon->listeners, daemon->proposed, err) < 0 ||
+        apply(daemon, daemon->proposed, verdict, err) < 0)
+        return err->code;
+    daemon->reloads++;
+    metric_settings_unref(daemon->proposed);
+    daemon->proposed = NULL;
+    return 0;
+}
+
+static void on_verdict(uv_poll_t *poll, int status, int events)
+{
+    struct daemon *daemon = poll->data;
+    struct verdict verdict;
+    struct metric_error err;
+
+    (void)status;
+    (void)events;
+    if (launcher_verdict(&daemon->launcher, &verdict, &err) < 0) {
+        uv_poll_stop(poll);
+        log_line(err.text);
+        verdict.error = err;
+    }
+    if (daemon->proposed && finish_reload(daemon, &verdict, &err) < 0)
+        fail_reload(daemon, &err);
+    if (daemon->reload_again)
+        begin_reload(daemon);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    if (number == SIGHUP)
+        begin_reload(handle->data);
+    else
+        uv_stop(handle->loop);
+}
+
+static void watch_signals_and_launcher(struct daemon *daemon)
+{
+    static const int numbers[METRIC_COUNT(daemon->signals)] = {SIGHUP, SIGINT, SIGTERM};
+
+    for (size_t i = 0; i < METRIC_COUNT(numbers); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        uv_signal_start(&daemon->signals[i], on_signal, numbers[i]);
+    }
+    uv_poll_init(&daemon->loop, &daemon->verdicts, daemon->launcher.socket);
+    daemon->verdicts.data = daemon;
+    uv_poll_start(&daemon->verdicts, UV_READABLE, on_verdict);
+}
+
+/* Binding comes before giving up root, and agents after. */
+static int start_serving(struct daemon *daemon, const struct metric_settings *settings, const struct verdict *verdict,
+                         struct metric_error *err)
+{
+    struct privilege privilege;
+
+    daemon->listeners.loop = &daemon->loop;
+    if (privilege_find(&privilege, settings, NULL, err) < 0 ||
+        listeners_propose(&daemon->listeners, settings, err) < 0 || privilege_assume(&privilege, err) < 0)
+        return err->code;
+    daemon->host = metric_host_new(&daemon->loop, &(struct metric_host_hooks){log_line, launch, on_settled, daemon});
+    if (metric_server_new(&daemon->server, &daemon->loop, daemon->host, NULL, NULL, err) < 0 ||
+        metric_host_build_in(daemon->host, &own_metrics, daemon, err) < 0)
+        return err->code;
+    daemon->listeners.server = daemon->server;
+    return apply(daemon, settings, verdict, err);
+}
+
+static int serve(struct daemon *daemon, const struct metric_settings *settings, const struct verdict *verdict,
+                 struct metric_error *err)
+{
+    int rc = uv_loop_init(&daemon->loop);
+
+    if (rc < 0)
+        return metric_fail(err, rc, "cannot start an event loop: %s", uv_strerror(rc));
+    watch_signals_and_launcher(daemon);
+    rc = start_serving(daemon, settings, verdict, err);
+    if (rc == 0)
+        uv_run(&daemon->loop, UV_RUN_DEFAULT);
+
+    listeners_close(&daemon->listeners);
+    metric_server_close(daemon->server);
+    metric_host_close(daemon->host);
+    metric_settings_unref(daemon->proposed);
+    uv_close((uv_handle_t *)&daemon->verdicts, NULL);
+    for (size_t i = 0; i < METRIC_COUNT(daemon->signals); i++)
+        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon->loop);
+    return rc;
+}
+
+int daemon_run(const char *path, struct metric_settings *settings, struct metric_error *err)
+{
+    struct daemon daemon = {.path = path, .started = metric_time_monotonic()};
+    struct verdict verdict;
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN); /* until there is something to reload */
+
+    int rc = launcher_start(&daemon.launcher, path, settings, err);
+    if (rc == 0)
+        rc = launcher_verdict(&daemon.launcher, &verdict, err);
+    if (rc == 0 && verdict.error.code)
+        rc = metric_fail(err, verdict.error.code, "%s", verdict.error.text);
+    if (rc == 0)
+        rc = serve(&daemon, settings, &verdict, err);
+    launcher_stop(&daemon.launcher);
+    return rc;
+}

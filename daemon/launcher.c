@@ -1,0 +1,184 @@
+/* The launcher, and the daemon's end of its socket. */
+#include "launcher.h"
+
+#include "children.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct order {
+    enum { CHECK, COMMIT, LAUNCH } kind;
+    char agent[64];
+};
+
+union passed_fd {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(sizeof(int))];
+};
+
+struct state {
+    int socket;
+    const char *path;
+    struct metric_settings *current, *checked;
+    struct children children;
+};
+
+static void send_verdict(struct state *state, struct verdict verdict)
+{
+    if (verdict.error.code) {
+        metric_settings_unref(state->checked);
+        state->checked = NULL;
+    }
+    send(state->socket, &verdict, sizeof verdict, MSG_NOSIGNAL);
+}
+
+static void obey(struct state *state, const struct order *order, int fd)
+{
+    struct verdict verdict = {0};
+
+    if (order->kind == CHECK) {
+        metric_settings_unref(state->checked);
+        state->checked = NULL;
+        if (metric_settings_open(&state->checked, state->path, &verdict.error) == 0)
+            verdict = check_settings(state->checked, false);
+        send_verdict(state, verdict);
+    } else if (order->kind == COMMIT && state->checked) {
+        metric_settings_unref(state->current);
+        state->current = state->checked;
+        state->checked = NULL;
+        children_dismiss_unlisted(&state->children, state->current);
+    } else if (order->kind == LAUNCH && state->current && fd >= 0) {
+        children_start(&state->children, state->current, order->agent, fd);
+    }
+}
+
+/* False when the daemon has gone. */
+static bool take_order(struct state *state)
+{
+    struct order order;
+    union passed_fd control;
+    struct msghdr message = {.msg_iov = &(struct iovec){&order, sizeof order},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    int fd = -1;
+
+    if (recvmsg(state->socket, &message, MSG_CMSG_CLOEXEC) != sizeof order)
+        return false;
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof fd))
+        memcpy(&fd, CMSG_DATA(header), sizeof fd);
+    order.agent[sizeof order.agent - 1] = '\0';
+    obey(state, &order, fd);
+    if (fd >= 0)
+        close(fd);
+    return true;
+}
+
+static _Noreturn void serve(struct state state)
+{
+    struct signalfd_siginfo unused;
+    sigset_t child_ended;
+
+    /* Signals to the whole group are for the daemon; the launcher follows it. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &child_ended, NULL);
+    prctl(PR_SET_NAME, "metricd-launch");
+    close_all_but(state.socket);
+    send_verdict(&state, check_settings(state.checked, false));
+
+    struct pollfd fds[] = {{state.socket, POLLIN}, {signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN}};
+    for (;;) {
+        int wait_ms = children_tend(&state.children);
+
+        if (fds[0].fd < 0 && wait_ms < 0)
+            _exit(0);
+        poll(fds, METRIC_COUNT(fds), wait_ms);
+        while (read(fds[1].fd, &unused, sizeof unused) > 0)
+            continue;
+        if (fds[0].revents && !take_order(&state)) {
+            fds[0].fd = -1;
+            children_dismiss_unlisted(&state.children, NULL);
+        }
+    }
+}
+
+int launcher_start(struct launcher *launcher, const char *path, struct metric_settings *settings,
+                   struct metric_error *err)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return metric_fail_errno(err, "cannot start the launcher");
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        serve((struct state){ends[1], path, .checked = settings});
+    }
+    int rc = pid < 0 ? metric_fail_errno(err, "cannot start the launcher") : 0;
+    close(ends[1]);
+    *launcher = (struct launcher){pid, ends[0]};
+    return rc;
+}
+
+void launcher_stop(struct launcher *launcher)
+{
+    if (launcher->pid <= 0)
+        return;
+    close(launcher->socket);
+    waitpid(launcher->pid, NULL, 0);
+    launcher->pid = 0;
+}
+
+static int give_order(struct launcher *launcher, struct order order, int fd, struct metric_error *err)
+{
+    union passed_fd control = {
+        .header = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    struct msghdr message = {.msg_iov = &(struct iovec){&order, sizeof order}, .msg_iovlen = 1};
+
+    if (fd >= 0) {
+        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    if (sendmsg(launcher->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+        return metric_fail_errno(err, "the launcher does not answer, so metricd needs a restart");
+    return 0;
+}
+
+int launcher_check(struct launcher *launcher, struct metric_error *err)
+{
+    return give_order(launcher, (struct order){CHECK}, -1, err);
+}
+
+int launcher_verdict(struct launcher *launcher, struct verdict *verdict, struct metric_error *err)
+{
+    if (recv(launcher->socket, verdict, sizeof *verdict, 0) != sizeof *verdict)
+        return metric_fail(err, -ECHILD, "the launcher has ended; restart metricd to isolate agents or to reload");
+    return 0;
+}
+
+void launcher_commit(struct launcher *launcher)
+{
+    struct metric_error reported_by_the_next_launch;
+
+    give_order(launcher, (struct order){COMMIT}, -1, &reported_by_the_next_launch);
+}
+
+int launcher_launch(struct launcher *launcher, const char *agent, int fd, struct metric_error *err)
+{
+    struct order order = {LAUNCH};
+
+    snprintf(order.agent, sizeof order.agent, "%s", agent);
+    return give_order(launcher, order, fd, err);
+}

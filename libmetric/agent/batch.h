@@ -1,0 +1,78 @@
+/* One read in progress: its slots, the members that it names and the files that it reads. */
+#ifndef AGENT_BATCH_H
+#define AGENT_BATCH_H
+
+#include "loaded.h"
+
+#include <uthash.h>
+
+struct slot {
+    struct metric_slot public;
+    struct metric_batch *batch;
+    const struct row *row;
+    /* Until the read ends, the `instance` of each of its values is really a member. */
+    struct metric_result *result;
+    size_t capacity;
+    struct slot *same_key;
+    bool stands_in; /* for the slots chained by `same_key`, and has no result of its own */
+    bool found;     /* by the keyed parser */
+};
+
+struct metric_batch {
+    struct reader *reader;
+    struct read *read;
+    uint64_t round;
+    size_t count;
+    struct slot *slots;
+    struct slot **by_key; /* an open hash table, made at the first search */
+    size_t key_mask;
+    bool failed;
+};
+
+struct metric_member {
+    struct domain *domain;
+    UT_hash_handle hh;
+    struct numbered_name *numbered_name; /* NULL if the source gives the number */
+    uint32_t number, incarnation;
+    char *name, *labels;
+    size_t name_length;
+    uint32_t owner;
+    bool hidden;
+    uint64_t named_in; /* the last read that named it */
+    size_t rank;       /* its position in its domain's list */
+    _Alignas(max_align_t) char state[];
+};
+
+/* The members of one instance domain, as one reader knows them. */
+struct domain {
+    struct reader *reader;
+    const struct metric_indom *indom;
+    struct metric_member *table;
+    METRIC_VECTOR(struct metric_member *) members; /* by id, as of the end of the last read */
+    struct metric_instances *list;
+    bool changed; /* since `list` was made */
+    uint64_t touched_in, published_in;
+};
+
+static inline bool member_is_present(const struct metric_member *member)
+{
+    return member->named_in == member->domain->reader->reads;
+}
+
+struct domain *domain_of(struct reader *reader, const struct metric_indom *indom);
+/* Brings `list` and the ranks up to date with the members that this read named. */
+void domain_publish(struct domain *domain);
+/* Frees the other members, once no value points to them. */
+void domain_sweep(struct domain *domain);
+void domain_free(struct domain *domain);
+
+/* Turns the members of a slot's values into instances of the published list, in order. */
+void slot_finish(struct slot *slot, const struct domain *domain);
+
+/* Reads `path` under the root. With `own`, it is the source's own file, which has a buffer to itself. */
+int files_read(struct reader *reader, const char *path, bool own, struct metric_span *text);
+/* Closes files that have gone unused. */
+void files_tidy(struct reader *reader);
+void files_close(struct reader *reader);
+
+#endif

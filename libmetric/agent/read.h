@@ -1,0 +1,52 @@
+/* Rows and reads: the two things that pass between the host's loop and an agent's threads. Both are counted with
+ * shared_ref. */
+#ifndef AGENT_READ_H
+#define AGENT_READ_H
+
+#include <metric/agent.h>
+
+enum { MOST_SOURCES = 1024, MOST_ROWS = 100000 }; /* of one agent */
+
+struct row {
+    struct metric_desc desc;      /* without help and labels, if there is a def to take them from */
+    const struct metric_def *def; /* NULL for a metric of an isolated agent */
+    uint32_t source;              /* its position among the agent's sources */
+    uint32_t key_length;
+    double factor;             /* from the source's units to the metric's */
+    struct metric_arena arena; /* for whatever had to be copied */
+
+    /* Only the loop touches these. */
+    struct provider *provider;
+    uint32_t ordinal; /* its position among the rows of its source */
+};
+
+void row_unref(struct row *row);
+/* Among rows in order of name, the position of the first whose name is not before `name`. */
+size_t rows_position(struct row *const *rows, size_t count, const char *name);
+
+/* One call of one source, for the rows that any waiting fetch wants; or one store. */
+struct read {
+    METRIC_VECTOR(struct row *) rows;
+    void *handle;                 /* the provider's own name for what is to be read */
+    const char *instance, *value; /* a store has a value */
+
+    /* Filled in by whoever does the read. */
+    struct metric_result *results; /* one for each row */
+    int64_t time, monotonic, elapsed;
+    struct metric_arena arena;
+    const struct metric_sample *borrowed; /* what the results point into, if not the arena */
+    struct read *next_handed;             /* between threads */
+
+    /* Only the loop touches these. */
+    struct feed *feed;
+    struct part *waiters;
+    struct read *prev, *next; /* in its lane */
+};
+
+void read_unref(struct read *read);
+/* Makes the empty results. */
+void read_begin(struct read *read);
+/* Gives every row the same error. */
+void read_fail(struct read *read, const struct metric_error *cause);
+
+#endif

@@ -1,0 +1,88 @@
+/* What an agent may ask about itself, and its log. */
+#include "loaded.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const int64_t repeat_after = 3600 * METRIC_SECOND, flood_window = 60 * METRIC_SECOND;
+
+void *metric_agent_state(const struct metric_agent *agent)
+{
+    return agent->state;
+}
+
+const char *metric_agent_name(const struct metric_agent *agent)
+{
+    return agent->settings->name;
+}
+
+int64_t metric_agent_timeout(const struct metric_agent *agent)
+{
+    return agent->settings->timeout;
+}
+
+void metric_agent_set_root(struct metric_agent *agent, const char *root)
+{
+    char *copy = metric_strdup(root);
+
+    for (size_t length = strlen(copy); length > 0 && copy[length - 1] == '/'; length--)
+        copy[length - 1] = '\0';
+    free(agent->root);
+    agent->root = copy;
+}
+
+const char *metric_agent_root(const struct metric_agent *agent)
+{
+    return agent->root;
+}
+
+static uint64_t hash_line(const char *line)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+
+    for (; *line; line++)
+        hash = (hash ^ (unsigned char)*line) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+/* The line to write in its place, or NULL. */
+static const char *admit_locked(struct metric_agent *agent, const char *line)
+{
+    uint64_t hash = hash_line(line);
+    int64_t now = metric_time_monotonic(), *times = agent->logged.times;
+    size_t oldest = agent->logged.next % REMEMBERED_LINES;
+
+    for (size_t i = 0; i < REMEMBERED_LINES; i++)
+        if (agent->logged.hashes[i] == hash && now - times[i] < repeat_after)
+            return NULL;
+    bool was_flooding = agent->logged.flooding;
+    agent->logged.flooding = agent->logged.next >= REMEMBERED_LINES && now - times[oldest] < flood_window;
+    if (agent->logged.flooding)
+        return was_flooding ? NULL : "too many messages; dropping them for up to a minute";
+    agent->logged.hashes[oldest] = hash;
+    times[oldest] = now;
+    agent->logged.next++;
+    return line;
+}
+
+void metric_agent_log(struct metric_agent *agent, const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+
+    if (!agent->log)
+        return;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    pthread_mutex_lock(&agent->lock);
+    const char *admitted = admit_locked(agent, text);
+    pthread_mutex_unlock(&agent->lock);
+    if (admitted) {
+        char *line = metric_format("agent %s: %s", agent->settings->name, admitted);
+        agent->log(line);
+        free(line);
+    }
+}

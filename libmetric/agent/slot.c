@@ -1,0 +1,200 @@
+/* Putting values into slots. */
+#include "batch.h"
+
+#include <errno.h>
+#include <float.h>
+#include <math.h>
+
+/* Runs for the slot, or for each that it stands in for, if that is of the member's domain and has not failed. */
+#define FOR_EACH_TAKER(slot, given, member)                                                                            \
+    for (struct slot *first_ = (struct slot *)(given),                                                                 \
+                     *slot = first_ && first_->stands_in ? first_->same_key : first_;                                  \
+         slot; slot = first_->stands_in ? slot->same_key : NULL)                                                       \
+        if (slot->public.def->indom == ((member) ? (member)->domain->indom : NULL) && !slot->result->error)
+
+static void put(struct slot *slot, struct metric_member *member, union metric_datum datum)
+{
+    struct metric_result *result = slot->result;
+
+    if (!member)
+        result->count = 0;
+    if (result->count == slot->capacity) {
+        size_t known = member ? member->domain->members.count : 0, doubled = slot->capacity * 2;
+        size_t capacity = !member ? 1 : (known > doubled ? known : doubled) + 4;
+        struct metric_value *values = metric_arena_alloc(&slot->batch->read->arena, capacity, sizeof *values);
+
+        if (result->count)
+            memcpy(values, result->values, result->count * sizeof *values);
+        result->values = values;
+        slot->capacity = capacity;
+    }
+    result->values[result->count++] = (struct metric_value){(const void *)member, datum};
+}
+
+/* A long double holds every 64-bit integer exactly, so one path serves all that is not a plain copy. */
+static void put_converted(struct slot *slot, struct metric_member *member, long double value, bool whole)
+{
+    static const long double least[] = {[METRIC_I32] = INT32_MIN, [METRIC_I64] = INT64_MIN, [METRIC_U64] = 0};
+    static const long double most[] = {
+        [METRIC_I32] = INT32_MAX, [METRIC_U32] = UINT32_MAX, [METRIC_I64] = INT64_MAX, [METRIC_U64] = UINT64_MAX};
+    const struct metric_desc *desc = &slot->row->desc;
+    double factor = slot->row->factor;
+
+    /* Dividing by 1000 is exact where multiplying by 0.001 is not. */
+    value = factor < 1 && fabs(1 / factor - round(1 / factor)) < 1e-6 ? value / round(1 / factor) : value * factor;
+    if (desc->type == METRIC_FLOAT || desc->type == METRIC_DOUBLE) {
+        put(slot, member, (union metric_datum){.d = desc->type == METRIC_FLOAT ? (float)value : (double)value});
+        return;
+    }
+    value = whole ? truncl(value) : roundl(value);
+    if (!metric_type_is_numeric(desc->type) || !(value >= least[desc->type] && value <= most[desc->type]))
+        metric_slot_fail(&slot->public, -ERANGE, "%s: a value does not fit the type %s", desc->name,
+                         metric_type_name(desc->type));
+    else
+        put(slot, member, value < 0 ? (union metric_datum){.i = (int64_t)value} : (union metric_datum){.u = value});
+}
+
+static inline void put_unsigned(struct slot *slot, struct metric_member *member, uint64_t value)
+{
+    enum metric_type type = slot->row->desc.type;
+
+    if (slot->row->factor == 1 &&
+        (type == METRIC_U64 || (type >= METRIC_I32 && type < METRIC_U64 && value <= INT32_MAX)))
+        put(slot, member, (union metric_datum){.u = value});
+    else
+        put_converted(slot, member, value, true);
+}
+
+static void put_real(struct slot *slot, struct metric_member *member, double value)
+{
+    enum metric_type type = slot->row->desc.type;
+
+    if (slot->row->factor == 1 && (type == METRIC_DOUBLE || type == METRIC_FLOAT))
+        put(slot, member, (union metric_datum){.d = type == METRIC_FLOAT ? (float)value : value});
+    else
+        put_converted(slot, member, value, false);
+}
+
+static void put_string(struct slot *slot, struct metric_member *member, struct metric_span value)
+{
+    size_t length = value.length < METRIC_MAX_STRING ? value.length : METRIC_MAX_STRING;
+
+    if (slot->row->desc.type != METRIC_STRING)
+        metric_slot_fail(&slot->public, -EINVAL, "%s is not a string", slot->row->desc.name);
+    else
+        put(slot, member, (union metric_datum){.s = metric_arena_copy(&slot->batch->read->arena, value.start, length)});
+}
+
+void metric_slot_u64(struct metric_slot *given, struct metric_member *member, uint64_t value)
+{
+    FOR_EACH_TAKER (slot, given, member)
+        put_unsigned(slot, member, value);
+}
+
+void metric_slot_i64(struct metric_slot *given, struct metric_member *member, int64_t value)
+{
+    FOR_EACH_TAKER (slot, given, member) {
+        if (value >= 0)
+            put_unsigned(slot, member, (uint64_t)value);
+        else
+            put_converted(slot, member, value, true);
+    }
+}
+
+void metric_slot_double(struct metric_slot *given, struct metric_member *member, double value)
+{
+    FOR_EACH_TAKER (slot, given, member)
+        put_real(slot, member, value);
+}
+
+void metric_slot_string(struct metric_slot *given, struct metric_member *member, struct metric_span value)
+{
+    FOR_EACH_TAKER (slot, given, member)
+        put_string(slot, member, value);
+}
+
+void metric_slot_histogram(struct metric_slot *given, struct metric_member *member,
+                           const struct metric_histogram *value)
+{
+    FOR_EACH_TAKER (slot, given, member) {
+        if (slot->row->desc.type == METRIC_HISTOGRAM && metric_histogram_valid(value))
+            put(slot, member, (union metric_datum){.h = metric_histogram_copy(value, &slot->batch->read->arena)});
+        else
+            metric_slot_fail(&slot->public, -EINVAL, "%s needs a histogram with 1 to %d rising bounds",
+                             slot->row->desc.name, METRIC_MAX_BUCKETS);
+    }
+}
+
+bool metric_slot_parse(struct metric_slot *given, struct metric_member *member, struct metric_span text)
+{
+    bool parsed = true;
+
+    FOR_EACH_TAKER (slot, given, member) {
+        enum metric_type type = slot->row->desc.type;
+        union metric_datum number;
+
+        if (type == METRIC_STRING)
+            put_string(slot, member, text);
+        else if (metric_span_u64(text, &number.u))
+            put_unsigned(slot, member, number.u);
+        else if (metric_span_i64(text, &number.i))
+            put_converted(slot, member, number.i, true);
+        else if ((type >= METRIC_FLOAT || slot->row->factor != 1) && metric_span_double(text, &number.d))
+            put_real(slot, member, number.d);
+        else
+            parsed = false;
+    }
+    return parsed;
+}
+
+void metric_batch_fields(struct metric_batch *batch, struct metric_member *member, const uint64_t *fields, size_t count)
+{
+    const struct metric_indom *indom = member ? member->domain->indom : NULL;
+
+    for (struct slot *slot = batch->slots; slot < batch->slots + batch->count; slot++) {
+        const struct metric_def *def = slot->public.def;
+
+        if (def->indom == indom && !def->from.key && (size_t)def->from.field < count &&
+            fields[def->from.field] != METRIC_UNKNOWN && def->type <= METRIC_DOUBLE && !slot->result->error)
+            put_unsigned(slot, member, fields[def->from.field]);
+    }
+}
+
+static const struct metric_member *member_of(const struct metric_value *value)
+{
+    return (const void *)value->instance;
+}
+
+static bool is_in_order(const struct metric_result *result)
+{
+    for (size_t i = 0; i < result->count; i++)
+        if (!member_is_present(member_of(&result->values[i])) ||
+            (i > 0 && member_of(&result->values[i - 1])->rank >= member_of(&result->values[i])->rank))
+            return false;
+    return true;
+}
+
+/* Sorts by placing each value at its rank, which also lets a later value replace an earlier one. */
+static void put_in_order(struct metric_result *result, size_t members, struct metric_arena *arena)
+{
+    struct metric_value *placed = metric_arena_alloc(arena, members, sizeof *placed);
+
+    for (size_t i = 0; i < result->count; i++)
+        if (member_is_present(member_of(&result->values[i])))
+            placed[member_of(&result->values[i])->rank] = result->values[i];
+    result->count = 0;
+    for (size_t i = 0; i < members; i++)
+        if (placed[i].instance)
+            result->values[result->count++] = placed[i];
+}
+
+void slot_finish(struct slot *slot, const struct domain *domain)
+{
+    struct metric_result *result = slot->result;
+
+    if (!is_in_order(result))
+        put_in_order(result, domain->list->count, &slot->batch->read->arena);
+    for (size_t i = 0; i < result->count; i++)
+        result->values[i].instance = &domain->list->items[member_of(&result->values[i])->rank];
+    result->instances = metric_instances_ref(domain->list);
+}

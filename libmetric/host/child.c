@@ -1,0 +1,338 @@
+/* A provider whose agent runs in a child process. The child is a small daemon with one agent and one client, us,
+ * and each of its sources is a set that we prepare and fetch in a lane of its own. */
+#include "provider.h"
+
+#include "model/shared.h"
+#include "wire/codec.h"
+#include "wire/request.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { CATALOG_SET = MOST_SOURCES, FIRST_DELAY_MS = 100, LONGEST_DELAY_MS = 10000 };
+
+/* A child that lasts this long was not failing, so the next restart is quick again. */
+static const int64_t healthy_life = 5 * METRIC_SECOND;
+
+struct remote_set {
+    uint32_t number;
+    METRIC_VECTOR(struct row *) rows; /* as prepared */
+    struct wire_decoder decoder;
+    uint32_t prepare_id, awaited_id;
+};
+
+struct child {
+    struct provider *provider;
+    struct channel channel;
+    uv_poll_t *poll; /* NULL while there is no child */
+    bool writing;    /* it is polled for room to write too */
+    uv_timer_t restart;
+    uint64_t delay_ms;
+    int64_t started;
+    uint32_t catalog_id;
+};
+
+static void on_socket(uv_poll_t *poll, int status, int events);
+static void launch(uv_timer_t *timer);
+
+static void clear_set(struct remote_set *set)
+{
+    while (set->rows.count)
+        row_unref(set->rows.items[--set->rows.count]);
+    wire_decoder_clear(&set->decoder);
+    set->prepare_id = set->awaited_id = 0;
+}
+
+static void free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+static void disconnect(struct child *child)
+{
+    if (child->poll)
+        uv_close((uv_handle_t *)child->poll, free_handle);
+    child->poll = NULL;
+    child->provider->pid = 0;
+    channel_close(&child->channel);
+    for (size_t i = 0; i < child->provider->lanes.count; i++)
+        clear_set(child->provider->lanes.items[i]->handle);
+}
+
+/* Its rows stay in the namespace, so that clients are told why they have no values. */
+static void lose(struct child *child, const struct metric_error *cause)
+{
+    disconnect(child);
+    if (metric_time_monotonic() - child->started > healthy_life)
+        child->delay_ms = FIRST_DELAY_MS;
+    uv_timer_start(&child->restart, launch, child->delay_ms, 0);
+    child->delay_ms = child->delay_ms * 2 < LONGEST_DELAY_MS ? child->delay_ms * 2 : LONGEST_DELAY_MS;
+    provider_set_state(child->provider, cause);
+}
+
+/* A failure to write shows again as the socket's end, where it is safe to act on it. */
+static void send_queued(struct child *child)
+{
+    struct metric_error err;
+    bool more = channel_flush(&child->channel, &err) == 0 && channel_backlog(&child->channel) > 0;
+
+    if (more != child->writing || !uv_is_active((uv_handle_t *)child->poll))
+        uv_poll_start(child->poll, UV_READABLE | (more ? UV_WRITABLE : 0), on_socket);
+    child->writing = more;
+}
+
+static int connect_child(struct child *child, struct metric_error *err)
+{
+    static const struct metric_selector everything = {""};
+    static const struct metric_query query = {1, &everything, METRIC_QUERY_ALL | METRIC_QUERY_HELP};
+    const struct metric_host *host = child->provider->host;
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return metric_fail_errno(err, "cannot make a socket for it");
+    child->channel = channel_open(ends[0], WIRE_LARGEST_REPLY);
+    int rc = host->hooks.launch(host->hooks.data, child->provider->settings->name, ends[1], err);
+    close(ends[1]);
+    if (rc < 0)
+        return rc;
+
+    child->poll = metric_alloc(1, sizeof *child->poll);
+    uv_poll_init(host->loop, child->poll, ends[0]);
+    child->poll->data = child;
+    request_hello(&child->channel);
+    child->catalog_id = request_prepare(&child->channel, CATALOG_SET, &query, true);
+    send_queued(child);
+    return 0;
+}
+
+static void launch(uv_timer_t *timer)
+{
+    struct child *child = timer->data;
+    struct metric_error err;
+
+    child->provider->restarts += child->started != 0;
+    child->started = metric_time_monotonic();
+    if (connect_child(child, &err) < 0)
+        lose(child, &err);
+}
+
+static bool same_description(const struct metric_desc *a, const struct metric_desc *b)
+{
+    return metric_desc_same_series(a, b) && a->flags == b->flags && a->source == b->source &&
+           same_text(a->help, b->help) && same_text(a->long_help, b->long_help) && same_text(a->labels, b->labels);
+}
+
+/* The old row where nothing has changed, so that clients are sent no new layout for a mere restart. */
+static struct row *row_for(struct provider *provider, const struct metric_desc *desc)
+{
+    size_t at = rows_position(provider->rows.items, provider->rows.count, desc->name);
+
+    if (at < provider->rows.count && same_description(&provider->rows.items[at]->desc, desc))
+        return shared_ref(provider->rows.items[at]);
+    if (provider_source(provider, desc->source)->feeds.count == 0) {
+        struct remote_set *set = metric_alloc(1, sizeof *set);
+
+        set->number = desc->source;
+        provider_add_feed(provider, desc->source, provider_add_lane(provider, set, NULL), NULL);
+    }
+    struct row *row = shared_new(sizeof *row);
+    row->desc = metric_desc_copy(desc, &row->arena);
+    row->source = desc->source;
+    return row;
+}
+
+static int take_catalog(struct provider *provider, const Metricd__Layout *layout, struct metric_error *err)
+{
+    struct wire_decoder decoder = {0};
+    METRIC_VECTOR(struct row *) rows = {0};
+    int rc = wire_decode_layout(&decoder, layout, err);
+
+    for (size_t i = 0; rc == 0 && i < decoder.catalog->count; i++) {
+        const struct metric_desc *desc = &decoder.catalog->descs[i];
+
+        if (desc->type == METRIC_NO_TYPE || desc->source >= MOST_SOURCES || i >= MOST_ROWS ||
+            (i > 0 && strcmp(desc[-1].name, desc->name) >= 0))
+            rc = metric_fail(err, METRIC_EPROTOCOL, "its list of metrics makes no sense");
+        else
+            METRIC_PUSH(rows, row_for(provider, desc));
+    }
+    if (rc == 0) {
+        provider_set_rows(provider, rows.items, rows.count);
+        if (provider->state != PROVIDER_RUNNING)
+            provider_set_state(provider, NULL);
+    }
+    while (rows.count)
+        row_unref(rows.items[--rows.count]);
+    free(rows.items);
+    wire_decoder_clear(&decoder);
+    return rc;
+}
+
+static void prepare(struct child *child, struct remote_set *set, const struct read *read)
+{
+    struct metric_selector *selectors = metric_alloc(read->rows.count, sizeof *selectors);
+
+    clear_set(set);
+    for (size_t i = 0; i < read->rows.count; i++) {
+        METRIC_PUSH(set->rows, shared_ref(read->rows.items[i]));
+        selectors[i].name = read->rows.items[i]->desc.name;
+    }
+    set->prepare_id =
+        request_prepare(&child->channel, set->number, &(struct metric_query){read->rows.count, selectors}, false);
+    free(selectors);
+}
+
+/* Asks for the first read of the lane's job; the next is asked for when that is answered. */
+static void read_job(struct lane *lane)
+{
+    struct child *child = lane->provider->handle;
+    struct remote_set *set = lane->handle;
+    const struct read *read = lane->job;
+
+    if (read->value) {
+        set->awaited_id = request_store(&child->channel, read->rows.items[0]->desc.name, read->instance, read->value);
+    } else {
+        if (set->rows.count != read->rows.count ||
+            memcmp(set->rows.items, read->rows.items, read->rows.count * sizeof *read->rows.items) != 0)
+            prepare(child, set, read);
+        set->awaited_id = request_fetch(&child->channel, set->number);
+    }
+    send_queued(child);
+}
+
+/* The child has its own lanes and time-outs; this is how the daemon learns of them. */
+static void note_ailment(struct lane *lane, const struct metric_result *result)
+{
+    int ailment = result->error == METRIC_ETIMEOUT || result->error == METRIC_EAGENT ? result->error : 0;
+
+    if (ailment)
+        metric_fail(&lane->provider->problem, ailment, "%s", result->message);
+    lane->provider->timeouts += ailment == METRIC_ETIMEOUT && lane->ailment != ailment && !lane->overdue;
+    lane->ailment = ailment;
+}
+
+static void take_sample(struct lane *lane, struct read *read, const struct metric_sample *sample)
+{
+    static const struct metric_error changing = {METRIC_EAGAIN, "the agent has just changed this metric"};
+
+    read_fail(read, &changing);
+    read->borrowed = sample;
+    read->time = sample->time;
+    read->monotonic = sample->monotonic;
+    read->elapsed = metric_time_monotonic() - lane->busy_since;
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct metric_desc *desc = sample->results[i].desc;
+
+        if (desc->selector < read->rows.count && metric_desc_same_series(desc, read->results[desc->selector].desc))
+            read->results[desc->selector] = sample->results[i];
+    }
+    note_ailment(lane, &read->results[0]);
+}
+
+static int take_answer(struct lane *lane, const Metricd__Reply *reply, struct metric_error *err)
+{
+    struct remote_set *set = lane->handle;
+    struct read *read = lane->job;
+    struct metric_sample *sample;
+    struct metric_error failure;
+
+    if (reply->body_case == METRICD__REPLY__BODY_SAMPLE && !read->value) {
+        if (wire_decode_sample(&set->decoder, reply->sample, &sample, err) != 0)
+            return err->code;
+        take_sample(lane, read, sample);
+    } else if (reply->body_case == METRICD__REPLY__BODY_DONE) {
+        read_begin(read);
+    } else {
+        request_failure(reply, &failure);
+        read_fail(read, &failure);
+        clear_set(set);
+    }
+    set->awaited_id = 0;
+    lane_finish(lane, read);
+    if (lane->job)
+        read_job(lane);
+    return 0;
+}
+
+static int take_reply(struct child *child, const Metricd__Reply *reply, struct metric_error *err)
+{
+    struct provider *provider = child->provider;
+    bool is_layout = reply->body_case == METRICD__REPLY__BODY_LAYOUT;
+
+    if (reply->body_case == METRICD__REPLY__BODY_WELCOME)
+        provider->pid = reply->welcome->pid;
+    if (reply->id == 0 || reply->id == child->catalog_id)
+        return is_layout ? take_catalog(provider, reply->layout, err) : request_failure(reply, err);
+    for (size_t i = 0; i < provider->lanes.count; i++) {
+        struct remote_set *set = provider->lanes.items[i]->handle;
+
+        if (reply->id == set->awaited_id)
+            return take_answer(provider->lanes.items[i], reply, err);
+        if (reply->id == set->prepare_id && is_layout)
+            return wire_decode_layout(&set->decoder, reply->layout, err);
+    }
+    return 0;
+}
+
+static void on_socket(uv_poll_t *poll, int status, int events)
+{
+    struct child *child = poll->data;
+    struct metric_error err;
+    int rc = channel_receive(&child->channel, &err);
+
+    if (rc < 0 || (rc == 0 && status < 0))
+        rc = metric_fail(&err, METRIC_EAGENT, "its process has ended");
+    while (rc > 0) {
+        struct metric_arena arena = {0};
+        Metricd__Reply *reply;
+
+        rc = channel_next(&child->channel, &metricd__reply__descriptor, &arena, &reply, &err);
+        if (rc > 0 && take_reply(child, reply, &err) < 0)
+            rc = err.code;
+        metric_arena_free(&arena);
+    }
+    if (rc < 0)
+        lose(child, &err);
+    else if (status < 0 || (events & UV_WRITABLE))
+        send_queued(child);
+    host_dispatch(child->provider->host);
+}
+
+static void start(struct provider *provider)
+{
+    struct child *child = provider->handle = metric_alloc(1, sizeof *child);
+
+    *child = (struct child){provider, channel_open(-1, 0), .delay_ms = FIRST_DELAY_MS};
+    uv_timer_init(provider->host->loop, &child->restart);
+    child->restart.data = child;
+    /* From the loop, so that whoever launches has by then heard of the new configuration. */
+    uv_timer_start(&child->restart, launch, 0, 0);
+}
+
+static void free_child(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+/* The child ends when its socket does, and whoever launched it sees to that. */
+static void stop(struct provider *provider, int farewell)
+{
+    struct child *child = provider->handle;
+
+    if (farewell >= 0)
+        close(farewell);
+    if (!child)
+        return;
+    disconnect(child);
+    for (size_t i = 0; i < provider->lanes.count; i++) {
+        struct remote_set *set = provider->lanes.items[i]->handle;
+
+        free(set->rows.items);
+        free(set);
+    }
+    uv_close((uv_handle_t *)&child->restart, free_child);
+}
+
+const struct provider_ops child_ops = {start, read_job, stop};

@@ -1,0 +1,247 @@
+/* Fetches: joining the reads that a plan needs, waiting for them, and gathering their results. */
+#include "provider.h"
+
+#include "model/shared.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+struct fetch {
+    struct metric_host *host;
+    struct plan *plan; /* NULL for a store */
+    void (*done)(void *owner);
+    void *owner;
+    int64_t time, monotonic; /* of its start, for a sample in which nothing was read */
+    size_t part_count, waiting;
+    struct part *parts;  /* one for each step */
+    uint32_t *positions; /* for each slot of each step, that of its row in the step's read */
+    METRIC_VECTOR(struct metric_instances *) kept;
+    struct metric_arena arena;
+    struct fetch *prev, *next; /* while it is in the host's list of finished ones */
+};
+
+static struct fetch *fetch_new(struct metric_host *host, size_t parts, size_t entries, void (*done)(void *owner),
+                               void *owner)
+{
+    struct fetch *fetch = metric_alloc(1, sizeof *fetch + parts * sizeof(struct part) + entries * sizeof(uint32_t));
+
+    *fetch = (struct fetch){.host = host, .done = done, .owner = owner, .part_count = parts};
+    fetch->parts = (struct part *)(fetch + 1);
+    fetch->positions = (uint32_t *)(fetch->parts + parts);
+    for (size_t i = 0; i < parts; i++)
+        fetch->parts[i].fetch = fetch;
+    return fetch;
+}
+
+static void set_failure(struct part *part, const struct metric_error *cause)
+{
+    read_unref(part->read);
+    part->read = NULL;
+    part->error = cause->code;
+    part->message = metric_arena_strdup(&part->fetch->arena, cause->text);
+}
+
+static void wait_for(struct part *part, struct read *read)
+{
+    part->read = shared_ref(read);
+    part->waiting = true;
+    part->fetch->waiting++;
+    DL_APPEND(read->waiters, part);
+}
+
+static void finish_if_complete(struct fetch *fetch)
+{
+    if (fetch->waiting == 0)
+        DL_APPEND(fetch->host->finished, fetch);
+}
+
+void part_finish(struct part *part, const struct metric_error *cause)
+{
+    DL_DELETE(part->read->waiters, part);
+    part->waiting = false;
+    if (cause)
+        set_failure(part, cause);
+    part->fetch->waiting--;
+    finish_if_complete(part->fetch);
+}
+
+/* `positions` is never cleared: an entry counts only if the read really has that row there. */
+static uint32_t join_row(struct feed *feed, struct row *row)
+{
+    struct read *read = feed->joinable;
+
+    if (row->ordinal >= feed->position_count) {
+        free(feed->positions);
+        feed->position_count = provider_source(row->provider, row->source)->row_count;
+        feed->positions = metric_alloc(feed->position_count, sizeof *feed->positions);
+    }
+    uint32_t *position = &feed->positions[row->ordinal];
+    if (*position >= read->rows.count || read->rows.items[*position] != row) {
+        *position = (uint32_t)read->rows.count;
+        METRIC_PUSH(read->rows, shared_ref(row));
+    }
+    return *position;
+}
+
+struct fetch *fetch_start(struct metric_host *host, struct plan *plan, void (*done)(void *owner), void *owner)
+{
+    struct fetch *fetch = fetch_new(host, plan->step_count, plan->entry_count, done, owner);
+    uint32_t *positions = fetch->positions;
+
+    fetch->plan = shared_ref(plan);
+    fetch->time = metric_time_now();
+    fetch->monotonic = metric_time_monotonic();
+    for (size_t i = 0; i < plan->step_count; positions += plan->steps[i++].count) {
+        const struct plan_step *step = &plan->steps[i];
+        struct metric_error refusal;
+
+        if (lane_refusal(step->feed->lane, &refusal) != 0) {
+            set_failure(&fetch->parts[i], &refusal);
+            continue;
+        }
+        if (!step->feed->joinable)
+            step->feed->joinable = lane_enqueue(step->feed);
+        for (size_t j = 0; j < step->count; j++)
+            positions[j] = join_row(step->feed, plan->slots[step->slots[j]].row);
+        wait_for(&fetch->parts[i], step->feed->joinable);
+    }
+    finish_if_complete(fetch);
+    return fetch;
+}
+
+/* The feed of the target that the instance names, or else the first. */
+static struct feed *feed_for(const struct provider_source *source, const char *instance)
+{
+    for (size_t i = 0; instance && i < source->feeds.count; i++)
+        if (same_text(source->feeds.items[i]->lane->name, instance))
+            return source->feeds.items[i];
+    return source->feeds.count ? source->feeds.items[0] : NULL;
+}
+
+struct fetch *fetch_start_store(struct metric_host *host, struct row *row, const char *instance, const char *value,
+                                void (*done)(void *owner), void *owner)
+{
+    struct fetch *fetch = fetch_new(host, 1, 0, done, owner);
+    struct feed *feed = feed_for(provider_source(row->provider, row->source), instance);
+    struct metric_error refusal = {METRIC_EINSTANCE, "the agent has no target"};
+
+    if (!feed || lane_refusal(feed->lane, &refusal) != 0) {
+        set_failure(fetch->parts, &refusal);
+    } else {
+        struct read *read = lane_enqueue(feed);
+
+        METRIC_PUSH(read->rows, shared_ref(row));
+        read->instance = metric_arena_strdup(&read->arena, instance);
+        read->value = metric_arena_strdup(&read->arena, value);
+        feed->joinable = NULL; /* a later fetch must see what was stored */
+        wait_for(fetch->parts, read);
+    }
+    finish_if_complete(fetch);
+    return fetch;
+}
+
+void host_dispatch(struct metric_host *host)
+{
+    if (host->delivering)
+        return;
+    host->delivering = true;
+    while (host->due || host->finished) {
+        lanes_start_due(host);
+        while (host->finished) {
+            struct fetch *fetch = host->finished;
+
+            DL_DELETE(host->finished, fetch);
+            fetch->prev = NULL;
+            fetch->done(fetch->owner);
+        }
+    }
+    host->delivering = false;
+}
+
+void fetch_keep(struct fetch *fetch, struct metric_instances *list)
+{
+    METRIC_PUSH(fetch->kept, list);
+}
+
+void fetch_free(struct fetch *fetch)
+{
+    if (fetch->prev)
+        DL_DELETE(fetch->host->finished, fetch);
+    for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
+        if (part->waiting)
+            DL_DELETE(part->read->waiters, part);
+        read_unref(part->read);
+    }
+    for (size_t i = 0; i < fetch->kept.count; i++)
+        metric_instances_unref(fetch->kept.items[i]);
+    free(fetch->kept.items);
+    plan_unref(fetch->plan);
+    metric_arena_free(&fetch->arena);
+    free(fetch);
+}
+
+static struct metric_result result_of(const struct part *part, uint32_t position, const struct metric_desc *desc)
+{
+    struct metric_result result = part->read ? part->read->results[position]
+                                             : (struct metric_result){.error = part->error, .message = part->message};
+
+    result.desc = desc;
+    return result;
+}
+
+/* Fills in the slots of one source, whose `feeds` steps begin at `first`. */
+static void gather(struct fetch *fetch, size_t first, size_t feeds, const uint32_t *positions,
+                   struct metric_result *results)
+{
+    const struct plan_step *step = &fetch->plan->steps[first];
+    struct metric_result *each = feeds > 1 ? metric_arena_alloc(&fetch->arena, feeds, sizeof *each) : NULL;
+    struct metric_instances *last = NULL;
+
+    for (size_t i = 0; i < step->count; i++) {
+        struct metric_result *result = &results[step->slots[i]];
+
+        for (size_t j = 0; each && j < feeds; j++)
+            each[j] = result_of(&fetch->parts[first + j], positions[j * step->count + i], result->desc);
+        *result = each ? join_results(fetch, each, feeds, &last, &fetch->arena)
+                       : result_of(&fetch->parts[first], positions[i], result->desc);
+    }
+}
+
+struct outcome fetch_outcome(struct fetch *fetch)
+{
+    struct plan *plan = fetch->plan;
+    struct outcome outcome = {plan, .results = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.results)};
+    const uint32_t *positions = fetch->positions;
+
+    for (size_t i = 0; i < plan->count; i++) {
+        outcome.results[i].desc = plan->slots[i].desc;
+        outcome.results[i].error = plan->slots[i].row ? 0 : METRIC_ENAME;
+    }
+    for (size_t first = 0, end = 0; first < plan->step_count; first = end) {
+        while (end < plan->step_count && plan->steps[end].slots == plan->steps[first].slots)
+            end++;
+        gather(fetch, first, end - first, positions, outcome.results);
+        positions += (end - first) * plan->steps[first].count;
+    }
+    /* The sample is of the moment when its first read began. */
+    for (size_t i = 0; i < fetch->part_count; i++) {
+        const struct read *read = fetch->parts[i].read;
+
+        if (read && read->time && (!outcome.time || read->monotonic < outcome.monotonic)) {
+            outcome.time = read->time;
+            outcome.monotonic = read->monotonic;
+        }
+    }
+    if (!outcome.time) {
+        outcome.time = fetch->time;
+        outcome.monotonic = fetch->monotonic;
+    }
+    return outcome;
+}
+
+int fetch_store_outcome(const struct fetch *fetch, struct metric_error *err)
+{
+    struct metric_result result = result_of(fetch->parts, 0, NULL);
+
+    return result.error ? metric_fail(err, result.error, "%s", result.message) : 0;
+}

@@ -1,0 +1,110 @@
+/* The agent host: one namespace over any number of agents, in this process or in children, read without ever
+ * blocking its libuv loop. Not installed. */
+#ifndef HOST_HOST_H
+#define HOST_HOST_H
+
+#include "agent/loaded.h"
+
+#include <metric/query.h>
+#include <uv.h>
+
+struct metric_host;
+
+struct metric_host_hooks {
+    metric_log_fn *log; /* may be NULL */
+    /* Has a child serve the named agent on `fd`, which the host then closes. Only needed for isolated agents. */
+    int (*launch)(void *data, const char *agent, int fd, struct metric_error *err);
+    /* Called when no agent is starting any more: each has opened, failed or timed out. */
+    void (*settled)(void *data);
+    void *data;
+};
+
+struct metric_host *metric_host_new(uv_loop_t *loop, const struct metric_host_hooks *hooks);
+/* Adds an agent that is part of the program. Its sources must all be quick, and it survives reconfiguring. */
+int metric_host_build_in(struct metric_host *host, const struct metric_agent_def *def, void *state,
+                         struct metric_error *err);
+
+enum metric_placement { METRIC_LEFT_OUT, METRIC_IN_PROCESS, METRIC_IN_CHILD };
+
+/* Starts and stops agents to match the settings, and leaves running those whose keys are unchanged. There is a
+ * placement for each agent of the settings. On failure nothing has changed. */
+int metric_host_configure(struct metric_host *host, const struct metric_settings *settings,
+                          const enum metric_placement *placements, struct metric_error *err);
+/* Stops every agent, and waits up to two seconds for them to close. Run the loop afterwards, to free its handles. */
+void metric_host_close(struct metric_host *host);
+
+struct metric_agent_status {
+    const char *name;
+    const char *state; /* starting, running, stalled or failed */
+    const char *problem;
+    bool isolated;
+    uint64_t pid, metrics, reads, read_time, timeouts, restarts;
+};
+
+/* False past the last agent. The strings last until the loop next runs. */
+bool metric_host_status(const struct metric_host *host, size_t index, struct metric_agent_status *status);
+
+/* For the server. */
+
+const struct metric_settings *host_settings(const struct metric_host *host);
+/* The longest that a fetch can take. */
+int64_t host_patience(const struct metric_host *host);
+/* `changed` is called whenever the namespace has. */
+void host_observe(struct metric_host *host, void (*changed)(void *observer), void *observer);
+/* The metric with this very name, or NULL. */
+struct row *host_find(const struct metric_host *host, const char *name);
+
+/* A query, resolved against the namespace as it was at one moment. Counted with shared_ref. */
+struct plan {
+    uint64_t generation;
+    size_t count;
+    struct plan_slot {
+        struct row *row; /* NULL for a selector that matched nothing */
+        const struct metric_desc *desc;
+        uint32_t selector, source;
+        const char *agent;
+    } * slots;
+
+    size_t step_count, entry_count;
+    struct plan_step {
+        struct feed *feed;
+        const uint32_t *slots;
+        size_t count;
+    } * steps;
+    struct metric_arena arena;
+};
+
+/* Fails if the query chooses more than `most` metrics. */
+int plan_new(struct plan **out, const struct metric_host *host, const struct metric_query *query, size_t most,
+             struct metric_error *err);
+void plan_unref(struct plan *plan);
+/* Only a current plan may be fetched. */
+bool plan_is_current(const struct plan *plan, const struct metric_host *host);
+bool plan_same_layout(const struct plan *a, const struct plan *b);
+/* Its descriptors, which borrow from the plan. */
+struct metric_desc *plan_describe(const struct plan *plan, bool help, struct metric_arena *arena);
+
+/* One fetch or store. Reads that have not begun are shared, so start all the fetches that are due, and then call
+ * host_dispatch. `done` is called from there or from the loop, never from the call that starts it. */
+struct fetch;
+
+struct fetch *fetch_start(struct metric_host *host, struct plan *plan, void (*done)(void *owner), void *owner);
+struct fetch *fetch_start_store(struct metric_host *host, struct row *row, const char *instance, const char *value,
+                                void (*done)(void *owner), void *owner);
+void host_dispatch(struct metric_host *host);
+/* Done or not. */
+void fetch_free(struct fetch *fetch);
+
+/* What a fetch that is done gave. The caller may change the array of results, and all lasts as long as the fetch. */
+struct outcome {
+    struct plan *plan;
+    int64_t time, monotonic;
+    struct metric_result *results;
+};
+
+struct outcome fetch_outcome(struct fetch *fetch);
+int fetch_store_outcome(const struct fetch *fetch, struct metric_error *err);
+/* Keeps a list alive as long as the fetch, taking over the caller's reference. */
+void fetch_keep(struct fetch *fetch, struct metric_instances *list);
+
+#endif

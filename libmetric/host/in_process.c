@@ -1,0 +1,127 @@
+/* A provider whose agent is loaded into this process. */
+#include "provider.h"
+
+#include "model/shared.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+struct in_process {
+    struct metric_agent *agent;
+    uv_async_t mail;
+    struct lane *loop_lane;
+    size_t readers_known;
+};
+
+static struct lane *lane_for(struct provider *provider, const struct reader *reader)
+{
+    struct in_process *self = provider->handle;
+    struct metric_target *thread = reader->thread;
+
+    if ((reader->source->flags & METRIC_QUICK) && thread == self->agent->own_target && self->agent->live_proc)
+        return self->loop_lane;
+    if (!thread->lane)
+        thread->lane = provider_add_lane(provider, thread, thread->name);
+    return thread->lane;
+}
+
+static void take_changes(struct provider *provider)
+{
+    struct in_process *self = provider->handle;
+    struct metric_agent *agent = self->agent;
+
+    pthread_mutex_lock(&agent->lock);
+    for (; self->readers_known < agent->readers.count; self->readers_known++) {
+        struct reader *reader = agent->readers.items[self->readers_known];
+        provider_add_feed(provider, reader->position, lane_for(provider, reader), reader);
+    }
+    provider_set_rows(provider, agent->rows.items, agent->rows.count);
+    pthread_mutex_unlock(&agent->lock);
+}
+
+static void on_mail(uv_async_t *handle)
+{
+    struct provider *provider = handle->data;
+    struct mail mail = agent_take_mail(((struct in_process *)provider->handle)->agent);
+
+    /* Until it has tried to open, it is not known which sources may run on the loop. */
+    if (mail.changed && (mail.tried_open || provider->state != PROVIDER_STARTING))
+        take_changes(provider);
+    if (mail.tried_open)
+        provider_set_state(provider, mail.failure.code ? &mail.failure : NULL);
+    for (struct read *read = mail.finished, *next; read; read = next) {
+        next = read->next_handed;
+        lane_finish(read->feed->lane, read);
+        read_unref(read);
+    }
+    host_dispatch(provider->host);
+}
+
+static void wake(void *handle)
+{
+    uv_async_send(handle);
+}
+
+static void start(struct provider *provider)
+{
+    struct in_process *self = provider->handle;
+
+    provider->pid = (uint64_t)getpid();
+    agent_start(self->agent, wake, &self->mail);
+}
+
+static void read_job(struct lane *lane)
+{
+    struct in_process *self = lane->provider->handle;
+    struct read *read;
+
+    if (lane->on_loop) {
+        uint64_t round = ++self->agent->rounds;
+
+        while ((read = lane->job)) {
+            reader_run(read->handle, read, round);
+            lane_finish(lane, read);
+        }
+        return;
+    }
+    DL_FOREACH (lane->job, read) {
+        read->next_handed = read->next;
+        shared_ref(read);
+    }
+    target_hand(lane->handle, lane->job);
+}
+
+static void free_self(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+static void stop(struct provider *provider, int farewell)
+{
+    struct in_process *self = provider->handle;
+
+    agent_stop(self->agent, farewell);
+    self->mail.data = self;
+    uv_close((uv_handle_t *)&self->mail, free_self);
+}
+
+int in_process_load(struct provider *provider, const struct metric_agent_def *built_in, void *state,
+                    struct metric_error *err)
+{
+    static const struct provider_ops ops = {start, read_job, stop};
+    struct metric_agent *agent;
+
+    if (agent_load(&agent, provider->all_settings, provider->settings, built_in, state, provider->host->hooks.log, err))
+        return err->code;
+
+    struct in_process *self = metric_alloc(1, sizeof *self);
+    self->agent = agent;
+    self->loop_lane = provider_add_lane(provider, NULL, NULL);
+    self->loop_lane->on_loop = true;
+    uv_async_init(provider->host->loop, &self->mail, on_mail);
+    self->mail.data = provider;
+    provider->ops = &ops;
+    provider->handle = self;
+    return 0;
+}

@@ -1,0 +1,209 @@
+/* Rounds. Each source keeps its own pace; a round closes when all that are expected have given a sample, or when its
+ * time is up. A host that misses a round is not expected again until it has been heard from. */
+#include <metric/sampler.h>
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* With one host there is nobody to hold up, so it may take as long as an agent's time-out. */
+static const int64_t grace_among_many = 250 * METRIC_MILLISECOND, grace_alone = 3 * METRIC_SECOND;
+static const int64_t grace_to_connect = METRIC_SECOND;
+
+struct track {
+    struct metric_stream *stream;
+    struct metric_rates *rates;
+    struct metric_sample *sample, *raw, *previous; /* the latest */
+    struct metric_sample *silence;                 /* what stands in for it in this round */
+    bool fresh, expected, ended;
+};
+
+struct metric_sampler {
+    struct metric_context **contexts;
+    struct track *tracks;
+    struct metric_reading *readings;
+    struct metric_round round;
+    struct metric_window window;
+    unsigned flags;
+    bool live, started;
+    uint64_t given;
+    int64_t due; /* when the samples of this round should come, by the monotonic clock */
+};
+
+int metric_sampler_open(struct metric_sampler **out, struct metric_context *const *contexts, size_t count,
+                        const struct metric_query *query, const struct metric_window *window, unsigned flags,
+                        struct metric_error *err)
+{
+    struct metric_sampler *sampler = metric_alloc(1, sizeof *sampler);
+    int64_t now = metric_time_now();
+    int rc = 0;
+
+    sampler->contexts = metric_alloc(count, sizeof *contexts);
+    sampler->tracks = metric_alloc(count, sizeof *sampler->tracks);
+    sampler->readings = metric_alloc(count, sizeof *sampler->readings);
+    sampler->round = (struct metric_round){.count = count, .readings = sampler->readings};
+    sampler->window = *window;
+    sampler->flags = flags;
+    sampler->live = count && metric_context_about(contexts[0])->live;
+    sampler->due = metric_time_monotonic() + (window->start > now ? window->start - now : 0);
+    for (size_t i = 0; i < count && rc == 0; i++) {
+        sampler->contexts[i] = contexts[i];
+        sampler->tracks[i] = (struct track){.rates = metric_rates_new(flags), .expected = true};
+        rc = metric_context_about(contexts[i])->live == sampler->live
+                 ? metric_stream_open(&sampler->tracks[i].stream, contexts[i], query, window, err)
+                 : metric_fail(err, -EINVAL, "hosts and archives cannot be sampled together");
+    }
+    if (rc < 0)
+        metric_sampler_close(sampler);
+    else
+        *out = sampler;
+    return rc;
+}
+
+void metric_sampler_close(struct metric_sampler *sampler)
+{
+    if (!sampler)
+        return;
+    for (struct track *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++) {
+        metric_stream_close(track->stream);
+        metric_rates_free(track->rates);
+        metric_sample_unref(track->sample);
+        metric_sample_unref(track->raw);
+        metric_sample_unref(track->previous);
+        metric_sample_unref(track->silence);
+    }
+    free(sampler->contexts);
+    free(sampler->tracks);
+    free(sampler->readings);
+    free(sampler);
+}
+
+/* With `newest`, a host that has got ahead of the others skips to its latest sample. */
+static int pull(struct track *track, bool newest, struct metric_error *err)
+{
+    while (!track->ended && (newest || !track->fresh)) {
+        struct metric_sample *raw;
+        int rc = metric_stream_next(track->stream, &raw, err);
+
+        track->ended = rc == METRIC_EEND;
+        if (rc < 0)
+            return rc == METRIC_EEND || rc == METRIC_EAGAIN ? 0 : rc;
+        metric_sample_unref(track->sample);
+        metric_sample_unref(track->previous);
+        track->previous = track->raw;
+        track->raw = raw;
+        track->sample = metric_rates_next(track->rates, raw);
+        track->fresh = !raw->error || !newest; /* among many, a lost host's row waits for the others' */
+        track->expected = !raw->error;
+    }
+    return 0;
+}
+
+static int64_t closing_time(const struct metric_sampler *sampler, bool any_expected)
+{
+    int64_t half = sampler->window.interval / 2;
+
+    if (!sampler->live)
+        return METRIC_NEVER;
+    if (sampler->round.count == 1 && any_expected)
+        return sampler->due + grace_alone;
+    if (!sampler->started)
+        return sampler->due + (any_expected ? grace_to_connect : 0);
+    return sampler->due + (half < grace_among_many ? half : grace_among_many);
+}
+
+/* Returns 1 if the round is complete, 0 if its time ran out, or a code. */
+static int fill_round(struct metric_sampler *sampler, int fd, struct metric_error *err)
+{
+    size_t count = sampler->round.count;
+
+    for (bool looked = false;; looked = true) {
+        size_t fresh = 0, awaited = 0, ended = 0;
+
+        for (struct track *track = sampler->tracks; track < sampler->tracks + count; track++) {
+            if (pull(track, sampler->live && count > 1, err) < 0)
+                return err->code;
+            fresh += track->fresh;
+            ended += track->ended;
+            awaited += !track->fresh && !track->ended && (track->expected || !sampler->live);
+        }
+        if (fresh && !awaited)
+            return 1;
+        if (ended == count)
+            return metric_fail(err, METRIC_EEND, "%s", metric_strerror(METRIC_EEND));
+        /* If it is we who were held up, what has come in the meantime must be read before anyone is called silent. */
+        int64_t deadline = closing_time(sampler, awaited > 0);
+        if (looked && metric_time_monotonic() >= deadline)
+            return 0;
+        if (metric_context_wait(sampler->contexts, count, fd, deadline))
+            return metric_fail(err, METRIC_EAGAIN, "%s", metric_strerror(METRIC_EAGAIN));
+    }
+}
+
+static struct metric_sample *make_silence(const struct track *track, const struct metric_context *context, int64_t time)
+{
+    struct metric_error cause;
+
+    if (track->raw && track->raw->error)
+        metric_fail(&cause, track->raw->error, "%s", track->raw->message);
+    else if (track->ended)
+        metric_fail(&cause, METRIC_EEND, "%s has ended", metric_context_about(context)->origin);
+    else
+        metric_fail(&cause, METRIC_ETIMEOUT, "%s: no answer", metric_context_about(context)->origin);
+    return metric_sample_gap(track->sample ? track->sample->catalog : NULL, time, &cause);
+}
+
+static void close_round(struct metric_sampler *sampler, bool complete)
+{
+    int64_t now = metric_time_monotonic(), interval = sampler->window.interval;
+    int64_t time = metric_time_now() - (now - sampler->due);
+
+    for (size_t i = 0; i < sampler->round.count; i++)
+        if (sampler->tracks[i].fresh)
+            time = sampler->tracks[i].raw->time;
+    for (size_t i = 0; i < sampler->round.count; i++) {
+        struct track *track = &sampler->tracks[i];
+
+        metric_sample_unref(track->silence);
+        track->silence = track->fresh ? NULL : make_silence(track, sampler->contexts[i], time);
+        sampler->readings[i] =
+            track->fresh ? (struct metric_reading){sampler->contexts[i], track->sample, track->raw, track->previous}
+                         : (struct metric_reading){sampler->contexts[i], track->silence, track->silence};
+        track->expected = track->expected && track->fresh;
+        track->fresh = false;
+    }
+    /* The first tick is up to one and a half intervals after the opening sample. */
+    sampler->due = (complete ? now : sampler->due) + interval + (sampler->started ? 0 : interval / 2);
+    sampler->started = true;
+}
+
+static bool needs_priming(const struct metric_sampler *sampler)
+{
+    if (!(sampler->flags & METRIC_PRIMED) || (sampler->flags & METRIC_RAW))
+        return false;
+    for (size_t i = 0; i < sampler->round.count; i++)
+        for (size_t j = 0; j < sampler->readings[i].raw->count; j++)
+            if (sampler->readings[i].raw->results[j].desc->semantics == METRIC_COUNTER)
+                return true;
+    return false;
+}
+
+int metric_sampler_next(struct metric_sampler *sampler, int fd, const struct metric_round **out,
+                        struct metric_error *err)
+{
+    if ((sampler->window.samples && sampler->given == sampler->window.samples) ||
+        (sampler->live && sampler->started && !sampler->window.interval))
+        return metric_fail(err, METRIC_EEND, "%s", metric_strerror(METRIC_EEND));
+    for (;;) {
+        bool first = !sampler->started;
+        int rc = fill_round(sampler, fd, err);
+
+        if (rc < 0)
+            return rc;
+        close_round(sampler, rc == 1);
+        if (!first || !needs_priming(sampler))
+            break;
+    }
+    sampler->round.number = sampler->given++;
+    *out = &sampler->round;
+    return 0;
+}

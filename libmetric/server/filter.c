@@ -1,0 +1,88 @@
+/* What one client sees of a read that many share: the instances it named, and the values it has a right to. */
+#include "session.h"
+
+struct view {
+    const struct metric_peer *peer;
+    const struct metric_selector *selector; /* NULL if it names no instances */
+    const struct metric_instances *whole, *seen;
+};
+
+static bool owns(const struct metric_peer *peer, const struct metric_instance *instance)
+{
+    return peer->admin || (instance && peer->uid != METRIC_NO_OWNER && instance->owner == peer->uid);
+}
+
+static bool sees(const struct view *view, const struct metric_instance *instance)
+{
+    return (!instance->hidden || owns(view->peer, instance)) &&
+           (!view->selector || metric_selector_takes_instance(view->selector, instance));
+}
+
+static const struct metric_instances *narrow_list(const struct view *view, struct fetch *fetch)
+{
+    const struct metric_instances *whole = view->whole;
+    size_t count = 0;
+
+    if (view->peer->admin && !view->selector)
+        return whole;
+    for (size_t i = 0; i < whole->count; i++)
+        count += sees(view, &whole->items[i]);
+    if (count == whole->count)
+        return whole;
+
+    struct metric_instances *seen = metric_instances_new(count);
+    for (size_t i = 0; seen->count < count; i++)
+        if (sees(view, &whole->items[i]))
+            metric_instances_add(seen, &whole->items[i]);
+    fetch_keep(fetch, seen);
+    return seen;
+}
+
+static void narrow_values(const struct view *view, struct metric_result *result, bool owned_only,
+                          struct metric_arena *arena)
+{
+    const struct metric_instances *seen = view->seen;
+    struct metric_value *values = metric_arena_alloc(arena, seen->count, sizeof *values);
+    size_t count = 0, at = 0;
+
+    for (size_t i = 0; i < result->count; i++) {
+        const struct metric_instance *instance = result->values[i].instance;
+
+        while (at < seen->count && seen->items[at].id < instance->id)
+            at++;
+        if (at < seen->count && seen->items[at].id == instance->id && (!owned_only || owns(view->peer, instance)))
+            values[count++] = (struct metric_value){&seen->items[at], result->values[i].datum};
+    }
+    result->instances = seen;
+    result->values = values;
+    result->count = count;
+}
+
+void filter_outcome(const struct set *set, struct fetch *fetch, const struct outcome *outcome,
+                    struct metric_arena *arena)
+{
+    struct view view = {&set->session->peer};
+
+    if (view.peer->admin && !set->selects_instances)
+        return;
+    for (size_t i = 0; i < outcome->plan->count; i++) {
+        struct metric_result *result = &outcome->results[i];
+        const struct metric_selector *selector = &set->query.selectors[outcome->plan->slots[i].selector];
+        unsigned limits = view.peer->admin ? 0 : result->desc->flags & (METRIC_ADMIN_ONLY | METRIC_OWNER_ONLY);
+
+        if ((limits & METRIC_ADMIN_ONLY) || (limits && !result->desc->indom))
+            *result = (struct metric_result){.desc = result->desc,
+                                             .error = METRIC_EDENIED,
+                                             .message = "only for root and the daemon's user, on its unix socket"};
+        if (!result->instances)
+            continue;
+        selector = selector->instance_count ? selector : NULL;
+        if (view.whole != result->instances || view.selector != selector) {
+            view.whole = result->instances;
+            view.selector = selector;
+            view.seen = narrow_list(&view, fetch);
+        }
+        if (limits || view.seen != view.whole)
+            narrow_values(&view, result, limits != 0, arena);
+    }
+}

@@ -1,0 +1,86 @@
+/* What the server says of its host. */
+#include "session.h"
+
+#include <metric/metric.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* The host's name and zone can change under us, but a crowd of clients need not each cause a look. */
+static const int64_t good_for = METRIC_SECOND;
+
+struct identity {
+    const struct metric_settings *settings;
+    int64_t made;
+    struct metric_arena arena;
+    char *hostname, *zone, *labels;
+};
+
+void identity_free(struct identity *identity)
+{
+    if (identity) {
+        metric_arena_free(&identity->arena);
+        metric_settings_unref(identity->settings);
+    }
+    free(identity);
+}
+
+/* The machine's id is left out: its manual asks that it be kept off the network. */
+static char *make_labels(struct identity *identity, const struct utsname *names)
+{
+    struct metric_buffer own = {0}, merged = {0};
+
+    metric_buffer_add_text(&own, "{\"hostname\":");
+    metric_buffer_add_json(&own, identity->hostname);
+    if (names->domainname[0] && strcmp(names->domainname, "(none)") != 0) {
+        metric_buffer_add_text(&own, ",\"domainname\":");
+        metric_buffer_add_json(&own, names->domainname);
+    }
+    metric_buffer_add_text(&own, "}");
+    metric_labels_merge(&merged, (const char *[]){own.bytes, identity->settings->labels}, 2);
+
+    char *labels = metric_arena_copy(&identity->arena, merged.bytes, merged.length);
+    metric_buffer_free(&own);
+    metric_buffer_free(&merged);
+    return labels;
+}
+
+static const struct identity *current(struct metric_server *server)
+{
+    const struct metric_settings *settings = host_settings(server->host);
+    struct identity *identity = server->identity;
+    int64_t now = metric_time_monotonic();
+    struct utsname names = {0};
+
+    if (identity && identity->settings == settings && now - identity->made < good_for)
+        return identity;
+    identity_free(identity);
+    identity = server->identity = metric_alloc(1, sizeof *identity);
+    identity->settings = metric_settings_ref(settings);
+    identity->made = now;
+    uname(&names);
+
+    struct metric_arena *arena = &identity->arena;
+    identity->hostname =
+        wire_encode_text(metric_arena_strdup(arena, settings->hostname ? settings->hostname : names.nodename), arena);
+    identity->zone = wire_encode_text(metric_arena_strdup(arena, metric_zone_name().text), arena);
+    identity->labels = make_labels(identity, &names);
+    return identity;
+}
+
+const char *metric_server_hostname(struct metric_server *server)
+{
+    return current(server)->hostname;
+}
+
+void identity_welcome(struct metric_server *server, Metricd__Welcome *welcome)
+{
+    const struct identity *identity = current(server);
+
+    welcome->release = (char *)metric_version();
+    welcome->hostname = identity->hostname;
+    welcome->zone = identity->zone;
+    welcome->labels = identity->labels;
+    welcome->timeout_ns = (uint64_t)host_patience(server->host);
+    welcome->pid = (uint32_t)getpid();
+}

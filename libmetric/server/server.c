@@ -1,0 +1,108 @@
+/* The server as a whole. */
+#include "session.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+static void announce_changes(struct session *session)
+{
+    for (size_t i = 0; i < session->sets.count; i++) {
+        struct set *set = session->sets.items[i];
+        struct metric_arena arena = {0};
+        struct metric_error err;
+
+        /* Behind a backlog or other answers, the layout comes with a sample or at the next change. */
+        if (!set->follow_id || set->answers || channel_backlog(&session->channel) > WIRE_LARGEST_REPLY ||
+            set_replan(set, &err) < 0)
+            continue;
+        Metricd__Layout *layout = set_announce(set, set->plan, &arena);
+        if (layout)
+            session_reply(session, set->follow_id, METRICD__REPLY__BODY_LAYOUT, layout);
+        metric_arena_free(&arena);
+    }
+    session_flush(session);
+}
+
+static void on_relayout(uv_check_t *handle)
+{
+    struct metric_server *server = handle->data;
+    METRIC_VECTOR(struct session *) sessions = {0};
+    struct session *session;
+
+    uv_check_stop(handle);
+    /* A copy, because flushing one session can close another. */
+    DL_FOREACH (server->sessions, session)
+        METRIC_PUSH(sessions, session);
+    for (size_t i = 0; i < sessions.count; i++)
+        if (!sessions.items[i]->closed)
+            announce_changes(sessions.items[i]);
+    free(sessions.items);
+}
+
+static void on_namespace_changed(void *observer)
+{
+    struct metric_server *server = observer;
+
+    if (server->followers)
+        uv_check_start(&server->relayout, on_relayout);
+}
+
+int metric_server_new(struct metric_server **out, uv_loop_t *loop, struct metric_host *host, void (*left)(void *data),
+                      void *data, struct metric_error *err)
+{
+    struct metric_server *server = metric_alloc(1, sizeof *server);
+
+    *server = (struct metric_server){loop, host, left, data};
+    if (ticks_open(server, err) < 0) {
+        free(server);
+        return err->code;
+    }
+    uv_check_init(loop, &server->relayout);
+    server->relayout.data = server;
+    host_observe(host, on_namespace_changed, server);
+    *out = server;
+    return 0;
+}
+
+static void free_server(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void metric_server_close(struct metric_server *server)
+{
+    if (!server)
+        return;
+    server->left = NULL;
+    while (server->sessions)
+        session_close(server->sessions, NULL);
+    host_observe(server->host, NULL, NULL);
+    ticks_close(server);
+    identity_free(server->identity);
+    uv_close((uv_handle_t *)&server->relayout, free_server);
+}
+
+const struct metric_server_counts *metric_server_counts(const struct metric_server *server)
+{
+    return &server->counts;
+}
+
+void metric_server_refuse(struct metric_server *server, int fd, const struct metric_error *cause)
+{
+    struct channel channel = channel_open(fd, 0);
+
+    server->counts.refused++;
+    send_last_words(&channel, cause);
+    channel_close(&channel);
+}
+
+void metric_server_recheck(struct metric_server *server, int (*check)(void *data, int fd, struct metric_error *err),
+                           void *data)
+{
+    struct session *session, *next;
+    struct metric_error err;
+
+    DL_FOREACH_SAFE (server->sessions, session, next)
+        if (check(data, session->channel.fd, &err) < 0)
+            session_close(session, &err);
+}

@@ -1,0 +1,240 @@
+/* A connection's input and output, and the bounds that keep one client from holding up another. */
+#include "session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { REQUESTS_A_TURN = 8 };
+
+static bool queue_reply(struct channel *channel, uint32_t id, Metricd__Reply__BodyCase kind, void *body)
+{
+    Metricd__Reply reply = METRICD__REPLY__INIT;
+
+    reply.id = id;
+    reply.body_case = kind;
+    reply.error = body; /* the bodies are one union of pointers */
+    return channel_queue(channel, &reply.base);
+}
+
+static void queue_error(struct channel *channel, uint32_t id, const struct metric_error *cause)
+{
+    struct metric_arena arena = {0};
+    Metricd__Error error = METRICD__ERROR__INIT;
+
+    error.code = cause->code;
+    error.text = wire_encode_text(cause->text, &arena);
+    queue_reply(channel, id, METRICD__REPLY__BODY_ERROR, &error);
+    metric_arena_free(&arena);
+}
+
+bool session_reply(struct session *session, uint32_t id, Metricd__Reply__BodyCase kind, void *body)
+{
+    struct metric_error err;
+
+    if (queue_reply(&session->channel, id, kind, body))
+        return true;
+    metric_fail(&err, -EMSGSIZE, "the reply is over the limit of %d bytes; ask for less at once", WIRE_LARGEST_REPLY);
+    queue_error(&session->channel, id, &err);
+    return false;
+}
+
+void session_conclude(struct session *session, uint32_t id, const struct metric_error *error)
+{
+    Metricd__Done done = METRICD__DONE__INIT;
+
+    if (error)
+        queue_error(&session->channel, id, error);
+    else
+        queue_reply(&session->channel, id, METRICD__REPLY__BODY_DONE, &done);
+}
+
+void send_last_words(struct channel *channel, const struct metric_error *cause)
+{
+    struct metric_error ignored;
+    char unread[16384];
+
+    queue_error(channel, 0, cause);
+    channel_flush(channel, &ignored);
+    /* Closing with input unread would reset the connection, and the client might never see the reason. */
+    shutdown(channel->fd, SHUT_WR);
+    for (int i = 0; i < 16 && recv(channel->fd, unread, sizeof unread, MSG_DONTWAIT) > 0; i++)
+        continue;
+}
+
+static void free_session(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void session_close(struct session *session, const struct metric_error *cause)
+{
+    struct metric_server *server = session->server;
+
+    if (session->closed)
+        return;
+    session->closed = true;
+    if (cause) {
+        server->counts.dropped++;
+        send_last_words(&session->channel, cause);
+    }
+    while (session->sets.count)
+        set_free(session->sets.items[session->sets.count - 1]);
+    if (session->stores)
+        set_free(session->stores);
+    free(session->sets.items);
+    uv_close((uv_handle_t *)&session->poll, free_session);
+    channel_close(&session->channel);
+    DL_DELETE(server->sessions, session);
+    server->counts.clients--;
+    server->counts.queued_bytes -= session->buffered;
+    if (server->left)
+        server->left(server->data);
+}
+
+static void drop_largest(struct metric_server *server)
+{
+    struct session *largest = server->sessions, *session;
+    struct metric_error cause;
+
+    DL_FOREACH (server->sessions, session)
+        if (session->buffered > largest->buffered)
+            largest = session;
+    metric_fail(&cause, -ENOBUFS, "clients hold over %d bytes of buffers, and this one most", MOST_TOTAL_BUFFERS);
+    session_close(largest, &cause);
+}
+
+static bool takes_requests(const struct session *session)
+{
+    return channel_backlog(&session->channel) <= MOST_BACKLOG &&
+           (session->open_requests < MOST_OPEN_REQUESTS || session->peer.trusted);
+}
+
+static void on_socket(uv_poll_t *poll, int status, int events);
+
+static void choose_events(struct session *session)
+{
+    const struct channel *channel = &session->channel;
+    bool has_request = channel_has_frame(channel);
+    int events = 0;
+
+    /* Waiting for room to write is also how a session with more to do gets its next turn. */
+    if (channel_backlog(channel) || session->held_back || (has_request && takes_requests(session)))
+        events |= UV_WRITABLE;
+    if (!has_request && !session->ended && takes_requests(session))
+        events |= UV_READABLE;
+    if (!events && session->ended && session->open_requests == 0)
+        session_close(session, NULL);
+    else if (events != session->events)
+        uv_poll_start(&session->poll, session->events = events, on_socket);
+}
+
+void session_flush(struct session *session)
+{
+    struct metric_server *server = session->server;
+    struct channel *channel = &session->channel;
+    size_t backlog = channel_backlog(channel);
+    struct metric_error err;
+
+    if (session->closed || session->in_turn)
+        return;
+    if (channel_flush(channel, &err) < 0) {
+        session_close(session, NULL);
+        return;
+    }
+    server->counts.bytes_sent += backlog - channel_backlog(channel);
+    server->counts.queued_bytes += channel_backlog(channel) + channel_unread(channel) - session->buffered;
+    session->buffered = channel_backlog(channel) + channel_unread(channel);
+    choose_events(session);
+    while (server->counts.queued_bytes > MOST_TOTAL_BUFFERS)
+        drop_largest(server);
+}
+
+static int take_request(struct session *session, struct metric_error *err)
+{
+    struct metric_arena arena = {0};
+    Metricd__Request *request;
+    int rc = channel_next(&session->channel, &metricd__request__descriptor, &arena, &request, err);
+
+    if (rc > 0) {
+        session->server->counts.requests++;
+        rc = session_handle(session, request, err) < 0 ? err->code : 1;
+    }
+    metric_arena_free(&arena);
+    return rc;
+}
+
+/* A client that has finished sending still gets its answers, but no more ticks. */
+static int end_input(struct session *session, struct metric_error *err)
+{
+    if (channel_unread(&session->channel))
+        return metric_fail(err, METRIC_EPROTOCOL, "the connection ended within a frame");
+    session->ended = true;
+    for (size_t i = 0; i < session->sets.count; i++)
+        ticks_subscribe(session->sets.items[i], 0, err);
+    return 0;
+}
+
+static int take_turn(struct session *session, bool readable, struct metric_error *err)
+{
+    int rc = readable ? channel_receive(&session->channel, err) : 0;
+
+    if (rc < 0)
+        return rc == METRIC_EEND ? end_input(session, err) : rc;
+    if (session->held_back) {
+        session->held_back = false;
+        for (size_t i = 0; i < session->sets.count; i++)
+            answers_send(session->sets.items[i]);
+        if (session->stores)
+            answers_send(session->stores);
+    }
+    for (int i = 0; i < REQUESTS_A_TURN && !session->closed && takes_requests(session); i++) {
+        if ((rc = take_request(session, err)) <= 0)
+            return rc;
+        /* An isolated agent gets all of a turn's fetches together, as it would in the daemon. */
+        if (!session->peer.trusted)
+            host_dispatch(session->server->host);
+    }
+    return 0;
+}
+
+static void on_socket(uv_poll_t *poll, int status, int events)
+{
+    struct session *session = poll->data;
+    struct metric_host *host = session->server->host;
+    struct metric_error err;
+
+    if (status < 0) {
+        session_close(session, NULL);
+        return;
+    }
+    session->in_turn = true; /* so that all its replies go out in one write */
+    int rc = take_turn(session, events & session->events & UV_READABLE, &err);
+    host_dispatch(host);
+    session->in_turn = false;
+    if (rc < 0)
+        session_close(session, rc == METRIC_EPROTOCOL ? &err : NULL);
+    else
+        session_flush(session);
+}
+
+void metric_server_adopt(struct metric_server *server, int fd, struct metric_peer peer)
+{
+    struct session *session = metric_alloc(1, sizeof *session);
+
+    session->server = server;
+    session->peer = peer;
+    session->channel = channel_open(fd, peer.trusted ? WIRE_LARGEST_REPLY : WIRE_LARGEST_REQUEST);
+    if (uv_poll_init(server->loop, &session->poll, fd) < 0) {
+        close(fd);
+        free(session);
+        return;
+    }
+    session->poll.data = session;
+    DL_APPEND(server->sessions, session);
+    server->counts.clients++;
+    server->counts.connections++;
+    choose_events(session);
+}

@@ -1,0 +1,117 @@
+/* One client's connection, and its sets. */
+#ifndef SERVER_SESSION_H
+#define SERVER_SESSION_H
+
+#include "server.h"
+#include "wire/channel.h"
+#include "wire/codec.h"
+
+/* docs/protocol.md states these. */
+enum {
+    MOST_SETS = 2048,                  /* of a client */
+    MOST_GLOBS = 64,                   /* in a set */
+    MOST_SELECTED_INSTANCES = 1024,    /* in a set */
+    MOST_WEIGHT = 2 * WIRE_MOST_SLOTS, /* of a client's sets: a metric, or 32 bytes of names, weighs one */
+    MOST_TOTAL_WEIGHT = 8000000,       /* of everyone's */
+    MOST_INTERVALS = 256,              /* different ones, of everyone */
+    MOST_OPEN_REQUESTS = 64,           /* of a client; it is not read from while it has so many */
+    MOST_OPEN_TICKS = 256,             /* of a set */
+    MOST_BACKLOG = 256 * 1024,         /* of a client; beyond it nothing more is queued */
+    MOST_TOTAL_BUFFERS = 256 << 20,    /* of everyone; beyond it the largest is dropped */
+};
+
+struct metric_server {
+    uv_loop_t *loop;
+    struct metric_host *host;
+    void (*left)(void *data);
+    void *data;
+    struct session *sessions;
+    size_t weight, followers;
+    struct metric_server_counts counts;
+    uv_check_t relayout; /* runs once after the namespace has changed */
+    struct ticks *ticks;
+    struct identity *identity;
+};
+
+struct session {
+    struct metric_server *server;
+    struct metric_peer peer;
+    struct channel channel;
+    uv_poll_t poll;
+    int events; /* that it is polled for */
+    bool greeted, in_turn, ended, closed;
+    METRIC_VECTOR(struct set *) sets;
+    struct set *stores; /* a set of nothing, whose answers are those of stores */
+    size_t open_requests, weight, buffered;
+    bool held_back; /* an answer is ready, but the backlog was too long */
+    struct session *prev, *next;
+};
+
+/* A fetch, a tick or a store that is not yet answered. A set's answers go out in order. */
+struct answer {
+    struct set *set;
+    struct fetch *fetch;
+    uint32_t id;
+    bool is_tick, ready;
+    struct answer *prev, *next;
+};
+
+struct set {
+    struct session *session;
+    uint32_t number;
+    struct metric_query query;
+    struct metric_arena arena;
+    size_t query_weight, weight;
+    bool selects_instances;
+    struct plan *plan, *announced;
+    struct wire_memory memory;
+    struct answer *answers;
+    size_t open_ticks;
+    uint32_t follow_id, tick_id;
+    struct ticker *ticker;
+    struct set *prev, *next; /* among its ticker's */
+};
+
+/* Queues a reply; `body` is of the kind named. False if it is too large. */
+bool session_reply(struct session *session, uint32_t id, Metricd__Reply__BodyCase kind, void *body);
+/* Queues Done, or the error if there is one. */
+void session_conclude(struct session *session, uint32_t id, const struct metric_error *error);
+/* Writes what is queued, and sets what the session waits for. It may close, but is not freed before the loop runs. */
+void session_flush(struct session *session);
+/* With a `cause`, tells the client first. */
+void session_close(struct session *session, const struct metric_error *cause);
+/* A failure ends the connection. */
+int session_handle(struct session *session, const Metricd__Request *request, struct metric_error *err);
+/* Tells a client why it is being turned away, as far as its socket allows. */
+void send_last_words(struct channel *channel, const struct metric_error *cause);
+
+int set_prepare(struct session *session, uint32_t id, const Metricd__Prepare *prepare, struct metric_error *err);
+struct set *set_find(const struct session *session, uint32_t number);
+/* Brings its plan up to date with the namespace. */
+int set_replan(struct set *set, struct metric_error *err);
+/* The layout of `plan`, if the client has yet to be told of it; else NULL. */
+Metricd__Layout *set_announce(struct set *set, struct plan *plan, struct metric_arena *arena);
+void set_free(struct set *set);
+
+int answer_fetch(struct set *set, uint32_t id, bool is_tick, struct metric_error *err);
+void answer_store(struct session *session, uint32_t id, struct row *row, const char *instance, const char *value);
+/* Queues the answers that are ready, as far as the backlog allows. */
+void answers_send(struct set *set);
+/* Tells the client that its requests about the set will not be answered, and frees them. */
+void answers_cancel(struct set *set);
+
+/* Leaves in the results only what the client asked for and may see. */
+void filter_outcome(const struct set *set, struct fetch *fetch, const struct outcome *outcome,
+                    struct metric_arena *arena);
+
+int ticks_open(struct metric_server *server, struct metric_error *err);
+void ticks_close(struct metric_server *server);
+/* An interval of 0 ends the subscription. */
+int ticks_subscribe(struct set *set, int64_t interval, struct metric_error *err);
+/* The monotonic time of the tick that follows one due at `last` (0 for none), given both clocks now. */
+int64_t ticks_next(int64_t interval, int64_t last, int64_t wall, int64_t monotonic);
+
+void identity_welcome(struct metric_server *server, Metricd__Welcome *welcome);
+void identity_free(struct identity *identity);
+
+#endif

@@ -1,0 +1,38 @@
+/* Where daemons are. Not installed. */
+#ifndef SOURCE_ADDRESS_H
+#define SOURCE_ADDRESS_H
+
+#include <metric/error.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#define METRIC_SYSTEM_SOCKET "/run/metricd/metricd.sock"
+
+enum { METRIC_MOST_ENDPOINTS = 16 };
+
+struct metric_endpoint {
+    struct sockaddr_storage address;
+    socklen_t length;
+};
+
+/* What a text stands for: endpoints to try in order, or a name to look up and the ports to try on it. */
+struct metric_address {
+    struct metric_endpoint endpoints[METRIC_MOST_ENDPOINTS];
+    size_t endpoint_count;
+    char name[256];
+    uint16_t ports[4];
+    size_t port_count;
+};
+
+/* Reads the text of METRIC_ORIGIN_HOST, without any lookup. `unix:` alone is the user's socket, then the system's. */
+int metric_address_parse(struct metric_address *address, const char *text, struct metric_error *err);
+/* Fills in the endpoints of a name. It blocks. */
+int address_resolve(struct metric_address *address, struct metric_error *err);
+/* The socket of a daemon that this user starts with no configuration, for free(). */
+char *metric_default_socket(void);
+/* Whether the path is in the user's folder under /tmp, which must be checked to be theirs alone before use. */
+bool metric_socket_folder_is_unsafe(const char *path);
+
+#endif

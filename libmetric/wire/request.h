@@ -1,0 +1,19 @@
+/* Making requests. Each function queues one on the channel, and returns its id. */
+#ifndef WIRE_REQUEST_H
+#define WIRE_REQUEST_H
+
+#include "channel.h"
+
+#include <metric/query.h>
+
+uint32_t request_hello(struct channel *channel);
+uint32_t request_prepare(struct channel *channel, uint32_t set, const struct metric_query *query, bool follow);
+uint32_t request_fetch(struct channel *channel, uint32_t set);
+uint32_t request_subscribe(struct channel *channel, uint32_t set, int64_t interval);
+uint32_t request_release(struct channel *channel, uint32_t set);
+uint32_t request_store(struct channel *channel, const char *name, const char *instance, const char *value);
+
+/* Fills `err` from a reply that is an Error or otherwise not what was asked for. */
+int request_failure(const Metricd__Reply *reply, struct metric_error *err);
+
+#endif
