@@ -14,6 +14,16 @@ from rig.peer import Pmcd  # noqa: E402
 from rig.programs import SHARED, Watcher  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--qemu", action="store_true", help="also run the tests that boot a kernel under qemu")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--qemu"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("qemu")])
+        items[:] = [item for item in items if not item.get_closest_marker("qemu")]
+
+
 @pytest.fixture
 def folder():
     """Unlike tmp_path, it is short enough for a socket's path, and other users can enter it."""
