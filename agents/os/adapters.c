@@ -1,0 +1,112 @@
+/* Tape drives, Fibre Channel hosts and serial lines. */
+#include "os.h"
+
+#include <stdio.h>
+
+/* A folder in /sys with a subfolder for each device, named by a prefix and a number. */
+struct device_class {
+    const char *folder, *prefix;
+    struct metric_indom indom;
+};
+
+static const struct device_class tapes = {"/sys/class/scsi_tape", "st", {"tape", "Tape drives", NULL, "device_name"}};
+static const struct device_class hosts = {
+    "/sys/class/fc_host", "host", {"fc_host", "Fibre Channel hosts", NULL, "device_name"}};
+
+static void read_class(struct metric_batch *batch)
+{
+    const struct device_class *class = metric_batch_source(batch)->data;
+    struct os_listing listing = os_list(batch, "%s", class->folder);
+    struct metric_slot *slot;
+    uint32_t number, count = 0;
+    uint64_t words;
+    char folder[300];
+
+    for (int i = 0; i < listing.count; i++) {
+        struct metric_span name = metric_span_of(listing.entries[i]->d_name);
+
+        if (!os_numbered(name, class->prefix, INT32_MAX, &number))
+            continue;
+        struct metric_member *member = metric_batch_member(batch, &class->indom, name);
+        snprintf(folder, sizeof(folder), "%s/%s", class->folder, name.start);
+        os_put_files(batch, &class->indom, member, folder);
+        for (const char *const *key = (const char *const[]){"rx_words", "tx_words", NULL}; *key; key++)
+            if ((slot = os_slot(batch, *key)) &&
+                (words = os_read_number(batch, "%s/statistics/%s", folder, *key)) != METRIC_UNKNOWN)
+                metric_slot_u64(slot, member, words * 4);
+        count++;
+    }
+    if (count || os_of(batch)->live)
+        metric_slot_u64(os_slot(batch, "count"), NULL, count);
+    os_listing_free(&listing);
+}
+
+static const struct metric_source tape = {.read = read_class, .data = &tapes};
+/* Drivers ask the adapter's firmware for these, and wait. */
+static const struct metric_source fibre = {.read = read_class, .flags = METRIC_OWN_THREAD, .data = &hosts};
+
+static const struct metric_indom lines = {"serial_line", "Serial ports", NULL, "device_name"};
+
+/* A line is like "0: uart:16550A port:000003F8 irq:4 tx:12 rx:0 fe:1". Errors are left out while they are 0. */
+static void parse_serial(struct metric_span text, struct metric_batch *batch)
+{
+    static const char *const errors[] = {"fe", "pe", "brk", "oe"};
+    struct metric_span line, word;
+    uint32_t port;
+
+    while (metric_span_line(&text, &line)) {
+        if (!os_numbered(metric_span_word(&line, ":"), "", INT32_MAX, &port) ||
+            !memmem(line.start, line.length, " tx:", 4))
+            continue;
+        struct metric_member *member = os_member(batch, &lines, "ttyS%u", port);
+        for (size_t i = 0; i < METRIC_COUNT(errors); i++)
+            metric_slot_u64(os_slot(batch, errors[i]), member, 0);
+        while ((word = metric_span_word(&line, " ")).length) {
+            struct metric_slot *slot = metric_batch_find(batch, metric_span_word(&word, ":"));
+
+            if (slot && metric_span_skip(&word, ":"))
+                metric_slot_parse(slot, member, word);
+        }
+    }
+}
+
+static const struct metric_source serial = {"/proc/tty/driver/serial", parse_serial};
+
+// clang-format off
+#define TAPE(file, semantics, units, help) {"tape.dev." file, METRIC_U64, METRIC_##semantics, units, help, {&tape, .data = "stats/" file}, &tapes.indom}
+#define FIBRE(leaf, units, help, ...) {"fchost." leaf, METRIC_U64, METRIC_COUNTER, units, help, {&fibre, __VA_ARGS__}, &hosts.indom}
+/* Counts of characters tell the length of a password, so the kernel shows them to root alone. */
+#define SERIAL(leaf, semantics, key, help) {"tty.serial." leaf, METRIC_U32, METRIC_##semantics, "none", help, {&serial, key}, &lines, METRIC_ADMIN_ONLY}
+
+static const struct metric_def rows[] = {
+    {"hinv.ntape", METRIC_U32, METRIC_DISCRETE, "none", "Tape drives", {&tape, "count"}},
+    TAPE("in_flight", INSTANT, "count", "Requests in flight"),
+    TAPE("io_ns", COUNTER, "nanosec", "Time waiting for requests of any kind"),
+    TAPE("read_ns", COUNTER, "nanosec", "Time waiting for reads"),
+    TAPE("write_ns", COUNTER, "nanosec", "Time waiting for writes"),
+    TAPE("read_cnt", COUNTER, "count", "Reads"),
+    TAPE("write_cnt", COUNTER, "count", "Writes"),
+    TAPE("other_cnt", COUNTER, "count", "Other requests, such as rewinding"),
+    TAPE("resid_cnt", COUNTER, "count", "Reads and writes that moved less than was asked"),
+    TAPE("read_byte_cnt", COUNTER, "byte", "Data read"),
+    TAPE("write_byte_cnt", COUNTER, "byte", "Data written"),
+    {"hinv.nfchost", METRIC_U32, METRIC_DISCRETE, "none", "Fibre Channel hosts", {&fibre, "count"}},
+    FIBRE("in.bytes", "byte", "Data received", "rx_words"),
+    FIBRE("out.bytes", "byte", "Data sent", "tx_words"),
+    FIBRE("in.frames", "count", "Frames received", .data = "statistics/rx_frames"),
+    FIBRE("out.frames", "count", "Frames sent", .data = "statistics/tx_frames"),
+    FIBRE("error_frames", "count", "Frames received with an error", .data = "statistics/error_frames"),
+    FIBRE("dumped_frames", "count", "Frames lost for want of buffers", .data = "statistics/dumped_frames"),
+    FIBRE("lip_count", "count", "Loop initialisations", .data = "statistics/lip_count"),
+    FIBRE("nos_count", "count", "Times that the link was not operational", .data = "statistics/nos_count"),
+    SERIAL("tx", COUNTER, "tx", "Characters sent"),
+    SERIAL("rx", COUNTER, "rx", "Characters received"),
+    SERIAL("frame", COUNTER, "fe", "Framing errors"),
+    SERIAL("parity", COUNTER, "pe", "Parity errors"),
+    SERIAL("brk", COUNTER, "brk", "Breaks received"),
+    SERIAL("overrun", COUNTER, "oe", "Overruns of the receiver"),
+    SERIAL("irq", DISCRETE, "irq", "Interrupt number"),
+};
+// clang-format on
+
+OS_TABLE(adapters, rows);

@@ -1,0 +1,69 @@
+/* The os agent: what Linux tells of itself in /proc and /sys. */
+#include "os.h"
+
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+// clang-format off
+#define TABLES(X) \
+    X(load) X(cpu) X(pressure) X(interrupts) X(system) X(processors) \
+    X(meminfo) X(vmstat) X(numa) X(zones) X(slabs) X(swap) X(ipc) \
+    X(disk) X(disk_details) X(filesys) X(adapters) X(nfs) \
+    X(netdev) X(link) X(ip) X(icmp) X(tcp) X(mptcp) X(sockstat) X(softnet) X(tables) \
+    X(process) X(cgroup) X(cgroup_v1) X(dmcache)
+// clang-format on
+
+#define DECLARE(name) extern const struct os_table os_##name##_table;
+#define LIST(name) &os_##name##_table,
+TABLES(DECLARE)
+static const struct os_table *const tables[] = {TABLES(LIST)};
+
+static const struct metric_setting settings[] = {
+    {"root", METRIC_SET_PATH, offsetof(struct os, root)},
+    {"clock_ticks", METRIC_SET_NUMBER, offsetof(struct os, clock_ticks), .least = 1, .most = 1000000},
+    {"page_size", METRIC_SET_SIZE, offsetof(struct os, page_size), .least = 1024, .most = 1 << 30},
+    {"dm_status_file", METRIC_SET_PATH, offsetof(struct os, dm_status_file)},
+    {"kept_files", METRIC_SET_NUMBER, offsetof(struct os, kept_files), .most = 1000000},
+    {0},
+};
+
+static int configure(struct metric_agent *agent, const struct metric_node *config, struct metric_error *err)
+{
+    struct os *os = metric_agent_state(agent);
+
+    os->root = "/";
+    os->clock_ticks = sysconf(_SC_CLK_TCK);
+    os->page_size = sysconf(_SC_PAGESIZE);
+    os->kept_files = 32768;
+    if (metric_node_bind(config, settings, os, err) < 0)
+        return err->code;
+    if (os->page_size & (os->page_size - 1))
+        return metric_node_fail(metric_node_get(config, "page_size"), err, "page_size must be a power of two");
+    metric_agent_set_root(agent, os->root);
+    os->root = metric_agent_root(agent);
+    for (size_t i = 0; i < METRIC_COUNT(tables); i++)
+        if (metric_agent_add_table(agent, tables[i]->rows, tables[i]->count, err) < 0)
+            return err->code;
+    return 0;
+}
+
+static int start(struct metric_agent *agent, struct metric_error *err)
+{
+    struct os *os = metric_agent_state(agent);
+    char *proc = metric_format("%s/proc", os->root);
+    struct statfs about;
+
+    os->live = statfs(proc, &about) == 0 && about.f_type == PROC_SUPER_MAGIC;
+    free(proc);
+    proc = metric_format("%s/.", os->root);
+    int rc = access(proc, X_OK) < 0 ? metric_fail_errno(err, "root %s", os->root) : 0;
+    free(proc);
+    for (size_t i = 0; rc == 0 && i < METRIC_COUNT(tables); i++)
+        if (tables[i]->discover)
+            tables[i]->discover(agent, tables[i]);
+    return rc;
+}
+
+METRIC_AGENT_WITH("os", .state_size = sizeof(struct os), .configure = configure, .open = start);

@@ -1,0 +1,187 @@
+/* Processor time and scheduler counts: /proc/stat. */
+#include "os.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* The kernel's columns, then those worked out from them. */
+enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, STEAL, GUEST, GUEST_NICE, COLUMNS };
+enum { INTERRUPTS = COLUMNS, HOST_USER, HOST_NICE, FIELDS };
+
+enum { SMALL_STEP_MS = 3000 };
+
+/* What was last reported for a line, in milliseconds. */
+struct times {
+    uint64_t fields[FIELDS];
+};
+
+struct history {
+    struct times all;
+    METRIC_VECTOR(struct times) cpus; /* by number */
+};
+
+/* The kernel moves time between idle and iowait after the fact, and rounds user and guest time apart, so these can
+ * step back a little. They are held level until they catch up. When user or system time falls, it is a reset. */
+static void hold_level(struct times *now, const struct times *before)
+{
+    if (now->fields[USER] < before->fields[USER] || now->fields[SYSTEM] < before->fields[SYSTEM])
+        return;
+    for (size_t i = 0; i < FIELDS; i++)
+        if (now->fields[i] < before->fields[i] && before->fields[i] - now->fields[i] <= SMALL_STEP_MS)
+            now->fields[i] = before->fields[i];
+}
+
+static bool parse_times(struct metric_span line, const struct os *os, struct times *last)
+{
+    struct times now;
+    uint64_t *fields = now.fields;
+
+    os_forget(fields, FIELDS);
+    size_t count = metric_span_numbers(&line, fields, COLUMNS);
+    if (count <= IDLE || (count < COLUMNS && metric_span_trim(line).length))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        fields[i] = os_ticks_to_ms(os, fields[i]);
+    fields[INTERRUPTS] = os_sum(fields[IRQ], fields[SOFTIRQ]);
+    fields[HOST_USER] = count > GUEST ? os_less(fields[USER], fields[GUEST]) : fields[USER];
+    fields[HOST_NICE] = count > GUEST_NICE ? os_less(fields[NICE], fields[GUEST_NICE]) : fields[NICE];
+    hold_level(&now, last);
+    *last = now;
+    return true;
+}
+
+/* The times on a line like "cpu3 ...", or NULL. */
+static const struct times *parse_cpu(struct metric_span name, struct metric_span line, struct metric_batch *batch,
+                                     uint32_t *number)
+{
+    struct history *history = metric_batch_state(batch);
+
+    if (os_numbered(name, "cpu", OS_MAX_CPUS, number)) {
+        while (history->cpus.count <= *number)
+            METRIC_PUSH(history->cpus, (struct times){0});
+        if (parse_times(line, os_of(batch), &history->cpus.items[*number]))
+            return &history->cpus.items[*number];
+    }
+    metric_batch_warn(batch, "the line for %.*s is malformed", METRIC_SPAN_ARGS(name));
+    return NULL;
+}
+
+static bool is_cpu(struct metric_span name)
+{
+    return name.length > 3 && memcmp(name.start, "cpu", 3) == 0;
+}
+
+static void parse_stat(struct metric_span text, struct metric_batch *batch)
+{
+    struct history *history = metric_batch_state(batch);
+    bool each_cpu = metric_batch_wants(batch, &os_cpus);
+    const struct times *times;
+    struct metric_slot *slot;
+    struct metric_span line;
+    uint32_t cpus = 0, number;
+
+    for (unsigned n = 1; metric_span_line(&text, &line); n++) {
+        struct metric_span name = metric_span_word(&line, " ");
+
+        if (is_cpu(name)) {
+            cpus++;
+            if (each_cpu && (times = parse_cpu(name, line, batch, &number)))
+                metric_batch_fields(batch, os_cpu(batch, number), times->fields, FIELDS);
+        } else if (metric_span_is(name, "cpu")) {
+            if (parse_times(line, os_of(batch), &history->all))
+                metric_batch_fields(batch, NULL, history->all.fields, FIELDS);
+            else
+                metric_batch_warn(batch, "the line for all CPUs is malformed");
+        } else if ((slot = metric_batch_find(batch, name)) &&
+                   !metric_slot_parse(slot, NULL, metric_span_word(&line, " "))) {
+            metric_slot_fail(slot, -EINVAL, "line %u: not a number", n);
+        }
+    }
+    if (cpus)
+        metric_slot_u64(os_slot(batch, "number of cpus"), NULL, cpus);
+}
+
+static void put_node(struct metric_batch *batch, const char *node, uint32_t number, const bool *online)
+{
+    const struct history *history = metric_batch_state(batch);
+    struct os_listing listing = os_list(batch, "/sys/devices/system/node/%s", node);
+    uint64_t totals[FIELDS];
+    uint32_t cpu;
+
+    os_forget(totals, FIELDS);
+    for (int i = 0; i < listing.count; i++)
+        if (os_numbered(metric_span_of(listing.entries[i]->d_name), "cpu", history->cpus.count, &cpu) && online[cpu])
+            os_add_fields(totals, history->cpus.items[cpu].fields, FIELDS);
+    metric_batch_fields(batch, os_node(batch, number), totals, FIELDS);
+    os_listing_free(&listing);
+}
+
+static void parse_by_node(struct metric_span text, struct metric_batch *batch)
+{
+    struct os_listing nodes = os_list(batch, "/sys/devices/system/node");
+    bool *online = metric_alloc(OS_MAX_CPUS, sizeof(*online));
+    struct metric_span line;
+    uint32_t number;
+
+    while (metric_span_line(&text, &line)) {
+        struct metric_span name = metric_span_word(&line, " ");
+
+        if (is_cpu(name) && parse_cpu(name, line, batch, &number))
+            online[number] = true;
+    }
+    for (int i = 0; i < nodes.count; i++)
+        if (os_numbered(metric_span_of(nodes.entries[i]->d_name), "node", OS_MAX_NODES, &number))
+            put_node(batch, nodes.entries[i]->d_name, number, online);
+    os_listing_free(&nodes);
+    free(online);
+}
+
+static void close_history(void *state)
+{
+    free(((struct history *)state)->cpus.items);
+}
+
+static const struct metric_source stat = {"/proc/stat", parse_stat, .flags = METRIC_QUICK | METRIC_ONE_READ,
+                                          .state_size = sizeof(struct history), .close = close_history};
+static const struct metric_source by_node = {"/proc/stat", parse_by_node, .flags = METRIC_ONE_READ,
+                                             .state_size = sizeof(struct history), .close = close_history};
+
+// clang-format off
+/* Each kind of time is served for the machine, for each CPU and for each node. */
+#define TIME(leaf, column, help) \
+    {"kernel.all.cpu." leaf, METRIC_U64, METRIC_COUNTER, "millisec", help, {&stat, .field = column}}, \
+    {"kernel.percpu.cpu." leaf, METRIC_U64, METRIC_COUNTER, "millisec", help, {&stat, .field = column}, &os_cpus}, \
+    {"kernel.pernode.cpu." leaf, METRIC_U64, METRIC_COUNTER, "millisec", help, {&by_node, .field = column}, &os_nodes}
+
+static const struct metric_def rows[] = {
+    TIME("user", USER, "CPU time in user mode, guests included\n"
+        "All CPU time is user + nice + sys + intr + idle + wait.total + steal. Do not add guest and\n"
+        "guest_nice: they are inside user and nice already."),
+    TIME("nice", NICE, "CPU time in user mode at lowered priority, guests included"),
+    TIME("sys", SYSTEM, "CPU time in the kernel, apart from interrupts"),
+    TIME("idle", IDLE, "CPU time with nothing to run and no I/O awaited"),
+    TIME("wait.total", IOWAIT, "CPU time with nothing to run while a task waited for I/O\n"
+        "A kind of idle time: it shrinks when other work arrives, though the I/O is as slow as before.\n"
+        "kernel.all.pressure.io does not have that fault."),
+    TIME("intr", INTERRUPTS, "CPU time in hard and soft interrupts"),
+    TIME("irq.hard", IRQ, "CPU time in hard interrupts"),
+    TIME("irq.soft", SOFTIRQ, "CPU time in soft interrupts"),
+    TIME("steal", STEAL, "CPU time that the hypervisor gave to others while there was work to run"),
+    TIME("guest", GUEST, "CPU time running virtual machines; part of user"),
+    TIME("guest_nice", GUEST_NICE, "CPU time running virtual machines at lowered priority; part of nice"),
+    TIME("vuser", HOST_USER, "CPU time in user mode, without guests"),
+    TIME("vnice", HOST_NICE, "CPU time in user mode at lowered priority, without guests"),
+    {"kernel.all.intr", METRIC_U64, METRIC_COUNTER, "count", "Interrupts served", {&stat, "intr"}},
+    {"kernel.all.pswitch", METRIC_U64, METRIC_COUNTER, "count", "Context switches", {&stat, "ctxt"}},
+    {"kernel.all.sysfork", METRIC_U64, METRIC_COUNTER, "count", "Processes and threads created\n"
+        "Counts each fork, vfork and clone that succeeded since boot: the \"processes\" line of /proc/stat.\n"
+        "A high rate beside a steady kernel.all.nprocs means short-lived processes, which use CPU\n"
+        "time but are gone before a sample of proc.* can see them.", {&stat, "processes"}},
+    {"kernel.all.running", METRIC_U64, METRIC_INSTANT, "none", "Tasks running or waiting for a CPU", {&stat, "procs_running"}},
+    {"kernel.all.blocked", METRIC_U64, METRIC_INSTANT, "none", "Tasks waiting for I/O", {&stat, "procs_blocked"}},
+    {"kernel.all.boottime", METRIC_I64, METRIC_DISCRETE, "sec", "When the machine booted, in seconds since 1970", {&stat, "btime"}},
+    {"hinv.ncpu", METRIC_U32, METRIC_DISCRETE, "none", "Logical processors that are online", {&stat, "number of cpus"}},
+};
+// clang-format on
+
+OS_TABLE(cpu, rows);

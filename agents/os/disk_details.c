@@ -1,0 +1,200 @@
+/* What /sys/block and /proc/partitions tell of block devices. */
+#include "blockdev.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+/* The id that all paths to a disk share, as multipath and udev spell it; NULL if it has none. */
+static const char *wwid_of(struct metric_batch *batch, const struct block_device *device, struct metric_arena *arena)
+{
+    static const char *const kinds[] = {"t10.", "eui.", "naa."}; /* numbered from 1 by SCSI */
+    struct block_folder folder = os_block_folder(device);
+    struct metric_span text;
+
+    if (!os_read_text(batch, &text, "%s/device/wwid", folder.path) &&
+        !os_read_text(batch, &text, "%s/wwid", folder.path))
+        return NULL;
+    char *id = metric_arena_copy(arena, text.start, text.length);
+    for (size_t i = 0; i < METRIC_COUNT(kinds); i++) {
+        if (strncmp(id, kinds[i], 4) == 0) {
+            id += 3;
+            *id = '1' + i;
+            break;
+        }
+    }
+    for (char *c = id; *c; c++)
+        *c = isspace((unsigned char)*c) ? '_' : *c;
+    return id;
+}
+
+static void put_scheduler(struct metric_batch *batch, struct metric_member *member, const struct block_device *device)
+{
+    struct metric_slot *slot = os_slot(batch, "scheduler");
+    struct metric_span text;
+
+    if (!slot || !os_read_text(batch, &text, "%s/queue/scheduler", os_block_folder(device).path))
+        return;
+    const char *chosen = memchr(text.start, '[', text.length);
+    if (chosen)
+        text = (struct metric_span){chosen, text.start + text.length - chosen};
+    metric_slot_string(slot, member, metric_span_word(&text, "[] "));
+}
+
+/* As the exit status of mdadm --detail --test. */
+static uint64_t array_status(struct metric_batch *batch, const struct block_device *device)
+{
+    struct block_folder folder = os_block_folder(device);
+    uint64_t missing = os_read_number(batch, "%s/md/degraded", folder.path);
+    struct metric_span state;
+
+    if (!os_read_text(batch, &state, "%s/md/array_state", folder.path))
+        return METRIC_UNKNOWN;
+    if (metric_span_is(state, "inactive") || metric_span_is(state, "clear") || metric_span_is(state, "broken"))
+        return 2;
+    return missing != METRIC_UNKNOWN && missing > 0;
+}
+
+struct capacity {
+    uint64_t major, minor, kib;
+};
+
+struct survey {
+    struct metric_batch *batch;
+    METRIC_VECTOR(struct capacity) capacities;
+    size_t next; /* the file has the order of diskstats, so the search starts after the last one found */
+    struct metric_arena arena;
+};
+
+static void read_capacities(struct survey *survey)
+{
+    struct metric_span text, line;
+    uint64_t numbers[3];
+
+    if (os_slot(survey->batch, "capacity") && os_read_text(survey->batch, &text, "/proc/partitions"))
+        while (metric_span_line(&text, &line))
+            if (metric_span_numbers(&line, numbers, 3) == 3)
+                METRIC_PUSH(survey->capacities, (struct capacity){numbers[0], numbers[1], numbers[2]});
+}
+
+static uint64_t capacity_of(struct survey *survey, const struct block_device *device)
+{
+    for (size_t i = 0, count = survey->capacities.count; i < count; i++) {
+        const struct capacity *entry = &survey->capacities.items[(survey->next + i) % count];
+
+        if (entry->major == device->major && entry->minor == device->minor) {
+            survey->next += i + 1;
+            return entry->kib;
+        }
+    }
+    return survey->capacities.count ? 0 : METRIC_UNKNOWN; /* the file leaves out empty devices */
+}
+
+static void put_device(struct survey *survey, const struct block_device *device, struct metric_member *member)
+{
+    struct metric_batch *batch = survey->batch;
+    struct metric_slot *slot;
+    const char *id;
+
+    metric_slot_string(os_slot(batch, "name"), member, metric_span_of(device->name));
+    os_put(os_slot(batch, "capacity"), member, capacity_of(survey, device));
+    if (device->kind == BLOCK_MD && (slot = os_slot(batch, "status")))
+        os_put(slot, member, array_status(batch, device));
+    if (device->kind != BLOCK_DISK && device->kind != BLOCK_STACKED)
+        return;
+    put_scheduler(batch, member, device);
+    if ((slot = os_slot(batch, "id")) && (id = wwid_of(batch, device, &survey->arena)))
+        metric_slot_string(slot, member, metric_span_of(id));
+}
+
+struct path {
+    const char *wwid;
+    const struct block_device *device;
+};
+
+static int by_wwid(const void *a, const void *b)
+{
+    const struct path *first = a, *second = b;
+    int order = strcmp(first->wwid, second->wwid);
+
+    return order ? order : strverscmp(first->device->name, second->device->name);
+}
+
+/* Returns the first path to the next disk. */
+static const struct path *put_paths(struct survey *survey, const struct path *first, const struct path *end)
+{
+    struct metric_member *member = metric_batch_member(survey->batch, &os_wwids, metric_span_of(first->wwid));
+    struct metric_buffer names = {0};
+    uint64_t totals[BLOCK_FIELDS];
+    const struct path *path;
+
+    os_forget(totals, BLOCK_FIELDS);
+    for (path = first; path < end && strcmp(path->wwid, first->wwid) == 0; path++) {
+        os_add_fields(totals, path->device->fields, BLOCK_FIELDS);
+        metric_buffer_printf(&names, "%s%s", names.length ? " " : "", path->device->name);
+    }
+    metric_batch_fields(survey->batch, member, totals, BLOCK_FIELDS);
+    metric_slot_string(os_slot(survey->batch, "paths"), member, metric_span_of(metric_buffer_text(&names)));
+    os_put(os_slot(survey->batch, "capacity"), member, capacity_of(survey, first->device));
+    put_scheduler(survey->batch, member, first->device);
+    metric_buffer_free(&names);
+    return path;
+}
+
+static void put_wwids(struct survey *survey, const struct block_devices *devices)
+{
+    struct path *paths = metric_arena_alloc(&survey->arena, devices->now.count + 1, sizeof(*paths)), *end = paths;
+
+    for (size_t i = 0; i < devices->now.count; i++) {
+        end->device = &devices->now.items[i];
+        if (end->device->kind == BLOCK_DISK && (end->wwid = wwid_of(survey->batch, end->device, &survey->arena)))
+            end++;
+    }
+    qsort(paths, end - paths, sizeof(*paths), by_wwid);
+    for (const struct path *path = paths; path < end;)
+        path = put_paths(survey, path, end);
+}
+
+static void parse(struct metric_span text, struct metric_batch *batch)
+{
+    struct block_devices *devices = metric_batch_state(batch);
+    struct survey survey = {batch};
+    struct metric_member *member;
+
+    os_block_update(devices, text, batch);
+    read_capacities(&survey);
+    for (size_t i = 0; i < devices->now.count; i++)
+        if ((member = os_block_member(batch, &devices->now.items[i])))
+            put_device(&survey, &devices->now.items[i], member);
+    if (metric_batch_wants(batch, &os_wwids))
+        put_wwids(&survey, devices);
+    free(survey.capacities.items);
+    metric_arena_free(&survey.arena);
+}
+
+/* Reading a queue's settings waits while the queue is frozen. */
+const struct metric_source os_block_details = {"/proc/diskstats", parse, .flags = METRIC_OWN_THREAD,
+                                               .state_size = sizeof(struct block_devices), .close = os_block_close};
+
+// clang-format off
+#define TEXT(name, key, indom, help) {name, METRIC_STRING, METRIC_DISCRETE, "none", help, {&os_block_details, key}, &indom}
+#define CAPACITY(subtree, indom) {subtree ".capacity", METRIC_U64, METRIC_DISCRETE, "Kbyte", "Size of the device", {&os_block_details, "capacity"}, &indom}
+
+static const struct metric_def rows[] = {
+    CAPACITY("disk.dev", os_disks),
+    CAPACITY("disk.partitions", os_partitions),
+    CAPACITY("disk.dm", os_mapped),
+    CAPACITY("disk.md", os_arrays),
+    CAPACITY("disk.wwid", os_wwids),
+    CAPACITY("zram", os_zrams),
+    TEXT("disk.dev.scheduler", "scheduler", os_disks, "The I/O scheduler in use"),
+    TEXT("disk.wwid.scheduler", "scheduler", os_wwids, "The I/O scheduler of the first path"),
+    TEXT("disk.wwid.scsi_paths", "paths", os_wwids, "The devices that lead to the disk"),
+    TEXT("hinv.map.dmname", "name", os_mapped, "The kernel's name for the device, such as dm-0"),
+    TEXT("hinv.map.mdname", "name", os_arrays, "The kernel's name for the array, such as md0"),
+    TEXT("hinv.map.scsi_id", "id", os_disks, "World-wide id of the disk"),
+    {"disk.md.status", METRIC_I32, METRIC_INSTANT, "none", "0 if the array is whole, 1 if it lacks a disk, 2 if it cannot be used",
+        {&os_block_details, "status"}, &os_arrays},
+};
+// clang-format on
+
+OS_TABLE(disk_details, rows);

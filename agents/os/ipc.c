@@ -1,0 +1,134 @@
+/* System V message queues, semaphores and shared memory: /proc/sysvipc, and their limits in /proc/sys/kernel. */
+#include "accounts.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/shm.h>
+
+enum { MAX_COLUMNS = 24 };
+
+static const struct metric_indom queues = {"message_queue", "System V message queues, by id"};
+static const struct metric_indom sets = {"semaphore_set", "System V semaphore sets, by id"};
+static const struct metric_indom segments = {"shm_segment", "System V shared memory segments, by id"};
+
+/* from.field: how a row shows its column, which from.data names. */
+enum { AS_IS, AS_KEY, AS_PERMISSIONS, AS_USER, AS_STATUS, SUM, COUNT };
+
+static size_t split(struct metric_span line, struct metric_span *words)
+{
+    size_t count = 0;
+
+    while (count < MAX_COLUMNS && (words[count] = metric_span_word(&line, " ")).length)
+        count++;
+    return count;
+}
+
+static void put_cell(struct metric_batch *batch, struct metric_slot *slot, struct metric_member *member,
+                     struct metric_span word)
+{
+    unsigned long mode = strtoul(word.start, NULL, 8);
+    int64_t number;
+    char text[32];
+
+    if (!metric_span_i64(word, &number))
+        return;
+    switch (slot->def->from.field) {
+    case AS_KEY:
+        snprintf(text, sizeof(text), "0x%08x", (uint32_t)number);
+        break;
+    case AS_USER:
+        metric_slot_string(slot, member,
+                           metric_span_of(os_account_name(metric_batch_state(batch), batch, number, false)));
+        return;
+    case AS_STATUS:
+        snprintf(text, sizeof(text), "%s%s", mode & SHM_DEST ? "dest " : "", mode & SHM_LOCKED ? "locked" : "");
+        break;
+    default: /* permissions are octal digits that read as decimal ones */
+        metric_slot_i64(slot, member, slot->def->from.field == AS_PERMISSIONS ? number % 1000 : number);
+        return;
+    }
+    metric_slot_string(slot, member, metric_span_trim(metric_span_of(text)));
+}
+
+static void put_column(struct metric_batch *batch, struct metric_slot *slot, struct metric_span lines, size_t column)
+{
+    struct metric_span line, words[MAX_COLUMNS];
+    uint64_t total = 0, number;
+
+    while (metric_span_line(&lines, &line)) {
+        if (split(line, words) <= (column > 1 ? column : 1))
+            continue;
+        if (slot->def->indom)
+            put_cell(batch, slot, metric_batch_member(batch, slot->def->indom, words[1]), words[column]);
+        else if (slot->def->from.field == COUNT)
+            total++;
+        else if (metric_span_u64(words[column], &number))
+            total += number;
+    }
+    if (!slot->def->indom)
+        metric_slot_u64(slot, NULL, total);
+}
+
+static void parse(struct metric_span text, struct metric_batch *batch)
+{
+    struct metric_span heading, names[MAX_COLUMNS];
+    size_t count = metric_span_line(&text, &heading) ? split(heading, names) : 0;
+
+    OS_EACH_SLOT (slot, batch)
+        for (size_t column = 0; column < count; column++)
+            if (metric_span_is(names[column], slot->def->from.data))
+                put_column(batch, slot, text, column);
+}
+
+static const struct metric_source msg = {"/proc/sysvipc/msg", parse, .state_size = sizeof(struct os_accounts)};
+static const struct metric_source sem = {"/proc/sysvipc/sem", parse, .state_size = sizeof(struct os_accounts)};
+static const struct metric_source shm = {"/proc/sysvipc/shm", parse, .state_size = sizeof(struct os_accounts)};
+
+// clang-format off
+#define ROW(kind, indom, leaf, type, semantics, units, column, form, help) \
+    {"ipc." #kind "." leaf, METRIC_##type, METRIC_##semantics, units, help, {&kind, .field = form, .data = column}, indom}
+#define IDENTITY(kind, indom) \
+    ROW(kind, indom, "key", STRING, DISCRETE, "none", "key", AS_KEY, "Key, in hexadecimal"), \
+    ROW(kind, indom, "owner", STRING, DISCRETE, "none", "uid", AS_USER, "Owner"), \
+    ROW(kind, indom, "perms", U32, INSTANT, "none", "perms", AS_PERMISSIONS, "Permissions, with the digits of chmod")
+#define LIMIT(name, units, file, word, help) {"ipc." name, METRIC_U64, METRIC_DISCRETE, units, help, OS_FILE("/proc/sys/kernel/" file, word)}
+
+static const struct metric_def rows[] = {
+    IDENTITY(msg, &queues),
+    ROW(msg, &queues, "msgsz", U64, DISCRETE, "byte", "cbytes", AS_IS, "Data in the queue"),
+    ROW(msg, &queues, "messages", U64, INSTANT, "none", "qnum", AS_IS, "Messages in the queue"),
+    ROW(msg, &queues, "last_send_pid", U32, INSTANT, "none", "lspid", AS_IS, "The process that last sent"),
+    ROW(msg, &queues, "last_recv_pid", U32, INSTANT, "none", "lrpid", AS_IS, "The process that last received"),
+    ROW(msg, NULL, "used_queues", U32, INSTANT, "none", "key", COUNT, "Message queues"),
+    ROW(msg, NULL, "tot_msg", U64, INSTANT, "none", "qnum", SUM, "Messages in all queues"),
+    ROW(msg, NULL, "tot_bytes", U64, INSTANT, "byte", "cbytes", SUM, "Data in all queues"),
+    LIMIT("msg.max_msgsz", "none", "msgmax", 0, "The most bytes in a message"),
+    LIMIT("msg.max_defmsgq", "none", "msgmnb", 0, "The most bytes in a new queue"),
+    LIMIT("msg.max_msgqid", "none", "msgmni", 0, "The most queues"),
+
+    IDENTITY(sem, &sets),
+    ROW(sem, &sets, "nsems", U32, INSTANT, "none", "nsems", AS_IS, "Semaphores in the set"),
+    ROW(sem, NULL, "used_sem", U32, INSTANT, "none", "key", COUNT, "Semaphore sets"),
+    ROW(sem, NULL, "tot_sem", U64, INSTANT, "none", "nsems", SUM, "Semaphores in all sets"),
+    LIMIT("sem.max_perid", "none", "sem", 0, "The most semaphores in a set"),
+    LIMIT("sem.max_sem", "none", "sem", 1, "The most semaphores in all"),
+    LIMIT("sem.max_ops", "none", "sem", 2, "The most operations in one call"),
+    LIMIT("sem.max_semid", "none", "sem", 3, "The most semaphore sets"),
+
+    IDENTITY(shm, &segments),
+    ROW(shm, &segments, "segsz", U64, DISCRETE, "byte", "size", AS_IS, "Size of the segment"),
+    ROW(shm, &segments, "nattch", U64, INSTANT, "none", "nattch", AS_IS, "Mappings of the segment"),
+    ROW(shm, &segments, "creator_pid", U32, DISCRETE, "none", "cpid", AS_IS, "The process that made it"),
+    ROW(shm, &segments, "last_access_pid", U32, INSTANT, "none", "lpid", AS_IS, "The process that last attached or detached"),
+    ROW(shm, &segments, "status", STRING, INSTANT, "none", "perms", AS_STATUS, "dest if it goes with its last mapping; locked if it stays in RAM"),
+    ROW(shm, NULL, "used_ids", U32, INSTANT, "none", "key", COUNT, "Shared memory segments"),
+    ROW(shm, NULL, "tot", U64, INSTANT, "byte", "size", SUM, "Size of all segments"),
+    ROW(shm, NULL, "rss", U64, INSTANT, "byte", "rss", SUM, "Shared memory in RAM"),
+    ROW(shm, NULL, "swp", U64, INSTANT, "byte", "swap", SUM, "Shared memory in swap"),
+    LIMIT("shm.max_segsz", "byte", "shmmax", 0, "The largest segment"),
+    LIMIT("shm.max_seg", "none", "shmmni", 0, "The most segments"),
+    LIMIT("shm.max_shmsys", "none", "shmall", 0, "The most pages in all segments"),
+};
+// clang-format on
+
+OS_TABLE(ipc, rows);

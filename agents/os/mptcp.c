@@ -1,0 +1,63 @@
+/* Counters of multipath TCP. */
+#include "snmp.h"
+
+// clang-format off
+#define MPTCP(leaf, key, help) OS_PROTOCOL_ROW("mptcp." leaf, os_netstat, "MPTcpExt:" key, help)
+
+static const struct metric_def rows[] = {
+    {"network.mptcp.mpcurrestab", METRIC_U64, METRIC_INSTANT, "none", "Established connections", {&os_netstat, "MPTcpExt:MPCurrEstab"}},
+    MPTCP("mpcapablesynrx", "MPCapableSYNRX", "SYNs received that offered multipath"),
+    MPTCP("mpcapablesyntx", "MPCapableSYNTX", "SYNs sent that offered multipath"),
+    MPTCP("mpcapablesynackrx", "MPCapableSYNACKRX", "SYN-ACKs received that accepted multipath"),
+    MPTCP("mpcapableackrx", "MPCapableACKRX", "Incoming multipath handshakes completed"),
+    MPTCP("mpcapablefallbackack", "MPCapableFallbackACK", "Incoming connections that fell back to TCP in the handshake"),
+    MPTCP("mpcapablefallbacksynack", "MPCapableFallbackSYNACK", "Outgoing connections that fell back to TCP in the handshake"),
+    MPTCP("mpfallbacktokeninit", "MPFallbackTokenInit", "Fallbacks to TCP for want of a token"),
+    MPTCP("mptcpretrans", "MPTCPRetrans", "Segments sent again at the level of the connection"),
+    MPTCP("mpjoinnotokenfound", "MPJoinNoTokenFound", "Requests to join an unknown connection"),
+    MPTCP("mpjoinsynrx", "MPJoinSynRx", "SYNs received to add a subflow"),
+    MPTCP("mpjoinsynackrx", "MPJoinSynAckRx", "SYN-ACKs received for a new subflow"),
+    MPTCP("mpjoinsynackhmacfailure", "MPJoinSynAckHMacFailure", "SYN-ACKs for a new subflow with a wrong HMAC"),
+    MPTCP("mpjoinackrx", "MPJoinAckRx", "Acknowledgements received for a new subflow"),
+    MPTCP("mpjoinackhmacfailure", "MPJoinAckHMacFailure", "Acknowledgements for a new subflow with a wrong HMAC"),
+    MPTCP("mpjoinportsynrx", "MPJoinPortSynRx", "SYNs received to add a subflow on another port"),
+    MPTCP("mpjoinportsynackrx", "MPJoinPortSynAckRx", "SYN-ACKs received for a subflow on another port"),
+    MPTCP("mpjoinportackrx", "MPJoinPortAckRx", "Acknowledgements received for a subflow on another port"),
+    MPTCP("mismatchportsynrx", "MismatchPortSynRx", "SYNs to add a subflow on a port not announced"),
+    MPTCP("mismatchportackrx", "MismatchPortAckRx", "Acknowledgements for a subflow on a port not announced"),
+    MPTCP("dssnotmatching", "DSSNotMatching", "Data mappings that contradicted the one before"),
+    MPTCP("dssnomatchtcp", "DSSNoMatchTCP", "Data mappings that did not match the subflow's sequence"),
+    MPTCP("infinitemaptx", "InfiniteMapTx", "Infinite data mappings sent"),
+    MPTCP("infinitemaprx", "InfiniteMapRx", "Infinite data mappings received"),
+    MPTCP("datacsumerr", "DataCsumErr", "Data with a bad checksum"),
+    MPTCP("ofoqueuetail", "OFOQueueTail", "Segments added at the end of the out-of-order queue"),
+    MPTCP("ofoqueue", "OFOQueue", "Segments put in the out-of-order queue"),
+    MPTCP("ofomerge", "OFOMerge", "Segments merged in the out-of-order queue"),
+    MPTCP("nodssinwindow", "NoDSSInWindow", "Segments outside the connection's window"),
+    MPTCP("duplicatedata", "DuplicateData", "Segments dropped as duplicates"),
+    MPTCP("addaddr", "AddAddr", "Announcements of an address received"),
+    MPTCP("echoadd", "EchoAdd", "Echoes of our announcements received"),
+    MPTCP("portadd", "PortAdd", "Announcements of an address and port received"),
+    MPTCP("addaddrdrop", "AddAddrDrop", "Announcements of an address dropped"),
+    MPTCP("rmaddr", "RmAddr", "Withdrawals of an address received"),
+    MPTCP("rmaddrdrop", "RmAddrDrop", "Withdrawals of an address dropped"),
+    MPTCP("rmsubflow", "RmSubflow", "Subflows removed"),
+    MPTCP("mppriotx", "MPPrioTx", "Changes of priority sent"),
+    MPTCP("mppriorx", "MPPrioRx", "Changes of priority received"),
+    MPTCP("mpfailtx", "MPFailTx", "Notices of failure sent"),
+    MPTCP("mpfailrx", "MPFailRx", "Notices of failure received"),
+    MPTCP("mpfastclosetx", "MPFastcloseTx", "Abrupt closes sent"),
+    MPTCP("mpfastcloserx", "MPFastcloseRx", "Abrupt closes received"),
+    MPTCP("mprsttx", "MPRstTx", "Subflow resets sent"),
+    MPTCP("mprstrx", "MPRstRx", "Subflow resets received"),
+    MPTCP("rcvpruned", "RcvPruned", "Segments dropped for want of memory"),
+    MPTCP("subflowstale", "SubflowStale", "Subflows that went stale"),
+    MPTCP("subflowrecover", "SubflowRecover", "Stale subflows that came back"),
+    MPTCP("sndwndshared", "SndWndShared", "Times that a subflow took the connection's send window"),
+    MPTCP("rcvwndshared", "RcvWndShared", "Times that a subflow took the connection's receive window"),
+    MPTCP("rcvwndconflictupdate", "RcvWndConflictUpdate", "Races between subflows to update the receive window"),
+    MPTCP("rcvwndconflict", "RcvWndConflict", "Times that subflows disagreed on the receive window"),
+};
+// clang-format on
+
+OS_TABLE(mptcp, rows);

@@ -1,0 +1,205 @@
+/* Reading what a visit to a process needs, and no more. */
+#include "process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define RENAME_AFTER (10 * METRIC_SECOND)
+
+enum { MAX_COMMAND = 255, SMALL = 64 << 10 };
+
+static const struct {
+    const char *name;
+    size_t limit;
+    bool may_block; /* it takes the lock on the process's memory */
+} files[PROCESS_FILES] = {
+    [FILE_CMDLINE] = {"cmdline", SMALL, true},
+    [FILE_IO] = {"io", SMALL},
+    [FILE_STATUS] = {"status", METRIC_MAX_STRING}, /* it lists all the process's groups */
+    [FILE_STATM] = {"statm", SMALL},
+    [FILE_SCHEDSTAT] = {"schedstat", SMALL},
+    [FILE_WCHAN] = {"wchan", SMALL},
+    [FILE_CGROUP] = {"cgroup", SMALL},
+    [FILE_OOM_SCORE] = {"oom_score", SMALL},
+    [FILE_AUTOGROUP] = {"autogroup", SMALL},
+    [FILE_LABEL] = {"attr/current", SMALL},
+    [FILE_SMAPS] = {"smaps_rollup", SMALL, true},
+    [FILE_MAPS] = {"maps", METRIC_MAX_STRING, true},
+    [FILE_ENVIRON] = {"environ", SMALL, true},
+};
+
+struct process_path os_process_path(const struct visit *visit, const char *name)
+{
+    struct process_path path;
+
+    if (visit->tid)
+        snprintf(path.text, sizeof(path.text), "%u/task/%u/%s", visit->pid, visit->tid, name);
+    else
+        snprintf(path.text, sizeof(path.text), "%u/%s", visit->pid, name);
+    return path;
+}
+
+/* The nanoseconds for which it has run, or 0 if that is unknown. Far cheaper than opening any of its files. */
+static int64_t cpu_clock_of(const struct visit *visit)
+{
+    struct timespec used;
+    clockid_t clock = ~visit->pid << 3 | 2; /* what clock_getcpuclockid gives, without its system call */
+
+    /* The clock of one that is running may lag by a tick. */
+    if (!visit->own_pids || visit->tid || visit->stat.state == 'R' || clock_gettime(clock, &used) < 0)
+        return 0;
+    return used.tv_sec * METRIC_SECOND + used.tv_nsec;
+}
+
+static void forget_if_it_ran(struct visit *visit)
+{
+    struct process *process = visit->process;
+
+    if (visit->checked)
+        return;
+    int64_t cpu_clock = cpu_clock_of(visit);
+    if (cpu_clock == 0 || cpu_clock != process->cpu_clock) {
+        process->remembered = 0;
+        process->owner_fresh = false;
+    }
+    process->cpu_clock = cpu_clock;
+    visit->checked = true;
+}
+
+static bool read_ids(struct visit *visit, struct metric_buffer *text)
+{
+    static const char *const keys[] = {"Uid", "Gid", "CapPrm"};
+    struct metric_span status, rest;
+
+    if (!os_process_file(visit, FILE_STATUS, &status))
+        return false;
+    metric_buffer_clear(text);
+    for (size_t i = 0; i < METRIC_COUNT(keys); i++)
+        if (procfs_find(status, keys[i], &rest))
+            metric_buffer_printf(text, "%s:%.*s\n", keys[i], METRIC_SPAN_ARGS(rest));
+    return true;
+}
+
+static bool read_file(struct visit *visit, enum process_file file, struct metric_buffer *text)
+{
+    if (file == FILE_IDS)
+        return read_ids(visit, text);
+    struct process_path path = os_process_path(visit, files[file].name);
+    if (!files[file].may_block)
+        return procfs_read(visit->proc, path.text, true, files[file].limit, text) == 0;
+    if (visit->os->live && (visit->stat.fields[PROCFS_FLAGS] & PROCFS_KERNEL_THREAD)) {
+        metric_buffer_clear(text); /* it has no memory of its own */
+        return true;
+    }
+
+    char whole[PATH_MAX];
+    int64_t patience = metric_agent_timeout(metric_batch_agent(visit->batch)) / 4;
+    snprintf(whole, sizeof(whole), "%s/proc/%s", visit->os->root, path.text);
+    int rc = os_guarded_read(&visit->scanner->guarded, visit->pid, whole, files[file].limit, patience, text);
+    if (rc == -ETIMEDOUT && !visit->stuck_pid)
+        visit->stuck_pid = visit->pid;
+    if (rc == 0 && (file == FILE_CMDLINE || file == FILE_ENVIRON))
+        procfs_join_words(text);
+    return rc == 0;
+}
+
+bool os_process_file(struct visit *visit, enum process_file file, struct metric_span *text)
+{
+    struct metric_buffer *buffer = &visit->scanner->texts[file];
+    struct process *process = visit->process;
+    unsigned bit = 1U << file;
+
+    if (file < REMEMBERED_FILES)
+        forget_if_it_ran(visit);
+    if (!(process->remembered & bit) && !(visit->tried & bit)) {
+        visit->tried |= bit;
+        visit->held |= read_file(visit, file, buffer) ? bit : 0;
+        if (file < REMEMBERED_FILES && (visit->held & bit)) {
+            metric_buffer_clear(&process->texts[file]);
+            metric_buffer_add(&process->texts[file], metric_buffer_text(buffer), buffer->length);
+            process->remembered |= bit;
+        }
+    }
+    if (process->remembered & bit)
+        buffer = &process->texts[file];
+    else if (!(visit->held & bit))
+        return false;
+    *text = (struct metric_span){metric_buffer_text(buffer), buffer->length};
+    return true;
+}
+
+static uint64_t hash_of(struct metric_span name)
+{
+    uint64_t hash = UINT64_C(14695981039346656037); /* FNV-1a */
+
+    for (size_t i = 0; i < name.length; i++)
+        hash = (hash ^ (unsigned char)name.start[i]) * UINT64_C(1099511628211);
+    return hash;
+}
+
+/* An exec nearly always changes the short name, and shows at once. A new title shows within RENAME_AFTER. */
+void os_process_name(struct visit *visit, int64_t now)
+{
+    struct process *process = visit->process;
+    uint64_t hash = hash_of(visit->stat.name);
+    struct metric_span command = {0};
+    char name[MAX_COMMAND + 16];
+
+    if (visit->os->live && hash == process->name_hash && now - process->named_at < RENAME_AFTER)
+        return;
+    bool by_command = visit->indom == &os_processes;
+    bool settled = !by_command || os_process_file(visit, FILE_CMDLINE, &command);
+    if (command.length)
+        command = metric_span_word(&command, " ");
+    snprintf(name, sizeof(name), command.length || !by_command ? "%06u %.*s" : "%06u (%.*s)",
+             visit->tid ? visit->tid : visit->pid, METRIC_SPAN_ARGS(command.length ? command : visit->stat.name));
+    if (settled || hash != process->name_hash)
+        metric_member_rename(visit->member, metric_span_of(name));
+    process->name_hash = hash;
+    process->named_at = now;
+}
+
+/* As the kernel's ptrace check has it: all its uids are the user's, it is dumpable, and it has no capabilities. */
+static uint32_t find_owner(struct visit *visit)
+{
+    struct metric_span ids, line;
+    uint64_t uids[3], gids[3];
+    struct stat about;
+
+    if (!os_process_file(visit, FILE_IDS, &ids) || !procfs_find(ids, "Uid", &line) ||
+        metric_span_numbers(&line, uids, 3) < 3 || uids[0] != uids[1] || uids[0] != uids[2] || uids[0] >= UINT32_MAX)
+        return 0;
+    if (procfs_find(ids, "Gid", &line) && metric_span_numbers(&line, gids, 3) == 3 &&
+        (gids[0] != gids[1] || gids[0] != gids[2]))
+        return 0;
+    if (procfs_find(ids, "CapPrm", &line) && metric_span_word(&line, "0 \t").length)
+        return 0;
+    /* The files of a process that is not dumpable belong to root. */
+    if (visit->os->live &&
+        (fstatat(visit->proc, os_process_path(visit, "stat").text, &about, 0) < 0 || about.st_uid != uids[0]))
+        return 0;
+    return uids[0];
+}
+
+void os_process_own(struct visit *visit, bool needed, bool hidden)
+{
+    struct process *process = visit->process;
+
+    if (needed || hidden) {
+        forget_if_it_ran(visit);
+        if (!process->owner_fresh)
+            process->owner = find_owner(visit);
+        process->owner_known = process->owner_fresh = true;
+    }
+    metric_member_set_owner(visit->member, process->owner, hidden);
+}
+
+void os_process_forget(void *process)
+{
+    for (size_t i = 0; i < REMEMBERED_FILES; i++)
+        metric_buffer_free(&((struct process *)process)->texts[i]);
+}

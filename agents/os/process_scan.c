@@ -1,0 +1,235 @@
+/* Going through the processes in /proc. */
+#include "mounts.h"
+#include "process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const struct metric_indom os_processes = {"process", "Processes, by pid and command",
+                                          "{\"indom_name\":\"per process\"}"};
+const struct metric_indom os_threads = {"thread", "Threads, by id and name", "{\"indom_name\":\"per thread\"}"};
+
+typedef METRIC_VECTOR(uint32_t) pid_list;
+
+struct scan {
+    struct visit visit;
+    METRIC_VECTOR(struct metric_slot *) slots; /* those with a value for each process */
+    enum procfs_field last_field;
+    bool needs_stat, needs_owners, hidden;
+    int64_t now;
+    uint64_t counts[PROCESS_COUNTS];
+};
+
+static int by_number(const void *a, const void *b)
+{
+    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+/* The numbered entries of a folder, in rising order. */
+static void list_pids(DIR *folder, pid_list *pids)
+{
+    bool rising = true;
+    uint32_t pid;
+
+    for (const struct dirent *entry; pids->count < METRIC_MAX_INSTANCES && (entry = readdir(folder));) {
+        if (entry->d_name[0] == '0' || !os_numbered(metric_span_of(entry->d_name), "", INT32_MAX, &pid))
+            continue;
+        rising &= pids->count == 0 || pids->items[pids->count - 1] < pid;
+        METRIC_PUSH(*pids, pid);
+    }
+    if (!rising)
+        qsort(pids->items, pids->count, sizeof(*pids->items), by_number);
+}
+
+static int state_of(const struct procfs_stat *stat)
+{
+    switch (stat->state) {
+    case 'R':
+        return RUNNABLE;
+    case 'D':
+        return BLOCKED;
+    case 'T':
+    case 't':
+        return STOPPED;
+    case 'Z':
+    case 'X':
+        return DEFUNCT;
+    case 'S':
+    case 'I':
+    case 'P':
+        return stat->fields[PROCFS_FLAGS] & PROCFS_KERNEL_THREAD ? KERNEL
+               : stat->fields[PROCFS_RSS]                        ? SLEEPING
+                                                                 : SWAPPED;
+    default:
+        return UNKNOWN_STATE;
+    }
+}
+
+/* `text` is its stat file, if that has been read already. */
+static void visit_task(struct scan *scan, uint32_t pid, uint32_t tid, struct metric_span text)
+{
+    struct visit *visit = &scan->visit;
+    struct metric_buffer *file = &visit->scanner->stat;
+
+    visit->pid = pid;
+    visit->tid = tid;
+    if (!text.start && procfs_read(visit->proc, os_process_path(visit, "stat").text, true, 4096, file) == 0)
+        text = (struct metric_span){file->bytes, file->length};
+    if (!procfs_parse_stat(text, scan->last_field, &visit->stat))
+        return; /* it has just ended */
+    scan->counts[state_of(&visit->stat)]++;
+    if (scan->slots.count == 0 ||
+        !(visit->member = metric_batch_numbered(visit->batch, scan->visit.indom, tid ? tid : pid)))
+        return;
+
+    uint64_t start_time = visit->stat.fields[PROCFS_START_TIME];
+    metric_member_renew(visit->member, start_time);
+    visit->process = metric_member_state(visit->member);
+    if (visit->process->start_time != start_time) {
+        os_process_forget(visit->process);
+        *visit->process = (struct process){start_time};
+    }
+    visit->tried = visit->held = 0;
+    visit->checked = false;
+    os_process_name(visit, scan->now);
+    if (scan->needs_owners || scan->hidden || visit->process->owner_known)
+        os_process_own(visit, scan->needs_owners, scan->hidden);
+    for (size_t i = 0; i < scan->slots.count; i++)
+        ((const struct origin *)scan->slots.items[i]->def->from.data)->put(visit, scan->slots.items[i]);
+}
+
+static void visit_process(uint32_t pid, struct metric_span text, void *scan)
+{
+    visit_task(scan, pid, 0, text);
+}
+
+static void visit_threads(struct scan *scan, uint32_t pid)
+{
+    char path[32];
+    pid_list tids = {0};
+
+    snprintf(path, sizeof(path), "%u/task", pid);
+    int fd = openat(scan->visit.proc, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) { /* a capture may hold no threads */
+        visit_task(scan, pid, 0, (struct metric_span){0});
+        return;
+    }
+    list_pids(folder, &tids);
+    closedir(folder);
+    for (size_t i = 0; i < tids.count; i++)
+        visit_task(scan, pid, tids.items[i], (struct metric_span){0});
+    free(tids.items);
+}
+
+/* Whether /proc is mounted so that users cannot read about each other's processes. */
+static bool hides_processes(struct metric_batch *batch)
+{
+    struct os_mounts mounts = {0};
+    bool hides = os_of(batch)->live; /* unless the table says that it does not */
+
+    if (os_mounts_load(batch, &mounts) == 0) {
+        for (size_t i = 0; i < mounts.list.count; i++) {
+            const struct os_mount *mount = &mounts.list.items[i];
+
+            if (strcmp(mount->type, "proc") == 0 && strcmp(mount->folder, "/proc") == 0)
+                hides = strstr(mount->options, "hidepid=") && !os_has_option(mount->options, "hidepid=0") &&
+                        !os_has_option(mount->options, "hidepid=off");
+        }
+    }
+    os_mounts_free(&mounts);
+    return hides;
+}
+
+static bool has_own_pids(const struct visit *visit)
+{
+    char self[16] = {0};
+    uint32_t pid;
+
+    return visit->os->live && readlinkat(visit->proc, "self", self, sizeof(self) - 1) > 0 &&
+           os_numbered(metric_span_of(self), "", INT32_MAX, &pid) && (pid_t)pid == getpid();
+}
+
+static void plan(struct scan *scan)
+{
+    struct metric_batch *batch = scan->visit.batch;
+
+    OS_EACH_SLOT (slot, batch) {
+        const struct metric_def *row = slot->def;
+
+        scan->needs_stat |= row->indom || row->from.field != PROCESSES;
+        if (!row->indom)
+            continue;
+        scan->visit.indom = row->indom;
+        scan->needs_owners |= (row->flags & METRIC_OWNER_ONLY) != 0;
+        if (((const struct origin *)row->from.data)->file == FILE_STAT && row->from.field > (int)scan->last_field)
+            scan->last_field = row->from.field;
+        METRIC_PUSH(scan->slots, slot);
+    }
+    scan->hidden = scan->visit.indom && hides_processes(batch);
+    scan->visit.own_pids = has_own_pids(&scan->visit);
+    scan->now = metric_time_monotonic();
+}
+
+static void visit_all(struct scan *scan, const pid_list *pids)
+{
+    struct visit *visit = &scan->visit;
+    bool threads = scan->visit.indom == &os_threads || visit->os->threads;
+    bool keeps_files = metric_batch_source(visit->batch)->data != NULL;
+
+    if (threads != visit->scanner->listed_threads) /* a first thread has its process's id, but not its counters */
+        metric_batch_restart(visit->batch);
+    visit->scanner->listed_threads = threads;
+    if (!threads && keeps_files && visit->os->live) {
+        os_kept_read(&visit->scanner->kept, visit->os, pids->items, pids->count, visit_process, scan);
+        return;
+    }
+    for (size_t i = 0; i < pids->count; i++) {
+        if (threads)
+            visit_threads(scan, pids->items[i]);
+        else
+            visit_process(pids->items[i], (struct metric_span){0}, scan);
+    }
+}
+
+void os_scan_processes(struct metric_batch *batch)
+{
+    struct scan scan = {{batch, os_of(batch), metric_batch_state(batch)}};
+    char *path = metric_format("%s/proc", scan.visit.os->root);
+    DIR *proc = opendir(path);
+    pid_list pids = {0};
+
+    if (!proc) {
+        os_fail(batch, -errno, "/proc");
+        free(path);
+        return;
+    }
+    scan.visit.proc = dirfd(proc);
+    plan(&scan);
+    list_pids(proc, &pids);
+    if (scan.needs_stat)
+        visit_all(&scan, &pids);
+    scan.counts[PROCESSES] = pids.count;
+    if (pids.count) /* a /proc without processes tells nothing of them */
+        metric_batch_fields(batch, NULL, scan.counts, PROCESS_COUNTS);
+    if (scan.visit.stuck_pid)
+        metric_batch_warn(batch, "the memory of process %u cannot be read for now", scan.visit.stuck_pid);
+    closedir(proc);
+    free(path);
+    free(pids.items);
+    free(scan.slots.items);
+}
+
+void os_scanner_close(void *state)
+{
+    struct process_scanner *scanner = state;
+
+    os_kept_close(&scanner->kept);
+    os_guarded_close(&scanner->guarded);
+    metric_buffer_free(&scanner->stat);
+    for (size_t i = 0; i < PROCESS_FILES; i++)
+        metric_buffer_free(&scanner->texts[i]);
+}

@@ -1,0 +1,258 @@
+/* From a process's files to the values of its rows. */
+#include "container.h"
+#include "process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+static const struct origin *origin_of(const struct metric_slot *slot)
+{
+    return slot->def->from.data;
+}
+
+/* The key's line, or the whole file. */
+static bool text_for(struct visit *visit, const struct metric_slot *slot, struct metric_span *text)
+{
+    const struct origin *origin = origin_of(slot);
+
+    return os_process_file(visit, origin->file, text) && (!origin->key || procfs_find(*text, origin->key, text));
+}
+
+static bool number_for(struct visit *visit, const struct metric_slot *slot, uint64_t *number)
+{
+    int field = slot->def->from.field;
+    struct metric_span text;
+    uint64_t numbers[8];
+
+    if (origin_of(slot)->file == FILE_STAT) {
+        *number = field <= visit->stat.last ? visit->stat.fields[field] : 0;
+        return field <= visit->stat.last;
+    }
+    if (!text_for(visit, slot, &text) || metric_span_numbers(&text, numbers, field + 1) <= (size_t)field)
+        return false;
+    *number = numbers[field];
+    return true;
+}
+
+static void put_string(struct visit *visit, struct metric_slot *slot, const char *text)
+{
+    metric_slot_string(slot, visit->member, metric_span_of(text));
+}
+
+void os_put_number(struct visit *visit, struct metric_slot *slot)
+{
+    uint64_t number;
+
+    /* One that does not fit would fail the metric for every process. */
+    if (number_for(visit, slot, &number) && (slot->def->type == METRIC_U64 || number <= UINT32_MAX))
+        metric_slot_u64(slot, visit->member, number);
+}
+
+void os_put_signed(struct visit *visit, struct metric_slot *slot)
+{
+    uint64_t number;
+
+    if (number_for(visit, slot, &number))
+        metric_slot_i64(slot, visit->member, (int32_t)number);
+}
+
+void os_put_ticks(struct visit *visit, struct metric_slot *slot)
+{
+    uint64_t ticks;
+
+    if (number_for(visit, slot, &ticks))
+        metric_slot_u64(slot, visit->member, os_ticks_to_ms(visit->os, ticks));
+}
+
+void os_put_pages(struct visit *visit, struct metric_slot *slot)
+{
+    uint64_t pages;
+
+    if (number_for(visit, slot, &pages))
+        metric_slot_u64(slot, visit->member, os_pages_to_kib(visit->os, pages));
+}
+
+void os_put_bytes_as_kib(struct visit *visit, struct metric_slot *slot)
+{
+    uint64_t bytes;
+
+    if (number_for(visit, slot, &bytes))
+        metric_slot_u64(slot, visit->member, bytes / 1024);
+}
+
+/* To a reader that may not inspect the process, the kernel shows its code as at 1, and the rest as 0. */
+void os_put_address(struct visit *visit, struct metric_slot *slot)
+{
+    bool withheld = visit->stat.last >= PROCFS_START_CODE && visit->stat.fields[PROCFS_START_CODE] == 1;
+
+    if (!withheld || !visit->os->live)
+        os_put_number(visit, slot);
+}
+
+void os_put_text(struct visit *visit, struct metric_slot *slot)
+{
+    struct metric_span text;
+
+    if (text_for(visit, slot, &text) && (text = metric_span_trim(text)).length)
+        metric_slot_string(slot, visit->member, text);
+}
+
+void os_put_user(struct visit *visit, struct metric_slot *slot)
+{
+    uint64_t id;
+
+    if (number_for(visit, slot, &id))
+        put_string(visit, slot, os_account_name(&visit->scanner->accounts, visit->batch, id, false));
+}
+
+void os_put_group(struct visit *visit, struct metric_slot *slot)
+{
+    uint64_t id;
+
+    if (number_for(visit, slot, &id))
+        put_string(visit, slot, os_account_name(&visit->scanner->accounts, visit->batch, id, true));
+}
+
+void os_put_pid(struct visit *visit, struct metric_slot *slot)
+{
+    metric_slot_u64(slot, visit->member, visit->tid ? visit->tid : visit->pid);
+}
+
+void os_put_cmd(struct visit *visit, struct metric_slot *slot)
+{
+    metric_slot_string(slot, visit->member, visit->stat.name);
+}
+
+void os_put_state(struct visit *visit, struct metric_slot *slot)
+{
+    metric_slot_string(slot, visit->member, (struct metric_span){&visit->stat.state, 1});
+}
+
+void os_put_arguments(struct visit *visit, struct metric_slot *slot)
+{
+    struct metric_span text;
+    char name[128];
+
+    if (!os_process_file(visit, FILE_CMDLINE, &text))
+        return;
+    if (text.length == 0) {
+        snprintf(name, sizeof(name), "(%.*s)", METRIC_SPAN_ARGS(visit->stat.name));
+        text = metric_span_of(name);
+    }
+    metric_slot_string(slot, visit->member, text);
+}
+
+void os_put_policy(struct visit *visit, struct metric_slot *slot)
+{
+    static const char *const names[] = {"NORMAL", "FIFO", "RR", "BATCH", "ISO", "IDLE", "DEADLINE", "EXT"};
+    uint64_t policy;
+
+    if (number_for(visit, slot, &policy) && policy < METRIC_COUNT(names))
+        put_string(visit, slot, names[policy]);
+}
+
+void os_put_terminal(struct visit *visit, struct metric_slot *slot)
+{
+    uint32_t device = visit->stat.fields[PROCFS_TTY];
+    unsigned kind = major(device), unit = minor(device);
+    char name[32] = "?";
+
+    if (kind >= 136 && kind <= 143)
+        snprintf(name, sizeof(name), "pts/%u", (kind - 136) * 256 + unit);
+    else if (kind == 4)
+        snprintf(name, sizeof(name), unit < 64 ? "tty%u" : "ttyS%u", unit < 64 ? unit : unit - 64);
+    else if (device)
+        snprintf(name, sizeof(name), "%u:%u", kind, unit);
+    put_string(visit, slot, name);
+}
+
+void os_put_wchan(struct visit *visit, struct metric_slot *slot)
+{
+    struct metric_span text;
+
+    if (text_for(visit, slot, &text) && (text = metric_span_trim(text)).length && !metric_span_is(text, "0"))
+        metric_slot_string(slot, visit->member, text);
+}
+
+/* Lines like "3:cpu:/a" become "cpu:/a;...". */
+void os_put_cgroups(struct visit *visit, struct metric_slot *slot)
+{
+    struct metric_buffer list = {0};
+    struct metric_span text, line;
+
+    if (!text_for(visit, slot, &text))
+        return;
+    while (metric_span_line(&text, &line)) {
+        metric_span_word(&line, ":");
+        metric_span_skip(&line, ":");
+        metric_buffer_printf(&list, "%s%.*s", list.length ? ";" : "", METRIC_SPAN_ARGS(line));
+    }
+    put_string(visit, slot, metric_buffer_text(&list));
+    metric_buffer_free(&list);
+}
+
+void os_put_container(struct visit *visit, struct metric_slot *slot)
+{
+    struct metric_span text;
+
+    if (text_for(visit, slot, &text) && (text = os_container_id(text)).length)
+        metric_slot_string(slot, visit->member, text);
+}
+
+void os_put_link(struct visit *visit, struct metric_slot *slot)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(visit->proc, os_process_path(visit, origin_of(slot)->key).text, target, sizeof(target));
+
+    if (length > 0)
+        metric_slot_string(slot, visit->member, (struct metric_span){target, length});
+}
+
+/* Since Linux 6.2 the folder's size is the count, which saves listing a server's million sockets. */
+void os_put_descriptors(struct visit *visit, struct metric_slot *slot)
+{
+    struct process_path path = os_process_path(visit, "fd");
+    struct stat about;
+    uint64_t count = 0;
+
+    if (visit->os->live && fstatat(visit->proc, path.text, &about, 0) == 0 && about.st_size > 0) {
+        metric_slot_u64(slot, visit->member, about.st_size);
+        return;
+    }
+    int fd = openat(visit->proc, path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    metric_slot_u64(slot, visit->member, count);
+}
+
+/* Resident and swapped memory, less the key's if the row has one. */
+void os_put_memory_held(struct visit *visit, struct metric_slot *slot)
+{
+    const char *less = origin_of(slot)->key;
+    struct metric_span status;
+
+    if (!os_process_file(visit, FILE_STATUS, &status))
+        return;
+    uint64_t held = os_sum(procfs_number(status, "VmRSS"), procfs_number(status, "VmSwap"));
+    os_put(slot, visit->member, less ? os_less(held, procfs_number(status, less)) : held);
+}
+
+/* The file reads "/autogroup-12 nice 0". */
+void os_put_autogroup(struct visit *visit, struct metric_slot *slot)
+{
+    struct metric_span text, word = {0};
+
+    if (!text_for(visit, slot, &text) || !metric_span_skip(&text, "/autogroup-"))
+        return;
+    for (int i = 0; i <= slot->def->from.field; i++)
+        word = metric_span_word(&text, " \n");
+    metric_slot_parse(slot, visit->member, word);
+}

@@ -1,0 +1,134 @@
+/* Reading protocol counters: /proc/net/snmp, netstat and snmp6. */
+#include "snmp.h"
+
+#include <errno.h>
+
+const struct metric_indom os_icmp_types = {"icmp_type", "Types of ICMP message, by number"};
+
+/* Takes a line of names and the line of values under it, which both begin with the protocol, as in "Tcp:". */
+static bool next_pair(struct metric_span *text, struct metric_span *protocol, struct metric_span *names,
+                      struct metric_span *values)
+{
+    while (metric_span_line(text, names)) {
+        struct metric_span rest = *text;
+
+        *protocol = metric_span_word(names, " ");
+        if (!metric_span_line(&rest, values))
+            break;
+        struct metric_span again = metric_span_word(values, " ");
+        if (again.length && again.length == protocol->length && !memcmp(again.start, protocol->start, again.length)) {
+            *text = rest;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct key {
+    char bytes[128];
+    struct metric_span whole;
+};
+
+/* Takes the next name, and puts it after its protocol. */
+static bool next_key(struct metric_span protocol, struct metric_span *names, struct key *key)
+{
+    struct metric_span name = metric_span_word(names, " ");
+
+    if (name.length == 0 || protocol.length + name.length > sizeof(key->bytes))
+        return false;
+    memcpy(mempcpy(key->bytes, protocol.start, protocol.length), name.start, name.length);
+    key->whole = (struct metric_span){key->bytes, protocol.length + name.length};
+    return true;
+}
+
+/* `name` is like "InType3". */
+static void put_icmp_type(struct metric_batch *batch, struct metric_span name, struct metric_span value)
+{
+    const char *direction = metric_span_skip(&name, "In") ? "In" : metric_span_skip(&name, "Out") ? "Out" : NULL;
+
+    if (direction && metric_batch_wants(batch, &os_icmp_types))
+        metric_slot_parse(os_slot(batch, direction), metric_batch_member(batch, &os_icmp_types, name), value);
+}
+
+static void parse_pairs(struct metric_span text, struct metric_batch *batch)
+{
+    struct metric_span protocol, names, values;
+    struct metric_slot *slot;
+    struct key key;
+
+    while (next_pair(&text, &protocol, &names, &values)) {
+        while (next_key(protocol, &names, &key)) {
+            struct metric_span value = metric_span_word(&values, " ");
+
+            if (value.length == 0)
+                break;
+            if (metric_span_skip(&key.whole, "IcmpMsg:"))
+                put_icmp_type(batch, key.whole, value);
+            else if ((slot = metric_batch_find(batch, key.whole)) && !metric_slot_parse(slot, NULL, value))
+                metric_slot_fail(slot, -EINVAL, "%s is not a number", slot->def->from.key);
+        }
+    }
+}
+
+const struct metric_source os_snmp = {"/proc/net/snmp", parse_pairs, .flags = METRIC_ONE_READ};
+const struct metric_source os_netstat = {"/proc/net/netstat", parse_pairs, .flags = METRIC_ONE_READ};
+const struct metric_source os_snmp6 = {"/proc/net/snmp6", os_parse_keyed, .flags = METRIC_ONE_READ};
+
+/* Where the keys with each prefix belong. */
+static const struct {
+    const char *prefix, *subtree;
+    const struct os_table *table;
+} protocols[] = {
+    {"Ip:", "network.ip", &os_ip_table},
+    {"IpExt:", "network.ip", &os_ip_table},
+    {"Ip6", "network.ip6", &os_ip_table},
+    {"Udp:", "network.udp", &os_ip_table},
+    {"Udp6", "network.udp6", &os_ip_table},
+    {"UdpLite:", "network.udplite", &os_ip_table},
+    {"UdpLite6", "network.udplite6", &os_ip_table},
+    {"Icmp:", "network.icmp", &os_icmp_table},
+    {"Icmp6", "network.icmp6", &os_icmp_table},
+    {"Tcp:", "network.tcp", &os_tcp_table},
+    {"TcpExt:", "network.tcp", &os_tcp_table},
+    {"MPTcpExt:", "network.mptcp", &os_mptcp_table},
+};
+
+static void add_if_new(struct metric_agent *agent, const struct metric_source *source, struct metric_span key)
+{
+    struct metric_def model = {NULL, METRIC_U64, METRIC_COUNTER, "count", .from = {source}};
+    struct metric_span leaf = key;
+
+    /* Lines for single ICMP types come and go with the traffic. */
+    if (metric_span_skip(&leaf, "IcmpMsg:") || metric_span_skip(&leaf, "Icmp6InType") ||
+        metric_span_skip(&leaf, "Icmp6OutType"))
+        return;
+    for (size_t i = 0; i < METRIC_COUNT(protocols); i++) {
+        if (metric_span_skip(&leaf, protocols[i].prefix)) {
+            model.name = protocols[i].subtree;
+            if (!os_table_has(protocols[i].table, source, key))
+                os_add_found(agent, model, key, leaf);
+            return;
+        }
+    }
+    model.name = "network.other"; /* a new protocol: its name leads the leaf */
+    os_add_found(agent, model, key, key);
+}
+
+void os_discover_protocols(struct metric_agent *agent, const struct os_table *table)
+{
+    static const struct metric_source *const paired[] = {&os_snmp, &os_netstat};
+    struct metric_span text, protocol, names, values;
+    struct metric_buffer file = {0};
+    struct key key;
+
+    (void)table;
+    for (size_t i = 0; i < METRIC_COUNT(paired); i++)
+        if (os_load(agent, paired[i]->path, &file))
+            for (text = (struct metric_span){file.bytes, file.length}; next_pair(&text, &protocol, &names, &values);)
+                while (next_key(protocol, &names, &key))
+                    add_if_new(agent, paired[i], key.whole);
+    if (os_load(agent, os_snmp6.path, &file))
+        for (text = (struct metric_span){file.bytes, file.length}; metric_span_line(&text, &names);)
+            add_if_new(agent, &os_snmp6, metric_span_word(&names, " \t"));
+    metric_buffer_free(&file);
+}

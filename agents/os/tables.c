@@ -1,0 +1,146 @@
+/* Counting the entries of the kernel's tables: sockets by state in /proc/net, and file locks in /proc/locks. */
+#include "os.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { TALLIES = 16 };
+
+struct kernel_table {
+    const char *path;
+    void (*count)(struct metric_span line, uint64_t *tallies);
+};
+
+/* A table can be larger than any file that the host would read whole, so it goes by lines. */
+static void read_table(struct metric_batch *batch)
+{
+    const struct kernel_table *table = metric_batch_source(batch)->data;
+    char *path = metric_format("%s%s", os_of(batch)->root, table->path), line[1024];
+    uint64_t tallies[TALLIES] = {0};
+    FILE *file = fopen(path, "re");
+
+    while (file && fgets(line, sizeof(line), file))
+        table->count(metric_span_of(line), tallies);
+    if (!file || ferror(file))
+        os_fail(batch, -errno, table->path);
+    else
+        metric_batch_fields(batch, NULL, tallies, TALLIES);
+    if (file)
+        fclose(file);
+    free(path);
+}
+
+static struct metric_span word_at(struct metric_span line, int index)
+{
+    while (index-- > 0)
+        metric_span_word(&line, " \n");
+    return metric_span_word(&line, " \n");
+}
+
+/* The kernel's numbers for the states of a socket. */
+enum {
+    ANY,
+    ESTABLISHED,
+    SYN_SENT,
+    SYN_RECV,
+    FIN_WAIT1,
+    FIN_WAIT2,
+    TIME_WAIT,
+    CLOSE,
+    CLOSE_WAIT,
+    LAST_ACK,
+    LISTEN,
+    CLOSING
+};
+
+static void count_internet(struct metric_span line, uint64_t *tallies)
+{
+    struct metric_span word = word_at(line, 3);
+    unsigned long state = word.length == 2 ? strtoul(word.start, NULL, 16) : 0;
+
+    if (state > ANY && state < TALLIES) {
+        tallies[state]++;
+        tallies[ANY]++;
+    }
+}
+
+enum { DATAGRAMS, STREAMS, CONNECTED_STREAMS, LISTENING_STREAMS };
+
+static void count_unix(struct metric_span line, uint64_t *tallies)
+{
+    struct metric_span type = word_at(line, 4);
+
+    tallies[DATAGRAMS] += metric_span_is(type, "0002");
+    if (metric_span_is(type, "0001")) {
+        tallies[STREAMS]++;
+        tallies[CONNECTED_STREAMS] += metric_span_is(word_at(line, 5), "03");
+        tallies[LISTENING_STREAMS] += metric_span_is(word_at(line, 3), "00010000");
+    }
+}
+
+enum { ALL_LOCKS, READ_LOCKS, WRITE_LOCKS, POSIX = 0, FLOCK = 3, LEASE = 6 };
+
+/* A lock that is only waited for has "->" before its kind. */
+static void count_lock(struct metric_span line, uint64_t *tallies)
+{
+    struct metric_span kind = word_at(line, 1), access = word_at(line, 3);
+
+    if (metric_span_is(kind, "FLOCK"))
+        tallies += FLOCK;
+    else if (metric_span_is(kind, "LEASE") || metric_span_is(kind, "DELEG"))
+        tallies += LEASE;
+    else if (!metric_span_is(kind, "POSIX") && !metric_span_is(kind, "OFDLCK"))
+        return;
+    tallies[ALL_LOCKS]++;
+    tallies[READ_LOCKS] += metric_span_is(access, "READ");
+    tallies[WRITE_LOCKS] += metric_span_is(access, "WRITE");
+}
+
+// clang-format off
+#define TABLE(name, path, count) \
+    static const struct metric_source name = {.read = read_table, .flags = METRIC_OWN_THREAD, .data = &(const struct kernel_table){path, count}}
+
+TABLE(tcp, "/proc/net/tcp", count_internet);
+TABLE(tcp6, "/proc/net/tcp6", count_internet);
+TABLE(udp, "/proc/net/udp", count_internet);
+TABLE(udp6, "/proc/net/udp6", count_internet);
+TABLE(raw, "/proc/net/raw", count_internet);
+TABLE(raw6, "/proc/net/raw6", count_internet);
+TABLE(local, "/proc/net/unix", count_unix);
+TABLE(locks, "/proc/locks", count_lock);
+
+#define ROW(name, units, source, tally, help) {name, METRIC_U32, METRIC_INSTANT, units, help, {&source, .field = tally}, .flags = METRIC_COSTLY}
+#define BOTH(protocol, leaf, tally, help) \
+    ROW("network." #protocol "conn." leaf, "count", protocol, tally, "IPv4 " help), ROW("network." #protocol "conn6." leaf, "count", protocol##6, tally, "IPv6 " help)
+#define LOCKS(leaf, kind, what) \
+    ROW("vfs.locks." leaf ".count", "none", locks, kind + ALL_LOCKS, what " held"), \
+    ROW("vfs.locks." leaf ".read", "none", locks, kind + READ_LOCKS, what " held for reading"), \
+    ROW("vfs.locks." leaf ".write", "none", locks, kind + WRITE_LOCKS, what " held for writing")
+
+static const struct metric_def rows[] = {
+    BOTH(tcp, "established", ESTABLISHED, "TCP connections that are established"),
+    BOTH(tcp, "syn_sent", SYN_SENT, "TCP connections that await an answer to our SYN"),
+    BOTH(tcp, "syn_recv", SYN_RECV, "TCP connections that await the end of a peer's handshake"),
+    BOTH(tcp, "fin_wait1", FIN_WAIT1, "TCP connections closed here, and not yet acknowledged"),
+    BOTH(tcp, "fin_wait2", FIN_WAIT2, "TCP connections closed here, and not yet by the peer"),
+    BOTH(tcp, "time_wait", TIME_WAIT, "TCP connections that are closed, and wait out stray segments"),
+    BOTH(tcp, "close", CLOSE, "TCP sockets that are closed"),
+    BOTH(tcp, "close_wait", CLOSE_WAIT, "TCP connections closed by the peer, and not yet by the program here"),
+    BOTH(tcp, "last_ack", LAST_ACK, "TCP connections that await the last acknowledgement"),
+    BOTH(tcp, "listen", LISTEN, "TCP sockets that listen"),
+    BOTH(tcp, "closing", CLOSING, "TCP connections that both ends closed at once"),
+    BOTH(udp, "established", ESTABLISHED, "UDP sockets connected to a peer"),
+    BOTH(udp, "listen", CLOSE, "UDP sockets that take datagrams from anyone"),
+    BOTH(raw, "count", ANY, "raw sockets"),
+    ROW("network.unix.datagram.count", "count", local, DATAGRAMS, "Unix datagram sockets"),
+    ROW("network.unix.stream.count", "count", local, STREAMS, "Unix stream sockets"),
+    ROW("network.unix.stream.established", "count", local, CONNECTED_STREAMS, "Unix stream sockets that are connected"),
+    ROW("network.unix.stream.listen", "count", local, LISTENING_STREAMS, "Unix stream sockets that listen"),
+    LOCKS("posix", POSIX, "Locks of fcntl"),
+    LOCKS("flock", FLOCK, "Locks of flock"),
+    LOCKS("lease", LEASE, "Leases and delegations"),
+};
+// clang-format on
+
+OS_TABLE(tables, rows);
