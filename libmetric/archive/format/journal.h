@@ -1,0 +1,61 @@
+/* The journal: one checksummed record a row, which holds only what has changed. */
+#ifndef ARCHIVE_JOURNAL_H
+#define ARCHIVE_JOURNAL_H
+
+#include "block.h"
+
+#include <metric/context.h>
+
+enum { RECORD_HEAD_SIZE = 24 };
+
+/* The entries of a record. A reader passes over unknown ones from ENTRY_OPTIONAL up, and refuses other unknown ones. */
+enum journal_entry {
+    ENTRY_ROW = 1,
+    ENTRY_STRING,
+    ENTRY_ABOUT,
+    ENTRY_METRIC,
+    ENTRY_GROUP,
+    ENTRY_MEMBER,
+    ENTRY_NAMING,
+    ENTRY_SERIES,
+    ENTRY_STATUS,
+    ENTRY_FLIPS,
+    ENTRY_VALUES,
+    ENTRY_GAP,
+    ENTRY_STEP,
+    ENTRY_OPTIONAL = 64,
+};
+
+/* Turns samples into the records of one journal, in memory. */
+struct scribe {
+    struct metric_buffer records;
+    uint32_t rows;
+    int64_t first, last; /* the earliest and latest times */
+};
+
+/* `seed` is the number of the first row. With `stepped`, the wall clock was set just before it. */
+struct scribe *scribe_new(uint64_t seed, bool stepped) METRIC_NEVER_NULL;
+/* Whether scribe_add can take the sample. */
+int scribe_check(const struct metric_sample *sample, struct metric_error *err);
+/* Adds a row, unless a descriptor is wrong. `about` may be NULL. */
+int scribe_add(struct scribe *scribe, const struct metric_about *about, const struct metric_sample *sample,
+               struct metric_error *err);
+/* Whether it holds as much as one block should. */
+bool scribe_is_full(const struct scribe *scribe);
+void scribe_free(struct scribe *scribe);
+
+/* How much of some records is good. */
+struct journal_survey {
+    size_t length;
+    uint32_t rows;
+    int64_t first, last;
+    uint32_t stranded;     /* whole records that lie beyond a damaged one */
+    int64_t stranded_last; /* the time of the last of those */
+};
+
+/* Carries a survey that began as all zeros on to the end of `length` bytes. */
+void journal_survey(struct journal_survey *survey, const void *records, size_t length, uint64_t seed);
+/* Reads records that are known to be whole; NULL if they make no sense. The block does not borrow them. */
+struct block *journal_read(const void *records, size_t length, const struct filter *filter);
+
+#endif

@@ -1,0 +1,459 @@
+/* Writing journal records: each sample is compared with the one before. */
+#include "journal.h"
+
+#include "table.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* When a block is full. The last three bound the memory of its writer and of its readers. */
+enum { GROUP_ROWS = 900, BLOCK_ROWS = 3600, BLOCK_WORDS = 8 << 20, BLOCK_BYTES = 6 << 20, BLOCK_SERIES = 1 << 17 };
+enum { LARGEST_SAMPLE_WORDS = 1 << 21, LARGEST_SAMPLE_TEXT = 64 << 20, PLANS = 16 };
+
+struct slot {
+    uint64_t id, word;
+    uint32_t series, member;
+    uint16_t part;
+    bool present;
+};
+
+struct known_metric {
+    METRIC_VECTOR(struct slot) slots; /* by id, then by part */
+    uint32_t domain;
+    struct status status;
+    uint32_t planned_for, planned_at; /* to spot one that is twice in a catalog */
+};
+
+struct known_member {
+    struct naming naming;
+    uint32_t checked; /* 1 + the last row in which its name was compared */
+};
+
+/* How the results of one catalog are written. */
+struct plan {
+    struct metric_catalog *catalog;
+    uint32_t group;
+    struct {
+        uint32_t metric; /* TABLE_MISSING for a result that is left out */
+        uint32_t twin;   /* a later result of the same metric, or 0 */
+    } * steps;
+};
+
+struct state {
+    struct scribe public;
+    uint64_t seed;
+    bool stepped, full;
+    struct table strings, metric_keys, domains, member_keys, groups;
+    METRIC_VECTOR(const char *) texts;
+    METRIC_VECTOR(struct known_metric) metrics;
+    METRIC_VECTOR(struct known_member) members;
+    METRIC_VECTOR(uint32_t) group_rows;
+    struct plan plans[PLANS];
+    uint32_t plan_count, series_count, about[ABOUT_FIELDS];
+    size_t words;
+    struct metric_arena arena;
+    /* Of the row being written. */
+    struct metric_buffer entry, flips, values;
+    uint32_t last_flip, last_value;
+};
+
+struct scribe *scribe_new(uint64_t seed, bool stepped)
+{
+    struct state *s = metric_alloc(1, sizeof *s);
+
+    s->seed = seed;
+    s->stepped = stepped;
+    METRIC_PUSH(s->group_rows, 0);
+    METRIC_PUSH(s->texts, NULL);
+    return &s->public;
+}
+
+/* Moves `body` into the record. */
+static void emit(struct state *s, enum journal_entry tag, struct metric_buffer *body)
+{
+    put_number(&s->public.records, tag);
+    put_bytes(&s->public.records, body->bytes, body->length);
+    body->length = 0;
+}
+
+static void emit_numbers(struct state *s, enum journal_entry tag, const uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        put_number(&s->entry, numbers[i]);
+    emit(s, tag, &s->entry);
+}
+
+#define EMIT(s, tag, ...)                                                                                              \
+    emit_numbers(s, tag, (const uint64_t[]){__VA_ARGS__}, METRIC_COUNT(((const uint64_t[]){__VA_ARGS__})))
+
+static uint32_t intern_bytes(struct state *s, const void *bytes, size_t length)
+{
+    uint32_t number;
+
+    if (table_add(&s->strings, bytes, length, &number)) {
+        put_number(&s->public.records, ENTRY_STRING);
+        put_bytes(&s->public.records, bytes, length);
+        METRIC_PUSH(s->texts, metric_arena_copy(&s->arena, bytes, length));
+    }
+    return number + 1;
+}
+
+/* `likely` is the number that the text had last time. */
+static uint32_t intern(struct state *s, const char *text, uint64_t likely)
+{
+    if (!text)
+        return 0;
+    return likely && strcmp(s->texts.items[likely], text) == 0 ? (uint32_t)likely : intern_bytes(s, text, strlen(text));
+}
+
+static uint32_t find_metric(struct state *s, const struct metric_desc *desc)
+{
+    uint32_t number, domain;
+
+    desc_put(&s->entry, desc);
+    desc_put_help(&s->entry, desc);
+    /* The whole descriptor is the key, by way of two checksums, since help texts are long. */
+    uint64_t key[] = {checksum(s->entry.bytes, s->entry.length, 0), checksum(s->entry.bytes, s->entry.length, 1)};
+    if (!table_add(&s->metric_keys, key, sizeof key, &number)) {
+        s->entry.length = 0;
+        return number;
+    }
+    emit(s, ENTRY_METRIC, &s->entry);
+
+    /* Two agents may give their instance domains one name, so only metrics of one subtree share members. */
+    char *name = metric_format("%.*s %s", (int)strcspn(desc->name, "."), desc->name, desc->indom ? desc->indom : "");
+    table_add(&s->domains, name, strlen(name), &domain);
+    free(name);
+    METRIC_PUSH(s->metrics, (struct known_metric){.domain = domain});
+    return number;
+}
+
+static void fill_plan(struct state *s, struct plan *plan)
+{
+    struct metric_buffer group = {0};
+
+    for (uint32_t i = 0, previous = 0; i < plan->catalog->count; i++) {
+        plan->steps[i].metric = TABLE_MISSING;
+        if (plan->catalog->descs[i].type == METRIC_NO_TYPE)
+            continue;
+
+        uint32_t number = find_metric(s, &plan->catalog->descs[i]);
+        struct known_metric *metric = &s->metrics.items[number];
+        if (metric->planned_for == s->plan_count) {
+            plan->steps[metric->planned_at].twin = i;
+        } else {
+            plan->steps[i].metric = number;
+            put_signed(&group, (uint64_t)number - previous);
+            previous = number;
+        }
+        metric->planned_for = s->plan_count;
+        metric->planned_at = i;
+    }
+    if (table_add(&s->groups, group.bytes, group.length, &plan->group)) {
+        emit(s, ENTRY_GROUP, &group);
+        METRIC_PUSH(s->group_rows, 0);
+    }
+    plan->group++;
+    metric_buffer_free(&group);
+}
+
+static struct plan *find_plan(struct state *s, const struct metric_catalog *catalog)
+{
+    for (size_t i = 0; i < PLANS; i++)
+        if (s->plans[i].catalog == catalog)
+            return &s->plans[i];
+    return NULL;
+}
+
+static struct plan *make_plan(struct state *s, const struct metric_catalog *catalog)
+{
+    struct plan *plan = &s->plans[s->plan_count++ % PLANS];
+
+    metric_catalog_unref(plan->catalog);
+    free(plan->steps);
+    *plan = (struct plan){metric_catalog_ref(catalog), .steps = metric_alloc(catalog->count, sizeof *plan->steps)};
+    fill_plan(s, plan);
+    return plan;
+}
+
+static uint32_t find_member(struct state *s, uint32_t domain, uint64_t id)
+{
+    uint64_t key[] = {domain, id};
+    uint32_t number;
+
+    if (table_add(&s->member_keys, key, sizeof key, &number)) {
+        EMIT(s, ENTRY_MEMBER, domain, id);
+        METRIC_PUSH(s->members, (struct known_member){0});
+    }
+    return number;
+}
+
+static void check_naming(struct state *s, uint32_t number, const struct metric_instance *instance)
+{
+    struct known_member *member = &s->members.items[number];
+    struct naming was = member->naming;
+
+    if (member->checked == s->public.rows + 1)
+        return;
+    struct naming now = {0, intern(s, instance->name, was.name), 0, instance->owner, instance->hidden};
+    now.labels = intern(s, instance->labels, was.labels);
+    if (!member->checked || now.name != was.name || now.labels != was.labels || now.owner != was.owner ||
+        now.hidden != was.hidden)
+        EMIT(s, ENTRY_NAMING, number, now.name, now.labels, (uint32_t)(now.owner + 1), now.hidden);
+    member->naming = now;
+    member->checked = s->public.rows + 1;
+}
+
+static void set_present(struct state *s, struct slot *slot, bool present)
+{
+    if (slot->present == present)
+        return;
+    slot->present = present;
+    put_signed(&s->flips, (uint64_t)slot->series - s->last_flip);
+    s->last_flip = slot->series;
+}
+
+/* Walks from slot `*at` to that of this part of the instance, which it adds if need be. Those it passes are absent. */
+static struct slot *reach_slot(struct state *s, uint32_t number, size_t *at, const struct metric_instance *instance,
+                               uint16_t part)
+{
+    struct known_metric *metric = &s->metrics.items[number];
+    uint64_t id = instance ? instance->id : 0;
+    struct slot *slots = metric->slots.items;
+
+    while (*at < metric->slots.count && (slots[*at].id < id || (slots[*at].id == id && slots[*at].part < part)))
+        set_present(s, &slots[(*at)++], false);
+    if (*at == metric->slots.count || slots[*at].id != id || slots[*at].part != part) {
+        struct slot slot = {id, 0, s->series_count++, instance ? find_member(s, metric->domain, id) + 1 : 0, part};
+
+        EMIT(s, ENTRY_SERIES, number, slot.member, part);
+        METRIC_PUSH(metric->slots, slot);
+        slots = metric->slots.items;
+        memmove(&slots[*at + 1], &slots[*at], (metric->slots.count - 1 - *at) * sizeof slot);
+        slots[*at] = slot;
+    }
+    struct slot *slot = &slots[(*at)++];
+    if (instance)
+        check_naming(s, slot->member - 1, instance);
+    set_present(s, slot, true);
+    s->words++;
+    return slot;
+}
+
+static void set_word(struct state *s, struct slot *slot, uint64_t word)
+{
+    if (slot->word == word)
+        return;
+    put_signed(&s->values, (uint64_t)slot->series - s->last_value);
+    put_signed(&s->values, word - slot->word);
+    s->last_value = slot->series;
+    slot->word = word;
+}
+
+static void add_histogram(struct state *s, uint32_t metric, size_t *at, const struct metric_value *value)
+{
+    const struct metric_histogram *histogram = value->datum.h;
+    uint64_t bounds[METRIC_MAX_BUCKETS];
+
+    for (size_t i = 0; i < histogram->buckets; i++)
+        bounds[i] = htole64(bits_of(histogram->bounds[i]));
+    uint32_t layout = intern_bytes(s, bounds, histogram->buckets * sizeof *bounds);
+    set_word(s, reach_slot(s, metric, at, value->instance, PART_BOUNDS), layout);
+    set_word(s, reach_slot(s, metric, at, value->instance, PART_SUM), bits_of(histogram->sum));
+    for (size_t i = 0; i < histogram->buckets; i++)
+        set_word(s, reach_slot(s, metric, at, value->instance, (uint16_t)(PART_COUNTS + i)), histogram->counts[i]);
+}
+
+static uint64_t error_number(int error)
+{
+    return error == 0 ? 0 : error < 0 && error > -INT32_MAX ? (uint64_t)-error : EIO;
+}
+
+static void add_result(struct state *s, uint32_t number, const struct metric_result *result)
+{
+    struct known_metric *metric = &s->metrics.items[number];
+    struct status was = metric->status,
+                  now = {0, intern(s, result->message, was.message), result->epoch, result->error};
+    enum metric_type type = result->desc->type;
+    size_t at = 0;
+
+    if (now.message != was.message || now.epoch != was.epoch || now.error != was.error) {
+        EMIT(s, ENTRY_STATUS, number, now.epoch, error_number(now.error), now.message);
+        metric->status = now;
+    }
+    for (const struct metric_value *value = result->values; value && value < result->values + result->count; value++) {
+        if (type == METRIC_HISTOGRAM) {
+            add_histogram(s, number, &at, value);
+        } else {
+            struct slot *slot = reach_slot(s, number, &at, value->instance, 0);
+            set_word(s, slot, type == METRIC_STRING ? intern(s, value->datum.s, slot->word) : value->datum.u);
+        }
+    }
+    while (at < metric->slots.count)
+        set_present(s, &metric->slots.items[at++], false);
+}
+
+/* Joins the values of a metric that two selectors chose. */
+static void join(struct metric_result *into, const struct metric_result *other, struct metric_arena *arena)
+{
+    struct metric_value *values = metric_arena_alloc(arena, into->count + other->count, sizeof *values);
+    size_t count = 0;
+
+    for (size_t a = 0, b = 0; a < into->count || b < other->count; count++) {
+        uint64_t mine = a < into->count && into->values[a].instance ? into->values[a].instance->id : 0;
+        uint64_t theirs = b < other->count && other->values[b].instance ? other->values[b].instance->id : 0;
+        bool take_mine = a < into->count && (b == other->count || mine <= theirs);
+
+        values[count] = take_mine ? into->values[a++] : other->values[b];
+        b += b < other->count && (!take_mine || mine == theirs);
+    }
+    into->values = values;
+    into->count = count;
+    into->error = count ? 0 : into->error;
+}
+
+static void add_results(struct state *s, const struct plan *plan, const struct metric_sample *sample)
+{
+    struct metric_arena arena = {0};
+
+    s->last_flip = s->last_value = 0;
+    for (size_t i = 0; i < sample->count; i++) {
+        if (plan->steps[i].metric == TABLE_MISSING)
+            continue;
+        struct metric_result result = sample->results[i];
+        for (uint32_t twin = plan->steps[i].twin; twin; twin = plan->steps[twin].twin)
+            join(&result, &sample->results[twin], &arena);
+        add_result(s, plan->steps[i].metric, &result);
+    }
+    if (s->flips.length)
+        emit(s, ENTRY_FLIPS, &s->flips);
+    if (s->values.length)
+        emit(s, ENTRY_VALUES, &s->values);
+    metric_arena_free(&arena);
+}
+
+static void add_about(struct state *s, const struct metric_about *about)
+{
+    const char *texts[ABOUT_FIELDS] = {about->hostname, about->zone, about->labels, about->version};
+    uint32_t now[ABOUT_FIELDS];
+
+    for (size_t i = 0; i < ABOUT_FIELDS; i++)
+        now[i] = intern(s, texts[i], s->about[i]);
+    if (memcmp(now, s->about, sizeof now) != 0)
+        EMIT(s, ENTRY_ABOUT, now[0], now[1], now[2], now[3]);
+    memcpy(s->about, now, sizeof now);
+}
+
+static const char *check_values(const struct metric_result *result, size_t *words, size_t *text)
+{
+    const struct metric_desc *desc = result->desc;
+
+    for (const struct metric_value *value = result->values; value && value < result->values + result->count; value++) {
+        if (!value->instance != !desc->indom)
+            return "its values do not fit its instance domain";
+        if (value > result->values && (!value->instance || value[-1].instance->id >= value->instance->id))
+            return "its values are not in the order of their instances' ids";
+        if (desc->type == METRIC_STRING)
+            *text += strlen(value->datum.s);
+        if (desc->type == METRIC_HISTOGRAM && !metric_histogram_valid(value->datum.h))
+            return "its histogram's bounds do not rise, or are too many";
+        *words += desc->type == METRIC_HISTOGRAM ? PART_COUNTS + value->datum.h->buckets : 1;
+    }
+    return NULL;
+}
+
+int scribe_check(const struct metric_sample *sample, struct metric_error *err)
+{
+    size_t words = sample->count, text = 0;
+
+    if (!time_is_sane(sample->time) || !time_is_sane(sample->monotonic))
+        return metric_fail(err, -ERANGE, "a sample's time is more than 146 years from 1970");
+    for (size_t i = 0; i < sample->count; i++) {
+        const char *fault = check_values(&sample->results[i], &words, &text);
+        if (fault)
+            return metric_fail(err, -EINVAL, "%s: %s", sample->results[i].desc->name, fault);
+    }
+    if (words > LARGEST_SAMPLE_WORDS || text > LARGEST_SAMPLE_TEXT)
+        return metric_fail(err, -EFBIG, "a sample holds more than %d values or %d MiB of text", LARGEST_SAMPLE_WORDS,
+                           LARGEST_SAMPLE_TEXT >> 20);
+    return 0;
+}
+
+static void close_record(struct state *s, size_t start, int64_t time, uint32_t group)
+{
+    struct scribe *scribe = &s->public;
+    char *record = scribe->records.bytes + start;
+    size_t length = scribe->records.length - start;
+
+    memcpy(record + 8, &(uint32_t){htole32((uint32_t)length)}, 4);
+    memcpy(record, &(uint64_t){htole64(checksum(record + 8, length - 8, s->seed))}, 8);
+    scribe->first = scribe->rows && scribe->first < time ? scribe->first : time;
+    scribe->last = scribe->rows && scribe->last > time ? scribe->last : time;
+    scribe->rows++;
+
+    /* A group's first row brings all its names, so even a very wide block is given a few rows. */
+    bool heavy = s->words >= BLOCK_WORDS || scribe->records.length >= BLOCK_BYTES || s->series_count >= BLOCK_SERIES;
+    bool huge = s->words >= 2 * (size_t)BLOCK_WORDS || scribe->records.length >= 8 * (size_t)BLOCK_BYTES ||
+                s->series_count >= 8 * BLOCK_SERIES || s->texts.count >= 8 * (size_t)BLOCK_SERIES;
+    s->full = s->full || ++s->group_rows.items[group] >= GROUP_ROWS || scribe->rows >= BLOCK_ROWS || huge ||
+              (heavy && scribe->rows >= 8);
+}
+
+int scribe_add(struct scribe *scribe, const struct metric_about *about, const struct metric_sample *sample,
+               struct metric_error *err)
+{
+    struct state *s = (struct state *)scribe;
+    struct plan *plan = sample->error ? NULL : find_plan(s, sample->catalog);
+    size_t start = scribe->records.length;
+
+    for (size_t i = 0; !plan && !sample->error && i < sample->count; i++)
+        if (sample->catalog->descs[i].type != METRIC_NO_TYPE && metric_desc_check(&sample->catalog->descs[i], err) < 0)
+            return err->code;
+    put_u64(&scribe->records, 0);
+    put_u32(&scribe->records, 0);
+    put_u32(&scribe->records, scribe->rows);
+    put_u64(&scribe->records, (uint64_t)sample->time);
+    if (s->stepped && !scribe->rows)
+        emit(s, ENTRY_STEP, &s->entry);
+    if (about)
+        add_about(s, about);
+    if (sample->error) {
+        uint32_t message = intern(s, sample->message, 0);
+        EMIT(s, ENTRY_GAP, error_number(sample->error), message);
+    } else {
+        plan = plan ? plan : make_plan(s, sample->catalog);
+        add_results(s, plan, sample);
+    }
+    uint32_t group = plan ? plan->group : GAP_GROUP;
+    EMIT(s, ENTRY_ROW, group, zigzag(sample->monotonic ? (uint64_t)(sample->monotonic - sample->time) : 0));
+    close_record(s, start, sample->time, group);
+    return 0;
+}
+
+bool scribe_is_full(const struct scribe *scribe)
+{
+    return ((const struct state *)scribe)->full;
+}
+
+void scribe_free(struct scribe *scribe)
+{
+    struct state *s = (struct state *)scribe;
+
+    if (!s)
+        return;
+    for (size_t i = 0; i < PLANS; i++) {
+        metric_catalog_unref(s->plans[i].catalog);
+        free(s->plans[i].steps);
+    }
+    for (size_t i = 0; i < s->metrics.count; i++)
+        free(s->metrics.items[i].slots.items);
+    struct table *tables[] = {&s->strings, &s->metric_keys, &s->domains, &s->member_keys, &s->groups};
+    for (size_t i = 0; i < METRIC_COUNT(tables); i++)
+        table_free(tables[i]);
+    void *memory[] = {s->texts.items,        s->metrics.items, s->members.items, s->group_rows.items,
+                      scribe->records.bytes, s->entry.bytes,   s->flips.bytes,   s->values.bytes};
+    for (size_t i = 0; i < METRIC_COUNT(memory); i++)
+        free(memory[i]);
+    metric_arena_free(&s->arena);
+    free(s);
+}

@@ -1,0 +1,27 @@
+/* The one symbol of the archive module, through which libmetric reaches it. */
+#ifndef ARCHIVE_MODULE_H
+#define ARCHIVE_MODULE_H
+
+#include <metric/archive.h>
+
+#define ARCHIVE_MODULE_SYMBOL "metric_archive_module"
+
+/* The contracts are those of the public functions. */
+struct archive_module {
+    const struct context_ops *context_ops;
+    int (*open)(struct metric_context **out, const char *path, struct metric_error *err);
+    __typeof__(metric_archive_note) *note;
+    __typeof__(metric_archive_scan) *scan;
+    __typeof__(metric_archive_blocks) *blocks;
+    __typeof__(metric_writer_open) *writer_open;
+    __typeof__(metric_writer_add) *writer_add;
+    __typeof__(metric_writer_sync) *writer_sync;
+    __typeof__(metric_writer_rotate) *writer_rotate;
+    __typeof__(metric_writer_status) *writer_status;
+    __typeof__(metric_writer_close) *writer_close;
+};
+
+/* In libmetric: loads the module, and opens an archive as a context. */
+int archive_context_open(struct metric_context **out, const char *path, struct metric_error *err);
+
+#endif

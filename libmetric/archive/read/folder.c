@@ -1,0 +1,312 @@
+/* A folder: its volumes, and the journal that holds the rows after theirs. Readers take no lock and change nothing. */
+#include "format/journal.h"
+#include "volume.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { OPEN_ATTEMPTS = 8 };
+
+struct journal_volume {
+    struct volume public;
+    struct file_head head;
+    struct metric_buffer records;
+    struct journal_survey survey;
+};
+
+struct folder {
+    char *path;
+    int fd, journal_fd;
+    size_t first_volume; /* in the timeline */
+    uint64_t base, journal_size;
+    struct journal_volume *journal; /* the timeline owns it */
+    bool rows_known;                /* the next three are those of the last volume that was added */
+    uint64_t next_row;
+    int64_t last_time;
+    char *suspect; /* the file that is to blame if rows are missing next */
+    const char *fault;
+};
+
+static struct block *read_journal(struct timeline *timeline __attribute__((unused)), struct volume *volume,
+                                  const struct frame *frame __attribute__((unused)), const struct filter *filter)
+{
+    struct journal_volume *journal = (struct journal_volume *)volume;
+
+    return journal_read(journal->records.bytes, journal->survey.length, filter);
+}
+
+static void describe_journal(struct timeline *timeline, struct volume *volume, struct census *census)
+{
+    struct block *block = read_journal(timeline, volume, NULL, &census->filter);
+
+    for (size_t i = block ? block->metric_count : 0; i-- > 0;)
+        census_offer(census, &block->metrics[i].desc);
+    block_free(block);
+}
+
+static void close_journal(struct volume *volume)
+{
+    metric_buffer_free(&((struct journal_volume *)volume)->records);
+}
+
+static const struct volume_ops journal_ops = {NULL, describe_journal, read_journal, NULL, close_journal};
+
+/* Reads whatever follows the last whole record. */
+static void extend_journal(struct folder *folder, uint64_t size)
+{
+    struct journal_volume *journal = folder->journal;
+    struct journal_survey *survey = &journal->survey;
+    struct volume *volume = &journal->public;
+    size_t known = journal->records.length = survey->length;
+
+    folder->journal_size = size;
+    size = size > LARGEST_PART ? LARGEST_PART : size;
+    if (size > FILE_HEAD_SIZE + known) {
+        size_t more = size - FILE_HEAD_SIZE - known;
+        if (read_at(folder->journal_fd, metric_buffer_reserve(&journal->records, more), more, FILE_HEAD_SIZE + known))
+            journal->records.length += more;
+    }
+    journal_survey(survey, journal->records.bytes, journal->records.length, journal->head.first_row);
+    volume->frames.count = 0;
+    volume->end = volume->start + survey->rows;
+    volume->first = survey->first;
+    volume->last = survey->last;
+
+    /* The first entry of the first record says whether the clock was set. */
+    bool stepped = survey->length > RECORD_HEAD_SIZE && journal->records.bytes[RECORD_HEAD_SIZE] == ENTRY_STEP;
+    if (survey->rows)
+        METRIC_PUSH(volume->frames,
+                    (struct frame){FRAME_BLOCK, stepped ? FRAME_STEPPED : 0, FILE_HEAD_SIZE, (uint32_t)survey->length,
+                                   survey->rows, journal->head.first_row, survey->first, survey->last});
+}
+
+static bool has_writer(const struct folder *folder)
+{
+    struct metric_error unused;
+    struct flock lock = {.l_type = F_RDLCK};
+    int fd = open_regular(folder->fd, LOCK_NAME, &(uint64_t){0}, &unused);
+    bool locked = fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+
+    if (fd >= 0)
+        close(fd);
+    return locked;
+}
+
+static void check_journal(struct timeline *timeline, const struct folder *folder, bool written)
+{
+    const struct journal_volume *journal = folder->journal;
+    const struct journal_survey *survey = &journal->survey;
+    int64_t good = survey->rows ? survey->last : journal->head.time ? journal->head.time : FARTHEST_TIME;
+
+    if (survey->stranded)
+        timeline_note_loss(timeline, journal->public.path, "a record is damaged", "all metrics", good,
+                           survey->stranded_last);
+    else if (FILE_HEAD_SIZE + survey->length < folder->journal_size && !written)
+        timeline_note_loss(timeline, journal->public.path, "its end is damaged or cut short", "all metrics", good,
+                           FARTHEST_TIME);
+}
+
+/* Sets the volume's positions, and reports any rows that are missing before it. */
+static void append(struct timeline *timeline, struct folder *folder, struct volume *volume, int64_t resumed)
+{
+    if (folder->rows_known && volume->start < folder->next_row)
+        folder->base += folder->next_row - volume->start + 1; /* it has come from another archive */
+    else if (folder->rows_known ? volume->start > folder->next_row : folder->suspect != NULL)
+        timeline_note_loss(timeline, folder->suspect ? folder->suspect : folder->path,
+                           folder->suspect ? folder->fault : "a file is missing", "all metrics",
+                           folder->rows_known ? folder->last_time : FARTHEST_TIME, resumed);
+    free(folder->suspect);
+    folder->suspect = NULL;
+    folder->rows_known = true;
+    folder->next_row = volume->end;
+    folder->last_time = volume->last;
+    volume->base = folder->base;
+    volume->start += folder->base;
+    volume->end += folder->base;
+    METRIC_PUSH(timeline->volumes, volume);
+}
+
+static void suspect(struct folder *folder, const char *path, const char *fault)
+{
+    free(folder->suspect);
+    folder->suspect = metric_strdup(path);
+    folder->fault = fault;
+}
+
+static int add_volume(struct timeline *timeline, struct folder *folder, const char *name, uint64_t limit,
+                      struct metric_error *err)
+{
+    char *path = metric_format("%s/%s", folder->path, name);
+    struct volume_report report;
+    struct volume *volume;
+    int rc = volume_open(&volume, timeline, path, limit, &report, err);
+
+    if (rc < 0 && rc != -ENOENT) {
+        timeline_note(timeline, rc != -ENOTSUP, "%s", err->text);
+        suspect(folder, path, "it cannot be read");
+    } else if (rc == 0) {
+        if (!folder->rows_known && report.head.version) {
+            folder->rows_known = true;
+            folder->next_row = report.head.first_row;
+            folder->last_time = report.head.time;
+        }
+        if (report.fault && !folder->suspect && (report.head.version || volume->start == volume->end))
+            suspect(folder, path, report.fault);
+        if (volume->start < volume->end) {
+            append(timeline, folder, volume, volume->first);
+            if (report.fault)
+                suspect(folder, path, report.fault);
+        } else {
+            METRIC_PUSH(timeline->volumes, volume);
+            timeline_drop_volumes(timeline, timeline->volumes.count - 1);
+        }
+    }
+    free(path);
+    return rc;
+}
+
+static void add_journal(struct timeline *timeline, struct folder *folder, const struct file_head *head, uint64_t size)
+{
+    struct journal_volume *journal = folder->journal = metric_alloc(1, sizeof *journal);
+    bool written = has_writer(folder);
+
+    journal->head = *head;
+    journal->public = (struct volume){&journal_ops, metric_format("%s/" JOURNAL_NAME, folder->path), "metricd 1",
+                                      .start = head->first_row, .listed = true};
+    extend_journal(folder, size);
+    check_journal(timeline, folder, written);
+    append(timeline, folder, &journal->public, head->time);
+}
+
+/* Opens the journal before it lists the volumes, so that no row can slip from the one to the others unseen. */
+static int open_journal(struct timeline *timeline, struct folder *folder, struct file_head *head, uint64_t *size,
+                        struct metric_error *err)
+{
+    int rc = folder->journal_fd = open_regular(folder->fd, JOURNAL_NAME, size, err);
+
+    if (rc >= 0)
+        rc = file_head_read(folder->journal_fd, FILE_JOURNAL, head, err);
+    if (rc == -EBADMSG || rc == -ENOENT)
+        return rc;
+    if (rc < 0) {
+        metric_wrap(err, "%s/" JOURNAL_NAME, folder->path);
+        timeline_note(timeline, rc != -ENOTSUP, "%s", err->text);
+    }
+    return rc;
+}
+
+static int load(struct timeline *timeline, struct folder *folder, struct metric_error *err)
+{
+    struct volume_names names = {0};
+    struct file_head head = {0};
+    uint64_t size = 0, due = 0, newest = 0;
+    int journal = open_journal(timeline, folder, &head, &size, err), rc = journal;
+    struct metric_error fault = *err;
+
+    if (volume_names_list(folder->fd, &names, err) < 0)
+        return metric_wrap(err, "%s", folder->path);
+    if (names.count)
+        volume_name_parse(names.items[names.count - 1].text, &newest);
+    bool stale = volume_name_parse(head.volume, &due) && due < newest; /* as in a copy of a running archive */
+
+    for (size_t i = 0; i < names.count; i++) {
+        uint64_t limit = !stale && strcmp(names.items[i].text, head.volume) == 0 ? head.volume_length : UINT64_MAX;
+        int opened = limit ? add_volume(timeline, folder, names.items[i].text, limit, err) : 0;
+        rc = opened < 0 && opened != -ENOENT ? opened : rc;
+    }
+    free(names.items);
+
+    if (journal == 0 && !stale && (head.volume[0] || !folder->rows_known || head.first_row >= folder->next_row)) {
+        add_journal(timeline, folder, &head, size);
+    } else if (journal == -EBADMSG) {
+        char *path = metric_format("%s/" JOURNAL_NAME, folder->path);
+        timeline_note_loss(timeline, path, fault.text, size > FILE_HEAD_SIZE ? "all metrics" : "any metrics",
+                           folder->rows_known ? folder->last_time : FARTHEST_TIME, FARTHEST_TIME);
+        free(path);
+    } else if (folder->suspect) {
+        timeline_note_loss(timeline, folder->suspect, folder->fault, "any metrics",
+                           folder->rows_known ? folder->last_time : FARTHEST_TIME, FARTHEST_TIME);
+    }
+    /* Files that are unreadable or too new are a failure only if nothing else is there. */
+    for (size_t i = folder->first_volume; i < timeline->volumes.count; i++)
+        if (timeline->volumes.items[i]->start < timeline->volumes.items[i]->end)
+            return 0;
+    return rc == -EBADMSG || rc == -ENOENT ? 0 : rc;
+}
+
+static bool journal_is_replaced(const struct folder *folder, uint64_t *size)
+{
+    struct stat named, held;
+
+    if (fstatat(folder->fd, JOURNAL_NAME, &named, 0) < 0)
+        return false;
+    *size = (uint64_t)named.st_size;
+    if (folder->journal_fd < 0)
+        return folder->journal_fd == -ENOENT;
+    return fstat(folder->journal_fd, &held) == 0 && held.st_ino != named.st_ino;
+}
+
+/* If the writer seals a block meanwhile, what looked like damage was not. */
+static int load_settled(struct timeline *timeline, struct folder *folder, struct metric_error *err)
+{
+    size_t notes = timeline->notes.count;
+
+    for (int attempt = 1;; attempt++) {
+        timeline_drop_volumes(timeline, folder->first_volume);
+        if (folder->journal_fd >= 0)
+            close(folder->journal_fd);
+        free(folder->suspect);
+        *folder = (struct folder){folder->path, folder->fd, -1, folder->first_volume,
+                                  folder->base / PART_POSITIONS * PART_POSITIONS};
+
+        int rc = load(timeline, folder, err);
+        if (attempt == OPEN_ATTEMPTS || timeline->notes.count == notes || !journal_is_replaced(folder, &(uint64_t){0}))
+            return rc;
+        timeline->notes.count = notes;
+        table_free(&timeline->note_texts);
+    }
+}
+
+int folder_open(struct timeline *timeline, const char *path, struct metric_error *err)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return metric_fail_errno(err, "%s", path);
+    struct folder *folder = timeline->followed = metric_alloc(1, sizeof *folder);
+    *folder = (struct folder){metric_strdup(path), fd, -1, timeline->volumes.count, timeline->parts * PART_POSITIONS};
+    return load_settled(timeline, folder, err);
+}
+
+bool folder_refresh(struct timeline *timeline, struct folder *folder)
+{
+    uint64_t size = folder->journal_size;
+    struct metric_error unused;
+
+    if (journal_is_replaced(folder, &size)) {
+        load_settled(timeline, folder, &unused);
+        return true;
+    }
+    if (!folder->journal || size == FILE_HEAD_SIZE + folder->journal->survey.length)
+        return false;
+
+    uint32_t rows = folder->journal->survey.rows;
+    extend_journal(folder, size);
+    check_journal(timeline, folder, true);
+    return folder->journal->survey.rows > rows;
+}
+
+void folder_close(struct folder *folder)
+{
+    if (!folder)
+        return;
+    if (folder->journal_fd >= 0)
+        close(folder->journal_fd);
+    close(folder->fd);
+    free(folder->suspect);
+    free(folder->path);
+    free(folder);
+}

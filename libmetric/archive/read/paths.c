@@ -1,0 +1,163 @@
+/* What a path given with -a stands for. */
+#include "timeline.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_PARTS = 1 << 15 };
+
+struct part {
+    char *path;
+    int (*open)(struct timeline *timeline, const char *path, struct metric_error *err);
+    bool optional; /* it was found in a folder, so its failure must not hide the others */
+    int64_t first;
+};
+
+struct parts {
+    size_t count, capacity;
+    struct part *items;
+};
+
+static bool has_file(const char *folder, const char *name)
+{
+    char *path = metric_format("%s/%s", folder, name);
+    bool there = access(path, F_OK) == 0;
+
+    free(path);
+    return there;
+}
+
+static int find_in_folder(struct parts *parts, const char *path, struct metric_error *err)
+{
+    DIR *listing = opendir(path);
+    size_t before = parts->count;
+    bool ours = has_file(path, JOURNAL_NAME);
+    char *example = NULL;
+
+    if (!listing)
+        return metric_fail_errno(err, "%s", path);
+    for (const struct dirent *entry; !ours && (entry = readdir(listing));) {
+        char *child = metric_format("%s/%s", path, entry->d_name);
+        char *base = strstr(entry->d_name, ".meta") ? pcp_base_name(child) : NULL;
+
+        for (size_t i = before; base && i < parts->count; i++)
+            if (strcmp(parts->items[i].path, base) == 0) {
+                free(base);
+                base = NULL;
+            }
+        if (base)
+            METRIC_PUSH(*parts, (struct part){base, pcp_open, true});
+        ours = volume_name_parse(entry->d_name, &(uint64_t){0});
+        if (!example && entry->d_name[0] != '.' && has_file(child, JOURNAL_NAME))
+            example = child;
+        else
+            free(child);
+    }
+    closedir(listing);
+    while (ours && parts->count > before)
+        free(parts->items[--parts->count].path);
+    if (ours)
+        METRIC_PUSH(*parts, (struct part){metric_strdup(path), folder_open});
+
+    int rc = 0;
+    if (parts->count == before && example)
+        rc = metric_fail(err, -EINVAL, "%s is not an archive, but holds some, such as %s", path, example);
+    else if (parts->count == before)
+        rc = metric_fail(err, -EINVAL, "%s is not an archive: it holds neither a journal nor PCP's files", path);
+    free(example);
+    return rc;
+}
+
+static int find_parts(struct parts *parts, const char *path, struct metric_error *err)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    int cause = errno;
+    char *base;
+
+    if (exists && S_ISDIR(status.st_mode))
+        return find_in_folder(parts, path, err);
+    if ((base = pcp_base_name(path)))
+        METRIC_PUSH(*parts, (struct part){base, pcp_open});
+    else if (exists)
+        METRIC_PUSH(*parts, (struct part){metric_strdup(path), volume_open_alone});
+    else
+        return metric_fail(err, -cause, "%s: %s", path, metric_strerror(-cause));
+    return 0;
+}
+
+static int find_listed(struct parts *parts, const char *path, struct metric_error *err)
+{
+    int rc = find_parts(parts, path, err);
+
+    if (rc != -ENOENT && rc != -ENAMETOOLONG)
+        return rc;
+    for (struct metric_span rest = metric_span_of(path), word; (word = metric_span_word(&rest, ",")).length;) {
+        char *one = metric_format("%.*s", METRIC_SPAN_ARGS(word));
+        rc = find_parts(parts, one, err);
+        free(one);
+        if (rc < 0)
+            break;
+    }
+    return rc;
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct part *a = left, *b = right;
+
+    return a->first != b->first ? (a->first > b->first) - (a->first < b->first) : strcmp(a->path, b->path);
+}
+
+/* Opening reads only headers, so each part is opened once to learn when it begins. */
+static void sort_parts(struct parts *parts)
+{
+    for (size_t i = 0; i < parts->count; i++) {
+        struct timeline trial = {.open_fd = -1};
+        struct metric_error unused;
+
+        if (parts->items[i].open(&trial, parts->items[i].path, &unused) == 0 && trial.volumes.count)
+            parts->items[i].first = trial.volumes.items[0]->first;
+        timeline_close(&trial);
+    }
+    qsort(parts->items, parts->count, sizeof *parts->items, compare_parts);
+}
+
+static int open_parts(struct timeline *timeline, struct parts *parts, struct metric_error *err)
+{
+    int rc = 0;
+
+    if (parts->count > MOST_PARTS)
+        return metric_fail(err, -E2BIG, "more than %d archives", MOST_PARTS);
+    if (parts->count > 1)
+        sort_parts(parts);
+    for (size_t i = 0; i < parts->count; i++, timeline->parts++) {
+        folder_close(timeline->followed);
+        timeline->followed = NULL;
+        if ((rc = parts->items[i].open(timeline, parts->items[i].path, err)) == 0)
+            continue;
+        if (!parts->items[i].optional)
+            return rc;
+        timeline_note(timeline, true, "%s", err->text);
+    }
+    return timeline->volumes.count ? 0 : rc;
+}
+
+int timeline_open(struct timeline *timeline, const char *path, struct metric_error *err)
+{
+    struct parts parts = {0};
+
+    *timeline = (struct timeline){.open_fd = -1};
+    int rc = find_listed(&parts, path, err);
+    if (rc == 0)
+        rc = open_parts(timeline, &parts, err);
+    for (size_t i = 0; i < parts.count; i++)
+        free(parts.items[i].path);
+    free(parts.items);
+    if (rc == 0)
+        timeline_measure(timeline);
+    return rc;
+}
