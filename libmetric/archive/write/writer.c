@@ -27,6 +27,7 @@ struct metric_writer {
     bool unsynced, rotate, step_due;
     int64_t synced_at, retained_at; /* monotonic */
     int64_t volume_start;
+    uint64_t sealed_bytes;
     struct room room;
 
     /* Of the rows so far. */
@@ -88,6 +89,7 @@ static void count_written(struct metric_writer *writer)
     writer->status.written += writer->status.waiting;
     writer->status.last_time = writer->status.waiting ? writer->last_time : writer->status.last_time;
     writer->status.waiting = 0;
+    writer->status.bytes = writer->sealed_bytes + writer->appended;
 }
 
 static int append(struct metric_writer *writer, struct metric_error *err)
@@ -126,11 +128,14 @@ static int commit(struct metric_writer *writer, int64_t next_time, struct metric
     }
     scribe_free(scribe);
     writer->scribe = NULL;
+
+    size_t sealed = writer->store.sealed.length;
     if (rc < 0 || store_commit(&writer->store, writer->rotate, next_time, err) < 0)
         return err->code;
-    count_written(writer);
+    writer->sealed_bytes += sealed;
     writer->appended = 0;
     writer->unsynced = false;
+    count_written(writer);
     return 0;
 }
 

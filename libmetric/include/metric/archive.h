@@ -33,6 +33,7 @@ struct metric_writer_status {
     uint64_t dropped;    /* rows that are lost */
     int64_t last_time;   /* of the last row that was written, or 0 */
     uint64_t files;      /* how many it has begun */
+    uint64_t bytes;      /* how much it has added to the archive; sealing a block makes that less */
     const char *warning; /* what opening had to discard after a crash, or NULL */
 };
 
