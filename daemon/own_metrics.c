@@ -1,6 +1,7 @@
 /* The `metricd.*` metrics: an agent like any other, but built in. Its sources run on the loop, so they can look at
  * the daemon without locks. */
 #include "daemon.h"
+#include "loggers.h"
 
 #include <errno.h>
 #include <metric/metric.h>
@@ -159,6 +160,13 @@ static const struct metric_def rows[] = {
     {"metricd.agent.read_time",       METRIC_U64,    METRIC_COUNTER,  "microsec", "Time that those reads took, waiting included", {&agent, .field = READ_TIME, .units = "ns"}, &agents},
     {"metricd.agent.timeouts",        METRIC_U64,    METRIC_COUNTER,  "count",    "Calls to the agent that passed its timeout", {&agent, .field = TIMEOUTS}, &agents},
     {"metricd.agent.restarts",        METRIC_U64,    METRIC_COUNTER,  "count",    "Times that the isolated agent's process was started again", {&agent, .field = RESTARTS}, &agents},
+    {"metricd.logger.pid",            METRIC_U32,    METRIC_DISCRETE, "",         "The process that writes the archive\nA logger that ends cleanly is no longer listed. Storing 0 forgets one that died.", {&logger_reports, .field = LOGGER_PID}, &logger_indom, METRIC_WRITABLE},
+    {"metricd.logger.interval",       METRIC_DOUBLE, METRIC_DISCRETE, "sec",      "The logger's shortest interval between samples", {&logger_reports, .field = LOGGER_INTERVAL}, &logger_indom, METRIC_WRITABLE},
+    {"metricd.logger.last_success",   METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "When the logger last wrote a sample, since 1970", {&logger_reports, .field = LOGGER_SUCCESS}, &logger_indom, METRIC_WRITABLE},
+    {"metricd.logger.age",            METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the logger last wrote a sample\nLoggers report every 10 s, so a healthy one's age stays below its interval plus that.", {&logger_reports}, &logger_indom},
+    {"metricd.logger.rows",           METRIC_U64,    METRIC_COUNTER,  "count",    "Samples and gaps that the logger has written", {&logger_reports, .field = LOGGER_ROWS}, &logger_indom, METRIC_WRITABLE},
+    {"metricd.logger.drops",          METRIC_U64,    METRIC_COUNTER,  "count",    "Samples that the logger has lost, because the disk was full or too slow", {&logger_reports, .field = LOGGER_DROPS}, &logger_indom, METRIC_WRITABLE},
+    {"metricd.logger.problem",        METRIC_STRING, METRIC_INSTANT,  "",         "Why the logger cannot write; else empty", {&logger_reports}, &logger_indom, METRIC_WRITABLE},
     {"metricd.control.note",          METRIC_STRING, METRIC_DISCRETE, "",         "Free text, set with pmstore, to mark a deploy or a test in recordings", {&controls, "note"}, .flags = METRIC_WRITABLE},
     {"metricd.control.log_clients",   METRIC_U32,    METRIC_DISCRETE, "",         "Set to 1 with pmstore to log each client that connects", {&controls}, .flags = METRIC_WRITABLE},
 };
