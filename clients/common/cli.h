@@ -37,7 +37,7 @@ enum cli_features {
     CLI_HOST = 1 << 0,    /* -h, -L */
     CLI_ARCHIVE = 1 << 1, /* -a */
     CLI_MANY = 1 << 2,    /* several of those, and -H FILE; a host that is down is then no error */
-    CLI_STEPS = 1 << 3,   /* -t, -s, -A */
+    CLI_STEPS = 1 << 3,   /* -t, -s, -A; with CLI_ARCHIVE, --reduce, --records, --follow and --real-time too */
     CLI_SPAN = 1 << 4,    /* -S, -T */
     CLI_ORIGIN = 1 << 5,  /* -O */
     CLI_ZONE = 1 << 6,    /* -z, -Z */
@@ -47,6 +47,7 @@ enum cli_features {
     CLI_NEEDS_DAEMON = 1 << 16, /* fail without one, instead of running the agents here */
     CLI_WAITS = 1 << 17,        /* wait for a daemon that is down */
     CLI_NO_ZONE_NOTE = 1 << 18,
+    CLI_EMPTY_ARCHIVE = 1 << 24, /* an archive with no samples is no error */
 
     CLI_SOURCE = CLI_HOST | CLI_ARCHIVE,
     CLI_WINDOW = CLI_STEPS | CLI_SPAN | CLI_ORIGIN | CLI_ZONE,
@@ -71,6 +72,7 @@ struct cli {
     struct metric_window_options window_options;
     const char *zone;
     bool host_zone, all, interval_given;
+    bool follow, paced; /* cli_open puts these into the window */
     enum cli_format format;
     struct metric_arena arena;
 
@@ -96,6 +98,13 @@ int cli_watch(struct cli *cli, const struct metric_query *query, unsigned sample
               int (*print)(void *state, const struct metric_round *round, struct metric_error *err), void *state,
               struct metric_error *err);
 
+/* Reports whatever the archives have come upon since the last call, such as damage. cli_watch and cli_finish do so. */
+void cli_archive_notes(const struct cli *cli);
+/* Takes the first operand as the archive, unless -a gave one; then does cli_open. */
+int cli_open_archive(struct cli *cli, struct metric_error *err);
+/* The operands as selectors that may name instances, or the whole tree. */
+int cli_query_instances(struct cli *cli, unsigned flags, struct metric_query *query, struct metric_error *err);
+
 /* One line on stderr, led by the program's name. */
 void cli_note(const struct cli *cli, const char *format, ...) METRIC_PRINTF(2, 3);
 /* Flushes stdout, reports the error if `rc` is negative, releases everything, and returns the exit status. */
@@ -108,5 +117,7 @@ struct cli_shared_option {
 };
 
 const struct cli_shared_option *cli_shared_options(struct cli *cli);
+/* As CLI_CALL, for a program's own letter for --records. With an argument, that is also the archive. */
+int cli_take_records(struct cli *cli, const char *archive, struct metric_error *err);
 
 #endif

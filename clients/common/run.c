@@ -4,9 +4,11 @@
 #include "print.h"
 
 #include <errno.h>
+#include <metric/archive.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum { MOST_SOURCES = 10000, FEW_SOURCES = 200 };
 
@@ -23,6 +25,20 @@ void cli_note(const struct cli *cli, const char *format, ...)
     fflush(stdout);
     fprintf(stderr, "%s: %s\n", cli->program->name, line.bytes);
     metric_buffer_free(&line);
+}
+
+void cli_archive_notes(const struct cli *cli)
+{
+    for (size_t i = 0; i < cli->contexts.count; i++)
+        for (const struct metric_note *note; (note = metric_archive_note(cli->contexts.items[i]));) {
+            size_t length = strlen(note->text);
+
+            /* A long list of lost metrics gives way to the times after it. */
+            if (length > 600)
+                cli_note(cli, "%.450s ...%s; pmlogcheck lists them all", note->text, note->text + length - 76);
+            else
+                cli_note(cli, "%s", note->text);
+        }
 }
 
 size_t cli_add_origin(struct cli *cli, struct metric_origin origin)
@@ -49,6 +65,12 @@ static int open_origin(struct cli *cli, const struct metric_origin *origin, stru
             return metric_fail(err, rc, "no daemon is running on this machine; start metricd, or name one with -h");
         cli_note(cli, "no daemon is running on this machine, so the agents run in this process");
         rc = metric_context_open(&context, &(struct metric_origin){METRIC_ORIGIN_LOCAL}, 0, err);
+    }
+    /* An archive that has only just been begun is waited for, if it is to be followed. */
+    while (rc == 0 && cli->follow && origin->kind == METRIC_ORIGIN_ARCHIVE && !metric_context_about(context)->last) {
+        metric_context_close(context);
+        usleep(100000);
+        rc = metric_context_open(&context, origin, 0, err);
     }
     if (rc == 0)
         METRIC_PUSH(cli->contexts, context);
@@ -82,9 +104,14 @@ static int set_window(struct cli *cli, struct metric_error *err)
 {
     int64_t first = METRIC_NEVER, last = 0;
 
+    cli->window.flags |= (cli->follow ? METRIC_FOLLOW : 0) | (cli->paced ? METRIC_PACED : 0);
     for (size_t i = 0; i < cli->contexts.count; i++) {
         const struct metric_about *about = metric_context_about(cli->contexts.items[i]);
 
+        if (about->live && (cli->window.replay || cli->follow || cli->paced))
+            return metric_fail(err, -EINVAL, "--reduce, --records, --follow and --real-time need an archive, with -a");
+        if (!about->live && !about->last && !(cli->program->features & CLI_EMPTY_ARCHIVE))
+            return metric_fail(err, -ENODATA, "%s holds no samples", about->origin);
         if (about->live)
             return metric_window_resolve(&cli->window, &cli->window_options, metric_time_now(), METRIC_NEVER, err);
         first = about->first < first ? about->first : first;
@@ -109,6 +136,33 @@ int cli_open(struct cli *cli, struct metric_error *err)
         if (open_origin(cli, &cli->origins.items[i], err) < 0)
             return err->code;
     return set_zone(cli, err) < 0 ? err->code : set_window(cli, err);
+}
+
+int cli_open_archive(struct cli *cli, struct metric_error *err)
+{
+    if (cli->origins.count == 0 && cli->operands.count == 0)
+        return metric_fail(err, -EINVAL, "it needs an archive; see --help");
+    if (cli->origins.count == 0) {
+        cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_ARCHIVE, cli->operands.items[0]});
+        memmove(cli->operands.items, cli->operands.items + 1, --cli->operands.count * sizeof *cli->operands.items);
+    }
+    return cli_open(cli, err);
+}
+
+int cli_query_instances(struct cli *cli, unsigned flags, struct metric_query *query, struct metric_error *err)
+{
+    struct metric_origin origin;
+
+    *query = cli_query(cli, flags);
+    for (size_t i = 0; i < cli->operands.count; i++) {
+        const char *text = cli->operands.items[i];
+
+        if (metric_spec_parse(text, &origin, (struct metric_selector *)&query->selectors[i], &cli->arena, err) < 0)
+            return err->code;
+        if (origin.kind != METRIC_ORIGIN_DEFAULT)
+            return metric_fail(err, -EINVAL, "\"%s\" should be METRIC or METRIC[INSTANCE,...]", text);
+    }
+    return 0;
 }
 
 struct metric_query cli_query(struct cli *cli, unsigned flags)
@@ -145,17 +199,20 @@ int cli_watch(struct cli *cli, const struct metric_query *query, unsigned sample
     const struct metric_round *round;
     int rc = metric_sampler_open(&sampler, cli->contexts.items, cli->contexts.count, query, &cli->window, sampler_flags,
                                  err);
-    bool live = metric_context_about(cli->contexts.items[0])->live;
+    bool waits = metric_context_about(cli->contexts.items[0])->live || cli->follow || cli->paced;
 
-    while (rc == 0 && (!(live || ferror(stdout)) || (rc = flush(err)) == 0) &&
-           (rc = metric_sampler_next(sampler, -1, &round, err)) == 0)
+    while (rc == 0 && (!(waits || ferror_unlocked(stdout)) || (rc = flush(err)) == 0) &&
+           (rc = metric_sampler_next(sampler, -1, &round, err)) == 0) {
+        cli_archive_notes(cli);
         rc = print(state, round, err);
+    }
     metric_sampler_close(sampler);
     return rc == METRIC_EEND ? 0 : rc;
 }
 
 int cli_finish(struct cli *cli, int rc, struct metric_error *err)
 {
+    cli_archive_notes(cli);
     if (rc >= 0)
         rc = flush(err);
     if (rc < 0)

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-enum { LARGEST_HOST_LIST = 1 << 20 };
+enum { LARGEST_HOST_LIST = 1 << 20, REPLAYS = CLI_ARCHIVE | CLI_STEPS };
 
 static int take_host(struct cli *cli, const char *text, struct metric_error *err)
 {
@@ -68,6 +68,31 @@ static int take_format(struct cli *cli, const char *text, struct metric_error *e
     return metric_fail(err, -EINVAL, "\"%s\" is not one of text, csv and json", text);
 }
 
+static int set_replay(struct cli *cli, enum metric_replay replay, struct metric_error *err)
+{
+    if (cli->window.replay && cli->window.replay != replay)
+        return metric_fail(err, -EINVAL, "give either --records or one --reduce");
+    cli->window.replay = (uint16_t)replay;
+    return 0;
+}
+
+static int take_reduce(struct cli *cli, const char *text, struct metric_error *err)
+{
+    static const char *const names[] = {"min", "max", "mean"};
+
+    for (size_t i = 0; i < METRIC_COUNT(names); i++)
+        if (strcmp(text, names[i]) == 0)
+            return set_replay(cli, METRIC_REPLAY_MIN + i, err);
+    return metric_fail(err, -EINVAL, "\"%s\" is not one of min, max and mean", text);
+}
+
+int cli_take_records(struct cli *cli, const char *archive, struct metric_error *err)
+{
+    if (archive)
+        take_archive(cli, archive, err);
+    return set_replay(cli, METRIC_REPLAY_RECORDS, err);
+}
+
 const struct cli_shared_option *cli_shared_options(struct cli *cli)
 {
     struct metric_window_options *window = &cli->window_options;
@@ -86,6 +111,10 @@ const struct cli_shared_option *cli_shared_options(struct cli *cli)
         {CLI_SPAN,            {'T', "finish",    "TIME",      "end of the window", CLI_TEXT, &window->finish}},
         {CLI_ORIGIN,          {'O', "origin",    "TIME",      "time of the first sample", CLI_TEXT, &window->origin}},
         {CLI_STEPS,           {'A', "align",     "TIME",      "start at a multiple of this interval", CLI_TEXT, &window->align}},
+        {REPLAYS,             {0,   "reduce",    "HOW",       "from an archive, each step's min, max or mean", CLI_CALL, .call = take_reduce}},
+        {REPLAYS,             {0,   "records",   NULL,        "from an archive, the records themselves and not even steps", CLI_CALL, .call = cli_take_records}},
+        {REPLAYS,             {0,   "follow",    NULL,        "at the end of an archive, wait for more", CLI_FLAG, &cli->follow}},
+        {REPLAYS,             {0,   "real-time", NULL,        "replay an archive at the pace of -t", CLI_FLAG, &cli->paced}},
         {CLI_ZONE,            {'z', "hostzone",  NULL,        "use the time zone of the host or archive", CLI_FLAG, &cli->host_zone}},
         {CLI_ZONE,            {'Z', "timezone",  "ZONE",      "use this zone: UTC, Asia/Tokyo or +05:30", CLI_TEXT, &cli->zone}},
         {CLI_ALL,             {0,   "all",       NULL,        "take in costly metrics, which subtrees leave out", CLI_FLAG, &cli->all}},

@@ -9,11 +9,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static bool extended, ignored;
+static bool extended, paced, ignored;
 
 // clang-format off
 static const struct cli_option options[] = {
     {'x', "xcpu",   NULL, "show waiting (wa) and stolen (st) time apart", CLI_FLAG, &extended},
+    {'P', "pause",  NULL, "the same as --real-time", CLI_FLAG, &paced},
     {'l', "suffix", NULL, NULL, CLI_FLAG, &ignored}, /* PCP's choice of how to cut host names; we never do */
     {0},
 };
@@ -187,6 +188,7 @@ static int run(struct cli *cli, struct metric_error *err)
 {
     struct pmstat pmstat = {cli};
 
+    cli->paced |= paced;
     if (cli_open(cli, err) < 0)
         return err->code;
     if (cli->format == CLI_CSV) {

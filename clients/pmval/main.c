@@ -8,7 +8,7 @@
 
 static struct pmval pmval = {.precision = -1};
 static struct cli_texts instances;
-static bool raw;
+static bool raw, paced;
 
 // clang-format off
 static const struct cli_option options[] = {
@@ -17,6 +17,8 @@ static const struct cli_option options[] = {
     {'f', "precision", "N",     "digits after the point", CLI_NUMBER, &pmval.precision, 0, 20},
     {'w', "width",     "N",     "width of each column", CLI_NUMBER, &pmval.width, 1, 200},
     {'X', "timestamp", NULL,    "start each row with the full date and time", CLI_FLAG, &pmval.full_dates},
+    {'U', "no-interpolation", "ARCHIVE", "the same as -a ARCHIVE --records", CLI_CALL, .call = cli_take_records},
+    {'d', "delay",     NULL,    "the same as --real-time", CLI_FLAG, &paced},
     {0},
 };
 // clang-format on
@@ -156,6 +158,7 @@ static int record_round(void *descs, const struct metric_round *round, struct me
 static int run(struct cli *cli, struct metric_error *err)
 {
     pmval.cli = cli;
+    cli->paced |= paced;
     pmval.flags = METRIC_PRIMED | METRIC_UTILISATION | (raw ? METRIC_RAW : 0);
     if (parse_metrics(cli, err) < 0 || cli_open(cli, err) < 0)
         return err->code;

@@ -50,7 +50,7 @@ void text_header_end(const struct pmval *pmval)
         printf("samples:   %" PRIu64 "\n", window->samples);
     else
         puts("samples:   all");
-    if (window->samples != 1 && window->interval)
+    if (window->samples != 1 && window->interval && window->replay != METRIC_REPLAY_RECORDS)
         printf("interval:  %.*f sec\n", window->interval % (10 * METRIC_MILLISECOND) ? 3 : 2,
                (double)window->interval / METRIC_SECOND);
 }

@@ -29,6 +29,25 @@ struct metric_sampler {
     int64_t due; /* when the samples of this round should come, by the monotonic clock */
 };
 
+/* Several archives are replayed in the same steps, whenever each of them begins and ends. */
+static void share_steps(struct metric_window *window, struct metric_context *const *contexts, size_t count)
+{
+    int64_t first = METRIC_NEVER, last = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct metric_about *about = metric_context_about(contexts[i]);
+
+        first = about->first && about->first < first ? about->first : first;
+        last = about->last > last ? about->last : last;
+    }
+    window->start = window->start || first == METRIC_NEVER ? window->start : first;
+    window->flags &= ~(uint32_t)METRIC_FROM_FIRST_VALUE;
+    if (window->flags & METRIC_FOLLOW)
+        return;
+    window->end = window->end ? window->end : last;
+    window->flags &= ~(uint32_t)METRIC_TO_LAST_VALUE;
+}
+
 int metric_sampler_open(struct metric_sampler **out, struct metric_context *const *contexts, size_t count,
                         const struct metric_query *query, const struct metric_window *window, unsigned flags,
                         struct metric_error *err)
@@ -45,11 +64,14 @@ int metric_sampler_open(struct metric_sampler **out, struct metric_context *cons
     sampler->flags = flags;
     sampler->live = count && metric_context_about(contexts[0])->live;
     sampler->due = metric_time_monotonic() + (window->start > now ? window->start - now : 0);
+    sampler->window.rates = (uint16_t)flags;
+    if (!sampler->live && count > 1)
+        share_steps(&sampler->window, contexts, count);
     for (size_t i = 0; i < count && rc == 0; i++) {
         sampler->contexts[i] = contexts[i];
         sampler->tracks[i] = (struct track){.rates = metric_rates_new(flags), .expected = true};
         rc = metric_context_about(contexts[i])->live == sampler->live
-                 ? metric_stream_open(&sampler->tracks[i].stream, contexts[i], query, window, err)
+                 ? metric_stream_open(&sampler->tracks[i].stream, contexts[i], query, &sampler->window, err)
                  : metric_fail(err, -EINVAL, "hosts and archives cannot be sampled together");
     }
     if (rc < 0)
@@ -145,6 +167,8 @@ static struct metric_sample *make_silence(const struct track *track, const struc
 
     if (track->raw && track->raw->error)
         metric_fail(&cause, track->raw->error, "%s", track->raw->message);
+    else if (track->fresh)
+        metric_fail(&cause, -ENODATA, "nothing was recorded");
     else if (track->ended)
         metric_fail(&cause, METRIC_EEND, "%s has ended", metric_context_about(context)->origin);
     else
@@ -154,22 +178,25 @@ static struct metric_sample *make_silence(const struct track *track, const struc
 
 static void close_round(struct metric_sampler *sampler, bool complete)
 {
-    int64_t now = metric_time_monotonic(), interval = sampler->window.interval;
-    int64_t time = metric_time_now() - (now - sampler->due);
+    int64_t now = sampler->live ? metric_time_monotonic() : 0, interval = sampler->window.interval;
+    int64_t time = sampler->live ? metric_time_now() - (now - sampler->due) : METRIC_NEVER;
 
     for (size_t i = 0; i < sampler->round.count; i++)
-        if (sampler->tracks[i].fresh)
+        if (sampler->tracks[i].fresh && (sampler->live || sampler->tracks[i].raw->time < time))
             time = sampler->tracks[i].raw->time;
     for (size_t i = 0; i < sampler->round.count; i++) {
         struct track *track = &sampler->tracks[i];
 
+        /* An archive's sample waits for the round of its own time. */
+        bool takes_part = track->fresh && (sampler->live || track->raw->time == time);
+
         metric_sample_unref(track->silence);
-        track->silence = track->fresh ? NULL : make_silence(track, sampler->contexts[i], time);
+        track->silence = takes_part ? NULL : make_silence(track, sampler->contexts[i], time);
         sampler->readings[i] =
-            track->fresh ? (struct metric_reading){sampler->contexts[i], track->sample, track->raw, track->previous}
-                         : (struct metric_reading){sampler->contexts[i], track->silence, track->silence};
+            takes_part ? (struct metric_reading){sampler->contexts[i], track->sample, track->raw, track->previous}
+                       : (struct metric_reading){sampler->contexts[i], track->silence, track->silence};
         track->expected = track->expected && track->fresh;
-        track->fresh = false;
+        track->fresh = track->fresh && !takes_part;
     }
     /* The first tick is up to one and a half intervals after the opening sample. */
     sampler->due = (complete ? now : sampler->due) + interval + (sampler->started ? 0 : interval / 2);

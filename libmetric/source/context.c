@@ -1,6 +1,7 @@
 /* The public face of every kind of source. */
 #include "live.h"
 
+#include "archive/module.h"
 #include "model/thread.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@ int metric_context_open(struct metric_context **out, const struct metric_origin 
                         struct metric_error *err)
 {
     if (origin->kind == METRIC_ORIGIN_ARCHIVE)
-        return metric_fail(err, -ENOTSUP, "archive %s: archives cannot be read yet", origin->text);
+        return archive_context_open(out, origin->text, err);
     return live_open(out, origin, flags, err);
 }
 
