@@ -1,0 +1,1 @@
+"""metricd measured beside its peers, in one run. Every module here is searched for rows."""
