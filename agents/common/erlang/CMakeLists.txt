@@ -1,0 +1,16 @@
+file(GLOB roots /usr/lib/erlang /usr/lib64/erlang /usr/local/lib/erlang)
+find_path(EI_INCLUDE ei.h HINTS ${roots} PATH_SUFFIXES usr/include)
+find_library(EI_LIBRARY libei.a HINTS ${roots} PATH_SUFFIXES usr/lib)
+if(NOT EI_INCLUDE OR NOT EI_LIBRARY)
+  return()
+endif()
+
+metricd_sources(sources .)
+add_library(agent-erlang STATIC ${sources})
+target_include_directories(agent-erlang PUBLIC .)
+target_include_directories(agent-erlang SYSTEM PUBLIC ${EI_INCLUDE})
+target_compile_definitions(agent-erlang PUBLIC _REENTRANT)
+target_link_libraries(agent-erlang PUBLIC agent-remote ${EI_LIBRARY})
+# Each agent keeps its copy of libei to itself.
+target_link_options(agent-erlang INTERFACE LINKER:--exclude-libs,libei.a)
+set_target_properties(agent-erlang PROPERTIES C_VISIBILITY_PRESET hidden)

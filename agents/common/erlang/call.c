@@ -1,0 +1,125 @@
+/* Remote calls and ticks on an open link. */
+#include "link.h"
+
+#include <errno.h>
+#include <metric/time.h>
+
+enum { HEADER = 4, PASS_THROUGH = 'p', READ_SIZE = 16384 };
+
+static int fail_lost(int code, struct metric_error *err)
+{
+    if (code == -ECONNRESET || code == -EPIPE)
+        return metric_fail(err, -ECONNRESET, "the node closed the connection");
+    return metric_fail(err, -ECONNABORTED, "lost the connection: %s", metric_strerror(code));
+}
+
+/* The call goes to rex as it would from rpc:call, so that the answer bears our tag. */
+static int send_call(struct link *link, const char *module, const char *function, const ei_x_buff *arguments,
+                     struct metric_error *err)
+{
+    ei_x_buff x;
+
+    ei_x_new(&x);
+    ei_x_append_buf(&x, "\0\0\0\0p", HEADER + 1);
+    ei_x_format(&x, "{~i, ~p, '', rex}", ERL_REG_SEND, ei_self(&link->self));
+    ei_x_encode_version(&x);
+    ei_x_encode_tuple_header(&x, 3);
+    ei_x_encode_atom(&x, "$gen_call");
+    ei_x_encode_tuple_header(&x, 2);
+    ei_x_encode_pid(&x, ei_self(&link->self));
+    ei_x_encode_ulonglong(&x, ++link->call);
+    ei_x_encode_tuple_header(&x, 5);
+    ei_x_encode_atom(&x, "call");
+    ei_x_encode_atom(&x, module);
+    ei_x_encode_atom(&x, function);
+    ei_x_append(&x, arguments);
+    ei_x_encode_atom(&x, "user");
+    memcpy(x.buff, &(uint32_t){htonl(x.index - HEADER)}, HEADER);
+
+    int rc = link_write(link->fd, x.buff, x.index, link->deadline);
+    ei_x_free(&x);
+    link->called_at = metric_time_monotonic();
+    return rc < 0 ? fail_lost(rc, err) : 0;
+}
+
+/* A message is a control tuple, and then what was sent. */
+static int take_message(struct link *link, struct metric_span bytes, struct metric_arena *arena,
+                        const struct term **result, struct metric_error *err)
+{
+    if (bytes.length == 0) {
+        int rc = link_write(link->fd, "\0\0\0", HEADER, link->deadline);
+        return rc < 0 ? fail_lost(rc, err) : 0;
+    }
+    if (bytes.start[0] != PASS_THROUGH)
+        return metric_fail(err, METRIC_EPROTOCOL, "the node sent a message of an unknown kind");
+
+    struct metric_span rest = {metric_arena_copy(arena, bytes.start + 1, bytes.length - 1), bytes.length - 1};
+    const struct term *message = term_decode(&rest, arena);
+    if (message && rest.length > 0)
+        message = term_decode(&rest, arena);
+    if (!message)
+        return metric_fail(err, METRIC_EPROTOCOL,
+                           "the node sent a term that is malformed, or has more than %d parts "
+                           "or %d levels",
+                           TERM_MAX_PARTS, TERM_MAX_DEPTH);
+    if (link->called_at && term_count(message) == 2 && term_natural(term_item(message, 0)) == link->call) {
+        *result = term_item(message, 1);
+        link->called_at = 0;
+    }
+    return 0;
+}
+
+/* Reads once, and handles every message that is now whole. */
+static int receive(struct link *link, struct metric_arena *arena, const struct term **result, struct metric_error *err)
+{
+    struct metric_buffer *heard = &link->heard;
+    size_t got = READ_SIZE, used = 0;
+
+    int rc = link_read(link->fd, metric_buffer_reserve(heard, got), &got, link->deadline);
+    if (rc == METRIC_ETIMEOUT)
+        return metric_fail(err, rc, "no answer");
+    if (rc < 0)
+        return fail_lost(rc, err);
+    heard->length += got;
+    while (heard->length - used >= HEADER) {
+        uint32_t length;
+
+        memcpy(&length, heard->bytes + used, HEADER);
+        length = ntohl(length);
+        if (length > LINK_MAX_MESSAGE)
+            return metric_fail(err, -EMSGSIZE, "the node sent %u bytes at once; the limit is %d", length,
+                               LINK_MAX_MESSAGE);
+        if (heard->length - used - HEADER < length)
+            break;
+        if (take_message(link, (struct metric_span){heard->bytes + used + HEADER, length}, arena, result, err) < 0)
+            return err->code;
+        used += HEADER + length;
+    }
+    heard->length -= used;
+    memmove(heard->bytes, heard->bytes + used, used ? heard->length : 0);
+    return 0;
+}
+
+int link_call(struct link *link, const char *module, const char *function, const ei_x_buff *arguments, int64_t deadline,
+              struct metric_arena *arena, const struct term **result, struct metric_error *err)
+{
+    link->deadline = deadline;
+    int rc = send_call(link, module, function, arguments, err);
+    while (rc == 0 && link->called_at) {
+        rc = receive(link, arena, result, err);
+        if (rc == 0 && link->called_at && metric_time_monotonic() > deadline)
+            rc = metric_fail(err, METRIC_ETIMEOUT, "no answer");
+    }
+    return rc;
+}
+
+int link_receive(struct link *link, struct metric_error *err)
+{
+    struct metric_arena arena = {0};
+    const struct term *late;
+
+    link->deadline = 0;
+    int rc = receive(link, &arena, &late, err);
+    metric_arena_free(&arena);
+    return rc == METRIC_ETIMEOUT ? 0 : rc;
+}
