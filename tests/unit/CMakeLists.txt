@@ -8,3 +8,7 @@ foreach(source IN LISTS tests)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE metric-objects PkgConfig::cmocka)
 endforeach()
+
+target_link_libraries(test_erlang_term PRIVATE agent-erlang)
+target_sources(test_jvm_perfdata PRIVATE ${PROJECT_SOURCE_DIR}/agents/runtime-vm/jvm/perfdata.c)
+target_include_directories(test_jvm_perfdata PRIVATE ${PROJECT_SOURCE_DIR}/agents/runtime-vm/jvm)

@@ -1,0 +1,257 @@
+/* The metrics of a JVM. Nothing is asked of the JVM itself, so one that is frozen or in a long pause is read too. */
+#include "jvm.h"
+
+#include "perfdata.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MOST_COLLECTORS = 8, MOST_GENERATIONS = 4, MOST_SPACES = 4 };
+
+static const struct metric_source source;
+static const struct metric_indom jvms = {"jvm", "Java virtual machines, as PID MAIN"};
+static const struct metric_indom collectors = {"jvm.collector", "Garbage collectors, as PID/NAME"};
+static const struct metric_indom spaces = {"jvm.space", "Memory spaces, as PID/NAME"};
+
+/* How a row's key leads to its counters. */
+enum { ONE, WITH_SHARED, OF_COLLECTORS, OF_HEAP, LAST_PAUSE, UPTIME };
+
+#define JVM(key, ...) {&source, key, __VA_ARGS__}, &jvms
+#define COLLECTOR(key, ...) {&source, key, __VA_ARGS__}, &collectors
+#define SPACE(key) {&source, key}, &spaces
+
+// clang-format off
+static const struct metric_def rows[] = {
+    {"jvm.version",              METRIC_STRING, METRIC_DISCRETE, "none",     "The JVM's version of Java", JVM("java.property.java.version", ONE)},
+    {"jvm.uptime",               METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the JVM's process started", JVM("", UPTIME)},
+    {"jvm.gc.count",             METRIC_U64,    METRIC_COUNTER,  "count",    "Pauses for garbage collection, by all collectors", JVM("invocations", OF_COLLECTORS)},
+    {"jvm.gc.time",              METRIC_U64,    METRIC_COUNTER,  "microsec", "Time in pauses for garbage collection, by all collectors", JVM("time", OF_COLLECTORS)},
+    {"jvm.gc.cause",             METRIC_STRING, METRIC_INSTANT,  "none",     "What set off the latest collection", JVM("sun.gc.lastCause", ONE)},
+    {"jvm.collector.count",      METRIC_U64,    METRIC_COUNTER,  "count",    "Pauses by one garbage collector", COLLECTOR("invocations", ONE)},
+    {"jvm.collector.time",       METRIC_U64,    METRIC_COUNTER,  "microsec", "Time in one garbage collector's pauses", COLLECTOR("time", ONE)},
+    {"jvm.collector.last_pause", METRIC_U64,    METRIC_INSTANT,  "microsec", "Length of a collector's latest pause", COLLECTOR("", LAST_PAUSE)},
+    {"jvm.heap.used",            METRIC_U64,    METRIC_INSTANT,  "byte",     "Heap that holds objects, live or not\nG1 brings this up to date as it fills whole regions.", JVM("used", OF_HEAP)},
+    {"jvm.heap.capacity",        METRIC_U64,    METRIC_INSTANT,  "byte",     "Heap that the JVM has taken from the system", JVM("capacity", OF_HEAP)},
+    {"jvm.space.used",           METRIC_U64,    METRIC_INSTANT,  "byte",     "Use of a heap space, or of the space for classes", SPACE("used")},
+    {"jvm.space.capacity",       METRIC_U64,    METRIC_INSTANT,  "byte",     "Present size of a space", SPACE("capacity")},
+    {"jvm.space.max",            METRIC_U64,    METRIC_DISCRETE, "byte",     "Size to which a space may grow\nUnder G1 the spaces share the heap, so several show all of it.", SPACE("maxCapacity")},
+    {"jvm.threads.live",         METRIC_U64,    METRIC_INSTANT,  "count",    "Java threads", JVM("java.threads.live", ONE)},
+    {"jvm.threads.daemon",       METRIC_U64,    METRIC_INSTANT,  "count",    "Java threads that do not keep the JVM alive", JVM("java.threads.daemon", ONE)},
+    {"jvm.threads.peak",         METRIC_U64,    METRIC_INSTANT,  "count",    "The most Java threads that have lived at once", JVM("java.threads.livePeak", ONE)},
+    {"jvm.threads.started",      METRIC_U64,    METRIC_COUNTER,  "count",    "Java threads started", JVM("java.threads.started", ONE)},
+    {"jvm.classes.loaded",       METRIC_U64,    METRIC_COUNTER,  "count",    "Classes loaded, from files or the shared archive", JVM("java.cls.loadedClasses", WITH_SHARED, .data = "java.cls.sharedLoadedClasses")},
+    {"jvm.classes.unloaded",     METRIC_U64,    METRIC_COUNTER,  "count",    "Classes unloaded", JVM("java.cls.unloadedClasses", WITH_SHARED, .data = "java.cls.sharedUnloadedClasses")},
+    {"jvm.classes.time",         METRIC_U64,    METRIC_COUNTER,  "microsec", "Time spent loading classes", JVM("sun.cls.time", ONE)},
+    {"jvm.safepoint.count",      METRIC_U64,    METRIC_COUNTER,  "count",    "Times that all Java threads were stopped, for whatever reason", JVM("sun.rt.safepoints", ONE)},
+    {"jvm.safepoint.time",       METRIC_U64,    METRIC_COUNTER,  "microsec", "Time at safepoints", JVM("sun.rt.safepointTime", ONE)},
+    {"jvm.safepoint.sync_time",  METRIC_U64,    METRIC_COUNTER,  "microsec", "Time spent waiting for threads to reach a safepoint", JVM("sun.rt.safepointSyncTime", ONE)},
+    {"jvm.compiler.count",       METRIC_U64,    METRIC_COUNTER,  "count",    "Methods compiled to machine code", JVM("sun.ci.totalCompiles", ONE)},
+    {"jvm.compiler.time",        METRIC_U64,    METRIC_COUNTER,  "microsec", "Time spent compiling", JVM("java.ci.totalTime", ONE)},
+    {"jvm.locks.contended",      METRIC_U64,    METRIC_COUNTER,  "count",    "Attempts to enter a monitor that another thread held", JVM("sun.rt._sync_ContendedLockAttempts", ONE)},
+};
+// clang-format on
+
+struct jvm {
+    struct metric_batch *batch;
+    const struct process *process;
+    const struct perfdata *data;
+    double microseconds; /* in a tick */
+};
+
+/* Adds a counter to a sum, which stays negative until it has a part. */
+static int64_t add(const struct jvm *jvm, int64_t sum, const struct perfdata_entry *entry)
+{
+    if (!entry || entry->is_text || entry->number < 0 || (entry->in_ticks && jvm->microseconds == 0))
+        return sum;
+
+    double scaled = (double)entry->number * jvm->microseconds;
+    int64_t part = !entry->in_ticks ? entry->number : scaled < 0x1p62 ? (int64_t)scaled : INT64_MAX;
+    return __builtin_add_overflow(sum < 0 ? 0 : sum, part, &sum) ? -1 : sum;
+}
+
+static void set(struct metric_slot *slot, struct metric_member *member, int64_t value)
+{
+    if (value >= 0)
+        metric_slot_u64(slot, member, value);
+}
+
+static double age_in_seconds(const struct process *process)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / METRIC_SECOND - (double)process->start / sysconf(_SC_CLK_TCK);
+}
+
+static void fill_whole(const struct jvm *jvm, struct metric_slot *slot, struct metric_member *member)
+{
+    const char *key = slot->def->from.key;
+    const struct perfdata_entry *entry = perfdata_find(jvm->data, "%s", key);
+    int64_t sum = add(jvm, -1, entry);
+
+    switch (slot->def->from.field) {
+    case WITH_SHARED:
+        sum = add(jvm, sum, perfdata_find(jvm->data, "%s", (const char *)slot->def->from.data));
+        break;
+    case OF_COLLECTORS:
+        for (int i = 0; i < MOST_COLLECTORS; i++)
+            sum = add(jvm, sum, perfdata_find(jvm->data, "sun.gc.collector.%d.%s", i, key));
+        break;
+    case OF_HEAP:
+        for (int i = 0; i < MOST_GENERATIONS * MOST_SPACES; i++)
+            sum = add(
+                jvm, sum,
+                perfdata_find(jvm->data, "sun.gc.generation.%d.space.%d.%s", i / MOST_SPACES, i % MOST_SPACES, key));
+        break;
+    case UPTIME:
+        metric_slot_double(slot, member, age_in_seconds(jvm->process));
+        return;
+    default:
+        break;
+    }
+    if (slot->def->type != METRIC_STRING)
+        set(slot, member, sum);
+    else if (entry && entry->is_text)
+        metric_slot_string(slot, member, entry->text);
+}
+
+/* A collector or a space, whose counters are called PREFIX.KEY. */
+static void fill_part(const struct jvm *jvm, const struct metric_indom *indom, const char *prefix,
+                      struct metric_span name)
+{
+    struct metric_member *member = process_part(jvm->process, jvm->batch, indom, name);
+
+    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(jvm->batch, slot));) {
+        if (slot->def->indom != indom)
+            continue;
+        if (slot->def->from.field != LAST_PAUSE) {
+            set(slot, member, add(jvm, -1, perfdata_find(jvm->data, "%s.%s", prefix, slot->def->from.key)));
+            continue;
+        }
+        int64_t entered = add(jvm, -1, perfdata_find(jvm->data, "%s.lastEntryTime", prefix));
+        int64_t left = add(jvm, -1, perfdata_find(jvm->data, "%s.lastExitTime", prefix));
+        set(slot, member, entered > 0 && left >= entered ? left - entered : -1);
+    }
+}
+
+static void fill_collectors(const struct jvm *jvm)
+{
+    char prefix[64];
+
+    for (int i = 0; i < MOST_COLLECTORS; i++) {
+        snprintf(prefix, sizeof prefix, "sun.gc.collector.%d", i);
+        const struct perfdata_entry *name = perfdata_find(jvm->data, "%s.name", prefix);
+        if (name)
+            fill_part(jvm, &collectors, prefix, name->text);
+    }
+}
+
+static void fill_spaces(const struct jvm *jvm)
+{
+    char prefix[64];
+
+    for (int i = 0; i < MOST_GENERATIONS * MOST_SPACES; i++) {
+        snprintf(prefix, sizeof prefix, "sun.gc.generation.%d.space.%d", i / MOST_SPACES, i % MOST_SPACES);
+        const struct perfdata_entry *name = perfdata_find(jvm->data, "%s.name", prefix);
+        /* A generation's only space may be called just that. */
+        if (name && metric_span_is(name->text, "space"))
+            name = perfdata_find(jvm->data, "sun.gc.generation.%d.name", i / MOST_SPACES);
+        if (name)
+            fill_part(jvm, &spaces, prefix, name->text);
+    }
+    fill_part(jvm, &spaces, "sun.gc.metaspace", metric_span_of("metaspace"));
+    fill_part(jvm, &spaces, "sun.gc.compressedclassspace", metric_span_of("classes"));
+}
+
+struct state {
+    struct perfdata data;
+    METRIC_VECTOR(struct process) known, seen; /* processes that proved to be JVMs, in the last read and in this */
+};
+
+/* A killed JVM leaves its file behind, and its pid may go to another program. */
+static bool is_live(struct state *state, const struct jvm *jvm)
+{
+    const struct process *process = jvm->process;
+
+    for (size_t i = 0; i < state->known.count; i++)
+        if (state->known.items[i].pid == process->pid && state->known.items[i].start == process->start)
+            return true;
+    int mapped = process_maps(process, "/hsperfdata_");
+    if (mapped >= 0)
+        return mapped;
+
+    const struct perfdata_entry *began = perfdata_find(jvm->data, "sun.rt.createVmBeginTime");
+    double started = (double)metric_time_now() / METRIC_SECOND - age_in_seconds(process);
+    return began && started < (double)began->number / 1000 + 2;
+}
+
+static void read_one(struct metric_batch *batch, const struct process *process, struct metric_span contents)
+{
+    struct state *state = metric_batch_state(batch);
+    struct jvm jvm = {batch, process, &state->data};
+    struct metric_error err;
+
+    int rc = perfdata_parse(&state->data, contents, &err);
+    if (rc < 0 && rc != METRIC_EAGAIN)
+        metric_batch_warn(batch, "process %u: %s", process->pid, err.text);
+    if (rc < 0 || !is_live(state, &jvm))
+        return;
+    METRIC_PUSH(state->seen, *process);
+
+    const struct perfdata_entry *frequency = perfdata_find(jvm.data, "sun.os.hrt.frequency");
+    const struct perfdata_entry *command = perfdata_find(jvm.data, "sun.rt.javaCommand");
+    struct metric_member *member =
+        process_member(process, batch, &jvms, process_title(command ? command->text : metric_span_of("")));
+    jvm.microseconds = frequency && frequency->number > 0 ? 1e6 / (double)frequency->number : 0;
+    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
+        if (slot->def->indom == &jvms)
+            fill_whole(&jvm, slot, member);
+    if (metric_batch_wants(batch, &collectors))
+        fill_collectors(&jvm);
+    if (metric_batch_wants(batch, &spaces))
+        fill_spaces(&jvm);
+}
+
+static void read_all(struct metric_batch *batch)
+{
+    struct state *state = metric_batch_state(batch);
+    __typeof__(state->known) older = state->known;
+
+    state->known = state->seen;
+    state->seen = older;
+    state->seen.count = 0;
+    published_each(metric_target_state(metric_batch_target(batch)), batch, read_one);
+}
+
+static void close_state(void *argument)
+{
+    struct state *state = argument;
+
+    free(state->data.entries.items);
+    free(state->known.items);
+    free(state->seen.items);
+}
+
+static const struct metric_source source = {
+    .read = read_all, .flags = METRIC_PER_TARGET, .state_size = sizeof(struct state), .close = close_state};
+
+int jvm_configure(struct published *files, struct metric_agent *agent, const struct metric_node *config,
+                  struct metric_error *err)
+{
+    static const struct metric_setting keys[] = {PUBLISHED_SETTINGS, {0}};
+
+    /* 2 MiB is the most that -XX:PerfDataMemorySize allows. */
+    *files = (struct published){"/tmp", "hsperfdata_", 2 << 20, .containers = true};
+    if (config && metric_node_bind(config, keys, files, err) < 0)
+        return err->code;
+    return metric_agent_add_table(agent, rows, METRIC_COUNT(rows), err);
+}
+
+void jvm_open(struct published *files, struct metric_agent *agent)
+{
+    static const struct metric_source *const sources[] = {&source, NULL};
+
+    metric_agent_add_target(agent, &(struct metric_target_def){"jvm", sources, files});
+}

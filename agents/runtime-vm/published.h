@@ -1,0 +1,34 @@
+/* Files that processes publish about themselves, as DIRECTORY/PREFIXuser/PID.
+ *
+ * Any user can write there. So no link is followed, sizes and counts are bounded, and a file is taken only if it
+ * belongs to the user of the living process that it is named after. */
+#ifndef RUNTIME_PUBLISHED_H
+#define RUNTIME_PUBLISHED_H
+
+#include "process.h"
+
+struct published {
+    const char *directory;
+    const char *prefix;
+    size_t most_bytes; /* of one file */
+    bool containers;   /* also looks at the directory as processes with other mounts see it */
+
+    METRIC_VECTOR(uint32_t) contained; /* the pids that were found that way */
+    int64_t search_at;
+    struct metric_buffer contents;
+};
+
+/* For a struct that starts with a struct published. */
+#define PUBLISHED_SETTINGS                                                                                             \
+    {"directory", METRIC_SET_PATH, offsetof(struct published, directory)},                                             \
+    {                                                                                                                  \
+        "containers", METRIC_SET_BOOL, offsetof(struct published, containers)                                          \
+    }
+
+typedef void published_fn(struct metric_batch *batch, const struct process *process, struct metric_span contents);
+
+/* Calls `fn` for each file, and warns of those that it may not read. */
+void published_each(struct published *published, struct metric_batch *batch, published_fn *fn);
+void published_free(struct published *published);
+
+#endif

@@ -1,0 +1,166 @@
+# frozen_string_literal: true
+
+# Publishes this process's GC.stat for metricd's runtime-vm agent. Load it with RUBYOPT=-r/path/to/metricd_probe.rb.
+#
+# It has no thread, signal handler or open file, since each of those can change how a program behaves. Instead a
+# finalizer runs after each collection, writes a small file, and arms the next one. Nothing here may raise or print.
+#
+#   METRICD_RUBY_DIRECTORY  where to publish, if not in /dev/shm
+#   METRICD_RUBY_OBJECTS=1  also count objects by type, which walks the heap
+#   METRICD_RUBY_INTERVAL   also publish every so many seconds, from a thread
+module MetricdProbe
+  BURST = 200        # files in a row, for a program that collects all the time,
+  PER_SECOND = 10.0  # and then so many
+  WALK_SHARE = 0.01  # of the time, at most, goes to counting objects
+
+  # Forked workers announce themselves at once. Before Ruby 3.1 they do so at their first collection.
+  module Forks
+    def _fork
+      pid = super
+      MetricdProbe.publish if pid.zero?
+      pid
+    end
+
+    def daemon(*)
+      super.tap { MetricdProbe.publish }
+    end
+  end
+
+  class << self
+    def start
+      return if defined?(@base)
+
+      @base = File.expand_path(ENV.fetch("METRICD_RUBY_DIRECTORY", "/dev/shm"))
+      @count_objects = ENV["METRICD_RUBY_OBJECTS"] == "1"
+      @interval = ENV["METRICD_RUBY_INTERVAL"].to_f
+      @pid = @path = @busy = @stopped = nil
+      @finalizer = proc { collected }
+      Process.singleton_class.prepend(Forks) if Process.respond_to?(:_fork)
+      at_exit { stop }
+      publish
+      arm
+    rescue StandardError
+      nil
+    end
+
+    def publish
+      return if (@busy && @pid == Process.pid) || @stopped
+
+      begin
+        @busy = true
+        adopt unless @pid == Process.pid && @uid == Process.euid
+        write(report) if allowed?
+      ensure
+        @busy = false
+      end
+    rescue StandardError
+      nil
+    end
+
+    private
+
+    def now
+      Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)
+    end
+
+    def arm
+      ObjectSpace.define_finalizer(Object.new, @finalizer)
+      nil
+    end
+
+    # As Ruby exits it runs finalizers until none is left, so by then this one must not arm another.
+    def collected
+      return if @stopped
+
+      arm
+      publish
+    rescue StandardError
+      nil
+    end
+
+    def stop
+      @stopped = true
+      File.unlink(@path) if @pid == Process.pid
+    rescue StandardError
+      nil
+    end
+
+    # This is a new process, or has become another user.
+    def adopt
+      forked = @pid != Process.pid
+      @pid = Process.pid
+      @uid = Process.euid
+      @folder = "#{@base}/metricd-ruby-#{@uid}"
+      @path = "#{@folder}/#{@pid}"
+      @credit = BURST
+      @credit_at = @walk_at = now
+      @objects = ""
+      @start = File.binread("/proc/self/stat").rpartition(")").last.split[19]
+      keep_time if forked && @interval.positive?
+      sweep if folder_is_ours?
+    end
+
+    def keep_time
+      thread = Thread.new do
+        loop do
+          sleep @interval
+          publish
+        end
+      end
+      thread.name = "metricd_probe"
+    end
+
+    def folder_is_ours?
+      unless File.directory?(@folder)
+        Dir.mkdir(@folder)
+        File.chmod(0o755, @folder)
+      end
+      status = File.lstat(@folder)
+      status.directory? && status.uid == @uid && (status.mode & 0o022).zero?
+    end
+
+    # Processes that were killed leave their files behind.
+    def sweep
+      Dir.each_child(@folder) do |name|
+        File.unlink("#{@folder}/#{name}") if name.match?(/\A\d+(\.new)?\z/) && !File.exist?("/proc/#{name.to_i}")
+      rescue SystemCallError
+        next
+      end
+    end
+
+    def allowed?
+      time = now
+      @credit = [@credit + (time - @credit_at) * PER_SECOND / 1e9, BURST].min
+      @credit_at = time
+      @credit >= 1 && (@credit -= 1)
+    end
+
+    def report
+      count_objects if @count_objects && now >= @walk_at
+      program = $PROGRAM_NAME.b[/\S+/]
+      "start #{@start}\nsampled #{now}\nversion #{RUBY_VERSION}\nprogram #{program}\n#{lines(GC.stat)}#{@objects}"
+    end
+
+    def count_objects
+      began = now
+      @objects = "objects_sampled #{began}\n#{lines(ObjectSpace.count_objects)}"
+      @walk_at = began + (now - began) / WALK_SHARE
+    end
+
+    def lines(figures)
+      figures.each_with_object(+"") { |(key, value), text| text << "#{key} #{value}\n" }
+    end
+
+    def write(text)
+      return unless folder_is_ours?
+
+      File.open("#{@path}.new", File::WRONLY | File::CREAT | File::TRUNC | File::NOFOLLOW, binmode: true) do |file|
+        file.chmod(0o644)
+        file.syswrite(text)
+      end
+      File.rename("#{@path}.new", @path)
+    end
+  end
+
+  start
+end

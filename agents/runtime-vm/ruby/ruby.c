@@ -1,0 +1,216 @@
+/* The metrics of Ruby processes. The probe and rbtrace both give words, in pairs of key and value. */
+#include "ruby.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum { MOST_RBTRACES = 256, MOST_TYPES = 64 };
+
+static const struct metric_source source;
+static const struct metric_indom processes = {"ruby", "Ruby processes, as PID PROGRAM"};
+static const struct metric_indom types = {"ruby.type", "Types of object, as PID/TYPE"};
+static const struct metric_indom targets = {"ruby.rbtrace", "Entries under rbtrace in the configuration"};
+
+/* Keys are those of GC.stat. One that starts with a space is none that a process can give. */
+#define STAT(key) {&source, key}, &processes
+
+// clang-format off
+static const struct metric_def rows[] = {
+    {"ruby.version",               METRIC_STRING, METRIC_DISCRETE, "none",     "The process's version of Ruby", STAT("version")},
+    {"ruby.sample.age",            METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the process's figures were taken\nThe probe takes them after each collection. So the counts of collections are current whatever their age, but those of objects and slots are not.", STAT("sampled")},
+    {"ruby.gc.count",              METRIC_U64,    METRIC_COUNTER,  "count",    "Garbage collections, minor and major\nA forked process starts with its parent's counts.", STAT("count")},
+    {"ruby.gc.minor",              METRIC_U64,    METRIC_COUNTER,  "count",    "Collections of young objects", STAT("minor_gc_count")},
+    {"ruby.gc.major",              METRIC_U64,    METRIC_COUNTER,  "count",    "Collections of all objects", STAT("major_gc_count")},
+    {"ruby.gc.compactions",        METRIC_U64,    METRIC_COUNTER,  "count",    "Collections that moved objects together", STAT("compact_count")},
+    {"ruby.gc.time",               METRIC_U64,    METRIC_COUNTER,  "millisec", "CPU time spent collecting (from Ruby 3.1)", STAT("time")},
+    {"ruby.gc.marking_time",       METRIC_U64,    METRIC_COUNTER,  "millisec", "The part of that spent finding live objects (from Ruby 3.3)", STAT("marking_time")},
+    {"ruby.gc.sweeping_time",      METRIC_U64,    METRIC_COUNTER,  "millisec", "The part of that spent freeing dead ones (from Ruby 3.3)", STAT("sweeping_time")},
+    {"ruby.heap.pages",            METRIC_U64,    METRIC_INSTANT,  "count",    "Pages of the object heap", STAT("heap_allocated_pages")},
+    {"ruby.heap.pages_allocated",  METRIC_U64,    METRIC_COUNTER,  "count",    "Pages added to the heap", STAT("total_allocated_pages")},
+    {"ruby.heap.pages_freed",      METRIC_U64,    METRIC_COUNTER,  "count",    "Pages given back", STAT("total_freed_pages")},
+    {"ruby.heap.slots",            METRIC_U64,    METRIC_INSTANT,  "count",    "Places for objects in the heap", STAT("heap_available_slots")},
+    {"ruby.heap.live_slots",       METRIC_U64,    METRIC_INSTANT,  "count",    "Slots that hold an object, dead ones that are not yet swept among them", STAT("heap_live_slots")},
+    {"ruby.heap.free_slots",       METRIC_U64,    METRIC_INSTANT,  "count",    "Slots that are empty", STAT("heap_free_slots")},
+    {"ruby.heap.marked_slots",     METRIC_U64,    METRIC_INSTANT,  "count",    "Objects that survived the latest collection\nIf this keeps growing, the program leaks.", STAT("heap_marked_slots")},
+    {"ruby.heap.final_slots",      METRIC_U64,    METRIC_INSTANT,  "count",    "Dead objects that wait for their finalizers", STAT("heap_final_slots")},
+    {"ruby.objects.allocated",     METRIC_U64,    METRIC_COUNTER,  "count",    "Objects made", STAT("total_allocated_objects")},
+    {"ruby.objects.freed",         METRIC_U64,    METRIC_COUNTER,  "count",    "Objects collected", STAT("total_freed_objects")},
+    {"ruby.objects.moved",         METRIC_U64,    METRIC_COUNTER,  "count",    "Objects that compaction has moved", STAT("total_moved_objects")},
+    {"ruby.objects.old",           METRIC_U64,    METRIC_INSTANT,  "count",    "Objects that only a major collection can free", STAT("old_objects")},
+    {"ruby.objects.old_limit",     METRIC_U64,    METRIC_INSTANT,  "count",    "The number of old objects that sets off a major collection", STAT("old_objects_limit")},
+    {"ruby.objects.shady",         METRIC_U64,    METRIC_INSTANT,  "count",    "Objects without write barriers that old objects refer to", STAT("remembered_wb_unprotected_objects")},
+    {"ruby.objects.shady_limit",   METRIC_U64,    METRIC_INSTANT,  "count",    "The number of those that sets off a major collection", STAT("remembered_wb_unprotected_objects_limit")},
+    {"ruby.malloc.increase",       METRIC_U64,    METRIC_INSTANT,  "byte",     "Growth of memory outside the object heap, since the latest collection", STAT("malloc_increase_bytes")},
+    {"ruby.malloc.limit",          METRIC_U64,    METRIC_INSTANT,  "byte",     "The growth that sets off a minor collection", STAT("malloc_increase_bytes_limit")},
+    {"ruby.malloc.old_increase",   METRIC_U64,    METRIC_INSTANT,  "byte",     "The same growth, since the latest major collection", STAT("oldmalloc_increase_bytes")},
+    {"ruby.malloc.old_limit",      METRIC_U64,    METRIC_INSTANT,  "byte",     "The growth that sets off a major collection", STAT("oldmalloc_increase_bytes_limit")},
+    {"ruby.objectspace.count",     METRIC_U64,    METRIC_INSTANT,  "count",    "Objects of each type, by ObjectSpace.count_objects\nThat walks the heap, so the probe does it only with METRICD_RUBY_OBJECTS=1.", {&source, "T_"}, &types, METRIC_COSTLY},
+    {"ruby.objectspace.age",       METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the objects were counted", STAT("objects_sampled"), METRIC_COSTLY},
+    {"ruby.rbtrace.up",            METRIC_U32,    METRIC_INSTANT,  "none",     "1 if the process, and any workers, answered through rbtrace; else 0", {&source, " up"}, &targets},
+    {"ruby.rbtrace.error",         METRIC_STRING, METRIC_INSTANT,  "none",     "Why one did not; empty if all did", {&source, " error"}, &targets},
+};
+// clang-format on
+
+static struct metric_slot *slot_of(struct metric_batch *batch, const char *key)
+{
+    return metric_batch_find(batch, metric_span_of(key));
+}
+
+static struct metric_span next_word(struct metric_span *words)
+{
+    return metric_span_word(words, " \n");
+}
+
+static struct metric_span value_of(struct metric_span words, const char *wanted)
+{
+    for (struct metric_span key; (key = next_word(&words)).length;) {
+        struct metric_span value = next_word(&words);
+
+        if (metric_span_is(key, wanted))
+            return value;
+    }
+    return metric_span_of("");
+}
+
+static void fill_value(struct metric_slot *slot, struct metric_member *member, struct metric_span value)
+{
+    enum { MOST_TEXT = 64 };
+    uint64_t number, now = metric_time_monotonic();
+
+    if (slot && slot->def->type == METRIC_STRING && value.length <= MOST_TEXT)
+        metric_slot_string(slot, member, value);
+    else if (slot && slot->def->type == METRIC_U64 && metric_span_u64(value, &number))
+        metric_slot_u64(slot, member, number);
+    else if (slot && slot->def->type == METRIC_DOUBLE && metric_span_u64(value, &number) && number <= now)
+        metric_slot_double(slot, member, (double)(now - number) / METRIC_SECOND);
+}
+
+static void fill(struct metric_batch *batch, const struct process *process, struct metric_span words)
+{
+    struct metric_member *member =
+        process_member(process, batch, &processes, process_title(value_of(words, "program")));
+    struct metric_slot *by_type = slot_of(batch, "T_");
+    int type_count = 0;
+
+    for (struct metric_span key; (key = next_word(&words)).length;) {
+        struct metric_span value = next_word(&words);
+
+        if (!metric_span_skip(&key, "T_"))
+            fill_value(metric_batch_find(batch, key), member, value);
+        else if (by_type && type_count++ < MOST_TYPES)
+            fill_value(by_type, process_part(process, batch, &types, key), value);
+    }
+    if (by_type && type_count == 0)
+        metric_slot_warn(by_type, "process %u counts no objects: start it with METRICD_RUBY_OBJECTS=1", process->pid);
+}
+
+static void read_file(struct metric_batch *batch, const struct process *process, struct metric_span words)
+{
+    uint64_t start;
+
+    /* Or else it was left by an earlier process with that pid. */
+    if (metric_span_u64(value_of(words, "start"), &start) && start == process->start)
+        fill(batch, process, words);
+}
+
+static void report_health(struct metric_batch *batch, const struct rbtrace *rbtrace, const struct metric_error *err)
+{
+    struct metric_member *member = metric_batch_member(batch, &targets, metric_span_of(rbtrace->name));
+
+    metric_slot_u64(slot_of(batch, " up"), member, err->code == 0);
+    metric_slot_string(slot_of(batch, " error"), member, metric_span_of(err->text));
+    if (err->code < 0)
+        metric_batch_warn(batch, "rbtrace %s: %s", rbtrace->name, err->text);
+}
+
+static void read_rbtrace(struct metric_batch *batch, struct rbtrace *rbtrace)
+{
+    bool objects = slot_of(batch, "T_") || slot_of(batch, "objects_sampled");
+    int64_t now = metric_time_monotonic();
+    struct metric_error err = {0};
+
+    rbtrace_sample(rbtrace, objects, now + metric_agent_timeout(metric_batch_agent(batch)) / 2, &err);
+    for (size_t i = 0; i < rbtrace->sessions.count; i++) {
+        struct rbtrace_session *session = &rbtrace->sessions.items[i];
+
+        if (session->problem.code < 0) {
+            err = session->problem;
+            metric_wrap(&err, "process %u", session->process.pid);
+        }
+        struct metric_span words = {session->answer.bytes, session->answer.length};
+        if (metric_span_is(value_of(words, "probed"), "false"))
+            fill(batch, &session->process, words);
+    }
+    report_health(batch, rbtrace, &err);
+}
+
+static void read_target(struct metric_batch *batch)
+{
+    struct ruby_target *target = metric_target_state(metric_batch_target(batch));
+
+    if (target->files)
+        published_each(target->files, batch, read_file);
+    else
+        read_rbtrace(batch, &target->rbtrace);
+}
+
+static const struct metric_source source = {.read = read_target, .flags = METRIC_PER_TARGET};
+
+static int configure_rbtrace(struct rbtrace *rbtrace, const struct metric_node *entry, struct metric_error *err)
+{
+    static const struct metric_setting keys[] = {
+        {"name", METRIC_SET_TEXT, offsetof(struct rbtrace, name)},
+        {"pid", METRIC_SET_NUMBER, offsetof(struct rbtrace, pid), .least = 1, .most = INT_MAX},
+        {"pid_file", METRIC_SET_PATH, offsetof(struct rbtrace, pid_file)},
+        {"workers", METRIC_SET_BOOL, offsetof(struct rbtrace, workers)},
+        {0},
+    };
+
+    if (metric_node_bind(entry, keys, rbtrace, err) < 0)
+        return err->code;
+    if (!rbtrace->pid == !rbtrace->pid_file)
+        return metric_node_fail(entry, err, "an entry under rbtrace needs either \"pid\" or \"pid_file\"");
+    if (!rbtrace->name)
+        rbtrace->name = rbtrace->pid_file ? rbtrace->pid_file : metric_node_get(entry, "pid")->text;
+    return 0;
+}
+
+int ruby_configure(struct ruby *ruby, struct metric_agent *agent, const struct metric_node *config,
+                   struct metric_error *err)
+{
+    static const struct metric_setting keys[] = {
+        PUBLISHED_SETTINGS, {"rbtrace", METRIC_SET_LIST, offsetof(struct ruby, rbtrace)}, {0}};
+
+    ruby->files = (struct published){"/dev/shm", "metricd-ruby-", 16384, .containers = true};
+    if (config && metric_node_bind(config, keys, ruby, err) < 0)
+        return err->code;
+    if (ruby->rbtrace.count > MOST_RBTRACES)
+        return metric_node_fail(ruby->rbtrace.items, err, "there can be at most %d entries", MOST_RBTRACES);
+    ruby->target_count = ruby->rbtrace.count + 1;
+    ruby->targets = metric_alloc(ruby->target_count, sizeof *ruby->targets);
+    ruby->targets[0].files = &ruby->files;
+    for (size_t i = 0; i < ruby->rbtrace.count; i++)
+        if (configure_rbtrace(&ruby->targets[i + 1].rbtrace, &ruby->rbtrace.items[i], err) < 0)
+            return err->code;
+    return metric_agent_add_table(agent, rows, METRIC_COUNT(rows), err);
+}
+
+void ruby_open(struct ruby *ruby, struct metric_agent *agent)
+{
+    static const struct metric_source *const sources[] = {&source, NULL};
+
+    for (size_t i = 0; i < ruby->target_count; i++) {
+        struct ruby_target *target = &ruby->targets[i];
+        const char *name = target->files ? "ruby" : target->rbtrace.name;
+
+        metric_agent_add_target(agent, &(struct metric_target_def){name, sources, target});
+    }
+}
+
+void ruby_free(struct ruby *ruby)
+{
+    for (size_t i = 0; i < ruby->target_count; i++)
+        rbtrace_free(&ruby->targets[i].rbtrace);
+    free(ruby->targets);
+    published_free(&ruby->files);
+}
