@@ -1,0 +1,27 @@
+/* MariaDB and MySQL, through MariaDB's Connector/C. */
+#ifndef DB_MARIADB_H
+#define DB_MARIADB_H
+
+#include "sql.h"
+
+#include <mysql.h>
+
+/* Added to a MariaDB server's version, so that the variants of a query can tell it from MySQL. */
+#define MARIADB 10000000
+
+struct mariadb {
+    struct sql_server server;
+    const char *socket, *host, *user, *ca_file;
+    uint64_t port;
+    MYSQL *connection;
+    int64_t check_grant_at;
+};
+
+int mariadb_open(struct remote *database, int64_t deadline, struct metric_error *err);
+int mariadb_receive(struct remote *database, struct metric_error *err);
+void mariadb_disconnect(struct remote *database);
+int mariadb_run(struct sql_server *server, const char *text, int64_t deadline, struct sql_table *table,
+                struct metric_error *err);
+int mariadb_check_grant(struct sql_server *server, struct metric_error *err);
+
+#endif

@@ -1,0 +1,183 @@
+/* A connection to MariaDB or MySQL that keeps to deadlines. */
+#include "mariadb.h"
+
+#include <errmsg.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <mysqld_error.h>
+#include <poll.h>
+#include <stdio.h>
+
+#define CHECK_GRANT_EVERY (2 * METRIC_SECOND)
+
+enum { MYSQL_QUERY_TIMEOUT = 3024 };
+
+static void start_library(void)
+{
+    mysql_library_init(0, NULL, NULL);
+}
+
+static int fail_to_connect(MYSQL *connection, int64_t deadline, struct metric_error *err)
+{
+    unsigned code = mysql_errno(connection);
+
+    if (code == ER_ACCESS_DENIED_ERROR)
+        return metric_fail(err, METRIC_EDENIED, "wrong password or user: %s", mysql_error(connection));
+    if (code == ER_ACCESS_DENIED_NO_PASSWORD_ERROR || code == ER_HOST_NOT_PRIVILEGED || code == ER_HOST_IS_BLOCKED)
+        return metric_fail(err, METRIC_EDENIED, "refused: %s", mysql_error(connection));
+    if (metric_time_monotonic() > deadline - METRIC_SECOND)
+        return metric_fail(err, METRIC_ETIMEOUT, "no answer to our greeting");
+    return metric_fail(err, -ECONNREFUSED, "%s", mysql_error(connection));
+}
+
+static void set_options(const struct mariadb *mariadb, int64_t deadline)
+{
+    MYSQL *connection = mariadb->connection;
+    unsigned seconds = (deadline - metric_time_monotonic() + METRIC_SECOND / 2) / METRIC_SECOND;
+
+    /* These count whole seconds, so they only back up the deadline, for an answer that stops halfway. */
+    mysql_options(connection, MYSQL_OPT_CONNECT_TIMEOUT, &seconds);
+    mysql_options(connection, MYSQL_OPT_READ_TIMEOUT, &seconds);
+    mysql_options(connection, MYSQL_OPT_WRITE_TIMEOUT, &seconds);
+    /* Or else a server could ask for any file of ours. */
+    mysql_options(connection, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
+    mysql_options(connection, MYSQL_OPT_PROTOCOL,
+                  &(unsigned){mariadb->host ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET});
+    mysql_options(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    mysql_options4(connection, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "metricd");
+    if (mariadb->ca_file) {
+        mysql_options(connection, MYSQL_OPT_SSL_CA, mariadb->ca_file);
+        mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &(my_bool){1});
+        mysql_options(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){1});
+    }
+}
+
+static int set_up(struct mariadb *mariadb, int64_t deadline, struct metric_error *err)
+{
+    struct sql_server *server = &mariadb->server;
+    bool is_mariadb = mariadb_connection(mariadb->connection);
+    int64_t limit = sql_statement_limit(server);
+    struct sql_table unused = {0};
+    char text[256];
+
+    server->remote.fd = mysql_get_socket(mariadb->connection);
+    server->version = (long)mysql_get_server_version(mariadb->connection) + (is_mariadb ? MARIADB : 0);
+    mariadb->check_grant_at = 0;
+    /* InnoDB gives a transaction's start in the system's zone. */
+    snprintf(text, sizeof text, "SET autocommit = 1, lock_wait_timeout = 1, time_zone = 'SYSTEM', %s = %" PRId64 "%s",
+             is_mariadb ? "max_statement_time" : "max_execution_time", limit, is_mariadb ? " / 1000" : "");
+    int rc = mariadb_run(server, text, deadline, &unused, err);
+    sql_table_clear(&unused);
+    return rc;
+}
+
+int mariadb_open(struct remote *database, int64_t deadline, struct metric_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct mariadb *mariadb = (struct mariadb *)database;
+    char password[REMOTE_MAX_SECRET + 1] = "";
+
+    if (database->secret_file && remote_read_secret(database, password, err) < 0)
+        return err->code;
+    pthread_once(&once, start_library);
+    mariadb->connection = mysql_init(NULL);
+    if (!mariadb->connection)
+        return metric_fail(err, -ENOMEM, "Connector/C did not start");
+    set_options(mariadb, deadline);
+    bool connected = mysql_real_connect(mariadb->connection, mariadb->host, mariadb->user, password, NULL,
+                                        mariadb->port, mariadb->socket, 0);
+    explicit_bzero(password, sizeof password);
+    return connected ? set_up(mariadb, deadline, err) : fail_to_connect(mariadb->connection, deadline, err);
+}
+
+/* A server speaks unasked only as it ends the connection. */
+int mariadb_receive(struct remote *database, struct metric_error *err)
+{
+    if (remote_wait(database->fd, POLLIN, 0) < 0)
+        return 0;
+    return metric_fail(err, -ECONNRESET, "the server closed the connection");
+}
+
+void mariadb_disconnect(struct remote *database)
+{
+    struct mariadb *mariadb = (struct mariadb *)database;
+
+    mysql_close(mariadb->connection);
+    mariadb->connection = NULL;
+    sql_forget(&mariadb->server);
+}
+
+static int fail_query(MYSQL *connection, struct metric_error *err)
+{
+    unsigned code = mysql_errno(connection);
+
+    if (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR)
+        return metric_fail(err, -ECONNRESET, "lost the connection: %s", mysql_error(connection));
+    if (code == ER_SPECIFIC_ACCESS_DENIED_ERROR || code == ER_TABLEACCESS_DENIED_ERROR)
+        return metric_fail(err, METRIC_EDENIED, "missing grant: %s", mysql_error(connection));
+    return metric_fail(err, code == ER_STATEMENT_TIMEOUT || code == MYSQL_QUERY_TIMEOUT ? -ECANCELED : -EREMOTEIO, "%s",
+                       mysql_error(connection));
+}
+
+int mariadb_run(struct sql_server *server, const char *text, int64_t deadline, struct sql_table *table,
+                struct metric_error *err)
+{
+    MYSQL *connection = ((struct mariadb *)server)->connection;
+
+    if (mysql_send_query(connection, text, strlen(text)) != 0)
+        return fail_query(connection, err);
+    if (remote_wait(server->remote.fd, POLLIN, deadline) < 0)
+        return metric_fail(err, METRIC_ETIMEOUT, "no answer");
+    if (mysql_read_query_result(connection) != 0)
+        return fail_query(connection, err);
+
+    MYSQL_RES *result = mysql_use_result(connection);
+    if (result) {
+        table->columns = mysql_num_fields(result);
+        for (size_t i = 0; i < table->columns; i++)
+            sql_table_add(table, mysql_fetch_field_direct(result, i)->name);
+        for (MYSQL_ROW line; (line = mysql_fetch_row(result));)
+            for (size_t i = 0; i < table->columns; i++)
+                sql_table_add(table, line[i]);
+    }
+    int rc = mysql_errno(connection) ? fail_query(connection, err) : 0;
+    mysql_free_result(result);
+    return rc;
+}
+
+/* A global privilege takes effect only in a new connection. */
+static int notice_new_grant(struct sql_server *server, struct metric_error *err)
+{
+    struct sql_table grants = {0};
+    int rc = mariadb_run(server, "SHOW GRANTS", server->remote.deadline, &grants, err);
+
+    for (size_t i = 1; rc == 0 && i < grants.cells.count; i++) {
+        const char *grant = grants.cells.items[i], *scope = grant ? strstr(grant, " ON *.* ") : NULL;
+
+        if (scope && (memmem(grant, scope - grant, " PROCESS", 8) || memmem(grant, scope - grant, " ALL PRIV", 9)))
+            rc = metric_fail(err, METRIC_EAGAIN, "connecting again, to take up a new grant");
+    }
+    sql_table_clear(&grants);
+    return rc;
+}
+
+int mariadb_check_grant(struct sql_server *server, struct metric_error *err)
+{
+    struct mariadb *mariadb = (struct mariadb *)server;
+    const char *account = sql_status(server, "account"), *at = account ? strrchr(account, '@') : NULL;
+    struct sql_table unused = {0};
+    int rc = 0;
+
+    if (!mariadb->check_grant_at)
+        rc = mariadb_run(server, "SELECT 1 FROM information_schema.innodb_cmp", server->remote.deadline, &unused, err);
+    else if (server->lacking.code && metric_time_monotonic() >= mariadb->check_grant_at)
+        rc = notice_new_grant(server, err);
+    else
+        return 0;
+    sql_table_clear(&unused);
+    mariadb->check_grant_at = metric_time_monotonic() + CHECK_GRANT_EVERY;
+    if (rc == METRIC_EDENIED && at)
+        metric_fail(&server->lacking, rc, "missing grant: GRANT PROCESS ON *.* TO '%.*s'@'%s'", (int)(at - account),
+                    account, at + 1);
+    return rc == METRIC_EDENIED || rc == -EREMOTEIO || rc == -ECANCELED ? 0 : rc;
+}

@@ -1,0 +1,22 @@
+/* PostgreSQL, through libpq. */
+#ifndef DB_POSTGRESQL_H
+#define DB_POSTGRESQL_H
+
+#include "sql.h"
+
+#include <libpq-fe.h>
+
+struct postgresql {
+    struct sql_server server;
+    const char *dsn;
+    PGconn *connection;
+};
+
+int postgresql_check_dsn(const struct metric_node *dsn, struct metric_error *err);
+int postgresql_connect(struct remote *database, int64_t deadline, struct metric_error *err);
+int postgresql_receive(struct remote *database, struct metric_error *err);
+void postgresql_disconnect(struct remote *database);
+int postgresql_run(struct sql_server *server, const char *text, int64_t deadline, struct sql_table *table,
+                   struct metric_error *err);
+
+#endif
