@@ -100,8 +100,8 @@ struct metric_block {
 
 typedef int metric_block_fn(const struct metric_block *block, void *argument);
 
-/* Lists the blocks that reach into the window, as metric_archive_scan does runs. With `verify` it first reads every
- * byte of each, and leaves notes of what is wrong. */
+/* Lists the blocks that reach into the window, which may be NULL, as metric_archive_scan does runs. With `verify` it
+ * first reads every byte of each, and leaves notes of what is wrong. */
 int metric_archive_blocks(struct metric_context *context, const struct metric_window *window, bool verify,
                           metric_block_fn *fn, void *argument, struct metric_error *err);
 

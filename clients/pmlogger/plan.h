@@ -1,0 +1,39 @@
+/* Applying the rules to the metrics that a host has. */
+#ifndef PMLOGGER_PLAN_H
+#define PMLOGGER_PLAN_H
+
+#include "settings.h"
+
+/* How a metric is recorded. */
+struct verdict {
+    int64_t interval; /* 0 if it is not */
+    bool picky;       /* only some instances are */
+};
+
+struct verdict judge(const struct settings *settings, const struct metric_desc *desc);
+bool judge_instance(const struct settings *settings, const struct metric_desc *desc,
+                    const struct metric_instance *instance);
+bool rule_takes(const struct settings *settings, const struct rule *rule, const struct metric_desc *desc);
+
+/* The query for the metrics of the catalog that are recorded at this interval; it lives in the arena. It names whole
+ * subtrees wherever it can, so that the daemon adds their new metrics at once, but never one that holds a metric
+ * that is not wanted. */
+struct metric_query plan_query(const struct settings *settings, const struct metric_catalog *catalog, int64_t interval,
+                               struct metric_arena *arena);
+bool same_query(const struct metric_query *a, const struct metric_query *b);
+
+/* Takes out of a stream's samples whatever the rules leave out. All zeros at first. */
+struct sieve {
+    struct metric_catalog *from, *to; /* `to` is NULL if all passes */
+    struct kept {
+        size_t index;
+        bool picky;
+    } * kept;
+};
+
+/* Takes the sample, and returns it or another. */
+struct metric_sample *sieve_pass(struct sieve *sieve, const struct settings *settings, int64_t interval,
+                                 struct metric_sample *sample) METRIC_NEVER_NULL;
+void sieve_clear(struct sieve *sieve);
+
+#endif

@@ -1,0 +1,242 @@
+/* One host's streams: opening them, renewing them as its metrics change, and passing their samples on. */
+#include "recorder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PLAN_PERIOD (10 * METRIC_SECOND)
+#define REPORT_PERIOD (10 * METRIC_SECOND)
+#define RETRY_PERIOD (250 * METRIC_MILLISECOND)
+
+int recorder_describe(struct metric_context *context, struct metric_catalog **catalog, struct metric_error *err)
+{
+    return metric_context_describe(context, &(struct metric_query){1, &(struct metric_selector){""}, METRIC_QUERY_ALL},
+                                   catalog, err);
+}
+
+void recorder_check(const struct cli *cli, const struct settings *settings, struct metric_context *context,
+                    const struct metric_catalog *catalog)
+{
+    for (const struct rule *rule = settings->rules.items; rule < settings->rules.items + settings->rules.count;
+         rule++) {
+        bool matches = false, takes = false;
+        struct metric_error err;
+
+        for (size_t i = 0; rule->place && !takes && i < catalog->count; i++) {
+            matches = matches || metric_name_matches(catalog->descs[i].name, rule->selector.name);
+            takes = rule_takes(settings, rule, &catalog->descs[i]);
+        }
+        if (!rule->place || takes)
+            continue;
+        if (matches)
+            metric_fail(&err, -EINVAL, "%s: its metrics are costly, sensitive or excluded; name them in full",
+                        rule->selector.name);
+        else
+            cli_unknown_metric(context, rule->selector.name, &err);
+        cli_note(cli, "%s: warning: %s%s%s", metric_context_about(context)->origin, rule->place,
+                 *rule->place ? ": " : "", err.text);
+    }
+}
+
+static void open_stream(struct recorder *recorder, struct group *group)
+{
+    struct metric_window window = {.interval = group->interval == ONCE ? 0 : group->interval};
+
+    metric_stream_close(group->stream);
+    group->stream = NULL;
+    if (group->query.count)
+        metric_stream_open(&group->stream, recorder->context, &group->query, &window, &recorder->failure);
+}
+
+static void record_once_again(struct recorder *recorder)
+{
+    recorder->once_at = recorder->rows;
+    for (size_t i = 0; i < recorder->groups.count; i++)
+        if (recorder->groups.items[i].interval == ONCE)
+            open_stream(recorder, &recorder->groups.items[i]);
+}
+
+static void make_groups(struct recorder *recorder)
+{
+    const struct settings *settings = recorder->settings;
+
+    for (const struct rule *rule = settings->rules.items; rule < settings->rules.items + settings->rules.count;
+         rule++) {
+        int64_t interval = rule->interval ? rule->interval : settings->interval;
+        bool known = rule->state != RULE_ON;
+
+        for (size_t i = 0; i < recorder->groups.count; i++)
+            known = known || recorder->groups.items[i].interval == interval;
+        if (!known)
+            METRIC_PUSH(recorder->groups, (struct group){interval});
+    }
+}
+
+static void set_gap(struct recorder *recorder, const struct metric_error *cause)
+{
+    const struct metric_about *about = metric_context_about(recorder->context);
+
+    if (cause && !recorder->in_gap) {
+        cli_note(recorder->cli, "%s; waiting for it", cause->text);
+        if (recorder->last_time)
+            spool_push(recorder->spool, about,
+                       metric_sample_gap(NULL, recorder->last_time + METRIC_MILLISECOND, cause));
+    } else if (!cause && recorder->in_gap) {
+        cli_note(recorder->cli, "%s: recording%s", about->origin, recorder->last_time ? " again" : "");
+        recorder->plan_due = recorder->report_due = metric_time_monotonic() + RETRY_PERIOD;
+        if (recorder->last_time)
+            record_once_again(recorder);
+    }
+    recorder->in_gap = cause;
+}
+
+static bool has_ticks(const struct recorder *recorder)
+{
+    for (size_t i = 0; i < recorder->groups.count; i++)
+        if (recorder->groups.items[i].stream && recorder->groups.items[i].interval != ONCE)
+            return true;
+    return false;
+}
+
+/* Streams bring the new metrics of their own subtrees. This finds the others. */
+static void plan(struct recorder *recorder)
+{
+    struct metric_catalog *catalog;
+    struct metric_error err;
+
+    if (recorder_describe(recorder->context, &catalog, &err) < 0) {
+        if (!has_ticks(recorder)) /* or else their stream says so */
+            set_gap(recorder, &err);
+        recorder->plan_due = metric_time_monotonic() + (has_ticks(recorder) ? PLAN_PERIOD : RETRY_PERIOD);
+        return;
+    }
+    if (!has_ticks(recorder))
+        set_gap(recorder, NULL);
+    if (!recorder->checked)
+        recorder_check(recorder->cli, recorder->settings, recorder->context, catalog);
+    for (struct group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
+         group++) {
+        struct metric_arena arena = {0};
+        struct metric_query query = plan_query(recorder->settings, catalog, group->interval, &arena);
+
+        if (!same_query(&query, &group->query)) {
+            metric_arena_free(&group->arena);
+            group->query = metric_query_copy(&query, &group->arena);
+            open_stream(recorder, group);
+        }
+        metric_arena_free(&arena);
+    }
+    /* Agents are still adding their metrics in a daemon's first moments. */
+    recorder->plan_due =
+        metric_time_monotonic() + (has_ticks(recorder) && recorder->checked ? PLAN_PERIOD : METRIC_SECOND);
+    recorder->checked = true;
+    metric_catalog_unref(catalog);
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct metric_sample *a = *(struct metric_sample *const *)left, *b = *(struct metric_sample *const *)right;
+
+    return (a->monotonic > b->monotonic) - (a->monotonic < b->monotonic);
+}
+
+static bool is_over(const struct recorder *recorder)
+{
+    const struct extent *limit = &recorder->limit;
+
+    return recorder->failure.code || (limit->rows && recorder->rows >= limit->rows) ||
+           (limit->bytes && spool_status(recorder->spool).bytes >= limit->bytes);
+}
+
+/* Passes on what has come, in order, and each stream's only as far as its first gap. False if nothing had come. */
+static bool drain(struct recorder *recorder)
+{
+    METRIC_VECTOR(struct metric_sample *) samples = {0};
+    struct metric_error gap = {0}, err;
+    struct metric_sample *sample;
+
+    for (struct group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
+         group++) {
+        int rc = METRIC_EAGAIN;
+
+        while (group->stream && (rc = metric_stream_next(group->stream, &sample, &err)) == 0 && !sample->error)
+            METRIC_PUSH(samples, sieve_pass(&group->sieve, recorder->settings, group->interval, sample));
+        if (rc == 0) {
+            metric_fail(&gap, sample->error, "%s", sample->message);
+            metric_sample_unref(sample);
+        } else if (rc != METRIC_EAGAIN && rc != METRIC_EEND) {
+            recorder->failure = err;
+        }
+    }
+    if (samples.count) {
+        qsort(samples.items, samples.count, sizeof *samples.items, compare_samples);
+        set_gap(recorder, NULL);
+    }
+    for (size_t i = 0; i < samples.count; i++) {
+        if (is_over(recorder)) {
+            metric_sample_unref(samples.items[i]);
+            continue;
+        }
+        recorder->rows++;
+        recorder->last_time = samples.items[i]->time;
+        spool_push(recorder->spool, metric_context_about(recorder->context), samples.items[i]);
+    }
+    free(samples.items);
+    if (gap.code)
+        set_gap(recorder, &gap);
+    return samples.count || gap.code;
+}
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static void record(struct recorder *recorder)
+{
+    int64_t now = metric_time_monotonic(), end = recorder->limit.time ? now + recorder->limit.time : METRIC_NEVER;
+
+    recorder->report_due = now + RETRY_PERIOD;
+    for (bool stop = false; !stop && !is_over(recorder); now = metric_time_monotonic()) {
+        if (now >= recorder->plan_due && !(recorder->in_gap && has_ticks(recorder)))
+            plan(recorder);
+        if (now >= recorder->report_due) {
+            report(recorder, false);
+            bool settled = spool_status(recorder->spool).last_success || recorder->in_gap;
+            recorder->report_due = now + (settled ? REPORT_PERIOD : METRIC_SECOND);
+        }
+        while (drain(recorder))
+            continue;
+
+        /* Each file holds what is recorded only once, since the files before it will be deleted. */
+        uint64_t files = spool_status(recorder->spool).files;
+        if (files > recorder->files && recorder->files && recorder->rows > recorder->once_at + 1)
+            record_once_again(recorder);
+        recorder->files = files;
+
+        int64_t plan_due = recorder->in_gap && has_ticks(recorder) ? METRIC_NEVER : recorder->plan_due;
+        stop = now >= end || is_over(recorder) ||
+               metric_context_wait(&recorder->context, 1, recorder->stop_fd,
+                                   earlier(end, earlier(plan_due, recorder->report_due)));
+    }
+    drain(recorder);
+}
+
+void *recorder_run(void *argument)
+{
+    struct recorder *recorder = argument;
+
+    make_groups(recorder);
+    record(recorder);
+    report(recorder, true);
+    for (struct group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
+         group++) {
+        metric_stream_close(group->stream);
+        sieve_clear(&group->sieve);
+        metric_arena_free(&group->arena);
+    }
+    free(recorder->groups.items);
+    metric_context_close(recorder->fallback);
+    return write(recorder->done_fd, &(uint64_t){1}, sizeof(uint64_t)) < 0 ? NULL : recorder;
+}

@@ -1,0 +1,55 @@
+/* Recording one host. Each has a thread, so one that hangs holds up no other. */
+#ifndef PMLOGGER_RECORDER_H
+#define PMLOGGER_RECORDER_H
+
+#include "plan.h"
+#include "spool.h"
+
+#include <pthread.h>
+
+/* Whichever of these is not 0 ends a run, or a file. */
+struct extent {
+    uint64_t rows, bytes;
+    int64_t time;
+};
+
+/* The metrics of one interval. */
+struct group {
+    int64_t interval;
+    struct metric_query query;
+    struct metric_arena arena;
+    struct metric_stream *stream;
+    struct sieve sieve;
+};
+
+struct recorder {
+    const struct cli *cli;
+    const struct settings *settings;
+    struct metric_origin origin;
+    struct extent limit;
+    int stop_fd, done_fd; /* readable when it is to stop; written to when it has */
+    char *folder;
+    struct spool *spool;
+    pthread_t thread;
+    struct metric_error failure;
+
+    /* The thread's own. */
+    struct metric_context *context, *fallback;
+    METRIC_VECTOR(struct group) groups;
+    int64_t plan_due, report_due, last_time;
+    uint64_t rows, files, once_at;
+    bool in_gap, checked;
+};
+
+/* The thread's function. */
+void *recorder_run(void *recorder);
+/* Lists the host's metrics, with costly ones. */
+int recorder_describe(struct metric_context *context, struct metric_catalog **catalog, struct metric_error *err);
+/* Says which rules match none of them. */
+void recorder_check(const struct cli *cli, const struct settings *settings, struct metric_context *context,
+                    const struct metric_catalog *catalog);
+
+/* Stores how it is doing in metricd.logger.*; or with `leaving`, takes that away. */
+void report(struct recorder *recorder, bool leaving);
+
+#endif

@@ -1,0 +1,231 @@
+/* The queue, and the thread that writes it out. */
+#include "spool.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { LONGEST_QUEUE = 1024, MOST_QUEUED_VALUES = 1 << 20 };
+
+struct item {
+    struct metric_sample *sample;
+    const struct metric_about *about;
+    size_t values;
+};
+
+struct spool {
+    const struct cli *cli;
+    const char *folder;
+    struct metric_writer *writer;
+    int64_t sync_period;
+    uint64_t rows_a_file, rows_in_file;
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* for all that follows */
+    pthread_cond_t changed;
+    struct item queue[LONGEST_QUEUE];
+    size_t head, count, values;
+    bool rotate, finishing, overflowed;
+    uint64_t overflows;
+    struct spool_status status;
+    struct metric_about *about;
+    struct metric_arena abouts;
+};
+
+static void take_outcome(struct spool *spool, int rc, const struct metric_error *err)
+{
+    const struct metric_writer_status *now = metric_writer_status(spool->writer);
+    struct spool_status *status = &spool->status;
+
+    pthread_mutex_lock(&spool->lock);
+    bool progress = now->written > status->rows, begins = rc < 0 && rc != status->problem.code;
+    bool ends = rc == 0 && progress && status->problem.code;
+    *status = (struct spool_status){
+        now->written, now->dropped,         now->files,
+        now->bytes,   status->last_success, rc < 0 ? *err : ends ? (struct metric_error){0} : status->problem};
+    pthread_mutex_unlock(&spool->lock);
+    if (begins)
+        cli_note(spool->cli, "%s; carrying on until it can write again", err->text);
+    if (ends)
+        cli_note(spool->cli, "%s: writing again", spool->folder);
+}
+
+static void write_item(struct spool *spool, struct item item, bool rotate)
+{
+    struct metric_error err;
+
+    if (rotate || (spool->rows_a_file && spool->rows_in_file >= spool->rows_a_file)) {
+        metric_writer_rotate(spool->writer);
+        spool->rows_in_file = 0;
+    }
+    spool->rows_in_file++;
+
+    int rc = metric_writer_add(spool->writer, item.about, item.sample, &err);
+    if (rc == 0 && !item.sample->error) {
+        pthread_mutex_lock(&spool->lock);
+        spool->status.last_success = metric_time_now();
+        pthread_mutex_unlock(&spool->lock);
+    }
+    take_outcome(spool, rc, &err);
+    metric_sample_unref(item.sample);
+}
+
+/* Returns no sample when the deadline has come, or when it is to finish. */
+static struct item await_item(struct spool *spool, int64_t deadline, bool *rotate, bool *finished)
+{
+    struct timespec until = {deadline / METRIC_SECOND, deadline % METRIC_SECOND};
+    struct item item = {0};
+
+    pthread_mutex_lock(&spool->lock);
+    while (!spool->count && !spool->finishing &&
+           pthread_cond_clockwait(&spool->changed, &spool->lock, CLOCK_MONOTONIC, &until) != ETIMEDOUT)
+        continue;
+    *finished = !spool->count && spool->finishing;
+    if (spool->count) {
+        item = spool->queue[spool->head];
+        spool->head = (spool->head + 1) % LONGEST_QUEUE;
+        spool->count--;
+        spool->values -= item.values;
+        *rotate = spool->rotate;
+        spool->rotate = false;
+    }
+    pthread_mutex_unlock(&spool->lock);
+    return item;
+}
+
+static void *run(void *argument)
+{
+    struct spool *spool = argument;
+    int64_t sync_due = METRIC_NEVER;
+    struct metric_error err;
+
+    /* Rows that keep coming sync themselves in time; this is for the last before a pause. */
+    for (bool rotate = false, finished = false; !finished;) {
+        struct item item = await_item(spool, sync_due, &rotate, &finished);
+
+        if (item.sample)
+            write_item(spool, item, rotate);
+        if (sync_due == METRIC_NEVER && item.sample) {
+            sync_due = metric_time_monotonic() + spool->sync_period;
+        } else if (sync_due <= metric_time_monotonic()) {
+            take_outcome(spool, metric_writer_sync(spool->writer, &err), &err);
+            sync_due = METRIC_NEVER;
+        }
+    }
+    return NULL;
+}
+
+int spool_open(struct spool **out, const struct cli *cli, const char *folder,
+               const struct metric_writer_options *options, uint64_t rows_a_file, struct metric_error *err)
+{
+    struct metric_writer *writer;
+    struct metric_error unused;
+
+    if (metric_writer_open(&writer, folder, options, err) < 0)
+        return err->code;
+    if (metric_writer_status(writer)->warning)
+        cli_note(cli, "%s", metric_writer_status(writer)->warning);
+
+    struct spool *spool = metric_alloc(1, sizeof *spool);
+    *spool = (struct spool){cli,
+                            folder,
+                            writer,
+                            options->sync_period ? options->sync_period : 10 * METRIC_SECOND,
+                            rows_a_file,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER};
+    if ((errno = pthread_create(&spool->thread, NULL, run, spool)) == 0) {
+        *out = spool;
+        return 0;
+    }
+    metric_fail_errno(err, "cannot start a thread");
+    metric_writer_close(writer, &unused);
+    free(spool);
+    return err->code;
+}
+
+static bool same(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static const struct metric_about *keep_about(struct spool *spool, const struct metric_about *about)
+{
+    struct metric_about *kept = spool->about;
+    struct metric_arena *arena = &spool->abouts;
+
+    if (kept && same(kept->hostname, about->hostname) && same(kept->zone, about->zone) &&
+        same(kept->labels, about->labels) && same(kept->version, about->version))
+        return kept;
+    kept = spool->about = metric_arena_alloc(arena, 1, sizeof *kept);
+    *kept = (struct metric_about){NULL, metric_arena_strdup(arena, about->hostname),
+                                  metric_arena_strdup(arena, about->zone), metric_arena_strdup(arena, about->labels),
+                                  metric_arena_strdup(arena, about->version)};
+    return kept;
+}
+
+static void enqueue(struct spool *spool, struct item item)
+{
+    spool->queue[(spool->head + spool->count++) % LONGEST_QUEUE] = item;
+    spool->values += item.values;
+}
+
+void spool_push(struct spool *spool, const struct metric_about *about, struct metric_sample *sample)
+{
+    static const struct metric_error too_slow = {-ENOBUFS, "the disk was too slow"};
+    size_t values = 4 * sample->count; /* a result takes as much memory as four values */
+
+    for (size_t i = 0; i < sample->count; i++)
+        values += sample->results[i].count;
+    pthread_mutex_lock(&spool->lock);
+    bool full = spool->count >= LONGEST_QUEUE - 1 || spool->values > MOST_QUEUED_VALUES;
+    bool begins = full && !spool->overflowed && !spool->finishing;
+    if (begins)
+        enqueue(spool, (struct item){metric_sample_gap(NULL, sample->time, &too_slow)});
+    if (!full && !spool->finishing)
+        enqueue(spool, (struct item){metric_sample_ref(sample), keep_about(spool, about), values});
+    spool->overflows += full;
+    spool->overflowed = full;
+    pthread_mutex_unlock(&spool->lock);
+    pthread_cond_signal(&spool->changed);
+    metric_sample_unref(sample);
+    if (begins)
+        cli_note(spool->cli, "%s: the disk is too slow; dropping samples until it catches up", spool->folder);
+}
+
+void spool_rotate(struct spool *spool)
+{
+    pthread_mutex_lock(&spool->lock);
+    spool->rotate = true;
+    pthread_mutex_unlock(&spool->lock);
+}
+
+struct spool_status spool_status(struct spool *spool)
+{
+    pthread_mutex_lock(&spool->lock);
+    struct spool_status status = spool->status;
+    status.drops += spool->overflows;
+    pthread_mutex_unlock(&spool->lock);
+    return status;
+}
+
+int spool_finish(struct spool *spool, struct metric_error *err)
+{
+    pthread_mutex_lock(&spool->lock);
+    spool->finishing = true;
+    pthread_mutex_unlock(&spool->lock);
+    pthread_cond_signal(&spool->changed);
+    pthread_join(spool->thread, NULL);
+    if (metric_writer_close(spool->writer, err) < 0)
+        return err->code;
+    *err = spool->status.problem;
+    return err->code;
+}
+
+void spool_free(struct spool *spool)
+{
+    if (spool)
+        metric_arena_free(&spool->abouts);
+    free(spool);
+}

@@ -1,0 +1,19 @@
+/* Running a recorder for each of the command's sources, until they end or a signal comes. */
+#ifndef PMLOGGER_SUPERVISE_H
+#define PMLOGGER_SUPERVISE_H
+
+#include "recorder.h"
+
+struct job {
+    const char *folder;
+    struct extent limit;
+    uint64_t rows_a_file;
+    bool report_growth;
+    int signals; /* from catch_signals */
+};
+
+/* Blocks SIGINT, SIGTERM and SIGHUP, and returns a descriptor for them. Call it before any thread is started. */
+int catch_signals(void);
+int supervise(struct cli *cli, const struct settings *settings, const struct job *job, struct metric_error *err);
+
+#endif
