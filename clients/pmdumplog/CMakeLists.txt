@@ -1,0 +1,1 @@
+metricd_program(pmdumplog cli)

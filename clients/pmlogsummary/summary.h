@@ -1,0 +1,77 @@
+/* The figures of each series of an archive. */
+#ifndef PMLOGSUMMARY_SUMMARY_H
+#define PMLOGSUMMARY_SUMMARY_H
+
+#include "archives.h"
+#include "sketch.h"
+
+#include <uthash.h>
+
+/* A counter's observations are its rates, from each record to the next; a gauge's are its values. */
+struct figures {
+    uint64_t count;
+    double total; /* of the observations */
+    double area;  /* a counter's increase; or each value of a gauge times the seconds until the next */
+    int64_t span; /* the time that `area` covers */
+    double least, most;
+    int64_t least_time, most_time;
+};
+
+struct series {
+    struct figures figures;
+    struct sketch sketch;
+    uint64_t *bins;
+    char *instance; /* its latest name; NULL for a single value */
+
+    /* Its latest value. */
+    bool has_last;
+    union metric_datum last;
+    enum metric_type type;
+    int64_t time, monotonic;
+    uint64_t epoch, gaps;
+};
+
+struct metric {
+    struct metric_desc desc;
+    double factor; /* from a counter's increase a nanosecond to its rate */
+    METRIC_VECTOR(struct series *) series;
+    struct alias *aliases;
+    struct metric *older; /* of the same name, but with other units or semantics */
+    UT_hash_handle hh;
+};
+
+struct summary {
+    struct cli *cli;
+    bool percentiles;
+    size_t bin_count;
+
+    struct metric *metrics; /* by name, once it is done */
+    struct metric_arena arena;
+    struct progress progress;
+    uint64_t gaps;
+    bool binning; /* the second pass */
+};
+
+/* Set the first three first. */
+int summary_take(struct summary *summary, const struct metric_query *query, struct metric_error *err);
+void summary_free(struct summary *summary);
+
+struct series *summary_find(struct summary *summary, const struct metric_run *run, const struct metric **metric);
+void series_add(const struct summary *summary, const struct metric *metric, struct series *series,
+                const struct metric_run *run);
+/* A discrete value stays true until this time. */
+void series_extend(struct series *series, int64_t time);
+
+enum { MOST_PERCENTILES = 16 };
+
+struct columns {
+    bool mean, time_average, sum, least, least_time, most, most_time, count, header;
+    long precision, bins;
+    char separator;
+    size_t percentile_count;
+    double percentiles[MOST_PERCENTILES];
+};
+
+void summary_print(struct summary *summary, const struct metric_query *query, const struct columns *columns);
+
+#endif
