@@ -12,6 +12,8 @@ pytest.register_assert_rewrite("rig")
 from rig.daemon import Daemon  # noqa: E402
 from rig.peer import Pmcd  # noqa: E402
 from rig.programs import SHARED, Watcher  # noqa: E402
+from rig.puppet import Puppet  # noqa: E402
+from rig.wire import Connection  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -99,3 +101,24 @@ class Machine:
 @pytest.fixture
 def machine(folder):
     return Machine(folder / "machine")
+
+
+@pytest.fixture
+def puppet(folder):
+    return Puppet(folder / "puppet")
+
+
+@pytest.fixture(params=[False, True], ids=["in_daemon", "isolated"])
+def isolate(request):
+    return request.param
+
+
+@pytest.fixture
+def connect(request):
+    """connect(daemon) speaks the protocol from Python."""
+    def start(where, **options):
+        connection = Connection(getattr(where, "socket", where), **options)
+        request.addfinalizer(connection.close)
+        return connection
+
+    return start
