@@ -144,16 +144,18 @@ static int bind_value(const struct metric_node *node, const struct metric_settin
     }
 }
 
-static int fail_unknown(const struct metric_node *entry, const struct metric_setting *settings,
-                        struct metric_error *err)
+static int fail_unknown(const struct metric_node *map, const struct metric_node *entry,
+                        const struct metric_setting *settings, struct metric_error *err)
 {
+    const struct metric_setting *tables[] = {settings, map->taken};
     struct metric_suggestion suggestion = {entry->key};
     struct metric_buffer keys = {0};
 
-    for (const struct metric_setting *setting = settings; setting->key; setting++) {
-        metric_suggestion_offer(&suggestion, setting->key);
-        metric_buffer_printf(&keys, "%s%s", keys.length ? ", " : "; the keys here are ", setting->key);
-    }
+    for (size_t i = 0; i < METRIC_COUNT(tables); i++)
+        for (const struct metric_setting *setting = tables[i]; setting && setting->key; setting++) {
+            metric_suggestion_offer(&suggestion, setting->key);
+            metric_buffer_printf(&keys, "%s%s", keys.length ? ", " : "; the keys here are ", setting->key);
+        }
     int rc = suggestion.best
                  ? metric_node_fail(entry, err, "unknown key \"%s\"; did you mean \"%s\"?", entry->key, suggestion.best)
                  : metric_node_fail(entry, err, "unknown key \"%s\"%s", entry->key, metric_buffer_text(&keys));
@@ -173,7 +175,7 @@ int metric_node_bind(const struct metric_node *map, const struct metric_setting 
         while (setting->key && strcmp(setting->key, entry->key) != 0)
             setting++;
         if (!setting->key)
-            return fail_unknown(entry, settings, err);
+            return fail_unknown(map, entry, settings, err);
         if (bind_value(entry, setting, (char *)target + setting->offset, err) < 0)
             return metric_node_fail(entry, err, "%s: %s", entry->key, err->text);
     }

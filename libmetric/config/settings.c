@@ -138,6 +138,7 @@ static int add_agent(struct metric_settings *settings, const struct metric_node 
 
     *common = part_of(node, true, &settings->arena);
     agent.own = part_of(node, false, &settings->arena);
+    agent.own.taken = agent_keys;
     if (metric_node_bind(common, agent_keys, &agent, err) < 0 || locate_agent(&agent, &settings->arena, err) < 0 ||
         check_subtrees(agent.metrics, err) < 0 || check_subtrees(agent.exclude, err) < 0)
         return err->code;

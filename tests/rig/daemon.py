@@ -90,8 +90,8 @@ class Daemon:
     def stop(self) -> None:
         """Demands a clean exit, unless it has been stopped or killed already."""
         if self.process.returncode is None:
+            self.process.send_signal(signal.SIGCONT)  # first, since it would hang the leak check at exit
             self.process.terminate()
-            self.process.send_signal(signal.SIGCONT)
             try:
                 assert self.process.wait(PATIENCE) == 0, self.log
             finally:

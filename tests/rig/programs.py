@@ -105,8 +105,8 @@ class Watcher:
         return line
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        self.process.send_signal(signal.SIGCONT)  # first, since it would hang the leak check at exit
         self.process.send_signal(how)
-        self.process.send_signal(signal.SIGCONT)
         status = self.process.wait(PATIENCE)
         for reader in self._readers:
             reader.join(PATIENCE)

@@ -19,6 +19,7 @@ struct metric_node {
     const char *file;
     unsigned line;
     struct metric_config *config;
+    const struct metric_setting *taken; /* NULL, or keys that someone else reads from this map; for suggestions */
 };
 
 /* Owns its nodes, and all that is bound from them. Not for use by two threads at once. */

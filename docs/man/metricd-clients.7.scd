@@ -1,0 +1,94 @@
+metricd-clients(7)
+
+# NAME
+
+metricd-clients - the options that metricd's clients share
+
+# DESCRIPTION
+
+Each client takes those of these options that make sense for it, and its
+*--help* lists them. Where a client has another use for a letter, the long form
+still works.
+
+# SOURCES
+
+With no source, a client tries the daemon's socket on this machine. If no
+daemon is there, it says so once and runs the default agents itself.
+
+*-h*, *--host* _HOST_
+	A daemon: _name_[:_port_[,_port_]], [_ipv6_]:_port_, *pcp://*_name_,
+	*unix:*_path_, *unix:* for the default socket, or *local:* for that and
+	then loopback. The default port is 44421.
+
+*-H*, *--hostsfile* _FILE_
+	Daemons listed in a file, separated by white space. *#* starts a comment.
+
+*-L*, *--local*[=_CONFIG_]
+	Run the default agents, or those of a *metricd*(8) configuration, inside
+	the client and as its user.
+
+*-a*, *--archive* _ARCHIVE_
+	A recording.
+
+*--all*
+	Take in costly metrics, which subtrees and globs otherwise leave out.
+
+# TIME
+
+An interval is a sum of terms, such as *0.5*, *500ms*, *1h30m* or *PT1H30M*.
+The units are *ns*, *us*, *ms*, *s*, *m*, *h*, *d* and *w*, or their names.
+
+A point in time is an interval after the start (*10m*), one before the end of a
+recording (*-10m*), or *@* and a moment: *@13:07*, *@1:08pm*, *@Mar 4*,
+*@03/04/26* (month first), *@2026-03-04T13:07:47Z*, *@yesterday 23:00*,
+*@5 minutes ago*, or seconds since 1970. Missing large fields are those of the
+start. A local time that happens twice means the first; add an offset for the
+second.
+
+*-t*, *--interval* _TIME_
+	The time between samples. Live, the first sample is taken at once, and the
+	rest at multiples of the interval, so the first gap is from a half to one
+	and a half intervals.
+
+*-s*, *--samples* _N_
+	Stop after _N_ samples.
+
+*-S*, *--start* _TIME_; *-T*, *--finish* _TIME_
+	The window. An interval in *-T* counts from the window's start.
+
+*-O*, *--origin* _TIME_
+	The first sample, within the window.
+
+*-A*, *--align* _TIME_
+	Move the start forward to a multiple of this interval.
+
+*-z*, *--hostzone*; *-Z*, *--timezone* _ZONE_
+	Read and show times in the zone of the host, or in one such as *UTC*,
+	*Asia/Tokyo*, *+05:30* or *EST+5*.
+
+# OUTPUT
+
+*--format* *text*|*csv*|*json*
+	JSON is one object a line, in valid UTF-8, with 64-bit integers exact. A
+	missing value is absent or null, never zero.
+
+*-V*, *--version*; *-?*, *--help*
+	Print the version, or a summary with examples.
+
+Control characters, and bytes that are not UTF-8, are shown as \\x_NN_. In CSV,
+text that a spreadsheet would take for a formula is led by an apostrophe.
+
+# ENVIRONMENT
+
+*METRICD_SOCKET*
+	The default socket. Without it, clients try the user's own
+	(_$XDG_RUNTIME_DIR/metricd.sock_, or else _/tmp/metricd-UID/metricd.sock_)
+	and then _/run/metricd/metricd.sock_.
+
+# EXIT STATUS
+
+0 for success; 1 for failure or wrong usage, with one line on standard error.
+
+# SEE ALSO
+
+*metricd*(8), *pminfo*(1), *pmprobe*(1), *pmstat*(1), *pmstore*(1), *pmval*(1)

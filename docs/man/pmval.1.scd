@@ -1,0 +1,55 @@
+pmval(1)
+
+# NAME
+
+pmval - watch metrics
+
+# SYNOPSIS
+
+*pmval* [_OPTION_...] [_HOST_:|_ARCHIVE_/]_METRIC_[[_INSTANCE_,...]]...
+
+# DESCRIPTION
+
+*pmval* prints a row each second, with a column for each instance of each
+metric. A counter is shown as a rate, a counter of time as a utilisation (0.5
+is half of one processor), and a histogram as the count, mean and percentiles
+of the interval.
+
+*?* is a missing value, and *!* a counter that fell. The heading is printed
+again when a new instance appears. If the daemon is lost, the rows say so until
+it is back.
+
+An instance is given by its name, or by that up to its first space: *1* is
+*1 minute*. Quotes or a backslash protect commas and spaces.
+
+CSV has a row for each value, and JSON a line for each metric, with the time,
+the host and every digit.
+
+# OPTIONS
+
+*-i*, *--instances* _NAMES_
+	Only these instances.
+
+*-r*, *--raw*
+	Show counters as they are.
+
+*-f*, *--precision* _N_; *-w*, *--width* _N_
+	Digits after the point, in place of four significant ones; and the width of
+	a column.
+
+*-X*, *--timestamp*
+	Start each row with the date and time.
+
+For sources, time windows and formats, see *metricd-clients*(7).
+
+# EXAMPLES
+
+```
+pmval -s 3 disk.all.write
+pmval -t 500ms 'network.interface.in.bytes[eth0]'
+pmval web1:mem.util.available web2:mem.util.available
+```
+
+# SEE ALSO
+
+*pminfo*(1), *pmstat*(1), *metricd-clients*(7)
