@@ -72,7 +72,8 @@ def test_pminfo_globs_searches_and_suggests(toy):
     assert "no metric's name or help" in run("pminfo", "-h", toy, "-k", "zebra", status=1).stderr
     for wrong, right in (("p.raeds", "p.reads"), ("p.itme", "p.item"), ("p.latency", "p.type.latency")):
         done = run("pminfo", "-h", toy, wrong, "p.uid", status=1)
-        assert (done.stdout, done.stderr) == ("p.uid\n", f"Error: {wrong}: Unknown metric name; did you mean {right}?\n")
+        assert done.stdout == "p.uid\n"
+        assert done.stderr == f"Error: {wrong}: Unknown metric name; did you mean {right}?\n"
 
 
 def test_with_no_daemon_a_client_says_so_once_and_runs_the_agents():

@@ -87,8 +87,8 @@ def test_every_form_of_host_reaches_it(start_daemon, folder):
         pytest.skip("needs a kernel with IPv6")
     four, six, closed = free_port(), free_port(), free_port()
     daemon = start_daemon(config={"listen": [f"unix:{folder}/s", f"127.0.0.1:{four}", f"[::1]:{six}"]})
-    for host in (f"127.0.0.1:{four}", f"[::1]:{six}", f"localhost:{six}", f"LOCALHOST:{four}", f"pcp://127.0.0.1:{four}",
-                 f"127.0.0.1:{closed},{four}", f"unix://{folder}/s", "unix:", "local:"):
+    for host in (f"127.0.0.1:{four}", f"[::1]:{six}", f"localhost:{six}", f"LOCALHOST:{four}",
+                 f"pcp://127.0.0.1:{four}", f"127.0.0.1:{closed},{four}", f"unix://{folder}/s", "unix:", "local:"):
         done = run("pmprobe", "-v", "-h", host, "metricd.pid", env={"METRICD_SOCKET": f"{folder}/s"})
         assert done.stdout == f"metricd.pid 1 {daemon.pid}\n"
     assert str(daemon.pid) in run("pmval", "-s1", f"[::1]:{six}:metricd.pid").stdout
@@ -196,4 +196,5 @@ def test_the_library_exports_only_its_own_names():
 def test_the_core_loads_no_heavy_library(name):
     loaded = subprocess.run(["ldd", program(name)], check=True, capture_output=True, text=True).stdout
     assert "libmetric" in loaded
-    assert [heavy for heavy in ("cairo", "curl", "libpq", "bpf", "ssl", "zstd", "lzma", "pcre") if heavy in loaded] == []
+    heavy = ("cairo", "curl", "libpq", "bpf", "ssl", "zstd", "lzma", "pcre")
+    assert [library for library in heavy if library in loaded] == []
