@@ -148,7 +148,7 @@ static int add_volume(struct timeline *timeline, struct folder *folder, const ch
         timeline_note(timeline, rc != -ENOTSUP, "%s", err->text);
         suspect(folder, path, "it cannot be read");
     } else if (rc == 0) {
-        if (!folder->rows_known && report.head.version) {
+        if (!folder->rows_known && !folder->suspect && report.head.version) {
             folder->rows_known = true;
             folder->next_row = report.head.first_row;
             folder->last_time = report.head.time;

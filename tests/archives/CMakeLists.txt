@@ -1,0 +1,8 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/archives)
+
+add_executable(write-archive write_archive.c faults.c)
+target_link_libraries(write-archive PRIVATE metric)
+set_target_properties(write-archive PROPERTIES ENABLE_EXPORTS ON)
+
+add_executable(prolong-archive prolong.c pcp_writer.c)
+target_link_libraries(prolong-archive PRIVATE metric)

@@ -1,0 +1,318 @@
+"""Crashes, power cuts, damage, full disks and retention."""
+
+import os
+import random
+import resource
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from rig.archives import Script, records, replay, volumes, writer_command
+from rig.programs import environment, json_lines, run
+
+HOUR = 3600
+
+
+def counting(first, last, script=None):
+    script = script or Script().metric("n")
+    for second in range(first, last):
+        script.row(second, n=second)
+    return script
+
+
+def numbers(archive):
+    done = run("pmdumplog", "--format", "json", archive, "n", status=None)
+    assert done.returncode == 0 or "holds no samples" in done.stderr or "is not an archive" in done.stderr
+    return [line["values"][0]["value"] for line in json_lines(done.stdout) if "gap" not in line]
+
+
+def answers(output):
+    return [line.split() for line in output.splitlines() if line.startswith("ok ")]
+
+
+def short_life():
+    """Seals a block (by a step of the clock), rotates, and closes."""
+    script = counting(0, 2)
+    for second in (2, 3):
+        script.row(second + 100, clock=second, n=second)
+    return script.add("rotate").row(104, clock=4, n=4)
+
+
+def cut_power(archive, output, zeroed):
+    """Takes from each file whatever was written since it was last synced."""
+    synced = {int(line.split()[1]): int(line.split()[2]) for line in output.splitlines() if line.startswith("synced")}
+    for path in archive.iterdir():
+        size = path.stat().st_size
+        os.truncate(path, min(size, synced.get(path.stat().st_ino, 0)))
+        if zeroed:
+            os.truncate(path, size)
+
+
+@pytest.mark.parametrize("power", ["stays on", "drops bytes", "zeroes bytes"])
+def test_a_crash_in_any_system_call_loses_no_row_that_was_written(folder, power):
+    for call in range(1, 100):
+        archive = folder / str(call)
+        done = short_life().write(archive, status=None, env={"CRASH_AT": str(call)}, sync=1e-6)
+        if done.returncode == 0:
+            break
+        assert done.returncode == -9
+        if power != "stays on":
+            cut_power(archive, done.stdout, zeroed="zeroes" in power)
+        survivors, written = numbers(archive), len(answers(done.stdout))
+        assert survivors in (list(range(written)), list(range(written + 1))), call
+
+        # Recovery itself is interrupted, and then left to finish.
+        Script().write(archive, status=None, env={"CRASH_AT": str(1 + call % 8)})
+        counting(200, 202).write(archive)
+        assert numbers(archive) == survivors + [200, 201], call
+        run("pmlogcheck", archive)
+    assert 25 < call < 99
+
+
+def test_kill_9_at_random_moments(folder):
+    chance, expected = random.Random(1), []
+    for life in range(12):
+        script = Script().metric("n")
+        for start in range(life * 10000, life * 10000 + 4000, 1000):
+            counting(start, start + 1000, script).add("rotate")
+        (folder / "input").write_text(script.text)
+        with (folder / "input").open() as text, subprocess.Popen(
+                writer_command(folder / "archive"), stdin=text, stdout=subprocess.PIPE, text=True,
+                env=environment()) as writer:
+            output = "".join(writer.stdout.readline() for _ in range(chance.choice([890, 995, 1500])))
+            time.sleep(chance.random() / 500)
+            writer.kill()
+            output += writer.stdout.read()
+        found, written = numbers(folder / "archive"), len(answers(output))
+        assert found[:len(expected)] == expected and len(found) - len(expected) in (written, written + 1)
+        assert found[len(expected):] == list(range(life * 10000, life * 10000 + len(found) - len(expected)))
+        expected = found
+
+
+@pytest.mark.parametrize("zeroed", [False, True])
+def test_a_power_cut_loses_one_sync_period_at_most(folder, zeroed):
+    script = Script().metric("n")
+    for second in range(55):
+        script.row(second, n=second).add("sleep", 10)
+    output = script.row(55, n=55).row(56, n=56).add("die").write(folder, status=-9, sync=0.2).stdout
+    cut_power(folder, output, zeroed)
+    kept, written = numbers(folder), answers(output)
+    assert kept == list(range(len(kept))) and len(written) == 57
+    lost = written[len(kept):]
+    assert not lost or int(lost[-1][1]) - int(lost[0][2]) < 0.2e9
+    assert output.count("synced") < 57  # and not by syncing every row
+
+
+@pytest.mark.parametrize("zeroed", [False, True])
+def test_a_torn_record_needs_no_repair(folder, zeroed):
+    counting(0, 10).add("die").write(folder, status=-9)
+    size = (folder / "journal").stat().st_size
+    os.truncate(folder / "journal", size - 9)
+    os.truncate(folder / "journal", size if zeroed else size - 9)
+    assert "lost all metrics after 2023-11-14T22:13:28" in run("pmlogcheck", folder, status=1).stdout
+    assert counting(10, 15).write(folder).stderr.count("warning") == 1
+    assert numbers(folder) == [*range(9), *range(10, 15)]
+    assert run("pmdumplog", folder).stderr == ""
+
+
+@pytest.mark.parametrize("fault", ["empty", "garbage", "missing", "pipe"])
+def test_one_bad_file_hides_no_other(folder, fault):
+    counting(20, 30, counting(10, 20, counting(0, 10).add("rotate")).add("rotate")).write(folder)
+    second = volumes(folder)[1]
+    second.unlink()
+    if fault == "pipe":
+        os.mkfifo(second)
+    elif fault != "missing":
+        second.write_bytes(random.Random(1).randbytes(5000 if fault == "garbage" else 0))
+    assert [time for time, rate in replay(folder, "n") if rate] == [*range(1, 10), *range(21, 30)]
+    report = run("pmlogcheck", "--format", "json", folder, status=1).stdout
+    loss = [line for line in json_lines(report) if line["kind"] == "damage" and "first" in line][0]
+    assert (loss["first"][11:19], loss["last"][11:19]) == ("22:13:29", "22:13:40")
+    assert ("a file is missing" if fault == "missing" else second.name) in loss["text"]
+    assert loss["text"] in run("pmval", "-a", folder, "n").stderr
+
+
+def noisy(seconds, script=None, width=40):
+    chance = random.Random(seconds[0])
+    script = script or Script().metric("n").metric("a_noise", indom="i").metric("z_noise", indom="i")
+    for second in seconds:
+        noise = [{(i, f"i{i}"): chance.getrandbits(62) for i in range(width)} for _ in range(2)]
+        script.row(second, n=second, a_noise=noise[0], z_noise=noise[1])
+    return script
+
+
+def test_a_damaged_page_costs_only_its_metrics(folder):
+    noisy(range(200)).write(folder)
+    data = bytearray(volumes(folder)[0].read_bytes())
+    data[-1000] ^= 1
+    volumes(folder)[0].write_bytes(data)
+    assert "lost z.noise from 2023-11-14T22:13:20.000000+00:00 to 2023-11-14T22:16:39.000000+00:00" in \
+        run("pmlogcheck", folder, status=1).stdout
+    assert len(records(folder, "a.noise")[5][1]) == 40 and numbers(folder) == list(range(200))
+    done = run("pminfo", "-f", "-a", folder, "z.noise")
+    assert "the archive is damaged here" in done.stdout and "lost z.noise" in done.stderr
+
+
+def test_a_writer_starts_even_if_the_journal_is_ruined(folder):
+    counting(0, 10).write(folder)
+    (folder / "journal").write_text("dear diary")
+    assert "it is now called journal.damaged-" in counting(20, 22).write(folder).stderr
+    assert numbers(folder) == [*range(10), 20, 21]
+    assert next(folder.glob("journal.damaged-*")).read_text() == "dear diary"
+
+
+class Feeder:
+    """A writer that is given its rows a few at a time."""
+
+    def __init__(self, archive, **options):
+        self.process = subprocess.Popen(writer_command(archive, **options), stdin=subprocess.PIPE,
+                                        stdout=subprocess.PIPE, text=True, env=environment())
+
+    def feed(self, script):
+        """Returns how many rows failed."""
+        failures = 0
+        for line in script.lines:
+            print(line, end="", file=self.process.stdin, flush=True)
+            while line.startswith("row") and (answer := self.process.stdout.readline()).startswith("synced"):
+                continue
+            failures += line.startswith("row") and not answer.startswith("ok")
+        return failures
+
+    def close(self):
+        self.process.communicate()
+        assert self.process.returncode == 0
+
+
+@pytest.fixture
+def small_disk(folder, as_root):
+    disk = folder / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("needs the right to mount")
+    yield disk
+    subprocess.run(["umount", "-l", disk], check=True)
+
+
+def fill(path):
+    with pytest.raises(OSError), path.open("wb", buffering=0) as hog:
+        while True:
+            hog.write(bytes(4096))
+
+
+def test_a_full_disk_is_survived(small_disk):
+    archive = small_disk / "archive"
+    writer = Feeder(archive)
+    assert writer.feed(noisy(range(100), width=4)) == 0
+
+    fill(small_disk / "hog")  # briefly: the rows wait in memory
+    assert writer.feed(noisy(range(100, 200), width=4)) > 0
+    assert numbers(archive)[:100] == list(range(100))
+    (small_disk / "hog").unlink()
+    assert writer.feed(noisy(range(200, 210), width=4)) == 0
+    assert numbers(archive) == list(range(210))
+
+    fill(small_disk / "hog")  # for longer than a block
+    assert writer.feed(noisy(range(210, 1000), width=4)) > 700
+    (small_disk / "hog").unlink()
+    assert writer.feed(noisy(range(1000, 1010), width=4)) == 0
+    writer.close()
+    assert numbers(archive) == [*range(900), *range(1000, 1010)]
+    assert "No space left on device" in run("pmdumplog", "-M", archive).stdout
+    run("pmlogcheck", archive)
+
+
+def test_a_write_that_fails_halfway_is_finished_later(folder):
+    writer = Feeder(folder)
+    assert writer.feed(noisy(range(5))) == 0
+    limit = (folder / "journal").stat().st_size + 1000
+    resource.prlimit(writer.process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    assert writer.feed(noisy(range(5, 10))) == 4
+    assert numbers(folder) == list(range(6)) and run("pmdumplog", folder).stderr == ""
+    resource.prlimit(writer.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    assert writer.feed(noisy([10])) == 0
+    assert numbers(folder) == list(range(11))
+    writer.close()
+
+
+def test_a_share_of_the_disk_is_left_free(small_disk):
+    archive = small_disk / "archive"
+    writer = Feeder(archive, keep_free=50)
+    assert writer.feed(noisy(range(3000))) == 0
+    assert shutil.disk_usage(small_disk).free > 0.45 * 2**21
+    kept = numbers(archive)
+    assert kept == list(range(kept[0], 3000)) and 500 < len(kept) < 1700
+
+    # Deleting all of it would not help against this, so none is deleted.
+    subprocess.run(["mount", "-o", "remount,size=4m", small_disk], check=True)
+    fill(small_disk / "hog")
+    assert writer.feed(noisy(range(3000, 3010))) == 10
+    assert numbers(archive) == kept
+    (small_disk / "hog").unlink()
+    assert writer.feed(noisy(range(3010, 3012))) == 0
+    writer.close()
+    assert [value for _, value in records(archive, "n")][-4:] == [2999, "gap", 3010, 3011]
+
+
+def test_the_oldest_data_goes_first_and_the_size_is_never_passed(folder):
+    writer, sizes = Feeder(folder, keep_size=2**20), []
+    for start in range(0, 3000, 50):
+        assert writer.feed(noisy(range(start, start + 50))) == 0
+        sizes.append(sum(path.stat().st_size for path in folder.iterdir()))
+    writer.close()
+    kept = numbers(folder)
+    assert 2**19 < sizes[-1] and max(sizes) <= 2**20 and kept == list(range(kept[0], 3000)) and kept[0] > 0
+    run("pmlogcheck", folder)
+
+
+def hourly(first, last, script=None):
+    script = script or Script().metric("n")
+    for hour in range(first, last):
+        script.row(hour * HOUR, n=hour)
+    return script
+
+
+def test_retention_by_age_deletes_only_the_loggers_own_files(folder):
+    archive = folder / "archive"
+    hourly(0, 3).write(archive)  # with no retention, as pmlogextract writes
+    hourly(0, 3).write(folder / "other", keep_age=HOUR)
+    hourly(3, 6).write(archive, keep_age=24 * HOUR)
+    own = volumes(archive)[1]
+    shutil.copy(own, folder / "saved.metrics")
+    strangers = [volumes(archive)[0], archive / "notes.txt", archive / f"{own.name}.bak"]
+    strangers += [archive / f"00000000-20200101T00000{n}Z.metrics" for n in range(4)]
+    strangers[1].write_text("mine")
+    shutil.copy(own, strangers[2])
+    shutil.copy(volumes(folder / "other")[0], strangers[3])
+    strangers[4].write_text("only a name")
+    strangers[5].symlink_to(folder / "saved.metrics")
+    strangers[6].mkdir()
+
+    hourly(6, 100).write(archive, keep_age=24 * HOUR)
+    assert all(path.exists() for path in strangers) and not own.exists()
+    for path in strangers[3:]:
+        path.rmdir() if path.is_dir() else path.unlink()
+    kept = numbers(archive)
+    assert kept[:3] == [0, 1, 2] and kept[3:] == list(range(kept[3], 100)) and 70 <= kept[3] <= 75
+
+
+def test_setting_the_clock_forward_deletes_nothing(folder):
+    script = hourly(0, 10)
+    for hour in range(10, 15):
+        script.row((hour + 10000) * HOUR, clock=hour * HOUR, n=hour)
+    script.write(folder, keep_age=24 * HOUR)
+    assert numbers(folder) == list(range(15))
+
+
+def test_churn_costs_about_one_name_a_sample(folder):
+    chance = random.Random(1)
+    names = [f"{pid} {chance.randbytes(15).hex()}" for pid in range(1200)]
+    sizes = []
+    for rows in (1, 201):
+        script = Script().metric("p", "u32", "instant", indom="proc")
+        for row in range(rows):
+            script.row(row, p={(pid, names[pid]): 1 for pid in range(row, row + 1000)})
+        script.write(folder / str(rows))
+        sizes.append(volumes(folder / str(rows))[0].stat().st_size)
+    assert (sizes[1] - sizes[0]) / 200 < 45
