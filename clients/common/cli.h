@@ -2,6 +2,7 @@
 #ifndef CLIENTS_CLI_H
 #define CLIENTS_CLI_H
 
+#include <metric/derived.h>
 #include <metric/metric.h>
 
 struct cli;
@@ -34,22 +35,23 @@ struct cli_option {
 
 /* The groups of shared options that a program takes, and how it treats sources. Its own letters come first. */
 enum cli_features {
-    CLI_HOST = 1 << 0,    /* -h, -L */
-    CLI_ARCHIVE = 1 << 1, /* -a */
-    CLI_MANY = 1 << 2,    /* several of those, and -H FILE; a host that is down is then no error */
-    CLI_STEPS = 1 << 3,   /* -t, -s, -A; with CLI_ARCHIVE, --reduce, --records, --follow and --real-time too */
-    CLI_SPAN = 1 << 4,    /* -S, -T */
-    CLI_ORIGIN = 1 << 5,  /* -O */
-    CLI_ZONE = 1 << 6,    /* -z, -Z */
-    CLI_FORMAT = 1 << 7,  /* --format */
-    CLI_ALL = 1 << 8,     /* --all */
+    CLI_HOST = 1 << 0,     /* -h, -L */
+    CLI_ARCHIVE = 1 << 1,  /* -a */
+    CLI_MANY = 1 << 2,     /* several of those, and -H FILE; a host that is down is then no error */
+    CLI_STEPS = 1 << 3,    /* -t, -s, -A; with CLI_ARCHIVE, --reduce, --records, --follow and --real-time too */
+    CLI_SPAN = 1 << 4,     /* -S, -T */
+    CLI_ORIGIN = 1 << 5,   /* -O */
+    CLI_ZONE = 1 << 6,     /* -z, -Z */
+    CLI_FORMAT = 1 << 7,   /* --format */
+    CLI_ALL = 1 << 8,      /* --all */
+    CLI_DERIVED = 1 << 12, /* --derived, and METRICD_DERIVED */
 
     CLI_NEEDS_DAEMON = 1 << 16, /* fail without one, instead of running the agents here */
     CLI_WAITS = 1 << 17,        /* wait for a daemon that is down */
     CLI_NO_ZONE_NOTE = 1 << 18,
     CLI_EMPTY_ARCHIVE = 1 << 24, /* an archive with no samples is no error */
 
-    CLI_SOURCE = CLI_HOST | CLI_ARCHIVE,
+    CLI_SOURCE = CLI_HOST | CLI_ARCHIVE | CLI_DERIVED,
     CLI_WINDOW = CLI_STEPS | CLI_SPAN | CLI_ORIGIN | CLI_ZONE,
 };
 
@@ -74,6 +76,8 @@ struct cli {
     bool host_zone, all, interval_given;
     bool follow, paced; /* cli_open puts these into the window */
     enum cli_format format;
+    struct metric_derived *derived;
+    bool derived_from_environment;
     struct metric_arena arena;
 
     /* Set by cli_open, apart from the window's interval and number of samples. */
@@ -104,6 +108,13 @@ void cli_archive_notes(const struct cli *cli);
 int cli_open_archive(struct cli *cli, struct metric_error *err);
 /* The operands as selectors that may name instances, or the whole tree. */
 int cli_query_instances(struct cli *cli, unsigned flags, struct metric_query *query, struct metric_error *err);
+
+/* As CLI_CALL: files or folders of derived metrics, with colons between them. */
+int cli_take_derived(struct cli *cli, const char *paths, struct metric_error *err);
+/* As CLI_CALL: `name = expression`, or several with semicolons between them. Call it before cli_open. */
+int cli_define(struct cli *cli, const char *text, struct metric_error *err);
+/* Gives a context those metrics. cli_open does so for the ones that it opens. */
+int cli_derive(struct cli *cli, struct metric_context *context, struct metric_error *err);
 
 /* One line on stderr, led by the program's name. */
 void cli_note(const struct cli *cli, const char *format, ...) METRIC_PRINTF(2, 3);

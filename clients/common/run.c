@@ -72,9 +72,10 @@ static int open_origin(struct cli *cli, const struct metric_origin *origin, stru
         usleep(100000);
         rc = metric_context_open(&context, origin, 0, err);
     }
-    if (rc == 0)
-        METRIC_PUSH(cli->contexts, context);
-    return rc;
+    if (rc != 0)
+        return rc;
+    METRIC_PUSH(cli->contexts, context);
+    return cli_derive(cli, context, err);
 }
 
 static int set_zone(struct cli *cli, struct metric_error *err)
@@ -219,6 +220,7 @@ int cli_finish(struct cli *cli, int rc, struct metric_error *err)
         cli_note(cli, "%s", err->text);
     for (size_t i = 0; i < cli->contexts.count; i++)
         metric_context_close(cli->contexts.items[i]);
+    metric_derived_free(cli->derived);
     free(cli->contexts.items);
     free(cli->origins.items);
     free(cli->operands.items);

@@ -118,6 +118,7 @@ const struct cli_shared_option *cli_shared_options(struct cli *cli)
         {CLI_ZONE,            {'z', "hostzone",  NULL,        "use the time zone of the host or archive", CLI_FLAG, &cli->host_zone}},
         {CLI_ZONE,            {'Z', "timezone",  "ZONE",      "use this zone: UTC, Asia/Tokyo or +05:30", CLI_TEXT, &cli->zone}},
         {CLI_ALL,             {0,   "all",       NULL,        "take in costly metrics, which subtrees leave out", CLI_FLAG, &cli->all}},
+        {CLI_DERIVED,         {0,   "derived",   "FILE",      "define derived metrics from a file or a folder", CLI_CALL, .call = cli_take_derived}},
         {CLI_FORMAT,          {0,   "format",    "FORMAT",    "text, csv, or json (one object a line)", CLI_CALL, .call = take_format}},
         {0,                   {'V', "version",   NULL,        "print the version"}},
         {0,                   {'?', "help",      NULL,        "print this"}},

@@ -19,6 +19,7 @@ static const struct cli_option options[] = {
     {'T', "helptext", NULL,    "show the long help", CLI_FLAG, &show.help},
     {'l', "labels",   NULL,    "show labels", CLI_FLAG, &show.labels},
     {'k', "search",   "WORDS", "only metrics whose name or help has all these words", CLI_TEXT, &search},
+    {'c', "derived",  "FILE",  "define derived metrics from a file or a folder", CLI_CALL, .call = cli_take_derived},
     {'v', "verify",   NULL,    "fetch, and report only the metrics that fail", CLI_FLAG, &verify},
     {'m', "pmid",     NULL,    "metricd has no PMIDs: a metric's name is its identity", CLI_REFUSED},
     {'M', "fullpmid", NULL,    "metricd has no PMIDs: a metric's name is its identity", CLI_REFUSED},
@@ -118,7 +119,7 @@ static int run(struct cli *cli, struct metric_error *err)
 
     show.values |= verify;
     show.oneline |= search && !show.help;
-    if (cli_open(cli, err) < 0 || get_sample(cli, &sample, err) != 0)
+    if (cli_open(cli, err) < 0 || get_sample(cli, &sample, err) != 0 || !sample)
         return err->code;
     show.host_labels = metric_arena_strdup(&cli->arena, metric_context_about(cli->contexts.items[0])->labels);
 

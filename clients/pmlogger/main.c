@@ -42,7 +42,7 @@ static const struct cli_program program = {
     "pmlogger -h web1 -h web2 fleet          two hosts, into fleet/web1 and fleet/web2\n"
     "pmval -a history -S -1h mem.freemem     then replay it with any client\n",
     options,
-    CLI_HOST | CLI_MANY | CLI_WAITS | CLI_ALL,
+    CLI_HOST | CLI_MANY | CLI_WAITS | CLI_ALL | CLI_DERIVED,
 };
 
 /* A plain number counts samples. As in PCP, "10M" is bytes and "10min" is time. */

@@ -33,6 +33,10 @@ daemon is there, it says so once and runs the default agents itself.
 *--all*
 	Take in costly metrics, which subtrees and globs otherwise leave out.
 
+*--derived* _FILE_
+	Define derived metrics from a file, a folder, or several with colons between
+	them. See *metricd-derived*(5).
+
 # TIME
 
 An interval is a sum of terms, such as *0.5*, *500ms*, *1h30m* or *PT1H30M*.
@@ -79,6 +83,10 @@ Control characters, and bytes that are not UTF-8, are shown as \\x_NN_. In CSV,
 text that a spreadsheet would take for a formula is led by an apostrophe.
 
 # ENVIRONMENT
+
+*METRICD_DERIVED*
+	Derived metrics for every client, as for *--derived*. If it is not set,
+	*PCP_DERIVED_CONFIG* is used.
 
 *METRICD_SOCKET*
 	The default socket. Without it, clients try the user's own

@@ -34,6 +34,9 @@ of its values, which does not change the exit status.
 *-k*, *--search* _WORDS_
 	Only metrics whose name or help has all the words, in any case.
 
+*-c*, *--derived* _FILE_
+	Define derived metrics. See *metricd-derived*(5).
+
 *-v*, *--verify*
 	Fetch, and report only the metrics that fail.
 

@@ -133,8 +133,8 @@ static int64_t closing_time(const struct metric_sampler *sampler, bool any_expec
     return sampler->due + (half < grace_among_many ? half : grace_among_many);
 }
 
-/* Returns 1 if the round is complete, 0 if its time ran out, or a code. */
-static int fill_round(struct metric_sampler *sampler, int fd, struct metric_error *err)
+/* Returns 1 if the round is complete, 0 if its time ran out, or a code. With `call_by`, it is the caller who waits. */
+static int fill_round(struct metric_sampler *sampler, int fd, int64_t *call_by, struct metric_error *err)
 {
     size_t count = sampler->round.count;
 
@@ -156,6 +156,10 @@ static int fill_round(struct metric_sampler *sampler, int fd, struct metric_erro
         int64_t deadline = closing_time(sampler, awaited > 0);
         if (looked && metric_time_monotonic() >= deadline)
             return 0;
+        if (call_by && metric_time_monotonic() < deadline) {
+            *call_by = deadline < *call_by ? deadline : *call_by;
+            return metric_fail(err, METRIC_EAGAIN, "%s", metric_strerror(METRIC_EAGAIN));
+        }
         if (metric_context_wait(sampler->contexts, count, fd, deadline))
             return metric_fail(err, METRIC_EAGAIN, "%s", metric_strerror(METRIC_EAGAIN));
     }
@@ -214,15 +218,15 @@ static bool needs_priming(const struct metric_sampler *sampler)
     return false;
 }
 
-int metric_sampler_next(struct metric_sampler *sampler, int fd, const struct metric_round **out,
-                        struct metric_error *err)
+static int next_round(struct metric_sampler *sampler, int fd, int64_t *call_by, const struct metric_round **out,
+                      struct metric_error *err)
 {
     if ((sampler->window.samples && sampler->given == sampler->window.samples) ||
         (sampler->live && sampler->started && !sampler->window.interval))
         return metric_fail(err, METRIC_EEND, "%s", metric_strerror(METRIC_EEND));
     for (;;) {
         bool first = !sampler->started;
-        int rc = fill_round(sampler, fd, err);
+        int rc = fill_round(sampler, fd, call_by, err);
 
         if (rc < 0)
             return rc;
@@ -233,4 +237,16 @@ int metric_sampler_next(struct metric_sampler *sampler, int fd, const struct met
     sampler->round.number = sampler->given++;
     *out = &sampler->round;
     return 0;
+}
+
+int metric_sampler_next(struct metric_sampler *sampler, int fd, const struct metric_round **out,
+                        struct metric_error *err)
+{
+    return next_round(sampler, fd, NULL, out, err);
+}
+
+int metric_sampler_poll(struct metric_sampler *sampler, int64_t *deadline, const struct metric_round **out,
+                        struct metric_error *err)
+{
+    return next_round(sampler, -1, deadline, out, err);
 }

@@ -2,6 +2,7 @@
 #include "live.h"
 
 #include "archive/module.h"
+#include "expr/derivation.h"
 #include "model/thread.h"
 
 #include <errno.h>
@@ -17,8 +18,10 @@ int metric_context_open(struct metric_context **out, const struct metric_origin 
 
 void metric_context_close(struct metric_context *context)
 {
-    if (context)
-        context->ops->close(context);
+    if (!context)
+        return;
+    derivation_free(context->derivation);
+    context->ops->close(context);
 }
 
 const struct metric_about *metric_context_about(const struct metric_context *context)
@@ -29,12 +32,16 @@ const struct metric_about *metric_context_about(const struct metric_context *con
 int metric_context_describe(struct metric_context *context, const struct metric_query *query,
                             struct metric_catalog **out, struct metric_error *err)
 {
+    if (derivation_applies(context, query))
+        return derivation_describe(context, query, out, err);
     return context->ops->describe(context, query, out, err);
 }
 
 int metric_context_fetch(struct metric_context *context, const struct metric_query *query, int64_t time,
                          struct metric_sample **out, struct metric_error *err)
 {
+    if (derivation_applies(context, query))
+        return derivation_fetch(context, query, time, out, err);
     return context->ops->fetch(context, query, time, out, err);
 }
 
@@ -80,10 +87,11 @@ char *metric_context_suggest(struct metric_context *context, const char *name)
     struct metric_catalog *catalog;
     struct metric_error err;
 
-    if (metric_context_describe(context, &(struct metric_query){1, &everything, METRIC_QUERY_ALL}, &catalog, &err) < 0)
+    if (context->ops->describe(context, &(struct metric_query){1, &everything, METRIC_QUERY_ALL}, &catalog, &err) < 0)
         return NULL;
     for (size_t i = 0; i < catalog->count; i++)
         offer_name_and_subtrees(&suggestion, catalog->descs[i].name, i ? catalog->descs[i - 1].name : "", &arena);
+    derivation_offer_names(context, &suggestion);
 
     const char *by_ends = !suggestion.best || suggestion.distance > 2 ? find_by_ends(catalog, name) : NULL;
     char *best = metric_strdup(by_ends ? by_ends : suggestion.best);
@@ -95,6 +103,8 @@ char *metric_context_suggest(struct metric_context *context, const char *name)
 int metric_stream_open(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
                        const struct metric_window *window, struct metric_error *err)
 {
+    if (derivation_applies(context, query))
+        return derivation_stream_open(out, context, query, window, err);
     return context->ops->stream_open(out, context, query, window, err);
 }
 

@@ -9,6 +9,7 @@
 struct metric_context {
     const struct context_ops *ops;
     struct metric_about about;
+    struct derivation *derivation; /* NULL until derived metrics come into it */
 };
 
 struct metric_stream {

@@ -52,6 +52,10 @@ int metric_sampler_open(struct metric_sampler **out, struct metric_context *cons
  * METRIC_EAGAIN as soon as `fd` (unless -1) is readable; or an error. */
 int metric_sampler_next(struct metric_sampler *sampler, int fd, const struct metric_round **out,
                         struct metric_error *err);
+/* The same for a loop with several samplers, which does its own metric_context_wait. It never waits: without a round
+ * it returns METRIC_EAGAIN, and lowers the monotonic `*deadline` to the time by which it must be called again. */
+int metric_sampler_poll(struct metric_sampler *sampler, int64_t *deadline, const struct metric_round **out,
+                        struct metric_error *err);
 void metric_sampler_close(struct metric_sampler *sampler);
 
 #endif

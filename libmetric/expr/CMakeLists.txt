@@ -1,0 +1,10 @@
+# The engine is part of libmetric. What needs a further library is a module, which is loaded when it is first used.
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+
+set(ready ${PROJECT_SOURCE_DIR}/conf/derived/ready.conf)
+set_source_files_properties(definitions.c TARGET_DIRECTORY metric-objects PROPERTIES OBJECT_DEPENDS ${ready}
+                            COMPILE_DEFINITIONS READY_DEFINITIONS="${ready}")
+install(FILES ${ready} DESTINATION ${CMAKE_INSTALL_DATADIR}/metricd/derived)
+
+metricd_module(module-regex modules regex regex/regex.c)
+target_link_libraries(module-regex PRIVATE PkgConfig::pcre2)

@@ -1,0 +1,52 @@
+/* Text to tokens, one statement at a time, with macros pasted in. */
+#ifndef EXPR_LEXER_H
+#define EXPR_LEXER_H
+
+#include "expr.h"
+
+enum { LEXER_MOST_NESTED_MACROS = 16, LEXER_MOST_PASTED = 4 << 20, LEXER_LONGEST_TOKEN = 16384 };
+
+enum token_kind {
+    TOKEN_END,
+    TOKEN_WORD,
+    TOKEN_QUOTED, /* 'any text', [an instance] or /a pattern/ */
+    TOKEN_NUMBER,
+    TOKEN_STRING,
+    TOKEN_SIGN,
+    TOKEN_VARIABLE, /* $name, where that is no macro */
+};
+
+struct token {
+    enum token_kind kind;
+    const char *text;
+    struct expr_place place;
+};
+
+struct lexer {
+    bool rules; /* else a derived metric, which has no macros */
+    struct metric_arena *arena;
+    const struct expr_macros *macros;
+    const char *inputs[1 + LEXER_MOST_NESTED_MACROS]; /* the text, and the macros that are being pasted */
+    size_t depth, pasted;
+    struct expr_place place;
+    const char *problem;
+    struct expr_place problem_place;
+    struct metric_buffer text;
+    METRIC_VECTOR(struct token) tokens;
+};
+
+struct expr_macros {
+    struct expr_names names;
+    METRIC_VECTOR(const char *) texts; /* by slot */
+};
+
+/* Both strings are borrowed. */
+void expr_macros_define(struct expr_macros *macros, const char *name, const char *text);
+void expr_macros_free(struct expr_macros *macros);
+
+/* Sets `tokens` to those of the next statement and a TOKEN_END. After an error it is at the statement after. */
+int lexer_statement(struct lexer *lexer, struct metric_error *err);
+bool lexer_finished(const struct lexer *lexer);
+void lexer_free(struct lexer *lexer);
+
+#endif

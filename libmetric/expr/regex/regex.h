@@ -1,0 +1,28 @@
+/* Patterns for instances' names. PCRE2 is in a module, so that only a program with a pattern loads it. */
+#ifndef EXPR_REGEX_H
+#define EXPR_REGEX_H
+
+#include <metric/error.h>
+#include <stdbool.h>
+
+/* The module's own struct begins with this. */
+struct expr_regex {
+    /* 1 or 0; or -1 if the match took more than its limit of work. */
+    int (*match)(struct expr_regex *regex, const char *text);
+    void (*free)(struct expr_regex *regex);
+};
+
+/* The module's one symbol. */
+struct expr_regex_module {
+    int (*compile)(struct expr_regex **out, const char *pattern, struct metric_error *err);
+};
+
+extern const struct expr_regex_module expr_regex_module;
+
+static inline void expr_regex_free(struct expr_regex *regex)
+{
+    if (regex)
+        regex->free(regex);
+}
+
+#endif

@@ -1,0 +1,211 @@
+/* The operators that look back: rates, differences, edges and earlier samples. None looks across an epoch. */
+#include "rows.h"
+
+#include <metric/time.h>
+#include <stdlib.h>
+
+/* The operand's values at one evaluation; for OP_HISTORY, at the last `depth` of them. */
+struct snapshot {
+    size_t count, capacity;
+    uint64_t *ids;
+    struct expr_cell *cells;
+    struct metric_arena arena; /* copies of strings and histograms */
+    uint64_t epoch;
+    int64_t clock;
+    enum metric_type type;
+    double scale;
+};
+
+struct expr_memory {
+    struct snapshot snapshots[2];
+    size_t newest;
+};
+
+void expr_memory_free(struct expr_memory *memory)
+{
+    for (size_t i = 0; memory && i < 2; i++) {
+        free(memory->snapshots[i].ids);
+        free(memory->snapshots[i].cells);
+        metric_arena_free(&memory->snapshots[i].arena);
+    }
+    free(memory);
+}
+
+static void begin_snapshot(struct snapshot *snapshot, size_t count, size_t depth)
+{
+    if (count > snapshot->capacity) {
+        free(snapshot->ids);
+        free(snapshot->cells);
+        snapshot->capacity = count + count / 4;
+        snapshot->ids = metric_alloc(snapshot->capacity, sizeof *snapshot->ids);
+        snapshot->cells = metric_alloc(snapshot->capacity, depth * sizeof *snapshot->cells);
+    }
+    snapshot->count = count;
+    if (snapshot->arena.chunks)
+        metric_arena_free(&snapshot->arena);
+}
+
+static void own_cells(struct snapshot *snapshot, struct expr_cell *cells, size_t count)
+{
+    for (size_t i = 0; snapshot->type >= METRIC_STRING && i < count; i++) {
+        if (cells[i].state != CELL_KNOWN)
+            continue;
+        if (snapshot->type == METRIC_STRING)
+            cells[i].datum.s = metric_arena_strdup(&snapshot->arena, cells[i].datum.s);
+        else
+            cells[i].datum.h = metric_histogram_copy(cells[i].datum.h, &snapshot->arena);
+    }
+}
+
+/* Members nearly always come in the order of last time, so the search goes on from the last find. */
+static size_t recall(const struct snapshot *before, uint64_t id, bool by_rising_id, size_t *next)
+{
+    if (by_rising_id) {
+        while (*next < before->count && before->ids[*next] < id)
+            ++*next;
+        return *next < before->count && before->ids[*next] == id ? *next : SIZE_MAX;
+    }
+    for (size_t i = 0, at = *next; i < before->count; i++, at++) {
+        at = at < before->count ? at : 0;
+        if (before->ids[at] == id) {
+            *next = at + 1;
+            return at;
+        }
+    }
+    return SIZE_MAX;
+}
+
+static struct expr_cell histogram_change(const struct metric_histogram *before, const struct metric_histogram *after,
+                                         struct metric_arena *arena)
+{
+    if (before->buckets != after->buckets)
+        return expr_unknown;
+    uint64_t *counts = metric_arena_alloc(arena, after->buckets, sizeof *counts);
+    for (size_t i = 0; i < after->buckets; i++) {
+        if (after->counts[i] < before->counts[i] || after->bounds[i] != before->bounds[i])
+            return expr_unknown;
+        counts[i] = after->counts[i] - before->counts[i];
+    }
+    struct metric_histogram *change = metric_arena_alloc(arena, 1, sizeof *change);
+    *change = (struct metric_histogram){after->buckets, after->bounds, counts, after->sum - before->sum};
+    return (struct expr_cell){{.h = change}};
+}
+
+static struct expr_cell rescale_histogram(struct expr_cell cell, double scale, struct metric_arena *arena)
+{
+    if (cell.state != CELL_KNOWN || scale == 1)
+        return cell;
+    struct metric_histogram *copy = (struct metric_histogram *)metric_histogram_copy(cell.datum.h, arena);
+    for (size_t i = 0; i < copy->buckets; i++)
+        ((double *)copy->bounds)[i] *= scale;
+    copy->sum *= scale;
+    return (struct expr_cell){{.h = copy}};
+}
+
+static struct expr_cell change_between(const struct expr_node *node, const struct snapshot *then, struct snapshot *now,
+                                       struct expr_cell before, struct expr_cell after)
+{
+    if (before.state != CELL_KNOWN || after.state != CELL_KNOWN)
+        return before.state > after.state ? before : after;
+    if (node->op == OP_RISING || node->op == OP_FALLING)
+        return expr_truth(expr_is(before, node->op == OP_FALLING) && expr_is(after, node->op == OP_RISING));
+    if (now->type == METRIC_HISTOGRAM)
+        return rescale_histogram(histogram_change(before.datum.h, after.datum.h, &now->arena), now->scale, &now->arena);
+
+    long double change = expr_number(now->type, after.datum) - expr_number(now->type, before.datum);
+    if (change < 0 && node->operands[0]->type.semantics == METRIC_COUNTER)
+        return expr_unknown;
+    if (node->op == OP_DELTA)
+        return expr_typed(node->type.type, change);
+    if (now->clock <= then->clock)
+        return expr_missing;
+    return expr_real((double)change * now->scale / ((double)(now->clock - then->clock) / METRIC_SECOND));
+}
+
+/* Hosts may give one metric in different types and scales, so a reading goes by each one's own descriptor. */
+static void describe_operand(struct snapshot *now, const struct expr_node *node, const struct expr_row *from,
+                             const struct expr_env *env)
+{
+    const struct metric_result *result =
+        node->op == OP_READING ? env->hosts[from->host].results[node->operands[0]->slot] : NULL;
+
+    now->type = result ? result->desc->type : node->operands[0]->type.type;
+    now->scale =
+        result ? metric_units_factor(result->desc->units, metric_units_base(result->desc->units)) : node->scales[0];
+    now->clock = from->clock ? from->clock : env->clock;
+    now->epoch = node->op == OP_RISING || node->op == OP_FALLING ? 0 : from->epoch;
+}
+
+static void fill_gauge(const struct expr_node *node, struct expr_row *row, const struct expr_row *from,
+                       struct snapshot *now)
+{
+    begin_snapshot(now, 0, 1);
+    for (uint32_t i = 0; i < from->count; i++) {
+        struct expr_cell cell = from->cells[i];
+
+        if (cell.state == CELL_KNOWN && now->type == METRIC_HISTOGRAM)
+            cell = rescale_histogram(cell, now->scale, &now->arena);
+        else if (cell.state == CELL_KNOWN && now->type != METRIC_STRING)
+            cell = expr_real((double)expr_number(now->type, cell.datum) * now->scale);
+        *expr_row_add(node, row, &from->members[i], i, EXPR_NONE) = cell;
+    }
+}
+
+static void fill_from_snapshots(const struct expr_node *node, struct expr_row *row, const struct expr_row *from,
+                                const struct snapshot *then, struct snapshot *now, const struct expr_env *env)
+{
+    size_t depth = node->skipped + node->width, next = 0;
+    bool comparable = then->epoch == now->epoch && then->type == now->type && then->scale == now->scale;
+    bool by_rising_id = !node->type.listed && (node->host_count == 1 || !env->rules);
+
+    begin_snapshot(now, from->count, depth);
+    for (uint32_t i = 0; i < from->count; i++) {
+        struct expr_cell *kept = &now->cells[i * depth];
+        struct expr_cell *cells = expr_row_add(node, row, &from->members[i], i, EXPR_NONE);
+
+        now->ids[i] = node->type.indom || node->type.listed ? from->members[i].id : 0;
+        size_t at = comparable ? recall(then, now->ids[i], by_rising_id, &next) : SIZE_MAX;
+        const struct expr_cell *earlier = at == SIZE_MAX ? NULL : &then->cells[at * depth];
+
+        for (size_t j = 0; j < depth; j++)
+            if (node->op != OP_HISTORY)
+                kept[j] = from->cells[i * depth + j];
+            else
+                kept[j] = j == 0 ? from->cells[i] : earlier ? earlier[j - 1] : expr_missing;
+        own_cells(now, kept, depth);
+        for (size_t j = 0; j < node->width; j++)
+            cells[j] = node->op == OP_HISTORY
+                           ? kept[node->skipped + j]
+                           : change_between(node, then, now, earlier ? earlier[j] : expr_missing, kept[j]);
+    }
+}
+
+static bool has_values(const struct expr_row *row)
+{
+    for (size_t i = 0; i < row->count; i++)
+        if (row->cells[i].state != CELL_MISSING)
+            return true;
+    return false;
+}
+
+void expr_fill_remembering(struct expr_node *node, size_t index, const struct expr_env *env)
+{
+    const struct expr_row *from = expr_row(node->operands[0], index);
+    struct expr_row *row = &node->rows[index];
+
+    if (!row->memory)
+        row->memory = metric_alloc(1, sizeof *row->memory);
+    struct snapshot *then = &row->memory->snapshots[row->memory->newest];
+    struct snapshot *now = &row->memory->snapshots[!row->memory->newest];
+
+    describe_operand(now, node, from, env);
+    expr_row_begin(node, row, from->count, from);
+    if (node->op == OP_READING &&
+        (node->raw || node->operands[0]->type.semantics != METRIC_COUNTER || now->type == METRIC_STRING))
+        fill_gauge(node, row, from, now);
+    else
+        fill_from_snapshots(node, row, from, then, now, env);
+    /* Among an archive's records, those of other metrics come between two of this one. */
+    if (env->rules || env->hosts->gap || has_values(from))
+        row->memory->newest = !row->memory->newest;
+}

@@ -1,0 +1,106 @@
+/* Trees: walking and releasing them, and the table of the metrics that they name. */
+#include "rows.h"
+
+#include "regex/regex.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <uthash.h>
+
+struct expr_name {
+    size_t slot;
+    UT_hash_handle hh;
+};
+
+int expr_fail(struct expr_place place, struct metric_error *err, const char *format, ...)
+{
+    char text[sizeof err->text];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    metric_fail(err, -EINVAL, "%.200s:%u:%u: %s", place.file, place.line, place.column, text);
+    return -EINVAL;
+}
+
+void expr_walk(struct expr_node *node, void (*visit)(struct expr_node *node, void *state), void *state)
+{
+    visit(node, state);
+    for (size_t i = 0; i < METRIC_COUNT(node->operands) && node->operands[i]; i++)
+        expr_walk(node->operands[i], visit, state);
+}
+
+static void forget_node(struct expr_node *node, void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; node->rows && i < expr_row_count(node); i++) {
+        free(node->rows[i].members);
+        free(node->rows[i].cells);
+        expr_memory_free(node->rows[i].memory);
+    }
+    free(node->rows);
+    node->rows = NULL;
+}
+
+void expr_forget(struct expr_node *node)
+{
+    expr_walk(node, forget_node, NULL);
+}
+
+void expr_pool_free(struct expr_pool *pool)
+{
+    for (struct expr_node *node = pool->newest; node; node = node->next_made) {
+        forget_node(node, NULL);
+        expr_regex_free(node->regex);
+    }
+    pool->newest = NULL;
+    metric_arena_free(&pool->arena);
+}
+
+size_t expr_names_find(const struct expr_names *names, const char *name)
+{
+    struct expr_name *entry;
+
+    HASH_FIND_STR(names->index, name, entry);
+    return entry ? entry->slot : SIZE_MAX;
+}
+
+size_t expr_names_add(struct expr_names *names, const char *name)
+{
+    size_t slot = expr_names_find(names, name);
+
+    if (slot != SIZE_MAX)
+        return slot;
+    struct expr_name *entry = metric_alloc(1, sizeof *entry);
+    entry->slot = names->list.count;
+    HASH_ADD_KEYPTR(hh, names->index, name, strlen(name), entry);
+    METRIC_PUSH(names->list, name);
+    return entry->slot;
+}
+
+static void bind_node(struct expr_node *node, void *names)
+{
+    if (node->op == OP_METRIC || node->op == OP_DEFINED)
+        node->slot = expr_names_add(names, node->name);
+}
+
+void expr_names_bind(struct expr_names *names, struct expr_node *tree)
+{
+    expr_walk(tree, bind_node, names);
+}
+
+void expr_names_free(struct expr_names *names)
+{
+    struct expr_name *entry = names->index;
+
+    HASH_CLEAR(hh, names->index);
+    for (struct expr_name *next; entry; entry = next) {
+        next = entry->hh.next;
+        free(entry);
+    }
+    free(names->list.items);
+    *names = (struct expr_names){0};
+}
