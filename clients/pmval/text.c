@@ -55,6 +55,38 @@ void text_header_end(const struct pmval *pmval)
                (double)window->interval / METRIC_SECOND);
 }
 
+/* Four digits, as "%#.4g" gives them, or "%.3E" below 0.1 and above 9999. printf would take a third of a replay's
+ * time, so it is left with only the values that are extreme, or too close to a rounding boundary. */
+static void add_real(struct metric_buffer *cell, double value)
+{
+    bool scientific = fabs(value) < 0.1 || fabs(value) >= 9999.5;
+    double scaled = fabs(value);
+    int exponent = 3;
+    char text[16], *end = text;
+
+    for (; scaled >= 10000 && exponent < 30; exponent++)
+        scaled /= 10;
+    for (; scaled < 1000 && exponent > -30; exponent--)
+        scaled *= 10;
+
+    int digits = scaled >= 1000 && scaled < 9999 ? (int)(scaled + 0.5) : 0;
+    if (!digits || fabs(scaled - digits) > 0.499999 || (exponent == -1 && scientific) ||
+        (exponent < -1 && !scientific)) {
+        metric_buffer_printf(cell, scientific ? "%.3E" : "%#.4g", value);
+        return;
+    }
+    end = stpcpy(stpcpy(end, value < 0 ? "-" : ""), exponent == -1 ? "0." : "");
+    for (int i = 0, unit = 1000; i < 4; i++, unit /= 10) {
+        *end++ = (char)('0' + digits / unit % 10);
+        if (i == (scientific ? 0 : exponent))
+            *end++ = '.';
+    }
+    if (scientific)
+        end = mempcpy(end, (char[]){'E', exponent < 0 ? '-' : '+', '0' + abs(exponent) / 10, '0' + abs(exponent) % 10},
+                      4);
+    metric_buffer_add(cell, text, (size_t)(end - text));
+}
+
 static void add_cell(struct metric_buffer *cell, const struct pmval *pmval, enum metric_type type,
                      union metric_datum datum)
 {
@@ -69,7 +101,7 @@ static void add_cell(struct metric_buffer *cell, const struct pmval *pmval, enum
     else if (datum.d == 0)
         metric_buffer_add_text(cell, "0.0");
     else
-        metric_buffer_printf(cell, fabs(datum.d) < 0.1 || fabs(datum.d) >= 9999.5 ? "%.3E" : "%#.4g", datum.d);
+        add_real(cell, datum.d);
 }
 
 static char *title_for(const struct pmval *pmval, const struct metric_reading *reading, const struct metric_desc *desc,
@@ -207,17 +239,22 @@ int text_round(void *state, const struct metric_round *round, struct metric_erro
     (void)err;
     if (!has_all_columns(pmval, round))
         renew_columns(pmval, round, (int)strlen(time.text) + (time.text[0] != '\0'));
-    printf("%s%s", time.text, time.text[0] ? " " : "");
+    if (time.text[0]) {
+        fputs_unlocked(time.text, stdout);
+        putchar_unlocked(' ');
+    }
     for (size_t i = 0; any_values && i < pmval->columns.count; i++) {
-        fputs(i ? " " : "", stdout);
+        if (i)
+            putchar_unlocked(' ');
         print_cell(pmval, reading_of(pmval, round, pmval->columns.items[i].watched), &pmval->columns.items[i]);
     }
-    fputs(any_values ? "" : "No values available", stdout);
+    if (!any_values)
+        fputs("No values available", stdout);
     if (problem) {
         fputs(" (", stdout);
         print_visible(problem);
         putchar(')');
     }
-    putchar('\n');
+    putchar_unlocked('\n');
     return 0;
 }

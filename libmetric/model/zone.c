@@ -101,36 +101,79 @@ struct metric_time_text metric_zone_name(void)
     return strcmp(out.text, "+00:00") == 0 ? (struct metric_time_text){"UTC"} : out;
 }
 
+static char *put_digits(char *out, long number, int width)
+{
+    for (int i = width; i-- > 0; number /= 10)
+        out[i] = (char)('0' + number % 10);
+    return out + width;
+}
+
+static char *put_pair(char *out, long first, long second)
+{
+    out = put_digits(out, first, 2);
+    *out++ = ':';
+    return put_digits(out, second, 2);
+}
+
+/* Our own conversions, and those that a replay needs for every row, since strftime is slow. NULL for any other. */
+static char *convert(char *out, const char *at, const struct tm *fields, long nanoseconds)
+{
+    switch (*at) {
+    case 'f':
+        return put_digits(out, nanoseconds / 1000, 6);
+    case 'L':
+        return put_digits(out, nanoseconds / METRIC_MILLISECOND, 3);
+    case 'Y':
+        return put_digits(out, fields->tm_year + 1900, 4);
+    case 'm':
+        return put_digits(out, fields->tm_mon + 1, 2);
+    case 'd':
+        return put_digits(out, fields->tm_mday, 2);
+    case 'T':
+        out = put_pair(out, fields->tm_hour, fields->tm_min);
+        *out++ = ':';
+        return put_digits(out, fields->tm_sec, 2);
+    case ':':
+        if (at[1] != 'z')
+            return NULL;
+        *out++ = fields->tm_gmtoff < 0 ? '-' : '+';
+        return put_pair(out, labs(fields->tm_gmtoff) / 3600, labs(fields->tm_gmtoff) / 60 % 60);
+    default:
+        return NULL;
+    }
+}
+
 struct metric_time_text metric_time_format(int64_t time, const char *format)
 {
+    enum { LONGEST_CONVERSION = 8 };
     struct metric_time_text out = {""};
-    struct metric_buffer expanded = {0};
+    char expanded[4 * sizeof out.text], *end = expanded;
     long nanoseconds;
     struct tm fields = local_fields(time, &nanoseconds);
+    bool finished = true;
 
     for (const char *at = format; *at; at++) {
+        if (end + LONGEST_CONVERSION >= expanded + sizeof expanded)
+            return out;
         if (at[0] != '%' || !at[1]) {
-            metric_buffer_add(&expanded, at, 1);
-        } else if (*++at == 'f') {
-            metric_buffer_printf(&expanded, "%06ld", nanoseconds / 1000);
-        } else if (*at == 'L') {
-            metric_buffer_printf(&expanded, "%03ld", nanoseconds / METRIC_MILLISECOND);
-        } else if (at[0] == ':' && at[1] == 'z') {
-            long minutes = labs(fields.tm_gmtoff) / 60;
-            metric_buffer_printf(&expanded, "%c%02ld:%02ld", fields.tm_gmtoff < 0 ? '-' : '+', minutes / 60,
-                                 minutes % 60);
-            at++;
-        } else {
-            metric_buffer_add(&expanded, at - 1, 2);
+            *end++ = *at;
+            continue;
         }
+
+        char *converted = convert(end, ++at, &fields, nanoseconds);
+        end = converted ? converted : mempcpy(end, at - 1, 2);
+        at += converted && *at == ':';
+        finished = finished && converted;
     }
-    if (strftime(out.text, sizeof out.text, metric_buffer_text(&expanded), &fields) == 0)
+    *end = '\0';
+    if (finished && end < expanded + sizeof out.text)
+        memcpy(out.text, expanded, (size_t)(end - expanded) + 1);
+    else if (strftime(out.text, sizeof out.text, expanded, &fields) == 0)
         out.text[0] = '\0';
-    metric_buffer_free(&expanded);
     return out;
 }
 
 struct metric_time_text metric_time_format_iso(int64_t time)
 {
-    return metric_time_format(time, "%Y-%m-%dT%H:%M:%S.%f%:z");
+    return metric_time_format(time, "%Y-%m-%dT%T.%f%:z");
 }

@@ -1,6 +1,7 @@
 """Replay: steps, edges, gaps, clocks, reductions and following."""
 
 import lzma
+import random
 import subprocess
 import time
 
@@ -206,3 +207,15 @@ def test_the_archive_of_version_1_still_opens():
     expected = lzma.decompress(archive.with_suffix(".jsonl.xz").read_bytes()).decode()
     assert run("pmdumplog", "--format", "json", "-Ldehim", archive).stdout == expected
     assert "no damage; 63 rows in 3 blocks" in run("pmlogcheck", archive).stdout
+
+
+def test_reals_are_shown_as_printf_would_show_them(folder):
+    chance = random.Random(1)
+    reals = [chance.choice([1, -1]) * 10 ** chance.uniform(-8, 12) for _ in range(3000)]
+    reals += [0.1, 0.099996, 0.99996, 1.0005, 2.5, 1000, 1234.5, 9999.4, 9999.5, 99995, 1e-300, 1e300]
+    script = Script().metric("r", "double", "instant")
+    for second, real in enumerate(reals):
+        script.row(second, r=real)
+    script.write(folder)
+    shown = [line.split()[1] for line in run("pmval", "-a", folder, "r").stdout.splitlines()[-len(reals):]]
+    assert shown == [("%.3E" if abs(real) < 0.1 or abs(real) >= 9999.5 else "%#.4g") % real for real in reals]
