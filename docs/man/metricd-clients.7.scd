@@ -28,7 +28,8 @@ daemon is there, it says so once and runs the default agents itself.
 	the client and as its user.
 
 *-a*, *--archive* _ARCHIVE_
-	A recording.
+	A recording: a folder of *pmlogger*(1) or one file of it, an archive of PCP's
+	or a folder of those, or a list with commas. It is read as one timeline.
 
 *--all*
 	Take in costly metrics, which subtrees and globs otherwise leave out.
@@ -69,6 +70,25 @@ second.
 *-z*, *--hostzone*; *-Z*, *--timezone* _ZONE_
 	Read and show times in the zone of the host, or in one such as *UTC*,
 	*Asia/Tokyo*, *+05:30* or *EST+5*.
+
+# REPLAY
+
+At each step a counter lies on the line between its records on either side, and
+any other metric has its earlier value. Nothing crosses a gap. Unless a start or
+an end is given, the first and last rows are the first and last records.
+
+*--records*
+	The records themselves, and not even steps.
+
+*--reduce* *min*|*max*|*mean*
+	Of all the records in each step, with counters first turned into rates from
+	record to record. A row has the time at which its step ends.
+
+*--follow*
+	At the end of the archive, wait for more. Add *-O -0* to begin there.
+
+*--real-time*
+	Give one step in each *-t*.
 
 # OUTPUT
 

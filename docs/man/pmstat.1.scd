@@ -38,6 +38,9 @@ and JSON always have it.
 *-x*, *--xcpu*
 	Show waiting (*wa*) and stolen (*st*) time apart.
 
+*-P*, *--pause*
+	The same as *--real-time*.
+
 *-l*, *--suffix*
 	Accepted for PCP's sake. Host names are always shown whole.
 

@@ -40,6 +40,12 @@ the host and every digit.
 *-X*, *--timestamp*
 	Start each row with the date and time.
 
+*-U*, *--no-interpolation* _ARCHIVE_
+	The same as *-a* _ARCHIVE_ *--records*.
+
+*-d*, *--delay*
+	The same as *--real-time*.
+
 For sources, time windows and formats, see *metricd-clients*(7).
 
 # EXAMPLES
