@@ -6,3 +6,6 @@ set_target_properties(write-archive PROPERTIES ENABLE_EXPORTS ON)
 
 add_executable(prolong-archive prolong.c pcp_writer.c)
 target_link_libraries(prolong-archive PRIVATE metric)
+
+add_executable(repeat-archive repeat.c)
+target_link_libraries(repeat-archive PRIVATE archive-objects metric m)
