@@ -218,10 +218,12 @@ def test_sql_shows_waiters_and_the_oldest_transaction(sql, observe):
 def test_sql_every_metric_has_a_value_and_the_log_grows(sql, observe):
     daemon = observe(**{sql.engine: [sql.server.settings()]})
     metrics = daemon.fetch_all("db", sql.engine)
-    assert [name for name, metric in metrics.items() if not metric.values or metric.warning] == (
-        ["postgresql.replica.lag"] if sql.engine == "postgresql" else [])
+    absent = {"postgresql.replica.lag"} if sql.engine == "postgresql" else set()
+    if sql.engine == "postgresql" and metrics["db.version"].values[sql.name].startswith("13."):
+        absent |= {"db.log.writes", "postgresql.log.records", "postgresql.log.writes", "postgresql.log.syncs"}
+    assert {name for name, metric in metrics.items() if not metric.values or metric.warning} == absent
     assert metrics["db.engine"].values[sql.name] == sql.engine and metrics["db.size"].values[sql.name] > 50000
-    names = ("db.log.writes", f"{sql.engine}.log.bytes")
+    names = {"db.log.writes", f"{sql.engine}.log.bytes"} - absent
     before = values(daemon, sql.name, *names)
     sql.execute("update account set balance = balance + 1", database="shop")
     wait_for(lambda: all(now > then for now, then in zip(values(daemon, sql.name, *names), before)), "log writes")

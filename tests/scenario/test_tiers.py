@@ -15,7 +15,7 @@ TIERS = {"entry": "shop:handle/1", "logic": "shop:place/2", "db": ["shop:write/1
 TRACES = """{erlang:module_loaded(metricd_tiers), erlang:check_old_code(metricd_tiers),
              [P || P <- processes(), {current_function, {metricd_tiers, _, _}} <- [process_info(P, current_function)]],
              [{M, F, A} || M <- erlang:loaded() -- [metricd_tiers], {F, A} <- M:module_info(functions),
-                           erlang:trace_info({M, F, A}, traced) =/= {traced, false}],
+                           erlang:trace_info({M, F, A}, all) =/= {all, false}],
              [P || P <- [new_processes | processes()], {flags, [_ | _]} <- [erlang:trace_info(P, flags)]],
              erlang:system_info(trace_control_word)}"""
 NO_TRACES = "{false,false,[],[],[],0}"
@@ -102,19 +102,17 @@ def test_tiers_sample_one_request_in_n(node, time_tiers):
 
 def test_tiers_count_exceptions_and_killed_requests_but_no_work_outside_one(node, time_tiers):
     daemon = time_tiers()
-    node.eval("shop:write(fast), shop:crash(), shop:write(fast), exit(shop:stick(), kill)")
-    wait_for(lambda: counts(daemon) == {"entry": 2, "logic": 0, "db": 1}, "the killed request to end")
-    assert by_tier(daemon, "erlang.tier.exceptions") == {"entry": 2, "logic": 0, "db": 1}
+    node.eval("shop:write(fast), shop:crash(), shop:write(fast)")
+    assert counts(daemon) == by_tier(daemon, "erlang.tier.exceptions") == {"entry": 1, "logic": 0, "db": 1}
+    node.eval("exit(shop:stick(), kill)")  # which only some releases report as an exception
+    wait_for(lambda: counts(daemon)["entry"] + figure(daemon, "dropped") == 2, "the killed request to end")
 
 
-def test_tiers_give_up_a_request_whose_end_is_never_reported(node, time_tiers):
+def test_tiers_drop_what_was_timed_by_a_clock_that_jumped(node, time_tiers):
+    """Each erlang:now() is a microsecond after the last, so quick calls push that clock ahead."""
     daemon = time_tiers()
-    node.eval("""Stuck = shop:stick(),
-                 try [trace:process(S, Stuck, false, [all]) || S <- trace:session_info(Stuck)]
-                 catch error:undef -> erlang:trace(Stuck, false, [all]) end,
-                 exit(Stuck, kill)""")
-    wait_for(lambda: figure(daemon, "dropped") == 1, "the request to be given up")
-    assert counts(daemon)["entry"] == 0
+    node.eval("shop:hurry_clock(5000000), shop:rush(3)")
+    assert (counts(daemon)["entry"], figure(daemon, "dropped")) == (0, 3)
 
 
 def test_tiers_are_armed_again_after_a_reload(node, time_tiers):
@@ -144,14 +142,29 @@ def test_tiers_name_a_function_that_the_node_lacks(node, time_tiers):
     assert daemon.fetch("erlang.tier.time").warning == f"{SHOP}: {expected}"
 
 
-def test_tiers_give_way_to_another_tracer(node, time_tiers):
-    node.eval("Tracer = spawn(shop, hang, []), erlang:trace(whereis(init), true, [procs, {tracer, Tracer}])")
-    has_sessions = node.eval("list_to_integer(erlang:system_info(otp_release)) >= 27") == "true"
-    daemon = time_tiers("tracing" if has_sessions else "waiting: another tracer is at work on the node")
-    assert node.eval("erlang:trace_info({shop, handle, 1}, traced)") == "{traced,false}"
-    assert node.eval("erlang:trace_info(whereis(init), tracer) == {tracer, Tracer}") == "true"
-    node.eval("exit(Tracer, kill)")
+def test_tiers_work_beside_an_ordinary_tracer_and_give_way_to_a_rival(node, time_tiers):
+    node.eval("""Tracer = spawn(shop, hang, []), erlang:trace(processes, true, [call, {tracer, Tracer}]),
+                 erlang:trace_pattern({shop, write, 1}, true, [local])""")
+    daemon = time_tiers()
+    node.eval("shop:rush(3)")
+    assert counts(daemon)["db"] == 3
+    assert node.eval("process_info(Tracer, message_queue_len)") == "{message_queue_len,3}"
+
+    node.eval("erlang:trace_pattern({shop, place, 2}, true, [{meta, Tracer}])")
+    await_state(daemon, "waiting: someone else uses sequential tracing, or meta tracing of these functions")
+    assert node.eval("[erlang:trace_info({shop, F, A}, meta) || {F, A} <- [{handle, 1}, {place, 2}]] == "
+                     "[{meta, false}, {meta, Tracer}]") == "true"
+    node.eval("erlang:trace_pattern({shop, place, 2}, false, [meta])")
     await_state(daemon, "tracing")
+    daemon.stop()
+    wait_for(lambda: node.eval("erlang:module_loaded(metricd_tiers)") == "false", "the module to leave")
+    assert node.eval("erlang:trace_info({shop, write, 1}, traced)") == "{traced,local}"
+
+
+def test_tiers_count_large_arguments_towards_an_overload(node, time_tiers):
+    daemon = time_tiers(event_limit=600)
+    node.eval("catch shop:handle(lists:seq(1, 1000000)), ok")
+    await_state(daemon, "paused: too many trace events")
 
 
 def test_tiers_pass_from_one_metricd_to_the_next(node, time_tiers):

@@ -6,10 +6,13 @@
 %% Sleeps overshoot on a busy machine, so each tier also notes how long it really took: see spent/1.
 -module(shop).
 -behaviour(gen_server).
+-compile({nowarn_deprecated_function, [{erlang, now, 0}]}).
 -export([start/0, run/2, spent/1, handle/1, place/2, write/1, rush/1, crash/0, stick/0, figures/0, hang/0]).
+-export([hurry_clock/1]).
 -export([init/1, handle_call/3, handle_cast/2]).
 
 start() ->
+    {module, _} = code:ensure_loaded(timer), % a request that waits for a module to load can lose its token
     ets:new(spent, [named_table, public, {write_concurrency, true}]),
     ets:insert(spent, [{entry, 0}, {logic, 0}, {db, 0}]).
 
@@ -78,6 +81,9 @@ init([]) -> {ok, []}.
 handle_call({place, Pace, Others}, _, State) -> {reply, place(Pace, Others), State};
 handle_call({write, Pace}, _, State) -> {reply, write(Pace), State}.
 handle_cast(audit, State) -> write(audit), {noreply, State}.
+
+hurry_clock(0) -> ok;
+hurry_clock(Count) -> erlang:now(), hurry_clock(Count - 1).
 
 figures() ->
     persistent_term:get(figures).

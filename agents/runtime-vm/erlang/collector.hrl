@@ -3,12 +3,12 @@
 -define(MOST_WAITING, 20000).  % events in the mailbox
 -define(MOST_OPEN, 100000).    % requests under way
 -define(MOST_DEPTH, 10000).    % traced calls within each other, which the traced process pays for in stack
--define(CHECK_EVERY, 256).     % events
 -define(ENTRY, 1).
--define(SECOND, 1000000000).
+-define(SECOND, 1000000).
+-define(WORDS_AN_EVENT, 1000). % an event brings a copy of the arguments or the result, so a large one counts for more
 
 -record(frame, {label, tier, start, depth, outermost}).
-%% `tiers` has {Nanoseconds, Calls, Exceptions} for each tier that was entered.
+%% `tiers` has {Microseconds, Calls, Exceptions} for each tier that was entered.
 -record(request, {seen, entries = 0, ended = never, tiers = #{}}).
 -record(total, {calls = 0, exceptions = 0, sum = 0, buckets = #{}}).
 -record(collect, {watcher, plan, word, tier_of, totals, stacks = #{}, requests = #{}, dead = [],
@@ -23,11 +23,12 @@ start_collector(Watcher, Plan = #plan{tiers = Tiers}, Word) ->
 
 collect(State = #collect{paused = Paused}) ->
     receive
-        {trace_ts, Pid, Kind, Function, Detail, Time} when not Paused ->
-            case State#collect.tier_of of
-                #{Function := Tier} -> collect(check_load(event(Kind, Pid, Tier, Detail, Time, State)));
-                _ -> collect(State)
-            end;
+        {trace_ts, Pid, call, {Module, Function, Arguments}, {_, Label, _, _, _}, Time} when not Paused ->
+            Tier = map_get({Module, Function, length(Arguments)}, State#collect.tier_of),
+            collect(check_load(Arguments, enter(Pid, Tier, Label, microseconds(Time), State)));
+        {trace_ts, Pid, Kind, Function, Result, Time} when not Paused, Kind =/= call ->
+            Tier = map_get(Function, State#collect.tier_of),
+            collect(check_load(Result, return(Pid, Tier, Kind, microseconds(Time), State)));
         {call, From, Tag, {tick, Time}} ->
             From ! {Tag, State#collect.events},
             collect(forget_dead(Time, settle(Time, State#collect{events = 0})));
@@ -40,29 +41,33 @@ collect(State = #collect{paused = Paused}) ->
             collect(Settled);
         resume ->
             collect(State#collect{paused = false});
+        unsteady ->
+            collect(drop_unsettled(State));
         {'DOWN', _, process, _, _} ->
             leave(State#collect.plan, State#collect.word);
         _ ->
             collect(State)
     end.
 
-check_load(State = #collect{events = Events, plan = #plan{event_limit = Limit}, paused = false})
-  when Events >= Limit; Events rem ?CHECK_EVERY =:= 0 ->
+check_load(Copied, State = #collect{plan = #plan{event_limit = Limit}}) ->
+    Events = State#collect.events + 1 + erts_debug:flat_size(Copied) div ?WORDS_AN_EVENT,
     {message_queue_len, Waiting} = process_info(self(), message_queue_len),
-    case Events >= Limit orelse Waiting > ?MOST_WAITING orelse map_size(State#collect.requests) > ?MOST_OPEN of
+    case Events > Limit orelse Waiting > ?MOST_WAITING orelse map_size(State#collect.requests) > ?MOST_OPEN of
         true -> overload(State);
-        false -> State#collect{events = Events + 1}
-    end;
-check_load(State) ->
-    State#collect{events = State#collect.events + 1}.
+        false -> State#collect{events = Events}
+    end.
 
-%% Some events of the requests that are not yet settled will be missed, so none of them counts.
-overload(State = #collect{requests = Requests, dropped = Dropped}) ->
+overload(State = #collect{paused = true}) ->
+    State;
+overload(State) ->
     State#collect.watcher ! overloaded,
-    State#collect{paused = true, stacks = #{}, requests = #{}, dead = [],
+    drop_unsettled(State#collect{paused = true}).
+
+drop_unsettled(State = #collect{requests = Requests, dropped = Dropped}) ->
+    State#collect{stacks = #{}, requests = #{}, dead = [],
                   dropped = Dropped + lists:sum([Request#request.entries || Request <- maps:values(Requests)])}.
 
-event(call, Pid, Tier, {_, Label, _, _, _}, Time, State = #collect{stacks = Stacks}) ->
+enter(Pid, Tier, Label, Time, State = #collect{stacks = Stacks}) ->
     Stack = maps:get(Pid, Stacks, []),
     Depth = case Stack of [] -> 1; [Top | _] -> Top#frame.depth + 1 end,
     Frame = #frame{label = Label, tier = Tier, start = Time, depth = Depth, outermost = outermost(Label, Tier, Stack)},
@@ -75,9 +80,10 @@ event(call, Pid, Tier, {_, Label, _, _, _}, Time, State = #collect{stacks = Stac
             store(Label, Request#request{entries = Request#request.entries + 1}, Pushed);
         true ->
             Pushed
-    end;
+    end.
+
 %% A return has no label, so it is paired with its call by the process's stack.
-event(Kind, Pid, Tier, _, Time, State = #collect{stacks = Stacks}) when Kind =:= return_from; Kind =:= exception_from ->
+return(Pid, Tier, Kind, Time, State = #collect{stacks = Stacks}) ->
     case Stacks of
         #{Pid := [Frame = #frame{tier = Tier}]} ->
             returned(Frame, Kind, Time, State#collect{stacks = maps:remove(Pid, Stacks)});
@@ -85,9 +91,7 @@ event(Kind, Pid, Tier, _, Time, State = #collect{stacks = Stacks}) when Kind =:=
             returned(Frame, Kind, Time, State#collect{stacks = Stacks#{Pid := Rest}});
         _ ->
             State
-    end;
-event(_, _, _, _, _, State) ->
-    State.
+    end.
 
 outermost(Label, Tier, [#frame{label = Label, tier = Tier} | _]) -> false;
 outermost(Label, Tier, [#frame{label = Label} | Rest]) -> outermost(Label, Tier, Rest);
@@ -144,8 +148,8 @@ bucket(Value, Bounds, Low, High) ->
         false -> bucket(Value, Bounds, Low, Middle)
     end.
 
-%% If someone turns a process's tracing off, we never hear it return. One that was dead at the last tick has no more
-%% events on their way.
+%% We may never hear of a return, if the process is killed. One that was dead at the last tick has no more events on
+%% their way.
 forget_dead(Time, State = #collect{stacks = Before, dead = Dead, requests = Requests}) ->
     Lost = [Label || Pid <- Dead, #frame{label = Label, tier = ?ENTRY} <- maps:get(Pid, Before, []),
                      is_map_key(Label, Requests)],

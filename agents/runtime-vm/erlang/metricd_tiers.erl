@@ -6,19 +6,20 @@
 %% removes the trace patterns. If either dies, the other cleans up.
 -module(metricd_tiers).
 -export([start/1, read/2]).
+-compile({nowarn_deprecated_function, [{erlang, now, 0}]}). % the clock of meta tracing
 
 -define(TICK, 1000).
--define(RETRY_TICKS, 5).      % between looks at whether another tracer has gone
 -define(PAUSE_TICKS, 5).      % without tracing, after an overload
 -define(CALM_TICKS, 60).      % of light load, before more requests are sampled again
+-define(MOST_LEAD, 1000).     % microseconds by which the events' clock may be ahead
 -define(MOST_ONE_IN, 1000000).
 -define(COUNTER_MASK, 16#7ffffff).
 
-%% `tiers` holds a list of functions for each tier, the entry's first. `bounds` are the histograms', in nanoseconds.
+%% `tiers` holds a list of functions for each tier, the entry's first. `bounds` are the histograms', in microseconds.
 -record(plan, {owner :: node(), key :: integer(), tiers :: [[mfa()]], one_in :: pos_integer(),
                event_limit :: pos_integer(), bounds :: tuple()}).
 
--record(watch, {plan :: #plan{}, collector :: pid(), session :: term(),
+-record(watch, {plan :: #plan{}, collector :: pid(), time_offset :: integer(),
                 state = tracing :: tracing | overloaded | other_tracer, wait = 0, calm = 0,
                 one_in :: pos_integer(), armed = [] :: [mfa()], word :: integer(),
                 requests = 0, overloads = 0, rearms = 0}).
@@ -56,7 +57,8 @@ init(Plan = #plan{tiers = Tiers}) ->
     try
         monitor_node(Plan#plan.owner, true),
         [code:ensure_loaded(Module) || {Module, _, _} <- lists:append(Tiers)],
-        watch(tick(#watch{plan = Plan, collector = Collector, session = open_session(Collector),
+        disarm(lists:append(Tiers) ++ cast_functions()), % of an earlier collector, if both processes were killed
+        watch(tick(#watch{plan = Plan, collector = Collector, time_offset = erlang:time_offset(),
                           word = Word, one_in = Plan#plan.one_in}))
     catch
         _:_ -> ok
@@ -64,9 +66,8 @@ init(Plan = #plan{tiers = Tiers}) ->
     exit(Collector, kill),
     leave(Plan, Word).
 
-%% A session goes with the process that holds it, but the one set of patterns of older releases does not.
 leave(#plan{tiers = Tiers}, Word) ->
-    disarm(shared, lists:append(Tiers) ++ cast_functions()),
+    disarm(lists:append(Tiers) ++ cast_functions()),
     erlang:system_flag(trace_control_word, Word),
     code:delete(?MODULE),
     spawn(code, purge, [?MODULE]).
@@ -78,32 +79,39 @@ watch(Watch = #watch{plan = #plan{key = Key}}) ->
         overloaded ->
             watch(pause(Watch));
         {call, From, Tag, {read, Key}} ->
-            Counted = count_requests(Watch),
-            From ! {Tag, report(Counted)},
-            watch(Counted);
+            {Totals, Asked} = ask_collector(Watch, read),
+            From ! {Tag, report(Asked, Totals)},
+            watch(Asked);
         {call, From, Tag, _} ->
             From ! {Tag, absent},
             watch(Watch);
         {nodedown, _} ->
-            close_session(Watch#watch.session);
+            ok;
         {'DOWN', _, process, _, _} ->
-            close_session(Watch#watch.session);
+            ok;
         _ ->
             watch(Watch)
     end.
 
 %% Events of different processes arrive in any order. This waits until all from before now are in.
-ask_collector(#watch{collector = Collector, session = Session}, Question) ->
-    Now = erlang:monotonic_time(nanosecond),
-    Barrier = delivered(Session),
-    receive {trace_delivered, _, Barrier} -> call(Collector, {Question, Now}, infinity) end.
+ask_collector(Watch = #watch{collector = Collector}, Question) ->
+    Now = microseconds(erlang:now()),
+    Offset = erlang:time_offset(),
+    %% That clock follows a step of the wall clock forwards, and after one backwards it waits to be caught up with.
+    Steady = Offset =:= Watch#watch.time_offset andalso Now < erlang:system_time(microsecond) + ?MOST_LEAD,
+    Barrier = erlang:trace_delivered(all),
+    receive {trace_delivered, _, Barrier} -> ok end,
+    Steady orelse (Collector ! unsteady),
+    {call(Collector, {Question, Now}, infinity), count_requests(Watch#watch{time_offset = Offset})}.
+
+microseconds({Mega, Seconds, Micro}) ->
+    (Mega * 1000000 + Seconds) * 1000000 + Micro.
 
 tick(Watch) ->
     erlang:send_after(?TICK, self(), tick),
-    Events = ask_collector(Watch, tick),
-    case count_requests(Watch) of
-        Counted = #watch{wait = Wait} when Wait > 1 -> Counted#watch{wait = Wait - 1};
-        Counted -> trace(relax(Counted#watch{wait = 0}, Events))
+    case ask_collector(Watch, tick) of
+        {_, Asked = #watch{wait = Wait}} when Wait > 1 -> Asked#watch{wait = Wait - 1};
+        {Events, Asked} -> trace(relax(Asked#watch{wait = 0}, Events))
     end.
 
 count_requests(Watch = #watch{word = Before, requests = Requests}) ->
@@ -111,25 +119,25 @@ count_requests(Watch = #watch{word = Before, requests = Requests}) ->
     Watch#watch{word = Word, requests = Requests + ((Word - Before) band ?COUNTER_MASK)}.
 
 %% Does whatever is not done yet. Loading a module, even the same one again, removes its patterns.
-trace(Watch = #watch{plan = #plan{tiers = [Entries | Inner]}, session = Session, collector = Collector}) ->
+trace(Watch = #watch{plan = #plan{tiers = [Entries | Inner]}, collector = Collector}) ->
     Tiers = lists:append(Inner),
-    case attach(Session, Collector, Entries ++ Tiers) of
-        false ->
-            disarm(Session, Entries ++ Tiers ++ cast_functions()),
-            Watch#watch{state = other_tracer, wait = ?RETRY_TICKS, armed = []};
+    case is_taken(Entries ++ Tiers) of
         true ->
-            Watch#watch.state =:= overloaded andalso (Collector ! resume),
-            [arm(Session, Function, cast_spec(Function)) || Function <- cast_functions() -- (Entries ++ Tiers)],
+            disarm(Entries ++ Tiers ++ cast_functions()),
+            Watch#watch{state = other_tracer, armed = []};
+        false ->
+            Watch#watch.state =/= tracing andalso (Collector ! resume),
+            [arm(Function, cast_spec(Function), Collector) || Function <- cast_functions() -- (Entries ++ Tiers)],
             %% The entry comes last, so that no request is seen in part.
-            Outcomes = [{Function, arm(Session, Function, tier_spec())} || Function <- Tiers] ++
-                [{Function, arm(Session, Function, entry_spec(Watch#watch.one_in))} || Function <- Entries],
+            Outcomes = [{Function, arm(Function, tier_spec(), Collector)} || Function <- Tiers] ++
+                [{Function, arm(Function, entry_spec(Watch#watch.one_in), Collector)} || Function <- Entries],
             Again = [Function || {Function, armed} <- Outcomes, lists:member(Function, Watch#watch.armed)],
             Watch#watch{state = tracing, rearms = Watch#watch.rearms + length(Again),
                         armed = [Function || {Function, Outcome} <- Outcomes, Outcome =/= missing]}
     end.
 
 pause(Watch = #watch{plan = #plan{tiers = Tiers}, one_in = OneIn}) ->
-    disarm(Watch#watch.session, lists:append(Tiers)),
+    disarm(lists:append(Tiers)),
     Watch#watch{state = overloaded, wait = ?PAUSE_TICKS, calm = 0, armed = [],
                 one_in = if OneIn * 10 > ?MOST_ONE_IN -> OneIn; true -> OneIn * 10 end,
                 overloads = Watch#watch.overloads + 1}.
@@ -142,21 +150,20 @@ relax(Watch = #watch{plan = Plan, one_in = OneIn, calm = Calm}, Events)
             Watch#watch{calm = Calm + 1};
         false ->
             Entries = hd(Plan#plan.tiers),
-            disarm(Watch#watch.session, Entries),
+            disarm(Entries),
             Watch#watch{calm = 0, one_in = OneIn div 10, armed = Watch#watch.armed -- Entries}
     end;
 relax(Watch, _) ->
     Watch#watch{calm = 0}.
 
-report(Watch) ->
-    {Dropped, Tiers} = ask_collector(Watch, read),
+report(Watch, {Dropped, Tiers}) ->
     {unicode:characters_to_binary(describe(Watch)), Watch#watch.requests, Dropped, Watch#watch.one_in,
      Watch#watch.overloads, Watch#watch.rearms, Tiers}.
 
 describe(#watch{state = overloaded}) ->
     "paused: too many trace events";
 describe(#watch{state = other_tracer}) ->
-    "waiting: another tracer is at work on the node";
+    "waiting: someone else uses sequential tracing, or meta tracing of these functions";
 describe(#watch{plan = #plan{tiers = Tiers}, armed = Armed}) ->
     case [lists:concat([M, ":", F, "/", A]) || {M, F, A} <- lists:append(Tiers) -- Armed] of
         [] -> "tracing";

@@ -12,14 +12,15 @@ enum { MOST_TIERS = 32, MOST_FUNCTIONS = 32 };
 enum { STATE, REQUESTS, DROPPED, ONE_IN, OVERLOADS, REARMS, TIERS };
 enum { CALLS, EXCEPTIONS, SUM, COUNTS };
 
-/* From 1 µs to 100 s, by the preferred numbers R20: each bound is about 12% above the last. */
-enum { STEPS = 20, BOUNDS = 8 * STEPS + 1 };
+/* From 10 µs to 100 s, by the preferred numbers R20: each bound is about 12% above the last. */
+enum { STEPS = 20, BOUNDS = 7 * STEPS + 1 };
 
+/* In nanoseconds. */
 static uint64_t bound(int index)
 {
     static const uint16_t steps[STEPS] = {100, 112, 125, 140, 160, 180, 200, 224, 250, 280,
                                           315, 355, 400, 450, 500, 560, 630, 710, 800, 900};
-    uint64_t nanoseconds = steps[index % STEPS] * 10;
+    uint64_t nanoseconds = steps[index % STEPS] * 100;
 
     for (int decade = index / STEPS; decade > 0; decade--)
         nanoseconds *= 10;
@@ -36,10 +37,10 @@ static const struct metric_indom traced = {"erlang.traced", "Erlang nodes whose 
 static const struct metric_def rows[] = {
     {"erlang.tier.time",       METRIC_HISTOGRAM, METRIC_COUNTER, "millisec", "Time that each sampled request spent in a tier\nThis takes in the tiers that it calls. Repeated calls are added up, and work started by a cast is left out. A request that never enters the tier is not counted.", TIER(COUNTS)},
     {"erlang.tier.calls",      METRIC_U64,    METRIC_COUNTER, "count", "Calls into a tier, by sampled requests", TIER(CALLS)},
-    {"erlang.tier.exceptions", METRIC_U64,    METRIC_COUNTER, "count", "Those calls that ended in an error, an exit, a throw or a kill", TIER(EXCEPTIONS)},
+    {"erlang.tier.exceptions", METRIC_U64,    METRIC_COUNTER, "count", "Those calls that ended in an error, an exit or a throw", TIER(EXCEPTIONS)},
     {"erlang.tier.state",      METRIC_STRING, METRIC_INSTANT, "none",  "\"tracing\", or what keeps requests from being timed", NODE(STATE)},
     {"erlang.tier.requests",   METRIC_U64,    METRIC_COUNTER, "count", "Calls of the entry function while tracing, sampled or not\nOf calls at the same instant on two schedulers, one may be missed.", NODE(REQUESTS)},
-    {"erlang.tier.dropped",    METRIC_U64,    METRIC_COUNTER, "count", "Sampled requests that gave no times\nAn overload began, two of them drew the same number, or someone else turned their tracing off.", NODE(DROPPED)},
+    {"erlang.tier.dropped",    METRIC_U64,    METRIC_COUNTER, "count", "Sampled requests that gave no times\nAn overload began, the node's clock jumped, two of them drew the same number, or their process was killed.", NODE(DROPPED)},
     {"erlang.tier.one_in",     METRIC_U32,    METRIC_INSTANT, "none",  "One request in this many is sampled\nIt is the node's sample_one_in, or a multiple of that after an overload.", NODE(ONE_IN)},
     {"erlang.tier.overloads",  METRIC_U64,    METRIC_COUNTER, "count", "Times that tracing stopped itself, for too many events", NODE(OVERLOADS)},
     {"erlang.tier.rearms",     METRIC_U64,    METRIC_COUNTER, "count", "Trace patterns that were set again, after their module was loaded anew", NODE(REARMS)},
@@ -119,7 +120,7 @@ static void write_start(struct tiers *tiers, const char *own_node, unsigned key)
     metric_buffer_printf(text, "', %u, [%s], %" PRIu64 ", %" PRIu64 ", {", key, tiers->functions.bytes, tiers->one_in,
                          tiers->event_limit);
     for (int i = 0; i < BOUNDS; i++)
-        metric_buffer_printf(text, "%s%" PRIu64, i ? "," : "", bound(i));
+        metric_buffer_printf(text, "%s%" PRIu64, i ? "," : "", bound(i) / 1000);
     metric_buffer_printf(text,
                          "}}); Refusal -> Refusal end; _ -> case catch metricd_tiers:read(%u, 100) of"
                          " {_, _, _, _, _, _, _} -> started; _ -> taken end end",
@@ -184,7 +185,7 @@ static void fill_histogram(struct metric_slot *slot, struct metric_member *membe
         if (bucket <= BOUNDS)
             counts[bucket] = term_natural(term_item(&pairs->items[i], 1));
     }
-    double sum = (double)term_natural(term_item(tier, SUM)) / METRIC_MILLISECOND;
+    double sum = (double)term_natural(term_item(tier, SUM)) / 1000;
     metric_slot_histogram(slot, member, &(struct metric_histogram){BOUNDS + 1, bounds, counts, sum});
 }
 
