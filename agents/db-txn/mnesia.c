@@ -28,17 +28,15 @@ static const struct erlang_query activity = {
 
 /* A table on disc alone tells its memory in bytes, and others in words. */
 static const struct erlang_query contents = {
-    IF_MNESIA(
-        "Tables = mnesia:system_info(local_tables), Count = length(Tables),"
-        " [Sizes, Memory, Kinds, Checkpoints, Subscribers] ="
-        "   [lists:zipwith(fun mnesia:table_info/2, Tables, lists:duplicate(Count, Item))"
-        "    || Item <- [size, memory, storage_type, checkpoints, subscribers]],"
-        " Word = erlang:system_info(wordsize),"
-        " Bytes = [if not is_integer(Used) -> undefined; Kind == disc_only_copies -> Used; true -> Used * Word end"
-        "          || {Kind, Used} <- lists:zip(Kinds, Memory)],"
-        " {Tables, Sizes, Bytes, lists:map(fun erlang:length/1, Checkpoints),"
-        "  lists:map(fun erlang:length/1, Subscribers), Count, lists:sum(lists:filter(fun erlang:is_integer/1, "
-        "Bytes))}"),
+    IF_MNESIA("Tables = mnesia:system_info(local_tables), Count = length(Tables),"
+              " [Sizes, Memory, Kinds, Checkpoints, Subscribers] ="
+              "   [lists:zipwith(fun mnesia:table_info/2, Tables, lists:duplicate(Count, Item))"
+              "    || Item <- [size, memory, storage_type, checkpoints, subscribers]],"
+              " Units = lists:zipwith3(fun maps:get/3, Kinds, lists:duplicate(Count, #{disc_only_copies => 1}),"
+              "                        lists:duplicate(Count, erlang:system_info(wordsize))),"
+              " Bytes = lists:zipwith(fun erlang:'*'/2, Memory, Units),"
+              " {Tables, Sizes, Bytes, lists:map(fun erlang:length/1, Checkpoints),"
+              "  lists:map(fun erlang:length/1, Subscribers), Count, lists:sum(Bytes)}"),
     .guarded = true, .indom = &tables};
 
 #define NODE(query, field) ERLANG_FROM(source, query, field), &database_indom

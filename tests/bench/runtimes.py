@@ -8,6 +8,7 @@ from rig.daemon import Daemon
 from rig.erlang import Cluster, Node
 from rig.programs import wait_for
 
+FETCHES = 300
 TIERS = {"entry": "shop:handle/1", "logic": "shop:place/2", "db": "shop:write/1"}
 
 
@@ -29,17 +30,25 @@ def erlang_sample(bench: Bench) -> Iterator[Result]:
     node = start_node(bench)
     node.eval("""ledger:start(), ledger:commit(100),
                  [mnesia:create_table(list_to_atom([Letter]), []) || Letter <- "abcdefgh"], ok""")
-    daemon = bench.metricd({"agents": {"runtime-vm": {"erlang": [node.settings]},
-                                       "db-txn": {"mnesia": [node.settings]}}})
+    agents = {"runtime-vm": {"erlang": [node.settings]}, "db-txn": {"mnesia": [node.settings]}}
+    daemon = bench.metricd({"agents": agents})
     empty, full = bench.load(daemon, ["erlang.up"]), bench.load(daemon, ["erlang", "mnesia"])
 
-    def cost(load: Load) -> float:
-        return microseconds_each(node, 500, load.fetch)
+    def cpu(load: Load) -> float:
+        return microseconds_each(node, FETCHES, load.fetch)
 
-    calls, samples = interleave(lambda: 10 * cost(empty), lambda: cost(full), 11)
-    worth = statistics.median(10 * sample / ten for ten, sample in zip(calls, samples))
-    yield Result("an Erlang sample with mnesia: the node's CPU", "µs", calls, samples, 1,
-                 f"{full.values:.0f} values, 11 tables; worth {worth:.1f} empty calls", "10 empty remote calls,")
+    def time(load: Load) -> float:
+        """Both agents' waits are added up, though they wait side by side."""
+        before = sum(daemon.fetch("metricd.agent.read_time").values[agent] for agent in agents)
+        load.fetch(FETCHES)
+        after = sum(daemon.fetch("metricd.agent.read_time").values[agent] for agent in agents)
+        return float(after - before) / FETCHES
+
+    for what, cost in ("the node's CPU", cpu), ("time in calls", time):
+        calls, samples = interleave(lambda: 10 * cost(empty), lambda: cost(full), 15)
+        worth = statistics.median(10 * sample / ten for ten, sample in zip(calls, samples))
+        yield Result(f"an Erlang sample with mnesia: {what}", "µs", calls, samples, 1,
+                     f"{full.values:.0f} values, 11 tables; worth {worth:.1f} empty calls", "10 empty remote calls,")
 
 
 @row
@@ -73,7 +82,8 @@ def erlang_tiers(bench: Bench) -> Iterator[Result]:
 
 
 def set_tiers(daemon: Daemon, node: Node, settings: dict[str, Any]) -> None:
-    daemon.config["agents"]["runtime-vm"]["erlang"] = [{**node.settings, **settings}]
+    config: dict[str, Any] = daemon.config
+    config["agents"]["runtime-vm"]["erlang"] = [{**node.settings, **settings}]
     assert daemon.reload()
 
 

@@ -72,6 +72,15 @@ def test_erlang_node_is_joined_hidden_and_left_unchanged(cluster, start_daemon, 
     assert node.eval("{nodes(), length(nodes(hidden))}") == "{[],2}"
     assert node.eval("[M || M <- erlang:loaded(), string:find(atom_to_list(M), \"mnesia\") =/= nomatch orelse "
                      "string:find(atom_to_list(M), \"metricd\") =/= nomatch]") == "[]"
+
+    run("pmval", "-h", daemon.host, "-t", "1ms", "-s", "300", "erlang.process.count")
+    ours = "[whereis(Name) || Name <- nodes(hidden)]"
+    assert node.eval(f"[Size < 100 || P <- {ours}, {{_, Size}} <- [process_info(P, stack_size)]]") == "[true,true]"
+    node.eval(f"Killed = {ours}, [exit(P, kill) || P <- Killed]")
+    wait_for(lambda: node.eval(f"length([P || P <- {ours} -- Killed, is_pid(P)])") == "2", "both agents to recover")
+    node.eval(f"Ours = {ours}")
+    daemon.stop()
+    wait_for(lambda: node.eval("lists:any(fun erlang:is_process_alive/1, Ours)") == "false", "our processes to go")
     assert node.output == ""
 
 

@@ -13,7 +13,8 @@ SHOP = "shop@localhost"
 TIERS = {"entry": "shop:handle/1", "logic": "shop:place/2", "db": ["shop:write/1"]}
 # Modules, old code, processes, patterns, traced processes, and the trace control word.
 TRACES = """{erlang:module_loaded(metricd_tiers), erlang:check_old_code(metricd_tiers),
-             [P || P <- processes(), {current_function, {metricd_tiers, _, _}} <- [process_info(P, current_function)]],
+             [P || P <- processes() -- [self()], {_, {M, _, _}} <- [process_info(P, current_function)],
+                   lists:member(M, [metricd_tiers, erl_eval, prim_eval])],
              [{M, F, A} || M <- erlang:loaded() -- [metricd_tiers], {F, A} <- M:module_info(functions),
                            erlang:trace_info({M, F, A}, all) =/= {all, false}],
              [P || P <- [new_processes | processes()], {flags, [_ | _]} <- [erlang:trace_info(P, flags)]],

@@ -13,33 +13,12 @@ static int fail_lost(int code, struct metric_error *err)
     return metric_fail(err, -ECONNABORTED, "lost the connection: %s", metric_strerror(code));
 }
 
-/* The call goes to rex as it would from rpc:call, so that the answer bears our tag. */
-static int send_call(struct link *link, const char *module, const char *function, const ei_x_buff *arguments,
-                     struct metric_error *err)
+/* Room for the length, and then the start of the control tuple. */
+static void begin_message(ei_x_buff *x)
 {
-    ei_x_buff x;
-
-    ei_x_new(&x);
-    ei_x_append_buf(&x, "\0\0\0\0p", HEADER + 1);
-    ei_x_format(&x, "{~i, ~p, '', rex}", ERL_REG_SEND, ei_self(&link->self));
-    ei_x_encode_version(&x);
-    ei_x_encode_tuple_header(&x, 3);
-    ei_x_encode_atom(&x, "$gen_call");
-    ei_x_encode_tuple_header(&x, 2);
-    ei_x_encode_pid(&x, ei_self(&link->self));
-    ei_x_encode_ulonglong(&x, ++link->call);
-    ei_x_encode_tuple_header(&x, 5);
-    ei_x_encode_atom(&x, "call");
-    ei_x_encode_atom(&x, module);
-    ei_x_encode_atom(&x, function);
-    ei_x_append(&x, arguments);
-    ei_x_encode_atom(&x, "user");
-    memcpy(x.buff, &(uint32_t){htonl(x.index - HEADER)}, HEADER);
-
-    int rc = link_write(link->fd, x.buff, x.index, link->deadline);
-    ei_x_free(&x);
-    link->called_at = metric_time_monotonic();
-    return rc < 0 ? fail_lost(rc, err) : 0;
+    ei_x_new(x);
+    ei_x_append_buf(x, (char[]){0, 0, 0, 0, PASS_THROUGH}, HEADER + 1);
+    ei_x_encode_version(x);
 }
 
 /* A message is a control tuple, and then what was sent. */
@@ -55,6 +34,8 @@ static int take_message(struct link *link, struct metric_span bytes, struct metr
 
     struct metric_span rest = {metric_arena_copy(arena, bytes.start + 1, bytes.length - 1), bytes.length - 1};
     const struct term *message = term_decode(&rest, arena);
+    if (term_natural(term_item(message, 0)) == ERL_EXIT)
+        return metric_fail(err, -ECONNABORTED, "our process on the node was ended");
     if (message && rest.length > 0)
         message = term_decode(&rest, arena);
     if (!message)
@@ -100,17 +81,63 @@ static int receive(struct link *link, struct metric_arena *arena, const struct t
     return 0;
 }
 
-int link_call(struct link *link, const char *module, const char *function, const ei_x_buff *arguments, int64_t deadline,
-              struct metric_arena *arena, const struct term **result, struct metric_error *err)
+/* Sends the message, which it frees, and waits for {Tag, Result}. */
+static int exchange(struct link *link, ei_x_buff *x, int64_t deadline, struct metric_arena *arena,
+                    const struct term **result, struct metric_error *err)
 {
+    memcpy(x->buff, &(uint32_t){htonl(x->index - HEADER)}, HEADER);
     link->deadline = deadline;
-    int rc = send_call(link, module, function, arguments, err);
+    link->called_at = metric_time_monotonic();
+    int rc = link_write(link->fd, x->buff, x->index, deadline);
+    ei_x_free(x);
+    if (rc < 0)
+        return fail_lost(rc, err);
     while (rc == 0 && link->called_at) {
         rc = receive(link, arena, result, err);
         if (rc == 0 && link->called_at && metric_time_monotonic() > deadline)
             rc = metric_fail(err, METRIC_ETIMEOUT, "no answer");
     }
     return rc;
+}
+
+/* The call goes to rex as gen_server:call would send it, so that the answer bears our tag. */
+int link_call(struct link *link, const char *module, const char *function, const ei_x_buff *arguments, int64_t deadline,
+              struct metric_arena *arena, const struct term **result, struct metric_error *err)
+{
+    ei_x_buff x;
+
+    begin_message(&x);
+    ei_x_format_wo_ver(&x, "{~i, ~p, '', rex}", ERL_REG_SEND, ei_self(&link->self));
+    ei_x_encode_version(&x);
+    ei_x_encode_tuple_header(&x, 3);
+    ei_x_encode_atom(&x, "$gen_call");
+    ei_x_encode_tuple_header(&x, 2);
+    ei_x_encode_pid(&x, ei_self(&link->self));
+    ei_x_encode_ulonglong(&x, ++link->call);
+    ei_x_encode_tuple_header(&x, 5);
+    ei_x_encode_atom(&x, "call");
+    ei_x_encode_atom(&x, module);
+    ei_x_encode_atom(&x, function);
+    ei_x_append(&x, arguments);
+    ei_x_encode_atom(&x, "user");
+    return exchange(link, &x, deadline, arena, result, err);
+}
+
+int link_ask(struct link *link, const struct metric_buffer *pid, const ei_x_buff *question, int64_t deadline,
+             struct metric_arena *arena, const struct term **result, struct metric_error *err)
+{
+    ei_x_buff x;
+
+    begin_message(&x);
+    ei_x_encode_tuple_header(&x, 3);
+    ei_x_encode_long(&x, ERL_SEND);
+    ei_x_encode_atom(&x, "");
+    ei_x_append_buf(&x, pid->bytes, (int)pid->length);
+    ei_x_encode_version(&x);
+    ei_x_encode_tuple_header(&x, 2);
+    ei_x_encode_ulonglong(&x, ++link->call);
+    ei_x_append(&x, question);
+    return exchange(link, &x, deadline, arena, result, err);
 }
 
 int link_receive(struct link *link, struct metric_error *err)

@@ -7,12 +7,33 @@
 /* A node that owes an answer gets no further call, so work never piles up there. But its host may be gone. */
 #define GIVE_UP_AFTER (30 * METRIC_SECOND)
 
-/* Runs the expressions Queries side by side, for Time milliseconds at most. */
-static const char guard[] =
-    "begin End = erlang:monotonic_time(1000) + Time,"
-    " [receive {'DOWN', Monitor, _, _, Outcome} -> Outcome"
-    "  after max(0, End - erlang:monotonic_time(1000)) -> exit(Pid, kill), timeout end"
-    "  || {Pid, Monitor} <- [spawn_monitor(erl_eval, expr, [Query, [], none, none, value]) || Query <- Queries]] end";
+/* The evaluator is a process on the node that holds the parsed queries, so that a sample sends only their numbers:
+ * decoding and copying them each time would double its cost. It is linked to us, and ends when the connection does.
+ * It loops by a tail call of erl_eval:expr, which unlike exprs or a `fun` does not run the linter. What it keeps is
+ * in its dictionary, since erl_eval goes through all variables at each step. */
+#define NEXT_SAMPLE "erl_eval:expr(get(loop), [], none, none, value)"
+#define EVALUATE(numbers)                                                                                              \
+    "lists:zipwith(fun erlang:apply/2, lists:duplicate(length(" numbers                                                \
+    "), fun erl_eval:expr/5), lists:map(fun erlang:get/1, " numbers "))"
+
+static const char evaluator[] =
+    "begin process_flag(trap_exit, true), link(Owner), catch register(node(Owner), self()),"
+    "  put(owner, Owner), put(loop, Loop),"
+    "  [put(I, [element(I, Queries), [], none, none, value]) || I <- lists:seq(1, tuple_size(Queries))],"
+    "  " NEXT_SAMPLE " end,"
+    "begin receive"
+    "  {Tag, {Plain, [], _}} -> get(owner) ! {Tag, {" EVALUATE(
+        "Plain") "}};"
+                 "  {Tag, {Plain, Guarded, Time}} ->"
+                 "    End = erlang:monotonic_time(1000) + Time,"
+                 "    get(owner) ! {Tag, {" EVALUATE(
+                     "Plain") ","
+                              "      [receive {'DOWN', Monitor, _, _, Outcome} -> Outcome"
+                              "       after max(0, End - erlang:monotonic_time(1000)) -> exit(Pid, kill), timeout end"
+                              "       || {Pid, Monitor} <- [spawn_opt(erl_eval, expr, get(I), [monitor, "
+                              "{min_heap_size, 4000}]) || I <- Guarded]]}};"
+                              "  {'EXIT', Pid, _} when node(Pid) =/= node() -> exit(normal);"
+                              "  _ -> ok end, " NEXT_SAMPLE " end.";
 
 static int fail_with(struct metric_error *err, int code, const char *what, const struct term *reason)
 {
@@ -46,9 +67,55 @@ static int call_for_ok(struct erlang_node *node, const char *module, const char 
     return 0;
 }
 
-static struct metric_span keep(struct erlang_node *node, struct metric_span bytes)
+static void add_term(ei_x_buff *x, const struct term *term)
 {
-    return (struct metric_span){metric_arena_copy(&node->connection, bytes.start, bytes.length), bytes.length};
+    ei_x_append_buf(x, term->encoded.start, (int)term->encoded.length);
+}
+
+static void begin_binding(ei_x_buff *x, const char *variable)
+{
+    ei_x_encode_tuple_header(x, 2);
+    ei_x_encode_atom(x, variable);
+}
+
+/* `parsed` has the queries, and then the evaluator's start and its loop. */
+static int start_evaluator(struct erlang_node *node, const struct term *parsed, int64_t deadline,
+                           struct metric_error *err)
+{
+    size_t count = node->answers.count;
+    const struct term *pid = NULL;
+    ei_x_buff x;
+
+    ei_x_new(&x);
+    ei_x_encode_list_header(&x, 4);
+    ei_x_encode_atom(&x, "erl_eval");
+    ei_x_encode_atom(&x, "expr");
+    ei_x_encode_list_header(&x, 5);
+    add_term(&x, &parsed[count]);
+    ei_x_encode_list_header(&x, 3);
+    begin_binding(&x, "Loop");
+    add_term(&x, &parsed[count + 1]);
+    begin_binding(&x, "Owner");
+    ei_x_encode_pid(&x, ei_self(&node->link.self));
+    begin_binding(&x, "Queries");
+    ei_x_encode_tuple_header(&x, (long)count);
+    for (size_t i = 0; i < count; i++)
+        add_term(&x, &parsed[i]);
+    ei_x_encode_empty_list(&x);
+    ei_x_encode_atom(&x, "none");
+    ei_x_encode_atom(&x, "none");
+    ei_x_encode_atom(&x, "value");
+    ei_x_encode_empty_list(&x);
+    ei_x_format_wo_ver(&x, "[{min_heap_size, 10000}]");
+    ei_x_encode_empty_list(&x);
+    int rc = link_call(&node->link, "erlang", "spawn_opt", &x, deadline, &node->replies, &pid, err);
+    ei_x_free(&x);
+    if (rc < 0)
+        return rc;
+    if (pid->encoded.start[0] != ERL_NEW_PID_EXT)
+        return fail_with(err, METRIC_EPROTOCOL, "the node cannot start a process for us", pid);
+    metric_buffer_add(&node->evaluator, pid->encoded.start, pid->encoded.length);
+    return 0;
 }
 
 int erlang_node_prepare(struct erlang_node *node, int64_t deadline, struct metric_error *err)
@@ -62,7 +129,7 @@ int erlang_node_prepare(struct erlang_node *node, int64_t deadline, struct metri
         metric_buffer_printf(&text, "%s(try {ok, begin %s end} catch _:Failure -> {error, Failure} end), ",
                              query->guarded ? "exit" : "", query->text);
     }
-    metric_buffer_printf(&text, "%s.", guard);
+    metric_buffer_add_text(&text, evaluator);
     ei_x_new(&x);
     ei_x_encode_string_len(&x, text.bytes, (int)text.length);
     metric_buffer_free(&text);
@@ -70,85 +137,50 @@ int erlang_node_prepare(struct erlang_node *node, int64_t deadline, struct metri
         return err->code;
 
     ei_x_new(&x);
-    ei_x_append_buf(&x, tokens->encoded.start, (int)tokens->encoded.length);
+    add_term(&x, tokens);
     if (call_for_ok(node, "erl_parse", "parse_exprs", &x, deadline, &parsed, err) < 0)
         return err->code;
-    if (term_count(parsed) != node->answers.count + 1 || parsed->text.start)
+    if (term_count(parsed) != node->answers.count + 2 || parsed->text.start)
         return metric_fail(err, METRIC_EPROTOCOL, "the node cannot read our queries");
+    return start_evaluator(node, parsed->items, deadline, err);
+}
+
+static void add_wanted(ei_x_buff *x, const struct erlang_node *node, bool guarded)
+{
     for (size_t i = 0; i < node->answers.count; i++)
-        node->answers.items[i].parsed = keep(node, parsed->items[i].encoded);
-    node->guard = keep(node, parsed->items[node->answers.count].encoded);
-    metric_arena_free(&node->replies);
-    return 0;
-}
-
-/* One more item of a list; such cells end with an empty list. */
-static void add_cell(ei_x_buff *x, struct metric_span encoded)
-{
-    ei_x_encode_list_header(x, 1);
-    ei_x_append_buf(x, encoded.start, (int)encoded.length);
-}
-
-/* Begins the arguments of erl_eval:expr/5, up to its bindings. */
-static void begin_evaluation(ei_x_buff *x, struct metric_span parsed)
-{
-    ei_x_encode_list_header(x, 1);
-    ei_x_encode_list_header(x, 5);
-    ei_x_append_buf(x, parsed.start, (int)parsed.length);
-}
-
-static void end_evaluation(ei_x_buff *x)
-{
-    ei_x_encode_empty_list(x);
-    ei_x_encode_atom(x, "none");
-    ei_x_encode_atom(x, "none");
-    ei_x_encode_atom(x, "value");
-    ei_x_encode_empty_list(x);
-}
-
-static void encode_guarded(ei_x_buff *x, const struct erlang_node *node, int64_t deadline)
-{
-    int64_t time = (deadline - metric_time_monotonic()) * 3 / 4 / METRIC_MILLISECOND;
-
-    begin_evaluation(x, node->guard);
-    ei_x_encode_list_header(x, 2);
-    ei_x_encode_tuple_header(x, 2);
-    ei_x_encode_atom(x, "Queries");
-    for (size_t i = 0; i < node->answers.count; i++)
-        if (node->answers.items[i].wanted && node->answers.items[i].query->guarded)
-            add_cell(x, node->answers.items[i].parsed);
-    ei_x_encode_empty_list(x);
-    ei_x_format_wo_ver(x, "{'Time', ~l}", (long)time);
-    end_evaluation(x);
-}
-
-static void encode_function(ei_x_buff *x, const char *module, const char *function, int arity)
-{
-    ei_x_append_buf(x, &(char){ERL_EXPORT_EXT}, 1);
-    ei_x_encode_atom(x, module);
-    ei_x_encode_atom(x, function);
-    ei_x_encode_long(x, arity);
-}
-
-/* For lists:zipwith(fun erlang:apply/2, [fun erl_eval:expr/5, ...], [Arguments, ...]): one evaluation for each plain
- * query, and then one for all the guarded ones. erl_eval:exprs would run the linter each time. */
-static void encode_call(ei_x_buff *x, const struct erlang_node *node, int plain, bool guarded, int64_t deadline)
-{
-    ei_x_encode_list_header(x, 3);
-    encode_function(x, "erlang", "apply", 2);
-    ei_x_encode_list_header(x, plain + guarded);
-    for (int i = 0; i < plain + guarded; i++)
-        encode_function(x, "erl_eval", "expr", 5);
-    ei_x_encode_empty_list(x);
-    for (size_t i = 0; i < node->answers.count; i++)
-        if (node->answers.items[i].wanted && !node->answers.items[i].query->guarded) {
-            begin_evaluation(x, node->answers.items[i].parsed);
-            end_evaluation(x);
+        if (node->answers.items[i].wanted && node->answers.items[i].query->guarded == guarded) {
+            ei_x_encode_list_header(x, 1);
+            ei_x_encode_ulong(x, i + 1);
         }
-    if (guarded)
-        encode_guarded(x, node, deadline);
     ei_x_encode_empty_list(x);
-    ei_x_encode_empty_list(x);
+}
+
+/* Gives {Plain, Guarded}: the outcomes of the wanted queries. */
+static int ask_evaluator(struct erlang_node *node, int64_t deadline, const struct term **result,
+                         struct metric_error *err)
+{
+    ei_x_buff x;
+
+    ei_x_new(&x);
+    ei_x_encode_tuple_header(&x, 3);
+    add_wanted(&x, node, false);
+    add_wanted(&x, node, true);
+    ei_x_encode_longlong(&x, (deadline - metric_time_monotonic()) * 3 / 4 / METRIC_MILLISECOND);
+    int rc = link_ask(&node->link, &node->evaluator, &x, deadline, &node->replies, result, err);
+    ei_x_free(&x);
+    return rc;
+}
+
+static int call_for_nothing(struct erlang_node *node, int64_t deadline, struct metric_error *err)
+{
+    const struct term *ignored;
+    ei_x_buff x;
+
+    ei_x_new(&x);
+    ei_x_encode_empty_list(&x);
+    int rc = link_call(&node->link, "erlang", "node", &x, deadline, &node->replies, &ignored, err);
+    ei_x_free(&x);
+    return rc;
 }
 
 static void take_outcome(struct erlang_answer *answer, const struct term *outcome)
@@ -168,9 +200,10 @@ static void take_outcome(struct erlang_answer *answer, const struct term *outcom
     }
 }
 
-/* Leaves wanted only what must be evaluated now, and counts it: plain in wanted[0], guarded in wanted[1]. */
-static void choose(struct erlang_node *node, int64_t deadline, int wanted[2])
+/* Leaves wanted only what must be evaluated now, and says whether there is any. */
+static bool choose(struct erlang_node *node, int64_t deadline)
 {
+    bool any = false;
     int64_t now = metric_time_monotonic();
 
     if (node->sample_deadline != deadline) {
@@ -189,38 +222,27 @@ static void choose(struct erlang_node *node, int64_t deadline, int wanted[2])
         } else {
             answer->wanted = false;
         }
-        wanted[answer->query->guarded] += answer->wanted;
+        any |= answer->wanted;
     }
+    return any;
 }
 
 int erlang_node_evaluate(struct erlang_node *node, int64_t deadline, struct metric_error *err)
 {
-    int wanted[2] = {0}, taken[2] = {0};
-    const struct term *result = NULL;
-    ei_x_buff x;
+    const struct term *outcomes = NULL;
+    size_t taken[2] = {0};
+    int rc = 0;
 
-    choose(node, deadline, wanted);
-    bool any = wanted[0] || wanted[1];
-    if (!any && node->answered)
-        return 0;
-    ei_x_new(&x);
-    if (any)
-        encode_call(&x, node, wanted[0], wanted[1] > 0, deadline);
-    else
-        ei_x_encode_empty_list(&x);
-    int rc = link_call(&node->link, any ? "lists" : "erlang", any ? "zipwith" : "node", &x, deadline, &node->replies,
-                       &result, err);
-    ei_x_free(&x);
-    if (rc == 0 && any && result->kind != TERM_LIST)
-        rc = fail_with(err, METRIC_EPROTOCOL, "the node cannot evaluate our queries", result);
-
-    const struct term *outcomes[2] = {result, term_item(result, wanted[0])};
+    if (choose(node, deadline))
+        rc = ask_evaluator(node, deadline, &outcomes, err);
+    else if (!node->answered)
+        rc = call_for_nothing(node, deadline, err);
     for (size_t i = 0; i < node->answers.count; i++) {
         struct erlang_answer *answer = &node->answers.items[i];
         bool guarded = answer->query->guarded;
 
         if (answer->wanted && rc == 0)
-            take_outcome(answer, term_item(outcomes[guarded], taken[guarded]++));
+            take_outcome(answer, term_item(term_item(outcomes, guarded), taken[guarded]++));
         answer->wanted = false;
     }
     node->answered = rc == 0;

@@ -35,7 +35,10 @@ void link_close(struct link *link);
  * link is of use again once link_receive has seen the late answer; after any other failure, close it. */
 int link_call(struct link *link, const char *module, const char *function, const ei_x_buff *arguments, int64_t deadline,
               struct metric_arena *arena, const struct term **result, struct metric_error *err);
-/* Answers ticks, and drops all else that has arrived. */
+/* The same for a process, given by its encoded pid, that answers {Tag, Question} with {Tag, Result}. */
+int link_ask(struct link *link, const struct metric_buffer *pid, const ei_x_buff *question, int64_t deadline,
+             struct metric_arena *arena, const struct term **result, struct metric_error *err);
+/* Answers ticks, and drops all else that has arrived. Like the others, it fails if a process linked to us has ended. */
 int link_receive(struct link *link, struct metric_error *err);
 
 /* A TCP connection to the node's own port, which does not block. */

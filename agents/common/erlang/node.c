@@ -97,7 +97,7 @@ void erlang_node_disconnect(struct remote *remote)
     link_close(&node->link);
     for (size_t i = 0; i < node->answers.count; i++)
         node->answers.items[i] = (struct erlang_answer){.query = node->answers.items[i].query};
-    metric_arena_free(&node->connection);
+    metric_buffer_free(&node->evaluator);
     metric_arena_free(&node->replies);
 }
 

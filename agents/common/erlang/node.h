@@ -26,7 +26,6 @@ struct erlang_query {
 
 struct erlang_answer {
     const struct erlang_query *query;
-    struct metric_span parsed;
     bool wanted;
     uint64_t sample;          /* in which it was last evaluated */
     const struct term *value; /* NULL if it failed */
@@ -41,11 +40,11 @@ struct erlang_node {
     const char *role;
     struct link link;
     METRIC_VECTOR(struct erlang_answer) answers;
-    struct metric_arena settings, connection, replies;
-    struct metric_span guard; /* the parsed expression that runs the guarded queries */
-    uint64_t sample;          /* counts the rounds */
-    int64_t sample_deadline;  /* tells one round from the next */
-    bool answered;            /* in this round */
+    struct metric_arena settings, replies;
+    struct metric_buffer evaluator; /* its pid, encoded */
+    uint64_t sample;                /* counts the rounds */
+    int64_t sample_deadline;        /* tells one round from the next */
+    bool answered;                  /* in this round */
 };
 
 /* The keys that say how to reach a node, for a struct that starts with a struct erlang_node. */
@@ -66,7 +65,7 @@ void erlang_node_add(struct erlang_node *node, const struct erlang_query *query)
 void erlang_node_add_rows(struct erlang_node *node, const struct metric_def *rows, size_t count);
 void erlang_node_free(struct erlang_node *node);
 
-/* The parts of a struct remote_driver. To connect, join and then prepare, which has the node parse every query. */
+/* The parts of a struct remote_driver. To connect, join and then prepare, which starts the node's evaluator. */
 int erlang_node_join(struct erlang_node *node, int64_t deadline, struct metric_error *err);
 int erlang_node_prepare(struct erlang_node *node, int64_t deadline, struct metric_error *err);
 int erlang_node_receive(struct remote *remote, struct metric_error *err);

@@ -27,7 +27,7 @@
 -include("patterns.hrl").
 -include("collector.hrl").
 
-%% The caller holds our registered name, as a lock on loading this module.
+%% The caller has had our name registered, as a lock on loading this module.
 start({Owner, Key, Tiers, OneIn, EventLimit, Bounds}) ->
     Plan = #plan{owner = Owner, key = Key, tiers = Tiers, one_in = OneIn, event_limit = EventLimit, bounds = Bounds},
     Watcher = spawn_opt(fun() -> receive go -> init(Plan) end end, [{priority, high}]),

@@ -92,7 +92,7 @@ const struct metric_def vm_rows[] = {
     {"erlang.gc.reclaimed",          METRIC_U64,    METRIC_COUNTER,  "byte",  "Heap that garbage collections have freed", NODE(collections, 1)},
     {"erlang.io.input",              METRIC_U64,    METRIC_COUNTER,  "byte",  "Data received through ports", NODE(io, 0)},
     {"erlang.io.output",             METRIC_U64,    METRIC_COUNTER,  "byte",  "Data sent through ports", NODE(io, 1)},
-    {"erlang.process.count",         METRIC_U32,    METRIC_INSTANT,  "count", "Processes, with the one that takes the sample", NODE(counts, 0)},
+    {"erlang.process.count",         METRIC_U32,    METRIC_INSTANT,  "count", "Processes, ours among them", NODE(counts, 0)},
     {"erlang.process.limit",         METRIC_U32,    METRIC_DISCRETE, "count", "The most processes that can exist (+P)", NODE(counts, 1)},
     {"erlang.port.count",            METRIC_U32,    METRIC_INSTANT,  "count", "Open ports, sockets among them", NODE(counts, 2)},
     {"erlang.port.limit",            METRIC_U32,    METRIC_DISCRETE, "count", "The most ports that can be open (+Q)", NODE(counts, 3)},

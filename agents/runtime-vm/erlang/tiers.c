@@ -110,7 +110,8 @@ static void write_start(struct tiers *tiers, const char *own_node, unsigned key)
     struct metric_span beam = tiers_beam();
 
     metric_buffer_clear(text);
-    metric_buffer_add_text(text, "case catch register(metricd_tiers, self()) of true ->"
+    metric_buffer_add_text(text, "Lock = spawn(erlang, hibernate, [erlang, exit, [normal]]),"
+                                 " Outcome = case catch register(metricd_tiers, Lock) of true ->"
                                  " case code:load_binary(metricd_tiers, \"metricd\", list_to_binary(\"");
     for (size_t i = 0; i < beam.length; i++)
         metric_buffer_printf(text, "\\x%02x", (uint8_t)beam.start[i]);
@@ -123,7 +124,7 @@ static void write_start(struct tiers *tiers, const char *own_node, unsigned key)
         metric_buffer_printf(text, "%s%" PRIu64, i ? "," : "", bound(i) / 1000);
     metric_buffer_printf(text,
                          "}}); Refusal -> Refusal end; _ -> case catch metricd_tiers:read(%u, 100) of"
-                         " {_, _, _, _, _, _, _} -> started; _ -> taken end end",
+                         " {_, _, _, _, _, _, _} -> started; _ -> taken end end, Lock ! done, Outcome",
                          key);
     tiers->start = (struct erlang_query){text->bytes};
 }
