@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
 #include <sys/shm.h>
 
 enum { MAX_COLUMNS = 24 };
@@ -84,7 +86,31 @@ static const struct metric_source msg = {"/proc/sysvipc/msg", parse, .state_size
 static const struct metric_source sem = {"/proc/sysvipc/sem", parse, .state_size = sizeof(struct os_accounts)};
 static const struct metric_source shm = {"/proc/sysvipc/shm", parse, .state_size = sizeof(struct os_accounts)};
 
+/* The limits that are built into the kernel, which no file shows. */
+static void read_constants(struct metric_batch *batch)
+{
+    struct msginfo m;
+    struct seminfo s;
+    struct shminfo h;
+
+    if (!os_of(batch)->live || msgctl(0, IPC_INFO, (struct msqid_ds *)&m) < 0 || semctl(0, 0, IPC_INFO, &s) < 0 ||
+        shmctl(0, IPC_INFO, (struct shmid_ds *)&h) < 0)
+        return;
+    const struct {
+        const char *key;
+        uint64_t value;
+    } all[] = {{"msgpool", m.msgpool}, {"msgmap", m.msgmap}, {"msgssz", m.msgssz}, {"msgtql", m.msgtql},
+               {"msgseg", m.msgseg},   {"semmap", s.semmap}, {"semmnu", s.semmnu}, {"semume", s.semume},
+               {"semusz", s.semusz},   {"semvmx", s.semvmx}, {"semaem", s.semaem}, {"shmmin", h.shmmin},
+               {"shmseg", h.shmseg}};
+    for (size_t i = 0; i < METRIC_COUNT(all); i++)
+        metric_slot_u64(os_slot(batch, all[i].key), NULL, all[i].value);
+}
+
+static const struct metric_source constants = {.read = read_constants};
+
 // clang-format off
+#define FIXED(name, units, key, help) {"ipc." name, METRIC_U32, METRIC_DISCRETE, units, help, {&constants, key}}
 #define ROW(kind, indom, leaf, type, semantics, units, column, form, help) \
     {"ipc." #kind "." leaf, METRIC_##type, METRIC_##semantics, units, help, {&kind, .field = form, .data = column}, indom}
 #define IDENTITY(kind, indom) \
@@ -128,6 +154,20 @@ static const struct metric_def rows[] = {
     LIMIT("shm.max_segsz", "byte", "shmmax", 0, "The largest segment"),
     LIMIT("shm.max_seg", "none", "shmmni", 0, "The most segments"),
     LIMIT("shm.max_shmsys", "none", "shmall", 0, "The most pages in all segments"),
+
+    FIXED("sem.max_semval", "none", "semvmx", "The highest value of a semaphore"),
+    FIXED("sem.max_exit", "none", "semaem", "The largest adjustment that can be undone at exit"),
+    FIXED("shm.min_segsz", "byte", "shmmin", "The smallest segment"),
+    FIXED("msg.sz_pool", "Kbyte", "msgpool", "Size of the pool for messages; Linux ignores it"),
+    FIXED("msg.mapent", "none", "msgmap", "The most entries in the message map; Linux ignores it"),
+    FIXED("msg.max_msgseg", "none", "msgssz", "Size of a message segment; Linux ignores it"),
+    FIXED("msg.num_smsghdr", "none", "msgtql", "The most messages in all queues; Linux ignores it"),
+    FIXED("msg.max_seg", "none", "msgseg", "The most message segments; Linux ignores it"),
+    FIXED("sem.max_semmap", "none", "semmap", "Entries in the semaphore map; Linux ignores it"),
+    FIXED("sem.num_undo", "none", "semmnu", "The most undo structures; Linux ignores it"),
+    FIXED("sem.max_undoent", "none", "semume", "The most undo entries of a process; Linux ignores it"),
+    FIXED("sem.sz_semundo", "none", "semusz", "Size of an undo structure; Linux ignores it"),
+    FIXED("shm.max_segproc", "none", "shmseg", "The most segments of a process; Linux ignores it"),
 };
 // clang-format on
 

@@ -1,34 +1,82 @@
 /* Counting the entries of the kernel's tables: sockets by state in /proc/net, and file locks in /proc/locks. */
 #include "os.h"
+#include "tcp_diag.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-enum { TALLIES = 16 };
+enum { TALLIES = 16, PAGE = 4096, LONGEST_SOCKET = 512 };
 
 struct kernel_table {
     const char *path;
     void (*count)(struct metric_span line, uint64_t *tallies);
+    bool has_sockets;
+    bool (*ask)(uint64_t *ipv4, uint64_t *ipv6); /* a cheaper way, or NULL */
 };
 
-/* A table can be larger than any file that the host would read whole, so it goes by lines. */
+/* A table can be larger than any file that the host would read whole, so it goes by pieces. The kernel fills a page
+ * with whole entries at each read, so a read with room for another is the last. Asking once more would make it walk
+ * all the sockets' buckets again. */
+static int count_lines(int fd, const struct kernel_table *table, bool live, uint64_t *tallies)
+{
+    char piece[4 * PAGE];
+    size_t held = 0;
+
+    for (;;) {
+        size_t room = sizeof(piece) - held;
+        ssize_t got = read(fd, piece + held, room);
+        if (got < 0)
+            return -errno;
+        bool last = got == 0 || (live && table->has_sockets && room >= PAGE && got < PAGE - LONGEST_SOCKET);
+        const char *end = piece + held + got, *newline = memrchr(piece, '\n', end - piece);
+        struct metric_span line, text = {piece, (last || !newline ? end : newline + 1) - piece};
+
+        held = end - piece - text.length;
+        while (metric_span_line(&text, &line))
+            table->count(line, tallies);
+        if (last)
+            return 0;
+        memmove(piece, end - held, held);
+    }
+}
+
+/* Leaves the tallies unknown if it fails. */
+static int count_file(const struct os *os, const struct kernel_table *table, const char *suffix, uint64_t *tallies)
+{
+    char *path = metric_format("%s%s%s", os->root, table->path, suffix);
+    int fd = open(path, O_RDONLY | O_CLOEXEC), rc = fd < 0 ? -errno : 0;
+
+    memset(tallies, 0, TALLIES * sizeof(*tallies));
+    if (fd >= 0) {
+        rc = count_lines(fd, table, os->live, tallies);
+        close(fd);
+    }
+    if (rc < 0)
+        os_forget(tallies, TALLIES);
+    free(path);
+    return rc;
+}
+
+/* Rows of IPv6 have their fields after TALLIES, and their file has a 6 after its name. */
 static void read_table(struct metric_batch *batch)
 {
     const struct kernel_table *table = metric_batch_source(batch)->data;
-    char *path = metric_format("%s%s", os_of(batch)->root, table->path), line[1024];
-    uint64_t tallies[TALLIES] = {0};
-    FILE *file = fopen(path, "re");
+    const struct os *os = os_of(batch);
+    uint64_t tallies[2 * TALLIES] = {0};
+    bool wanted[2] = {0};
+    int codes[2] = {0};
 
-    while (file && fgets(line, sizeof(line), file))
-        table->count(metric_span_of(line), tallies);
-    if (!file || ferror(file))
-        os_fail(batch, -errno, table->path);
+    OS_EACH_SLOT (slot, batch)
+        wanted[slot->def->from.field / TALLIES] = true;
+    if (!os->live || !table->ask || !table->ask(tallies, tallies + TALLIES))
+        for (int six = 0; six < 2; six++)
+            codes[six] = wanted[six] ? count_file(os, table, six ? "6" : "", tallies + six * TALLIES) : -ENOENT;
+    if (codes[0] < 0 && codes[1] < 0)
+        os_fail(batch, codes[!wanted[0]], table->path);
     else
-        metric_batch_fields(batch, NULL, tallies, TALLIES);
-    if (file)
-        fclose(file);
-    free(path);
+        metric_batch_fields(batch, NULL, tallies, METRIC_COUNT(tallies));
 }
 
 static struct metric_span word_at(struct metric_span line, int index)
@@ -57,7 +105,7 @@ enum {
 static void count_internet(struct metric_span line, uint64_t *tallies)
 {
     struct metric_span word = word_at(line, 3);
-    unsigned long state = word.length == 2 ? strtoul(word.start, NULL, 16) : 0;
+    unsigned long state = word.length == 2 ? strtoul((char[]){word.start[0], word.start[1], 0}, NULL, 16) : 0;
 
     if (state > ANY && state < TALLIES) {
         tallies[state]++;
@@ -98,21 +146,18 @@ static void count_lock(struct metric_span line, uint64_t *tallies)
 }
 
 // clang-format off
-#define TABLE(name, path, count) \
-    static const struct metric_source name = {.read = read_table, .flags = METRIC_OWN_THREAD, .data = &(const struct kernel_table){path, count}}
+#define TABLE(name, ...) \
+    static const struct metric_source name = {.read = read_table, .flags = METRIC_OWN_THREAD, .data = &(const struct kernel_table){__VA_ARGS__}}
 
-TABLE(tcp, "/proc/net/tcp", count_internet);
-TABLE(tcp6, "/proc/net/tcp6", count_internet);
-TABLE(udp, "/proc/net/udp", count_internet);
-TABLE(udp6, "/proc/net/udp6", count_internet);
-TABLE(raw, "/proc/net/raw", count_internet);
-TABLE(raw6, "/proc/net/raw6", count_internet);
-TABLE(local, "/proc/net/unix", count_unix);
+TABLE(tcp, "/proc/net/tcp", count_internet, true, os_tcp_diag);
+TABLE(udp, "/proc/net/udp", count_internet, true);
+TABLE(raw, "/proc/net/raw", count_internet, true);
+TABLE(local, "/proc/net/unix", count_unix, true);
 TABLE(locks, "/proc/locks", count_lock);
 
 #define ROW(name, units, source, tally, help) {name, METRIC_U32, METRIC_INSTANT, units, help, {&source, .field = tally}, .flags = METRIC_COSTLY}
 #define BOTH(protocol, leaf, tally, help) \
-    ROW("network." #protocol "conn." leaf, "count", protocol, tally, "IPv4 " help), ROW("network." #protocol "conn6." leaf, "count", protocol##6, tally, "IPv6 " help)
+    ROW("network." #protocol "conn." leaf, "count", protocol, tally, "IPv4 " help), ROW("network." #protocol "conn6." leaf, "count", protocol, TALLIES + tally, "IPv6 " help)
 #define LOCKS(leaf, kind, what) \
     ROW("vfs.locks." leaf ".count", "none", locks, kind + ALL_LOCKS, what " held"), \
     ROW("vfs.locks." leaf ".read", "none", locks, kind + READ_LOCKS, what " held for reading"), \

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import re
-import socket
 import subprocess
 import sys
 
@@ -15,8 +14,8 @@ from rig.peer import run_peer
 def peer_values(pmcd, names):
     found = {}
     for line in run_peer("pminfo", "-h", f"unix:{pmcd.socket}", "-b", "1", "-f", *names).stdout.splitlines():
-        if line and not line.startswith((" ", "No value", "Error")):
-            name = line.split(":")[0]
+        if line in names:
+            name = line
         elif match := re.fullmatch(r'\s+(?:inst \[\d+ or "(.*)"\] )?value "?(.*?)"?', line):
             found[name, match[1]] = match[2]
     return found
@@ -34,7 +33,8 @@ def test_what_stays_the_same_is_what_pcp_says(pmcd, start_daemon):
              "kernel.uname.version", "kernel.uname.machine", "kernel.uname.nodename", "mem.physmem", "swap.length",
              "mem.zoneinfo.present", "network.interface.mtu", "network.interface.up", "network.interface.hw_addr",
              "network.interface.inet_addr", "network.tcp.rtomin", "disk.dev.capacity", "disk.dev.scheduler",
-             "ipc.sem.max_semid", "ipc.msg.max_msgsz"]
+             "ipc.sem.max_semid", "ipc.msg.max_msgsz", "ipc.msg.sz_pool", "ipc.msg.max_msgseg", "ipc.msg.max_seg",
+             "ipc.sem.max_semval", "ipc.sem.max_undoent", "ipc.shm.max_segproc"]
     theirs = peer_values(pmcd, names)
     ours = {key: str(value) for key, value in our_values(start_daemon(os={}), names).items()}
     assert len(theirs) >= len(names) - 3
@@ -120,13 +120,31 @@ def test_an_exact_load_in_namespaces_of_its_own(as_root, folder, start_daemon):
     assert {key: found.get(key) for key in expected} == expected
 
 
-def test_sockets_and_locks_are_counted(folder, start_daemon):
-    daemon = start_daemon(os={})
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(40)]
+def test_sockets_are_counted_exactly(as_root, start_daemon):
+    """There are enough to fill several of the kernel's replies."""
+    prefix = ("unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
+    daemon = start_daemon(os={}, options={"prefix": prefix})
+    script = """if True:
+        from socket import *
+        listeners = [create_server(("127.0.0.1", 0)), create_server(("::1", 0), family=AF_INET6)]
+        held = [(create_connection(each.getsockname()[:2]), each.accept()) for each in listeners[:1] * 250 + listeners]
+        for port in range(1000, 1200):
+            held += [socketpair(AF_UNIX, SOCK_DGRAM)[0], socket(type=SOCK_DGRAM)]
+            held[-1].bind(("127.0.0.1", port))
+        print(flush=True)
+        input()"""
+    expected = {"tcpconn.established": 502, "tcpconn.listen": 1, "tcpconn6.established": 2, "tcpconn6.listen": 1,
+                "tcpconn.time_wait": 0, "udpconn.listen": 200, "udpconn6.listen": 0, "unix.datagram.count": 200}
+    with subprocess.Popen(["nsenter", "-t", str(daemon.pid), "-n", sys.executable, "-c", script],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        found = {name: daemon.fetch(f"network.{name}").value for name in expected}
+        holder.stdin.write(b"\n")
+    assert found == expected
+    assert "network.tcpconn.listen" not in daemon.fetch_all("network", status=None)
+
+
+def test_locks_are_counted(folder, start_daemon):
     with open(folder / "locked", "w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        assert daemon.fetch("network.tcpconn.listen").value >= len(listeners)
-        assert daemon.fetch("vfs.locks.flock.write").value >= 1
-    assert "network.tcpconn.listen" not in daemon.fetch_all("network", status=None)
-    for listener in listeners:
-        listener.close()
+        assert start_daemon(os={}).fetch("vfs.locks.flock.write").value >= 1
