@@ -1,4 +1,4 @@
-/* Tape drives, Fibre Channel hosts and serial lines. */
+/* Tape drives, Fibre Channel hosts, SCSI addresses and serial lines. */
 #include "os.h"
 
 #include <stdio.h>
@@ -45,6 +45,27 @@ static const struct metric_source tape = {.read = read_class, .data = &tapes};
 /* Drivers ask the adapter's firmware for these, and wait. */
 static const struct metric_source fibre = {.read = read_class, .flags = METRIC_OWN_THREAD, .data = &hosts};
 
+static const struct metric_indom scsi_devices = {"scsi_device",
+                                                 "SCSI block devices, by host, channel, target and unit"};
+
+static void read_scsi(struct metric_batch *batch)
+{
+    struct os_listing listing = os_list(batch, "/sys/class/scsi_device");
+
+    for (int i = 0; i < listing.count; i++) {
+        const char *address = listing.entries[i]->d_name;
+        struct os_listing block = os_list(batch, "/sys/class/scsi_device/%s/device/block", address);
+
+        if (block.count)
+            metric_slot_string(metric_batch_next(batch, NULL), os_member(batch, &scsi_devices, "scsi%s", address),
+                               metric_span_of(block.entries[0]->d_name));
+        os_listing_free(&block);
+    }
+    os_listing_free(&listing);
+}
+
+static const struct metric_source scsi = {.read = read_scsi};
+
 static const struct metric_indom lines = {"serial_line", "Serial ports", NULL, "device_name"};
 
 /* A line is like "0: uart:16550A port:000003F8 irq:4 tx:12 rx:0 fe:1". Errors are left out while they are 0. */
@@ -79,6 +100,7 @@ static const struct metric_source serial = {"/proc/tty/driver/serial", parse_ser
 #define SERIAL(leaf, semantics, key, help) {"tty.serial." leaf, METRIC_U32, METRIC_##semantics, "none", help, {&serial, key}, &lines, METRIC_ADMIN_ONLY}
 
 static const struct metric_def rows[] = {
+    {"hinv.map.scsi", METRIC_STRING, METRIC_DISCRETE, "none", "The block device at a SCSI address", {&scsi}, &scsi_devices},
     {"hinv.ntape", METRIC_U32, METRIC_DISCRETE, "none", "Tape drives", {&tape, "count"}},
     TAPE("in_flight", INSTANT, "count", "Requests in flight"),
     TAPE("io_ns", COUNTER, "nanosec", "Time waiting for requests of any kind"),

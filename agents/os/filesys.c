@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define PATIENCE (250 * METRIC_MILLISECOND) /* for one file system */
-
 static const struct metric_indom filesystems = {"filesystem", "Mounted file systems, by device",
                                                 "{\"indom_name\":\"per filesystem\"}", "device_name"};
 static const struct metric_indom tmpfses = {"tmpfs", "File systems in RAM, by mount point",
@@ -26,7 +24,7 @@ struct survey {
     struct metric_batch *batch;
     struct os_mounts mounts;
     METRIC_VECTOR(const struct os_mount *) remote, shown;
-    int64_t deadline; /* for questions to helpers */
+    int64_t patience, deadline; /* for one question to a helper, and for all */
     struct metric_buffer trouble;
 };
 
@@ -48,7 +46,7 @@ static int ask(struct survey *survey, const struct os_mount *mount, struct statf
             continue;
         if (metric_time_monotonic() > survey->deadline)
             return -EAGAIN;
-        return os_statfs_guarded(metric_batch_state(survey->batch), path, !os->live, PATIENCE, result);
+        return os_statfs_guarded(metric_batch_state(survey->batch), path, !os->live, survey->patience, result);
     }
     return os_statfs(path, !os->live, result);
 }
@@ -126,6 +124,8 @@ static void consider(struct survey *survey, const struct os_mount *mount)
 
     if (os_has_option(without_space, mount->type) || (strcmp(mount->type, "overlay") == 0 && mount->folder[1]))
         return;
+    if (in_ram && !metric_batch_wants(survey->batch, &tmpfses)) /* containers bring thousands */
+        return;
     for (size_t i = 0; i < survey->shown.count; i++) {
         const struct os_mount *other = survey->shown.items[i];
         bool same_source = strcmp(other->source, mount->source) == 0;
@@ -143,8 +143,8 @@ static void consider(struct survey *survey, const struct os_mount *mount)
 
 static void read_filesystems(struct metric_batch *batch)
 {
-    int64_t allowed = metric_agent_timeout(metric_batch_agent(batch)) / 2;
-    struct survey survey = {batch, .deadline = metric_time_monotonic() + allowed};
+    int64_t timeout = metric_agent_timeout(metric_batch_agent(batch));
+    struct survey survey = {batch, .patience = timeout / 8, .deadline = metric_time_monotonic() + timeout / 2};
     uint64_t count = 0;
 
     if (!os_mounts_read(batch, &survey.mounts))

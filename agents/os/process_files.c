@@ -160,7 +160,10 @@ void os_process_name(struct visit *visit, int64_t now)
     if (settled || hash != process->name_hash)
         metric_member_rename(visit->member, metric_span_of(name));
     process->name_hash = hash;
-    process->named_at = now;
+    /* In the middle of an exec it has no command line yet. */
+    bool has_none =
+        !by_command || visit->stat.state == 'Z' || (visit->stat.fields[PROCFS_FLAGS] & PROCFS_KERNEL_THREAD);
+    process->named_at = command.length || has_none ? now : now - RENAME_AFTER;
 }
 
 /* As the kernel's ptrace check has it: all its uids are the user's, it is dumpable, and it has no capabilities. */

@@ -50,24 +50,33 @@ echo ---
 pminfo --local=/tmp/saved.yaml -f --format json dmcache
 echo ---
 setpriv --bounding-set=-sys_admin pminfo -L -f dmcache.size || true
+echo ---
+mkdir -p /etc; echo nobody:x:65534:65534::/:/bin/false >/etc/passwd; chmod 1777 /tmp
+echo '{listen: [unix:/tmp/socket], user: nobody, agents: {os: {metrics: [dmcache], isolate: true, user: nobody,
+    capabilities: [CAP_SYS_ADMIN, CAP_DAC_OVERRIDE], timeout: 1m}}}' >/tmp/daemon.yaml
+metricd -c /tmp/daemon.yaml 2>/tmp/log &
+until grep -q ready /tmp/log; do kill -0 $!; sleep 1; done
+pminfo -h unix:/tmp/socket -f --format json dmcache
 """
 
 
 @pytest.mark.qemu
 def test_a_real_cache_device(folder):
-    programs = [Path(program("pminfo")), BUILD / "lib/metricd/agents/os.so", Path("/sbin/dmsetup"),
-                Path(shutil.which("setpriv"))]
+    programs = [Path(program("pminfo")), Path(program("metricd")), BUILD / "lib/metricd/agents/os.so",
+                Path("/sbin/dmsetup"), Path(shutil.which("setpriv"))]
     modules = "brd dm-mod dm-bufio dm-bio-prison dm-persistent-data dm-cache dm-cache-smq libcrc32c crc32c_generic"
     script = GUEST.replace("setpriv", str(programs[-1]))  # not busybox's
-    by_ioctl, by_dmsetup, unprivileged = qemu.boot(folder, script, programs, modules.split()).split("---\n")
-    asked, saved = ({line["name"]: {entry["instance"]: entry["value"] for entry in line["values"]}
-                     for line in json_lines(text)} for text in (by_ioctl, by_dmsetup))
+    by_ioctl, by_dmsetup, unprivileged, by_daemon = qemu.boot(folder, script, programs, modules.split()).split("---\n")
+    asked, saved, served = ({line["name"]: {entry["instance"]: entry["value"] for entry in line["values"]}
+                             for line in json_lines(text)} for text in (by_ioctl, by_dmsetup, by_daemon))
 
     assert asked.pop("disk.dm.write")["fast"] == 256
-    assert asked == saved
+    assert asked == saved == served
     cache = {name.removeprefix("dmcache."): values["fast"] for name, values in asked.items()}
     assert (cache["size"], cache["cache.total"], cache["cache.block_size"]) == (65536, 65536, 65536)
     assert (cache["metadata.total"], cache["metadata.block_size"], cache["io_mode"]) == (65536, 4096, "writeback")
-    assert cache["read_hits"] + cache["read_misses"] == cache["write_hits"] + cache["write_misses"] == 256
+    assert cache["read_hits"] + cache["read_misses"] == 256
+    # A write that fills a block as it is promoted counts as neither hit nor miss.
+    assert 256 - cache["promotions"] <= cache["write_hits"] + cache["write_misses"] <= 256
     assert cache["read_hits"] > 0 and cache["cache.used"] == cache["promotions"] * 64 > 0
     assert "CAP_SYS_ADMIN" in unprivileged

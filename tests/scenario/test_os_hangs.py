@@ -49,7 +49,7 @@ def parent_of(pid):
 
 def test_a_dead_mount_costs_only_its_own_values(dead_mounts, start_daemon, folder):
     server, prefix = dead_mounts(1)
-    daemon = start_daemon(os={}, options={"prefix": prefix})
+    daemon = start_daemon(os={"timeout": "10s"}, options={"prefix": prefix})
     names = ["filesys.capacity", "filesys.mountdir", "tmpfs.used", "kernel.all.load", "network.interface.in.bytes"]
     first = daemon.fetch_all(*names)
     assert f"{folder}/dead0: the file system does not answer" in first["filesys.capacity"].warning
@@ -72,10 +72,12 @@ def test_a_dead_mount_costs_only_its_own_values(dead_mounts, start_daemon, folde
 
 def test_many_dead_mounts_take_a_bounded_number_of_helpers(dead_mounts, start_daemon):
     _, prefix = dead_mounts(20)
-    daemon = start_daemon(os={"timeout": "20s"}, options={"prefix": prefix})
+    daemon = start_daemon(os={"timeout": "2s"}, options={"prefix": prefix})
+    others = held_by(daemon)[2]
+    wait_for(lambda: daemon.fetch("filesys.capacity", status=None) and held_by(daemon)[2] >= others + 16, "helpers")
     for _ in range(3):
         assert daemon.fetch("filesys.capacity").values
-    assert held_by(daemon)[2] <= 17  # with the launcher
+    assert held_by(daemon)[2] == others + 16
     daemon.stop()  # while the server lives
 
 

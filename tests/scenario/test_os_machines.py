@@ -3,8 +3,10 @@
 import csv
 import lzma
 import math
+import random
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -29,9 +31,8 @@ DIFFERENCES = {
 }
 
 # Rows of PCP's that docs/os-agent.md lists as left out, and as described otherwise.
-LEFT_OUT = re.compile(r"""cgroup.memory.stat.recent.* | hinv.map.scsi | mem.numa.max_bandwidth | swapdev.vlength
-    | ipc.msg.(mapent|max_msgseg|max_seg|num_smsghdr|sz_pool) | ipc.shm.(max_segproc|min_segsz|swap_.*)
-    | ipc.sem.(max_exit|max_semmap|max_semval|max_undoent|num_undo|sz_semundo)
+LEFT_OUT = re.compile(r"""cgroup.memory.stat.recent.* | mem.numa.max_bandwidth | swapdev.vlength
+    | ipc.shm.swap_(attempts|successes)
     | mem.util.(quicklists|reverseMaps|shared) | mem.vmstat.(.*_high|pgsteal_(dma|dma32|movable|normal))
     | mem.vmstat.(compact_(blocks_moved|pagemigrate_failed|pages_moved)|kswapd_(skip_.*|steal)|.*mlockfreed)
     | proc.control.perclient.* | proc.namespaces.envid | rpc.server.fh_(cached|concurrent|fixup|valid)
@@ -62,13 +63,18 @@ def agrees(ours, theirs):
     return str(ours) == theirs
 
 
-@pytest.mark.parametrize("name", MACHINES)
-def test_every_expected_value(name, shared, folder):
+def unpack(name, shared, folder):
+    """Returns the option that makes a client read the machine."""
     root = folder / name
     root.mkdir()
     subprocess.run(["tar", "-C", root, "-xf", shared / f"machines/{name}.tar.xz"], check=True)
     status = {"dm_status_file": root / "dmsetup-status.txt"} if name == "dm-cache" else {}
-    source = local_config(folder, root=root, clock_ticks=100, page_size=4096, **status)
+    return local_config(folder, root=root, clock_ticks=100, page_size=4096, **status)
+
+
+@pytest.mark.parametrize("name", MACHINES)
+def test_every_expected_value(name, shared, folder):
+    source = unpack(name, shared, folder)
     ours = {(line["name"], instance_key(line["name"], entry["instance"])): entry["value"]
             for line in json_lines(run("pminfo", source, "--all", "-f", "--format", "json", status=None).stdout)
             for entry in line["values"]}
@@ -104,3 +110,33 @@ def test_names_and_descriptors_are_pcps(shared, machine, folder):
             own["semantics"], own["units"], own.get("indom") or "-") == (row["semantics"], row["units"], row["indom"])
         assert same or row["tier"] != "core", name
         assert not own or (own["help"] and same != bool(CORRECTED.fullmatch(name))), name
+
+
+def garble(text, chance):
+    """Cuts it short, or replaces, drops and repeats some of its words."""
+    words = re.split(rb"(\s+)", text[:chance.randrange(len(text) + 1)] if chance.random() < 0.3 else text)
+    for _ in range(1 + len(words) // 20):
+        at = chance.randrange(len(words))
+        words[at] = chance.choice([b"", b"\n", b"\0", b"-1", b"0", b":", b"(", b")", b"\\", b"9" * 19, b"9" * 30,
+                                   b"%d" % (2**64 - 1), b"\xff" * 5000, words[at] * 3, chance.choice(words)])
+    return b"".join(words)
+
+
+@pytest.mark.parametrize("name", ["mixed", "nvme-dm-zram", "cgroup-v2", "procs-5.5", "dm-cache"])
+def test_garbled_files_do_no_harm(name, shared, folder):
+    """The sanitizers are the judges."""
+    source = unpack(name, shared, folder)
+    for path in ("mountinfo", "net/dev", "net/if_inet6", "net/unix", "net/tcp", "sysvipc/shm", "locks", "uptime"):
+        target = folder / name / ("proc/1" if path == "mountinfo" else "proc") / path
+        if name == "mixed":
+            target.parent.mkdir(exist_ok=True)
+            target.write_bytes(Path("/proc", "self" if path == "mountinfo" else "", path).read_bytes())
+    files = {path: path.read_bytes() for path in sorted((folder / name).rglob("*"))
+             if path.is_file() and not path.is_symlink() and not re.search("/(pci|cgroup/(user|machine))", str(path))}
+    for seed in range(3):
+        chance = random.Random(seed)
+        for path, text in files.items():
+            if path.name != "mounts":  # or no cgroup would be found
+                path.write_bytes(garble(text, chance))
+        done = run("pminfo", source, "--all", "-f", "--format", "json", status=None)
+        assert done.returncode in (0, 1) and len(json_lines(done.stdout)) > 1500, seed

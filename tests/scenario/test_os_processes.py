@@ -254,3 +254,26 @@ def test_hidepid_hides_others_processes(mode, as_root, start_daemon, spawn):
         seen = seen_by(ALICE, daemon, name)
         assert own.pid in seen and other.pid not in seen and 1 not in seen
         assert {1, own.pid, other.pid} <= by_pid(daemon.fetch(name)).keys()
+
+
+def test_only_the_agent_for_processes_need_hold_a_privilege(as_root, start_daemon, spawn):
+    child = spawn(prefix=as_user(ALICE))
+    plain = start_daemon({"user": "nobody"}, os={})
+    assert child.pid in by_pid(plain.fetch("proc.psinfo.rss"))
+    for name in ("proc.io.rchar", "proc.psinfo.start_stack", "proc.psinfo.environ", "proc.smaps.rss"):
+        assert child.pid not in by_pid(plain.fetch(name)), name
+
+    split = start_daemon({"user": "nobody"}, os={"exclude": ["proc"]}, processes={
+        "module": "os", "metrics": ["proc"], "isolate": True, "user": "nobody",
+        "capabilities": ["CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH"]})
+    assert split.fetch("kernel.all.load").values
+    for name in PRIVATE:
+        assert child.pid in seen_by(ALICE, split, name) and child.pid not in seen_by(BOB, split, name), name
+
+
+def test_environments_are_recorded_only_when_named(start_daemon, spawn, folder):
+    spawn()
+    daemon = start_daemon(os={})
+    for name, recorded in (("proc.psinfo", False), ("proc.psinfo.environ", True)):
+        run("pmlogger", "-h", daemon.host, "--all", "-t", "0.1", "-s", "2", folder / name, name)
+        assert ("SECRET=hunter2" in run("pmdumplog", folder / name).stdout) == recorded

@@ -14,3 +14,4 @@ target_sources(test_jvm_perfdata PRIVATE ${PROJECT_SOURCE_DIR}/agents/runtime-vm
 target_include_directories(test_jvm_perfdata PRIVATE ${PROJECT_SOURCE_DIR}/agents/runtime-vm/jvm)
 target_link_libraries(test_archive_codec PRIVATE archive-objects)
 target_link_libraries(test_archive_damage PRIVATE archive-objects)
+target_link_libraries(test_procfs PRIVATE agents-procfs)
