@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Iterator
 
 from bench.frame import Bench, Result, compare_fetches, family, interleave, row, time_command
-from rig.peer import peer_environment, peer_path, run_peer
+from rig.daemon import Daemon
+from rig.peer import Pmcd, peer_environment, peer_path, run_peer
 from rig.programs import program, run
 
 # What PCP's pmstat fetches.
@@ -35,7 +36,8 @@ def watchers(bench: Bench) -> Iterator[Result]:
 @row
 def whole_pminfo(bench: Bench) -> Iterator[Result]:
     peer_host, our_host = f"unix:{bench.pmcd().socket}", bench.metricd().host
-    for names, runs, target in ((["kernel.all.load"], 60, 2), ([], 3, 3)):
+    cases: list[tuple[list[str], int, float]] = [(["kernel.all.load"], 60, 2), ([], 3, 3)]
+    for names, runs, target in cases:
         peer_arguments, our_arguments = ["-h", peer_host, "-f", *names], ["-h", our_host, "-f", "--all", *names]
         counts = [output.stdout.count(" value ")
                   for output in (run_peer("pminfo", *peer_arguments), run("pminfo", *our_arguments))]
@@ -53,7 +55,7 @@ def resident_mib(pids: list[int], field: str) -> float:
 
 @row
 def idle_memory(bench: Bench) -> Iterator[Result]:
-    servers = bench.pmcd(), bench.metricd()
+    servers: list[Pmcd | Daemon] = [bench.pmcd(), bench.metricd()]
     for server in servers:
         bench.load(server, PMSTAT).stop()
     peer, ours = (family(server.pid) for server in servers)
