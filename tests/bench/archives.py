@@ -56,7 +56,8 @@ def archive_replay(bench: Bench) -> Iterator[Result]:
     day, days, theirs = bench.folder / "day", bench.folder / "days", bench.folder / "pcp"
     helpers = BUILD / "tests/archives"
     subprocess.run([helpers / "prolong-archive", RECORDINGS / "linux-1s", "86400", day, theirs], check=True)
-    sizes = f"{sum(path.stat().st_size for path in bench.folder.glob('pcp.*')) / 1e6:.0f} and {size_of(day) / 1e6:.1f} MB"
+    their_size = sum(path.stat().st_size for path in bench.folder.glob("pcp.*"))
+    sizes = f"{their_size / 1e6:.0f} and {size_of(day) / 1e6:.1f} MB"
 
     for work, tool, arguments, target in [("one metric over a day", "pmval", ["-a", "{}", METRIC], 50),
                                           ("summary of a day", "pmlogsummary", ["{}"], 5)]:

@@ -190,13 +190,17 @@ def test_types_that_we_lack_are_skipped_with_a_note(plain):
     assert "skipping hinv.machine: event records" in done.stderr
 
 
-@pytest.mark.parametrize("compress", [False, True])
-def test_a_torn_archive_gives_what_it_has(plain, compress):
+@pytest.mark.parametrize("suffix, compress", [("", "cat"), (".xz", "xz -0"), (".zst", "zstd")])
+def test_each_compression_whole_and_torn(plain, suffix, compress):
     whole = run("pmdumplog", plain, "mem.util.free").stdout
     data = plain.with_suffix(".0").read_bytes()
     plain.with_suffix(".0").unlink()
-    data = lzma.compress(data, preset=0) if compress else data
-    plain.with_suffix(".0.xz" if compress else ".0").write_bytes(data[:len(data) // 2])
+    data = subprocess.run(compress.split(), input=data, capture_output=True, check=True).stdout
+    plain.with_suffix(f".0{suffix}").write_bytes(data)
+    done = run("pmdumplog", plain, "mem.util.free")
+    assert (done.stdout, done.stderr) == (whole, "")
+
+    plain.with_suffix(f".0{suffix}").write_bytes(data[:len(data) // 2])
     done = run("pmdumplog", plain, "mem.util.free")
     assert whole.startswith(done.stdout) and len(done.stdout) > len(whole) // 4
     assert "cut short: lost its metrics after 2013-07-0" in done.stderr

@@ -107,6 +107,14 @@ def test_a_one_second_spike_is_found_with_a_coarse_step(folder):
     assert max(rate for _, rate in replay(folder, "-t", 1000, "c")) < 10
 
 
+def test_records_of_two_groups_each_have_their_rates(folder):
+    script = three_kinds().metric("slow")
+    for second in range(0, 30, 10):
+        script.row(second, c=second).row(second + 1, slow=2 * second)
+    script.gap(22).row(30, c=30).row(31, slow=60).write(folder)
+    assert [row for row in replay(folder, "--records", "c", "slow") if row[1]] == [(10, 1), (11, 2), (20, 1), (21, 2)]
+
+
 def test_histograms_are_interpolated_and_added_up(folder):
     script = Script().metric("h", "histogram", units="sec")
     for second in range(5):

@@ -297,12 +297,16 @@ def test_retention_by_age_deletes_only_the_loggers_own_files(folder):
     assert kept[:3] == [0, 1, 2] and kept[3:] == list(range(kept[3], 100)) and 70 <= kept[3] <= 75
 
 
-def test_setting_the_clock_forward_deletes_nothing(folder):
+def test_setting_the_clock_forward_deletes_nothing_early(folder):
     script = hourly(0, 10)
     for hour in range(10, 15):
         script.row((hour + 10000) * HOUR, clock=hour * HOUR, n=hour)
-    script.write(folder, keep_age=24 * HOUR)
-    assert numbers(folder) == list(range(15))
+    script.write(folder / "soon", keep_age=24 * HOUR)
+    assert numbers(folder / "soon") == list(range(15))
+    for hour in range(15, 80):
+        script.row((hour + 10000) * HOUR, clock=hour * HOUR, n=hour)
+    script.write(folder / "later", keep_age=24 * HOUR)
+    assert 50 <= numbers(folder / "later")[0] <= 55
 
 
 def test_churn_costs_about_one_name_a_sample(folder):

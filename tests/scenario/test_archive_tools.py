@@ -95,6 +95,14 @@ def seconds(first, last, step=1):
     return script
 
 
+def test_a_metric_that_is_twice_in_a_sample_is_written_once(folder):
+    script = kinds().row(0, busy={A: 1, (3, "c"): 3}).row(0, busy={A: 1, B: 2})
+    second = script.lines.pop().split("\t", 4)[4]
+    script.lines[-1] = script.lines[-1].rstrip("\n") + "\t" + second
+    script.write(folder)
+    assert records(folder, "busy") == [(0, {"a": 1, "b": 2, "c": 3})]
+
+
 def test_extract_cuts_and_filters(folder):
     seconds(0, 100).write(folder / "in")
     (folder / "list").write_text('# what to keep\r\nd\r\nbusy [ "b",\r\n nothing ]\r\n')

@@ -3,58 +3,6 @@
 
 #include <stdlib.h>
 
-enum { MOST_FALSE_STARTS = 64 };
-
-struct record {
-    uint32_t length, row;
-    int64_t time;
-    uint64_t check;
-    struct reader entries;
-};
-
-static bool get_record(struct reader *in, struct record *record)
-{
-    record->check = get_fixed(in, 8);
-    record->length = (uint32_t)get_fixed(in, 4);
-    record->row = (uint32_t)get_fixed(in, 4);
-    record->time = (int64_t)get_fixed(in, 8);
-    record->entries = get_part(in, (size_t)record->length - RECORD_HEAD_SIZE);
-    return !in->failed && record->row < MOST_ROWS && time_is_sane(record->time);
-}
-
-static bool verifies(const struct record *record, uint64_t seed)
-{
-    return checksum(record->entries.at - (RECORD_HEAD_SIZE - 8), record->length - 8, seed) == record->check;
-}
-
-void journal_survey(struct journal_survey *survey, const void *records, size_t length, uint64_t seed)
-{
-    size_t false_starts = 0;
-
-    survey->stranded = 0;
-    for (size_t at = survey->length; at < length && false_starts < MOST_FALSE_STARTS; at++) {
-        struct reader in = reader_of((const char *)records + at, length - at);
-        struct record record;
-
-        if (!get_record(&in, &record) || record.row < survey->rows)
-            continue;
-        if (!verifies(&record, seed)) {
-            false_starts++;
-            continue;
-        }
-        if (at == survey->length && record.row == survey->rows) {
-            survey->first = survey->rows && survey->first < record.time ? survey->first : record.time;
-            survey->last = survey->rows && survey->last > record.time ? survey->last : record.time;
-            survey->rows++;
-            survey->length += record.length;
-        } else {
-            survey->stranded++;
-            survey->stranded_last = record.time;
-        }
-        at += record.length - 1;
-    }
-}
-
 struct draft_metric {
     struct block_metric metric;
     uint32_t number, place; /* in the journal, and in the block */
@@ -222,9 +170,9 @@ static void read_entry(struct draft *draft, uint64_t tag, struct reader *in)
 
 static bool read_records(struct draft *draft, struct reader in)
 {
-    struct record record;
+    struct journal_record record;
 
-    for (draft->row = 0; draft->row < draft->block->rows && get_record(&in, &record); draft->row++) {
+    for (draft->row = 0; draft->row < draft->block->rows && journal_get_record(&in, &record); draft->row++) {
         draft->block->time[draft->row] = record.time;
         while (reader_left(&record.entries)) {
             uint64_t tag = get_number(&record.entries);
@@ -388,9 +336,9 @@ struct block *journal_read(const void *records, size_t length, const struct filt
 {
     struct block *block = metric_alloc(1, sizeof *block);
     struct draft draft = {block, filter};
-    struct record record;
+    struct journal_record record;
 
-    for (struct reader in = reader_of(records, length); reader_left(&in) && get_record(&in, &record);)
+    for (struct reader in = reader_of(records, length); reader_left(&in) && journal_get_record(&in, &record);)
         block->rows++;
     block->time = metric_arena_alloc(&block->arena, block->rows, sizeof *block->time);
     block->monotonic = metric_arena_alloc(&block->arena, block->rows, sizeof *block->monotonic);

@@ -37,12 +37,24 @@ struct scribe {
 struct scribe *scribe_new(uint64_t seed, bool stepped) METRIC_NEVER_NULL;
 /* Whether scribe_add can take the sample. */
 int scribe_check(const struct metric_sample *sample, struct metric_error *err);
+/* Joins the values of a metric that two selectors chose. */
+void scribe_join(struct metric_result *into, const struct metric_result *other, struct metric_arena *arena);
 /* Adds a row, unless a descriptor is wrong. `about` may be NULL. */
 int scribe_add(struct scribe *scribe, const struct metric_about *about, const struct metric_sample *sample,
                struct metric_error *err);
 /* Whether it holds as much as one block should. */
 bool scribe_is_full(const struct scribe *scribe);
 void scribe_free(struct scribe *scribe);
+
+struct journal_record {
+    uint32_t length, row;
+    int64_t time;
+    uint64_t check;
+    struct reader entries;
+};
+
+/* Takes the next record, without looking at its checksum. */
+bool journal_get_record(struct reader *in, struct journal_record *record);
 
 /* How much of some records is good. */
 struct journal_survey {

@@ -8,7 +8,7 @@
 
 /* When a block is full. The last three bound the memory of its writer and of its readers. */
 enum { GROUP_ROWS = 900, BLOCK_ROWS = 3600, BLOCK_WORDS = 8 << 20, BLOCK_BYTES = 6 << 20, BLOCK_SERIES = 1 << 17 };
-enum { LARGEST_SAMPLE_WORDS = 1 << 21, LARGEST_SAMPLE_TEXT = 64 << 20, PLANS = 16 };
+enum { PLANS = 16 };
 
 struct slot {
     uint64_t id, word;
@@ -293,25 +293,6 @@ static void add_result(struct state *s, uint32_t number, const struct metric_res
         set_present(s, &metric->slots.items[at++], false);
 }
 
-/* Joins the values of a metric that two selectors chose. */
-static void join(struct metric_result *into, const struct metric_result *other, struct metric_arena *arena)
-{
-    struct metric_value *values = metric_arena_alloc(arena, into->count + other->count, sizeof *values);
-    size_t count = 0;
-
-    for (size_t a = 0, b = 0; a < into->count || b < other->count; count++) {
-        uint64_t mine = a < into->count && into->values[a].instance ? into->values[a].instance->id : 0;
-        uint64_t theirs = b < other->count && other->values[b].instance ? other->values[b].instance->id : 0;
-        bool take_mine = a < into->count && (b == other->count || mine <= theirs);
-
-        values[count] = take_mine ? into->values[a++] : other->values[b];
-        b += b < other->count && (!take_mine || mine == theirs);
-    }
-    into->values = values;
-    into->count = count;
-    into->error = count ? 0 : into->error;
-}
-
 static void add_results(struct state *s, const struct plan *plan, const struct metric_sample *sample)
 {
     struct metric_arena arena = {0};
@@ -322,7 +303,7 @@ static void add_results(struct state *s, const struct plan *plan, const struct m
             continue;
         struct metric_result result = sample->results[i];
         for (uint32_t twin = plan->steps[i].twin; twin; twin = plan->steps[twin].twin)
-            join(&result, &sample->results[twin], &arena);
+            scribe_join(&result, &sample->results[twin], &arena);
         add_result(s, plan->steps[i].metric, &result);
     }
     if (s->flips.length)
@@ -342,41 +323,6 @@ static void add_about(struct state *s, const struct metric_about *about)
     if (memcmp(now, s->about, sizeof now) != 0)
         EMIT(s, ENTRY_ABOUT, now[0], now[1], now[2], now[3]);
     memcpy(s->about, now, sizeof now);
-}
-
-static const char *check_values(const struct metric_result *result, size_t *words, size_t *text)
-{
-    const struct metric_desc *desc = result->desc;
-
-    for (const struct metric_value *value = result->values; value && value < result->values + result->count; value++) {
-        if (!value->instance != !desc->indom)
-            return "its values do not fit its instance domain";
-        if (value > result->values && (!value->instance || value[-1].instance->id >= value->instance->id))
-            return "its values are not in the order of their instances' ids";
-        if (desc->type == METRIC_STRING)
-            *text += strlen(value->datum.s);
-        if (desc->type == METRIC_HISTOGRAM && !metric_histogram_valid(value->datum.h))
-            return "its histogram's bounds do not rise, or are too many";
-        *words += desc->type == METRIC_HISTOGRAM ? PART_COUNTS + value->datum.h->buckets : 1;
-    }
-    return NULL;
-}
-
-int scribe_check(const struct metric_sample *sample, struct metric_error *err)
-{
-    size_t words = sample->count, text = 0;
-
-    if (!time_is_sane(sample->time) || !time_is_sane(sample->monotonic))
-        return metric_fail(err, -ERANGE, "a sample's time is more than 146 years from 1970");
-    for (size_t i = 0; i < sample->count; i++) {
-        const char *fault = check_values(&sample->results[i], &words, &text);
-        if (fault)
-            return metric_fail(err, -EINVAL, "%s: %s", sample->results[i].desc->name, fault);
-    }
-    if (words > LARGEST_SAMPLE_WORDS || text > LARGEST_SAMPLE_TEXT)
-        return metric_fail(err, -EFBIG, "a sample holds more than %d values or %d MiB of text", LARGEST_SAMPLE_WORDS,
-                           LARGEST_SAMPLE_TEXT >> 20);
-    return 0;
 }
 
 static void close_record(struct state *s, size_t start, int64_t time, uint32_t group)

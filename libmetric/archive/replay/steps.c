@@ -2,8 +2,9 @@
  * Reading stops at a barrier, which is a gap or a step of the clock, until the steps have reached it. */
 #include "replay.h"
 
-/* Past this, a metric's next record is sought by a cursor of its own, which keeps nothing else. */
-enum { MOST_QUEUED = 1 << 13 };
+/* Past so many results or records, a metric's next record is sought by a cursor of its own, which keeps nothing else.
+ */
+enum { MOST_QUEUED = 1 << 16, DEEPEST_QUEUE = 1 << 12 };
 
 static struct held *next_of(struct track *track)
 {
@@ -28,6 +29,14 @@ static bool any_needs_next(const struct replay *replay)
         if (needs_next(replay, replay->tracks.all.items[i]))
             return true;
     return false;
+}
+
+static bool holds_too_much(const struct replay *replay)
+{
+    for (size_t i = 0; i < replay->tracks.all.count; i++)
+        if (replay->tracks.all.items[i]->ahead.count - replay->tracks.all.items[i]->ahead_from > DEEPEST_QUEUE)
+            return true;
+    return replay->queued > MOST_QUEUED;
 }
 
 static void advance(struct replay *replay, struct track *track, struct held record)
@@ -164,7 +173,7 @@ static enum supply fill(struct replay *replay, int64_t margin)
 
         if (past && !any_needs_next(replay))
             return ENOUGH;
-        if (past && replay->queued > MOST_QUEUED && !replay->following) {
+        if (past && !replay->following && holds_too_much(replay)) {
             scout(replay);
             return ENOUGH;
         }

@@ -251,6 +251,7 @@ static int make_folder(const char *path, struct metric_error *err)
 int store_open(struct store *store, const char *path, bool must_be_new, char **warning, struct metric_error *err)
 {
     struct volume_names names = {0};
+    struct stat journal;
 
     *store = (struct store){metric_strdup(path), -1, -1, -1};
     if (make_folder(path, err) < 0)
@@ -268,7 +269,8 @@ int store_open(struct store *store, const char *path, bool must_be_new, char **w
     if (names.count)
         volume_name_parse(names.items[names.count - 1].text, &store->volume_number);
 
-    int rc = must_be_new && (names.count || faccessat(store->folder, JOURNAL_NAME, F_OK, 0) == 0)
+    int rc = must_be_new && (names.count || (fstatat(store->folder, JOURNAL_NAME, &journal, 0) == 0 &&
+                                             journal.st_size != FILE_HEAD_SIZE))
                  ? metric_fail(err, -EEXIST, "%s already holds an archive", path)
                  : recover(store, &names, warning, err);
     free(names.items);

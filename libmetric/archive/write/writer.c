@@ -33,7 +33,8 @@ struct metric_writer {
     /* Of the rows so far. */
     bool has_rows, in_gap;
     int64_t last_time, clock_offset;
-    int64_t skipped;         /* how far the wall clock has been set forward, which ages no file */
+    int64_t skipped; /* how far the wall clock has been set forward, which ages no file */
+    int64_t stepped_at;
     struct metric_error gap; /* if it has a code, a gap is due before the next row */
 };
 
@@ -44,6 +45,9 @@ static bool retains(const struct metric_writer *writer)
 
 static void retain(struct metric_writer *writer, int64_t now)
 {
+    /* By then, all that came before the step is too old by any clock. */
+    if (now - writer->stepped_at > writer->options.keep_age)
+        writer->skipped = 0;
     if (retains(writer))
         writer->room = retention_apply(&writer->store, &writer->options, now - writer->skipped);
     writer->retained_at = metric_time_monotonic();
@@ -199,7 +203,10 @@ static void watch_clock(struct metric_writer *writer, const struct metric_sample
         writer->step_due |= writer->has_rows && back > 0;
     } else if (step > SMALLEST_STEP || step < -SMALLEST_STEP || back > (offset ? LONGEST_OVERTAKING : 0)) {
         writer->step_due = true;
-        writer->skipped += step > 0 && step < FARTHEST_TIME - writer->skipped ? step : 0;
+        writer->skipped = llabs(step / 2) < FARTHEST_TIME / 2 - writer->skipped / 2 && writer->skipped + step > 0
+                              ? writer->skipped + step
+                              : 0;
+        writer->stepped_at = sample->time;
     }
     writer->clock_offset = offset;
 }
