@@ -15,6 +15,7 @@ from rig.programs import BUILD, SHARED, environment, program, run
 
 RECORDINGS = SHARED / "recordings"
 METRIC = "kernel.all.cpu.user"
+JOBS = [("one metric over a day", "pmval", ["-a", "{}", METRIC], 50), ("summary of a day", "pmlogsummary", ["{}"], 5)]
 # VictoriaMetrics 1.79's data and index, in bytes, as the recordings' README gives them.
 VICTORIA_METRICS = {"20130706-a": 0.922 * 103_174, "20180606": 0.707 * 628_140,
                     "pcp-pidstat-process-states": 0.795 * 1_318_326, "linux-1s": 0.396 * 1_262_839}
@@ -59,8 +60,7 @@ def archive_replay(bench: Bench) -> Iterator[Result]:
     their_size = sum(path.stat().st_size for path in bench.folder.glob("pcp.*"))
     sizes = f"{their_size / 1e6:.0f} and {size_of(day) / 1e6:.1f} MB"
 
-    for work, tool, arguments, target in [("one metric over a day", "pmval", ["-a", "{}", METRIC], 50),
-                                          ("summary of a day", "pmlogsummary", ["{}"], 5)]:
+    for work, tool, arguments, target in JOBS:
         commands = [[word.format(archive) for word in arguments] for archive in (theirs, day)]
         costs = interleave(lambda: time_command([peer_path(tool), *commands[0]], peer_environment())[1] * 1e3,
                            lambda: time_command([program(tool), *commands[1]], runs=3)[1] * 1e3, 3)
@@ -75,8 +75,9 @@ def archive_replay(bench: Bench) -> Iterator[Result]:
     costs = interleave(lambda: time_command(hours[0], runs=15)[1] * 1e3,
                        lambda: time_command(hours[1], runs=15)[1] * 1e3, 9)
     yield Result("an hour out of ten days", "ms", *costs, 0.9, peer_name="one day")
-    for tool, options, names in [("pmval", ["-a"], [METRIC]), ("pmlogsummary", [], [])]:
-        short, long = (peak_memory(program(tool), *options, archive, *names) for archive in (day, days))
+    for _, tool, arguments, _ in JOBS:
+        short, long = (peak_memory(program(tool), *(word.format(archive) for word in arguments))
+                       for archive in (day, days))
         yield Result(f"memory of {tool} over ten days", "MiB", [short], [long], 0.9, peer_name="one day")
 
 

@@ -25,7 +25,7 @@ REPLAYED = {
     "20130706-a": ("47s", ["disk.dev.read", "kernel.all.load", "kernel.all.cpu.user", "hinv.ncpu"]),
     "20180606": ("97s", ["network.interface.in.bytes", "mem.util.free", "kernel.percpu.cpu.sys"]),
     "pcp-pidstat-process-states": ("7s", ["kernel.all.cpu.user", "kernel.all.load"]),
-    "linux-1s": ("1.7s", ["disk.dev.write_bytes", "kernel.all.pswitch", "mem.util.free"]),
+    "linux-1s": ("1.25s", ["disk.dev.write_bytes", "kernel.all.pswitch", "mem.util.free"]),
 }
 
 
@@ -132,7 +132,7 @@ def test_replay_agrees_with_pcp(shared, convert, name):
             ours = parse_pmval(run("pmval", "-a", archive, *options).stdout)
             # The last step moves to the last record, if it is close to it.
             for time, values in list(theirs.items())[:-1]:
-                assert ours.get(time, []) == pytest.approx(values, rel=1e-6, abs=1.1e-4), (metric, time)
+                assert ours.get(time, []) == pytest.approx(values, abs=1.1e-4), (metric, time)
 
 
 @pytest.mark.parametrize("version", [2, 3])
