@@ -22,10 +22,11 @@ def is_listening(port: int) -> bool:
 
 class Node(Target):
     def __init__(self, cluster: "Cluster", name: str, *flags: object, **variables: str) -> None:
-        self.name = f"{name}@localhost"
+        self.name = name if "@" in name else f"{name}@localhost"
         self.settings: dict[str, Any] = {"node": self.name, "cookie_file": cluster.cookie_file,
                                          "epmd_port": cluster.port}
-        super().__init__("erl", "-sname", self.name, "-noshell", "+S", "2:2", *NO_SPINNING, *LOOPBACK_ONLY, "-pa",
+        style = "-name" if "." in self.name else "-sname"
+        super().__init__("erl", style, self.name, "-noshell", "+S", "2:2", *NO_SPINNING, *LOOPBACK_ONLY, "-pa",
                          TARGETS, "-mnesia", "dir", f'"{cluster.folder}/{name}.mnesia"', *flags, "-s", "console",
                          marker="=> ", cwd=cluster.folder, env={**cluster.environment, **variables})
 

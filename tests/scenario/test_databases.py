@@ -254,6 +254,18 @@ def test_postgresql_counts_the_database_it_connects_to_once_that_has_tables(post
     wait_for(lambda: values(daemon, "main", "db.txn.commits")[0] >= before + 5000, "the commits")
 
 
+def test_postgresql_query_that_is_held_up_costs_only_its_metrics(postgresql, observe):
+    daemon = observe("6s", postgresql=[postgresql.server.settings()])
+    wait_for(lambda: daemon.fetch("db.up").values == {"main": 1})
+    session = postgresql.monitors()
+    with postgresql.session("postgres") as execute:
+        execute("begin", "lock pg_locks")
+        metrics = daemon.fetch_all("db.up", "db.txn.commits", "db.locks")
+        assert "statement timeout" in metrics["db.locks.held"].error
+        assert metrics["db.up"].values == {"main": 1} and metrics["db.txn.commits"].values
+    assert daemon.fetch("db.locks.held").values and postgresql.monitors() == session
+
+
 def test_sql_each_failure_has_its_own_message_and_no_secret_shows(sql, observe, folder):
     sql.add_user("plain")
     wrong = write_secret(folder / "wrong", "NotThePassword")

@@ -87,7 +87,7 @@ def test_erlang_node_is_joined_hidden_and_left_unchanged(cluster, start_daemon, 
 def test_erlang_heaviest_processes_and_tables_come_on_request(cluster, observe):
     node = cluster.start("shop")
     node.eval("""register(postbox, spawn(shop, hang, [])), [postbox ! N || N <- lists:seq(1, 1234)],
-                 register(hog, spawn_opt(shop, hang, [], [{min_heap_size, 5000000}])),
+                 proc_lib:spawn_opt(shop, hang, [], [{min_heap_size, 5000000}]),
                  register(spinner, spawn_opt(fun Spin() -> Spin() end, [{priority, low}])),
                  [ets:insert(ets:new(big, []), [{N} || N <- lists:seq(1, 20000)]) || _ <- [1, 2]], ok""")
     daemon = observe({**node.settings, "top": 2})
@@ -97,7 +97,7 @@ def test_erlang_heaviest_processes_and_tables_come_on_request(cluster, observe):
     top = {what: max(metrics[f"erlang.top.{what}"].values.items(), key=lambda item: item[1])
            for what in ("memory", "mailbox", "activity")}
     assert top["mailbox"] == (f"{SHOP}/{node.eval('whereis(postbox)')} postbox", 1234)
-    assert top["memory"][0].endswith(" hog") and top["memory"][1] > 40e6
+    assert top["memory"][0].endswith(" shop:hang/0") and top["memory"][1] > 40e6
     assert top["activity"][0].endswith(" spinner")
     assert 3 <= len(metrics["erlang.top.reductions"].values) <= 6
     assert metrics["erlang.ets.table.size"].values[f"{SHOP}/big"] == 40000
@@ -173,7 +173,7 @@ def test_erlang_connection_outlives_idle_ticks(cluster, observe):
 
 
 def test_erlang_frozen_node_delays_no_other(cluster, observe):
-    frozen, other = cluster.start("frozen"), cluster.start("shop")
+    frozen, other = cluster.start("frozen@127.0.0.1"), cluster.start("shop")
     daemon = observe(frozen.settings, other.settings, timeout="6s")
     wait_for(lambda: daemon.fetch("erlang.up").values == {frozen.name: 1, SHOP: 1})
     freeze(frozen.pid)

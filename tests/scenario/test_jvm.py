@@ -79,6 +79,15 @@ def test_jvm_file_that_is_left_behind_or_damaged_is_passed_over(java, daemon, fo
     assert f"process {heir.pid}: hsperfdata is damaged" in count.warning
 
 
+def test_jvm_of_another_user_needs_a_capability(as_root, java, start_daemon, folder):
+    jvm = java("Serial")
+    settings = {"jvm": {"directory": folder / "tmp", "containers": False}, "timeout": "40s", "user": "nobody"}
+    count = start_daemon(**{"runtime-vm": settings}).fetch("jvm.gc.count")
+    assert count.values == {} and f"process {jvm.pid} of user 0: no permission" in count.warning
+    count = start_daemon(**{"runtime-vm": {**settings, "capabilities": ["dac_read_search"]}}).fetch("jvm.gc.count")
+    assert count.values == {f"{jvm.pid} Collect": 0}
+
+
 def test_jvm_in_a_container_is_found(own_tmp, folder, request):
     """The agent is in a pid namespace too, so that it searches only the processes of this test."""
     if subprocess.run(["unshare", "-rpf", "--mount-proc", "true"], capture_output=True).returncode != 0:

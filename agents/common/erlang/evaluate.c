@@ -12,28 +12,27 @@
  * It loops by a tail call of erl_eval:expr, which unlike exprs or a `fun` does not run the linter. What it keeps is
  * in its dictionary, since erl_eval goes through all variables at each step. */
 #define NEXT_SAMPLE "erl_eval:expr(get(loop), [], none, none, value)"
-#define EVALUATE(numbers)                                                                                              \
-    "lists:zipwith(fun erlang:apply/2, lists:duplicate(length(" numbers                                                \
-    "), fun erl_eval:expr/5), lists:map(fun erlang:get/1, " numbers "))"
+#define PLAIN_OUTCOMES                                                                                                 \
+    "lists:zipwith(fun erlang:apply/2, lists:duplicate(length(Plain), fun erl_eval:expr/5),"                           \
+    "              lists:map(fun erlang:get/1, Plain))"
 
+/* Two expressions: its start, and its loop. */
 static const char evaluator[] =
     "begin process_flag(trap_exit, true), link(Owner), catch register(node(Owner), self()),"
     "  put(owner, Owner), put(loop, Loop),"
     "  [put(I, [element(I, Queries), [], none, none, value]) || I <- lists:seq(1, tuple_size(Queries))],"
     "  " NEXT_SAMPLE " end,"
     "begin receive"
-    "  {Tag, {Plain, [], _}} -> get(owner) ! {Tag, {" EVALUATE(
-        "Plain") "}};"
-                 "  {Tag, {Plain, Guarded, Time}} ->"
-                 "    End = erlang:monotonic_time(1000) + Time,"
-                 "    get(owner) ! {Tag, {" EVALUATE(
-                     "Plain") ","
-                              "      [receive {'DOWN', Monitor, _, _, Outcome} -> Outcome"
-                              "       after max(0, End - erlang:monotonic_time(1000)) -> exit(Pid, kill), timeout end"
-                              "       || {Pid, Monitor} <- [spawn_opt(erl_eval, expr, get(I), [monitor, "
-                              "{min_heap_size, 4000}]) || I <- Guarded]]}};"
-                              "  {'EXIT', Pid, _} when node(Pid) =/= node() -> exit(normal);"
-                              "  _ -> ok end, " NEXT_SAMPLE " end.";
+    "  {Tag, {Plain, [], _}} -> get(owner) ! {Tag, {" PLAIN_OUTCOMES "}};"
+    "  {Tag, {Plain, Guarded, Time}} ->"
+    "    End = erlang:monotonic_time(1000) + Time,"
+    "    get(owner) ! {Tag, {" PLAIN_OUTCOMES ","
+    "      [receive {'DOWN', Monitor, _, _, Outcome} -> Outcome"
+    "       after max(0, End - erlang:monotonic_time(1000)) -> exit(Pid, kill), timeout end"
+    "       || {Pid, Monitor} <- [spawn_opt(erl_eval, expr, get(I), [monitor, {min_heap_size, 4000}])"
+    "                             || I <- Guarded]]}};"
+    "  {'EXIT', Pid, _} when node(Pid) =/= node() -> exit(normal);"
+    "  _ -> ok end, " NEXT_SAMPLE " end.";
 
 static int fail_with(struct metric_error *err, int code, const char *what, const struct term *reason)
 {

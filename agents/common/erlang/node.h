@@ -1,4 +1,4 @@
-/* Sampling an Erlang node: named expressions, evaluated there by erl_eval in one round trip, with nothing loaded.
+/* Sampling an Erlang node: named expressions, evaluated there by erl_eval in one round trip, with no module loaded.
  *
  * The node parses each expression once a connection. erl_eval takes a few microseconds for each call, and far more
  * to make a `fun`, so loops that run at every sample are left to compiled code: lists:map(fun m:f/1, ...). */

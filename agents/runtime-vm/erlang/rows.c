@@ -40,11 +40,14 @@ const char vm_top_text[] =
     "     [{{'$1', '$3', '$4', '$5', {'-', '$5', '$2'}}}]}])),"
     " Chosen = [Row || Column <- [2, 3, 5], Row <- lists:sublist(lists:reverse(lists:keysort(Column, All)), Most),"
     "                  element(Column, Row) > 0],"
-    " Rows = [{unicode:characters_to_binary([pid_to_list(Pid), case process_info(Pid, [registered_name, initial_call]) "
-    "of"
-    "             [{_, []}, {_, {M, F, A}}] -> [$\\s, atom_to_list(M), $:, atom_to_list(F), $/, integer_to_list(A)];"
-    "             [{_, Name}, _] -> [$\\s, atom_to_list(Name)];"
-    "             undefined -> [] end]), Bytes, Messages, Reductions, Recent * 1000000 div Passed}"
+    " Title = fun(_, [{_, []}, {_, Call}]) when element(1, Call) =/= proc_lib -> Call;"
+    "            (Pid, [{_, []}, _]) -> proc_lib:translate_initial_call(Pid);"
+    "            (_, [{_, Name}, _]) -> Name;"
+    "            (_, undefined) -> gone end,"
+    " Rows = [{unicode:characters_to_binary(lists:concat([pid_to_list(Pid), ' ' |"
+    "            case Title(Pid, process_info(Pid, [registered_name, initial_call])) of"
+    "              {M, F, A} -> [M, ':', F, '/', A]; Registered -> [Registered] end])),"
+    "          Bytes, Messages, Reductions, Recent * 1000000 div Passed}"
     "         || {Pid, Bytes, Messages, Reductions, Recent} <- lists:usort(Chosen)], " COLUMNS("Rows", 5);
 
 static const struct erlang_query ets = {
@@ -54,9 +57,8 @@ static const struct erlang_query ets = {
     "                      Sums#{Name => {Bytes + Words * Word, Objects + Size}} end, #{},"
     "   [{Name, Size, Words} || Table <- ets:all(), Name <- [ets:info(Table, name)], Size <- [ets:info(Table, size)],"
     "                           Words <- [ets:info(Table, memory)], is_integer(Words)]),"
-    " Rows = [{Name, Bytes, Objects}"
-    "         || {Name, {Bytes, Objects}} <- lists:sublist(lists:reverse(lists:keysort(2, maps:to_list(Sums))), "
-    "100)], " COLUMNS("Rows", 3),
+    " Largest = lists:sublist(lists:reverse(lists:keysort(2, maps:to_list(Sums))), 100),"
+    " Rows = [{Name, Bytes, Objects} || {Name, {Bytes, Objects}} <- Largest], " COLUMNS("Rows", 3),
     .guarded = true, .indom = &tables};
 
 /* Looking for the process first keeps a node without ejabberd from searching for its modules. */
