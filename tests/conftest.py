@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("rig")
 
 from rig.daemon import Daemon  # noqa: E402
+from rig.erlang import Cluster  # noqa: E402
 from rig.peer import Pmcd  # noqa: E402
 from rig.programs import SHARED, Watcher  # noqa: E402
 from rig.puppet import Puppet  # noqa: E402
@@ -79,6 +80,14 @@ def pmcd(shared, as_root, folder):
     peer = Pmcd(folder / "pcp")
     yield peer
     peer.stop()
+
+
+@pytest.fixture
+def cluster(folder):
+    """cluster.start("shop") starts an Erlang node."""
+    nodes = Cluster(folder)
+    yield nodes
+    nodes.stop()
 
 
 class Machine:

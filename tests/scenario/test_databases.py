@@ -13,7 +13,6 @@ import pymysql
 import pytest
 
 from rig.databases import PASSWORD, Mariadb, Postgresql
-from rig.erlang import Cluster
 from rig.programs import run, wait_for
 from rig.targets import freeze, rate_crosses, thaw, write_secret
 
@@ -94,13 +93,6 @@ def mariadb():
 @pytest.fixture(params=["postgresql", "mariadb"])
 def sql(request):
     return request.getfixturevalue(request.param)
-
-
-@pytest.fixture
-def cluster(folder):
-    nodes = Cluster(folder)
-    yield nodes
-    nodes.stop()
 
 
 @pytest.fixture

@@ -7,18 +7,11 @@ import time
 import pytest
 
 from rig.daemon import fetch_all
-from rig.erlang import COOKIE, Cluster
+from rig.erlang import COOKIE
 from rig.programs import free_port, json_lines, run, wait_for
 from rig.targets import freeze, rate_crosses, thaw, write_secret
 
 SHOP = "shop@localhost"
-
-
-@pytest.fixture
-def cluster(folder):
-    nodes = Cluster(folder)
-    yield nodes
-    nodes.stop()
 
 
 @pytest.fixture

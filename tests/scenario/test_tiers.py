@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from rig.erlang import Cluster
 from rig.programs import wait_for
 
 SHOP = "shop@localhost"
@@ -23,14 +22,10 @@ NO_TRACES = "{false,false,[],[],[],0}"
 
 
 @pytest.fixture
-def node(folder):
-    cluster = Cluster(folder)
-    try:
-        shop = cluster.start("shop")
-        shop.eval("shop:start()")
-        yield shop
-    finally:
-        cluster.stop()
+def node(cluster):
+    shop = cluster.start("shop")
+    shop.eval("shop:start()")
+    return shop
 
 
 @pytest.fixture
