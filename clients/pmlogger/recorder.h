@@ -41,8 +41,8 @@ struct recorder {
     bool in_gap, checked;
 };
 
-/* The thread's function. */
-void *recorder_run(void *recorder);
+/* The thread's function; its argument is the recorder. */
+void *recorder_run(void *argument);
 /* Lists the host's metrics, with costly ones. */
 int recorder_describe(struct metric_context *context, struct metric_catalog **catalog, struct metric_error *err);
 /* Says which rules match none of them. */

@@ -61,7 +61,7 @@ struct series *summary_find(struct summary *summary, const struct metric_run *ru
         return series;
 
     struct alias *by_name = find_alias(summary, metric, name, strlen(name) + 1);
-    if (!continues) {
+    if (!series || !continues) {
         series = by_name->series;
         /* Two instances may have one name at the same time. */
         if (series && series != by_id->series && series->has_last && series->gaps == summary->gaps &&

@@ -56,7 +56,7 @@ struct summary {
 int summary_take(struct summary *summary, const struct metric_query *query, struct metric_error *err);
 void summary_free(struct summary *summary);
 
-struct series *summary_find(struct summary *summary, const struct metric_run *run, const struct metric **metric);
+struct series *summary_find(struct summary *summary, const struct metric_run *run, const struct metric **found);
 void series_add(const struct summary *summary, const struct metric *metric, struct series *series,
                 const struct metric_run *run);
 /* A discrete value stays true until this time. */

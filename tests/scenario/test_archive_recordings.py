@@ -115,9 +115,13 @@ def test_summary_agrees_with_pcp(shared, convert, name):
 
 
 def parse_pmval(text):
-    rows = (line.split() for line in text.splitlines() if re.match(r"\w{3} \w{3} .\d \d\d:", line))
-    return {" ".join(row[:4])[:-3 if len(row[3]) > 12 else None]:
-            [float(cell) for cell in row[5:] if re.fullmatch(r"[\d.]+", cell)] for row in rows}
+    """The values by day and millisecond. PCP prints microseconds, and may spell 05.000000 as 04.1000000."""
+    table = {}
+    for day, *clock, fraction, cells in re.findall(r"(?m)^(.{10}) (\d+):(\d+):(\d+)\.(\d+) \d+(.*)", text):
+        seconds = functools.reduce(lambda total, part: total * 60 + int(part), clock, 0)
+        time = seconds * 1000 + int(fraction) // (1 if len(fraction) == 3 else 1000)
+        table[day, time] = [float(cell) for cell in cells.split() if re.fullmatch(r"[\d.]+", cell)]
+    return table
 
 
 @pytest.mark.parametrize("name", PEER_SIZES)

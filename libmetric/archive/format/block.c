@@ -87,8 +87,9 @@ static bool series_fits(const struct block_metric *metric, const struct series *
         return false;
     if (series->member && !series->member->naming_count)
         return false;
-    return !before ||
-           (before->member == series->member ? before->part < series->part : before->member->id < series->member->id);
+    if (before && before->member && series->member && before->member != series->member)
+        return before->member->id < series->member->id;
+    return !before || before->part < series->part;
 }
 
 static bool measure_series(const struct block *block, struct block_metric *metric, uint64_t *words)

@@ -107,11 +107,12 @@ static struct pcp_file *file_of(struct timeline *timeline, struct pcp_volume *pc
 /* Adds a record to the last run, or begins another. A run's `names` is the number of its data file. */
 static void add_record(struct volume *volume, struct frame record, int64_t *previous)
 {
-    struct frame *run = volume->frames.count ? &volume->frames.items[volume->frames.count - 1] : NULL;
+    size_t runs = volume->frames.count;
+    struct frame *run = runs ? &volume->frames.items[runs - 1] : NULL;
 
-    record.flags = run && record.first < *previous ? FRAME_STEPPED : 0;
+    record.flags = runs && record.first < *previous ? FRAME_STEPPED : 0;
     *previous = record.first;
-    if (!run || record.flags || run->names != record.names || run->rows == RUN_RECORDS || run->length > RUN_BYTES) {
+    if (!runs || record.flags || run->names != record.names || run->rows == RUN_RECORDS || run->length > RUN_BYTES) {
         METRIC_PUSH(volume->frames, record);
         return;
     }

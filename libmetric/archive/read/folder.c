@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,8 +28,8 @@ struct folder {
     bool rows_known;                /* the next three are those of the last volume that was added */
     uint64_t next_row;
     int64_t last_time;
-    char *suspect; /* the file that is to blame if rows are missing next */
-    const char *fault;
+    const char *fault; /* if set, this file is to blame for any rows that are missing next: */
+    char suspect[PATH_MAX];
 };
 
 static struct block *read_journal(struct timeline *timeline __attribute__((unused)), struct volume *volume,
@@ -114,12 +116,11 @@ static void append(struct timeline *timeline, struct folder *folder, struct volu
 {
     if (folder->rows_known && volume->start < folder->next_row)
         folder->base += folder->next_row - volume->start + 1; /* it has come from another archive */
-    else if (folder->rows_known ? volume->start > folder->next_row : folder->suspect != NULL)
-        timeline_note_loss(timeline, folder->suspect ? folder->suspect : folder->path,
-                           folder->suspect ? folder->fault : "a file is missing", "all metrics",
+    else if (folder->rows_known ? volume->start > folder->next_row : folder->fault != NULL)
+        timeline_note_loss(timeline, folder->fault ? folder->suspect : folder->path,
+                           folder->fault ? folder->fault : "a file is missing", "all metrics",
                            folder->rows_known ? folder->last_time : FARTHEST_TIME, resumed);
-    free(folder->suspect);
-    folder->suspect = NULL;
+    folder->fault = NULL;
     folder->rows_known = true;
     folder->next_row = volume->end;
     folder->last_time = volume->last;
@@ -131,8 +132,7 @@ static void append(struct timeline *timeline, struct folder *folder, struct volu
 
 static void suspect(struct folder *folder, const char *path, const char *fault)
 {
-    free(folder->suspect);
-    folder->suspect = metric_strdup(path);
+    snprintf(folder->suspect, sizeof folder->suspect, "%s", path);
     folder->fault = fault;
 }
 
@@ -148,12 +148,12 @@ static int add_volume(struct timeline *timeline, struct folder *folder, const ch
         timeline_note(timeline, rc != -ENOTSUP, "%s", err->text);
         suspect(folder, path, "it cannot be read");
     } else if (rc == 0) {
-        if (!folder->rows_known && !folder->suspect && report.head.version) {
+        if (!folder->rows_known && !folder->fault && report.head.version) {
             folder->rows_known = true;
             folder->next_row = report.head.first_row;
             folder->last_time = report.head.time;
         }
-        if (report.fault && !folder->suspect && (report.head.version || volume->start == volume->end))
+        if (report.fault && !folder->fault && (report.head.version || volume->start == volume->end))
             suspect(folder, path, report.fault);
         if (volume->start < volume->end) {
             append(timeline, folder, volume, volume->first);
@@ -226,7 +226,7 @@ static int load(struct timeline *timeline, struct folder *folder, struct metric_
         timeline_note_loss(timeline, path, fault.text, size > FILE_HEAD_SIZE ? "all metrics" : "any metrics",
                            folder->rows_known ? folder->last_time : FARTHEST_TIME, FARTHEST_TIME);
         free(path);
-    } else if (folder->suspect) {
+    } else if (folder->fault) {
         timeline_note_loss(timeline, folder->suspect, folder->fault, "any metrics",
                            folder->rows_known ? folder->last_time : FARTHEST_TIME, FARTHEST_TIME);
     }
@@ -258,7 +258,6 @@ static int load_settled(struct timeline *timeline, struct folder *folder, struct
         timeline_drop_volumes(timeline, folder->first_volume);
         if (folder->journal_fd >= 0)
             close(folder->journal_fd);
-        free(folder->suspect);
         *folder = (struct folder){folder->path, folder->fd, -1, folder->first_volume,
                                   folder->base / PART_POSITIONS * PART_POSITIONS};
 
@@ -306,7 +305,6 @@ void folder_close(struct folder *folder)
     if (folder->journal_fd >= 0)
         close(folder->journal_fd);
     close(folder->fd);
-    free(folder->suspect);
     free(folder->path);
     free(folder);
 }

@@ -133,7 +133,7 @@ struct metric_sample *tracks_sample(struct tracks *tracks, const struct metric_s
     struct metric_sample *sample = base ? metric_sample_derive(base, catalog) : metric_sample_new(catalog);
 
     for (size_t i = 0; i < sample->count; i++)
-        if (!tracks->entries[i]) {
+        if (catalog->descs[i].type == METRIC_NO_TYPE) {
             sample->results[i].error = METRIC_ENAME;
             sample->results[i].message = metric_strerror(METRIC_ENAME);
         }
