@@ -157,6 +157,14 @@ def test_tiers_work_beside_an_ordinary_tracer_and_give_way_to_a_rival(node, time
     assert node.eval("erlang:trace_info({shop, write, 1}, traced)") == "{traced,local}"
 
 
+def test_tiers_count_a_recursive_call_once_and_stop_at_a_loop(node, time_tiers):
+    daemon = time_tiers(event_limit=10000000)
+    node.eval("shop:handle({again, 50})")
+    assert by_tier(daemon, "erlang.tier.calls") == {"entry": 1, "logic": 0, "db": 1}
+    node.eval("shop:handle({again, 10001})")
+    await_state(daemon, "paused: too many trace events")
+
+
 def test_tiers_count_large_arguments_towards_an_overload(node, time_tiers):
     daemon = time_tiers(event_limit=600)
     node.eval("catch shop:handle(lists:seq(1, 1000000)), ok")

@@ -60,8 +60,8 @@ handle({fast, [Logic | Others]}) ->
 handle({stuck, Caller}) ->
     Caller ! stuck,
     hang();
-handle(crash) ->
-    write(crash).
+handle(Work) ->
+    write(Work).
 
 place(slow, [Db, Auditor]) ->
     timed(logic, fun() ->
@@ -75,6 +75,8 @@ place(fast, [Db, _]) ->
 write(slow) -> timed(db, fun() -> timer:sleep(10) end);
 write(audit) -> timer:sleep(10);
 write(fast) -> ok;
+write({again, 0}) -> ok;
+write({again, Times}) -> write({again, Times - 1});
 write(crash) -> error(crash).
 
 init([]) -> {ok, []}.
