@@ -45,6 +45,21 @@ static struct alias *find_alias(struct summary *summary, struct metric *metric, 
     return alias;
 }
 
+/* The series that last had the run's name, if there is one and it is not another instance's still; else a new one. */
+static struct series *resume(struct summary *summary, struct metric *metric, const struct metric_run *run,
+                             struct series *namesake, bool same_id)
+{
+    if (namesake && (same_id || !namesake->has_last || namesake->gaps != summary->gaps ||
+                     namesake->epoch != run->epoch || namesake->monotonic < run->monotonic[0])) {
+        namesake->has_last = namesake->has_last && (same_id || metric->desc.semantics != METRIC_COUNTER);
+        return namesake;
+    }
+
+    struct series *series = metric_arena_alloc(&summary->arena, 1, sizeof *series);
+    METRIC_PUSH(metric->series, series);
+    return series;
+}
+
 /* An instance is known by its id while its source runs, though it be renamed; after that, by its name. */
 struct series *summary_find(struct summary *summary, const struct metric_run *run, const struct metric **found)
 {
@@ -61,19 +76,8 @@ struct series *summary_find(struct summary *summary, const struct metric_run *ru
         return series;
 
     struct alias *by_name = find_alias(summary, metric, name, strlen(name) + 1);
-    if (!series || !continues) {
-        series = by_name->series;
-        /* Two instances may have one name at the same time. */
-        if (series && series != by_id->series && series->has_last && series->gaps == summary->gaps &&
-            series->epoch == run->epoch && series->monotonic >= run->monotonic[0])
-            series = NULL;
-        if (!series) {
-            series = metric_arena_alloc(&summary->arena, 1, sizeof *series);
-            METRIC_PUSH(metric->series, series);
-        }
-        if (series != by_id->series && metric->desc.semantics == METRIC_COUNTER)
-            series->has_last = false;
-    }
+    if (!continues)
+        series = resume(summary, metric, run, by_name->series, by_name->series == by_id->series);
     free(series->instance);
     series->instance = run->instance ? metric_strdup(name) : NULL;
     return by_id->series = by_name->series = series;
