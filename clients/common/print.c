@@ -64,8 +64,20 @@ int visible_width(const char *text)
 
 void print_padded(const char *text, int width)
 {
-    int padding = abs(width) - visible_width(text);
+    char line[64];
+    int length = 0;
 
+    /* Most are numbers, which need no escaping. */
+    while (length < width && text[length] >= ' ' && text[length] < 0x7f && text[length] != '\\')
+        length++;
+    if (width > 0 && width <= (int)sizeof line && !text[length]) {
+        memset(line, ' ', sizeof line);
+        memcpy(line + width - length, text, (size_t)length);
+        fwrite_unlocked(line, 1, (size_t)width, stdout);
+        return;
+    }
+
+    int padding = abs(width) - visible_width(text);
     for (; width > 0 && padding > 0; padding--)
         putchar_unlocked(' ');
     print_visible(text);

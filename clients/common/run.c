@@ -4,6 +4,7 @@
 #include "print.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <metric/archive.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -65,6 +66,11 @@ static int open_origin(struct cli *cli, const struct metric_origin *origin, stru
             return metric_fail(err, rc, "no daemon is running on this machine; start metricd, or name one with -h");
         cli_note(cli, "no daemon is running on this machine, so the agents run in this process");
         rc = metric_context_open(&context, &(struct metric_origin){METRIC_ORIGIN_LOCAL}, 0, err);
+    }
+    /* Each block's memory would else go back to the kernel, only to be faulted in again for the next. */
+    if (origin->kind == METRIC_ORIGIN_ARCHIVE) {
+        mallopt(M_MMAP_THRESHOLD, 4 << 20);
+        mallopt(M_TRIM_THRESHOLD, 16 << 20);
     }
     /* An archive that has only just been begun is waited for, if it is to be followed. */
     while (rc == 0 && cli->follow && origin->kind == METRIC_ORIGIN_ARCHIVE && !metric_context_about(context)->last) {

@@ -76,8 +76,8 @@ static void add_real(struct metric_buffer *cell, double value)
         return;
     }
     end = stpcpy(stpcpy(end, value < 0 ? "-" : ""), exponent == -1 ? "0." : "");
-    for (int i = 0, unit = 1000; i < 4; i++, unit /= 10) {
-        *end++ = (char)('0' + digits / unit % 10);
+    for (int i = 0; i < 4; i++, digits = digits % 1000 * 10) {
+        *end++ = (char)('0' + digits / 1000);
         if (i == (scientific ? 0 : exponent))
             *end++ = '.';
     }
@@ -198,7 +198,7 @@ static void print_cell(const struct pmval *pmval, const struct metric_reading *r
     const struct metric_result *raw = result_of(reading->raw, selector),
                                *before = result_of(reading->previous, selector);
     const struct metric_value *value = result ? metric_result_find(result, column->id) : NULL;
-    struct metric_buffer cell = {0};
+    static struct metric_buffer cell;
 
     if (value)
         add_cell(&cell, pmval, result->desc->type, value->datum);
@@ -206,7 +206,7 @@ static void print_cell(const struct pmval *pmval, const struct metric_reading *r
              metric_result_find(before, column->id))
         metric_buffer_add_text(&cell, "!");
     print_padded(cell.length ? cell.bytes : "?", column->width);
-    metric_buffer_free(&cell);
+    metric_buffer_clear(&cell);
 }
 
 /* The first reason why something is missing from the round, or NULL. */

@@ -94,7 +94,7 @@ static char *take(struct metric_arena *arena, size_t size)
 {
     size_t rounded = (size + GUARD + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
 
-    if (!arena->chunks || rounded > (size_t)(arena->end - arena->next)) {
+    if (!arena->next || rounded > (size_t)(arena->end - arena->next)) {
         size_t room = arena->chunks ? arena->chunks->size * 4 : FIRST_CHUNK;
         room = room > LARGEST_CHUNK ? LARGEST_CHUNK : room;
         room = room < rounded ? rounded : room;

@@ -8,12 +8,15 @@
 struct sample {
     struct metric_sample public;
     const struct metric_sample *base;
+    uint64_t room[16]; /* its arena begins here, which spares a sample of one metric a second allocation */
 };
 
 struct metric_sample *metric_sample_new(const struct metric_catalog *catalog)
 {
     struct metric_sample *sample = shared_new(sizeof(struct sample));
 
+    sample->arena.next = (char *)((struct sample *)sample)->room;
+    sample->arena.end = sample->arena.next + sizeof((struct sample *)sample)->room;
     sample->catalog = catalog ? metric_catalog_ref(catalog) : metric_catalog_new(0);
     sample->count = sample->catalog->count;
     sample->results = metric_arena_alloc(&sample->arena, sample->count, sizeof *sample->results);

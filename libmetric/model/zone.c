@@ -55,6 +55,8 @@ static bool offset_to_rule(const char *zone, char *rule, size_t size)
     return true;
 }
 
+static _Atomic unsigned zone_changes = 1;
+
 int metric_zone_set(const char *zone, struct metric_error *err)
 {
     const char *name = zone + (zone[0] == ':');
@@ -68,17 +70,31 @@ int metric_zone_set(const char *zone, struct metric_error *err)
         return metric_fail(err, -EINVAL, "unknown time zone \"%s\"; use one like UTC, Asia/Tokyo or +05:30", zone);
     setenv("TZ", name, 1);
     tzset();
+    zone_changes++;
     return 0;
 }
 
 static struct tm local_fields(int64_t time, long *nanoseconds)
 {
     time_t seconds = time / METRIC_SECOND - (time % METRIC_SECOND < 0);
-    struct tm fields = {0};
+    /* A replay asks for the same minute again and again. Offsets of whole minutes change only between minutes. */
+    static _Thread_local struct {
+        time_t start;
+        unsigned zone;
+        struct tm fields;
+    } minute;
 
     *nanoseconds = (time % METRIC_SECOND + METRIC_SECOND) % METRIC_SECOND;
-    localtime_r(&seconds, &fields);
-    return fields;
+    if (minute.zone == zone_changes && seconds >= minute.start && seconds < minute.start + 60) {
+        struct tm fields = minute.fields;
+        fields.tm_sec = (int)(seconds - minute.start);
+        return fields;
+    }
+    minute.zone = zone_changes;
+    localtime_r(&seconds, &minute.fields);
+    minute.start = seconds - minute.fields.tm_sec;
+    minute.zone = minute.start % 60 ? 0 : minute.zone;
+    return minute.fields;
 }
 
 struct metric_time_text metric_zone_name(void)
@@ -101,7 +117,7 @@ struct metric_time_text metric_zone_name(void)
     return strcmp(out.text, "+00:00") == 0 ? (struct metric_time_text){"UTC"} : out;
 }
 
-static char *put_digits(char *out, long number, int width)
+static char *put_digits(char *out, unsigned number, int width)
 {
     for (int i = width; i-- > 0; number /= 10)
         out[i] = (char)('0' + number % 10);

@@ -8,6 +8,7 @@ struct metric_rates {
     const struct metric_sample *previous;
     const struct metric_catalog *raw_catalog;
     struct metric_catalog *catalog;
+    double *factors; /* for each of its descriptors, in its arena */
 };
 
 static bool is_plain_time(struct metric_units units)
@@ -124,9 +125,11 @@ static void renew_catalog(struct metric_rates *rates, const struct metric_catalo
     metric_catalog_unref(rates->catalog);
     rates->raw_catalog = metric_catalog_ref(raw);
     rates->catalog = metric_catalog_new(raw->count);
+    rates->factors = metric_arena_alloc(&rates->catalog->arena, raw->count, sizeof *rates->factors);
     for (size_t i = 0; i < raw->count; i++) {
         struct metric_desc desc = metric_rates_desc(&raw->descs[i], rates->flags);
         rates->catalog->descs[i] = metric_desc_copy(&desc, &rates->catalog->arena);
+        rates->factors[i] = raw->descs[i].semantics == METRIC_COUNTER ? factor_for(&raw->descs[i], rates->flags) : 1;
     }
 }
 
@@ -153,7 +156,7 @@ static struct metric_sample *convert(struct metric_rates *rates, const struct me
         const struct metric_result *before =
             previous->catalog == raw->catalog ? &previous->results[i] : find_before(previous, after->desc, &hint);
         if (before && before->epoch == after->epoch)
-            take_rates(rate, before, after, per_second * factor_for(after->desc, rates->flags), &sample->arena);
+            take_rates(rate, before, after, per_second * rates->factors[i], &sample->arena);
     }
     return sample;
 }
