@@ -53,7 +53,7 @@ def peak_memory(*command: object) -> float:
 
 @row
 def archive_replay(bench: Bench) -> Iterator[Result]:
-    """Needs 4 GB of disk for PCP's day. Times are processor time, so they do not depend on what is cached."""
+    """Needs 4 GB of disk for PCP's day. Times are processor time."""
     day, days, theirs = bench.folder / "day", bench.folder / "days", bench.folder / "pcp"
     helpers = BUILD / "tests/archives"
     subprocess.run([helpers / "prolong-archive", RECORDINGS / "linux-1s", "86400", day, theirs], check=True)

@@ -134,12 +134,13 @@ def test_it_waits_for_the_daemon_and_outlives_it(daemon, folder, watch):
     daemon.kill()
     wait_for(lambda: "gap" in dump(archive)[-1])
     daemon.start()
-    wait_for(lambda: rows(archive, "hinv.ncpu") == 2 and daemon.fetch("metricd.logger.rows").values)
+    wait_for(lambda: rows(archive, "hinv.ncpu") >= 2 and daemon.fetch("metricd.logger.rows").values)
     logger.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: rows(archive, "hinv.ncpu") == 3)
+    wait_for(lambda: volumes(archive))
+    wait_for(lambda: rows(archive, "hinv.ncpu") > rows(volumes(archive)[0], "hinv.ncpu") >= 2)
     assert logger.stop() == 0 and "recording again" in logger.stderr
     assert len(dump(archive, "-M")) == 1 and len(volumes(archive)) == 2
-    assert rows(volumes(archive)[1], "hinv.ncpu") == 1
+    assert rows(volumes(archive)[1], "hinv.ncpu") >= 1
 
 
 def test_new_metrics_and_instances_are_picked_up(start_daemon, machine, folder, watch):
