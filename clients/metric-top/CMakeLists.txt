@@ -1,0 +1,6 @@
+pkg_check_modules(ncursesw IMPORTED_TARGET ncursesw)
+if(ncursesw_FOUND)
+  metricd_program(metric-top cli PkgConfig::ncursesw)
+else()
+  message(STATUS "ncursesw (libncurses-dev) is missing: `metric top` is left out")
+endif()

@@ -1,0 +1,223 @@
+/* `metric` alone: what this installation is, and whether it is well. */
+#include "views.h"
+
+#include "cli.h"
+#include "print.h"
+
+#include <math.h>
+
+static const struct cli_program program = {
+    "metric",
+    "[COMMAND [ARGUMENT...]]",
+    "Sums up an installation, or runs a command with the same options:\n"
+    "  top        the machine, and its busiest processes and cgroups\n"
+    "  dmcache    the use, hits and misses of dm-cache devices\n"
+    "  pminfo, pmval, pmstat, pmrep, pmlogger, pmie and the other programs",
+    "metric                           this machine\n"
+    "metric --host db dmcache         another's caches\n"
+    "metric -a FOLDER -O @03:00 top   what was busy at three last night\n",
+    NULL,
+    CLI_SOURCE | CLI_ORIGIN | CLI_ZONE | CLI_FORMAT,
+};
+
+static const struct metric_selector selectors[] = {
+    {"kernel.uname"}, {"hinv.ncpu"}, {"hinv.ndisk"}, {"hinv.nnode"}, {"hinv.physmem"}, {"metricd"},
+};
+
+struct summary {
+    const struct cli *cli;
+    const struct metric_sample *sample;
+    struct metric_buffer line;
+    const char *last_key;
+};
+
+static const struct metric_value *value_of(const struct summary *summary, const char *name,
+                                           const struct metric_instance *instance, enum metric_type *type)
+{
+    const struct metric_result *result = metric_sample_find(summary->sample, name);
+
+    *type = result ? result->desc->type : METRIC_NO_TYPE;
+    return result ? metric_result_find(result, instance ? instance->id : 0) : NULL;
+}
+
+static const char *text_of(const struct summary *summary, const char *name, const struct metric_instance *instance)
+{
+    enum metric_type type;
+    const struct metric_value *value = value_of(summary, name, instance, &type);
+
+    return value && type == METRIC_STRING ? value->datum.s : "";
+}
+
+static double number_of(const struct summary *summary, const char *name, const struct metric_instance *instance)
+{
+    enum metric_type type;
+    const struct metric_value *value = value_of(summary, name, instance, &type);
+
+    return value ? metric_datum_double(type, value->datum) : NAN;
+}
+
+static void add_count(struct summary *summary, double count, const char *noun)
+{
+    if (!isnan(count))
+        metric_buffer_printf(&summary->line, "%s%.0f %s%s", summary->line.length ? ", " : "", count, noun,
+                             count == 1 ? "" : "s");
+}
+
+static void add_span(struct summary *summary, const char *before, double seconds, const char *after)
+{
+    if (seconds >= 0 && seconds < 1e9) {
+        int64_t whole = (int64_t)seconds, step = whole < 3600 ? 1 : whole < 86400 ? 60 : 3600;
+        metric_buffer_printf(&summary->line, "%s%s%s", before,
+                             metric_interval_format(whole / step * step * METRIC_SECOND).text, after);
+    }
+}
+
+static void add_remark(struct summary *summary, const char *text)
+{
+    if (*text)
+        metric_buffer_printf(&summary->line, " [%s]", text);
+}
+
+/* Prints the line that has been built, if there is one. */
+static void end_line(struct summary *summary, const char *key)
+{
+    const char *text = metric_buffer_text(&summary->line);
+
+    if (*text && summary->cli->format == CLI_JSON) {
+        printf("{\"key\":\"%s\"", key);
+        print_json_member("value", text);
+        puts("}");
+    } else if (*text && summary->cli->format == CLI_CSV) {
+        printf("%s,", key);
+        print_csv(text);
+        putchar('\n');
+    } else if (*text) {
+        printf("%9s%c ", key == summary->last_key ? "" : key, key == summary->last_key ? ' ' : ':');
+        print_visible(text);
+        putchar('\n');
+    }
+    summary->last_key = key;
+    metric_buffer_clear(&summary->line);
+}
+
+static void show_machine(struct summary *summary, const struct metric_about *about)
+{
+    static const char *const parts[] = {"kernel.uname.sysname", "kernel.uname.nodename", "kernel.uname.release",
+                                        "kernel.uname.version", "kernel.uname.machine"};
+    double memory = number_of(summary, "hinv.physmem", NULL);
+
+    for (size_t i = 0; i < METRIC_COUNT(parts); i++)
+        if (*text_of(summary, parts[i], NULL))
+            metric_buffer_printf(&summary->line, "%s%s", summary->line.length ? " " : "",
+                                 text_of(summary, parts[i], NULL));
+    end_line(summary, "platform");
+    add_count(summary, number_of(summary, "hinv.ncpu", NULL), "cpu");
+    add_count(summary, number_of(summary, "hinv.ndisk", NULL), "disk");
+    add_count(summary, number_of(summary, "hinv.nnode", NULL), "node");
+    if (!isnan(memory))
+        metric_buffer_printf(&summary->line, "%s%.0fMB RAM", summary->line.length ? ", " : "", memory);
+    end_line(summary, "hardware");
+    metric_buffer_add_text(&summary->line, about->zone ? about->zone : "");
+    end_line(summary, "timezone");
+    if (!about->live)
+        metric_buffer_printf(&summary->line, "%s, from %s to %s", about->origin,
+                             metric_time_format(about->first, "%F %T").text,
+                             metric_time_format(about->last, "%F %T %:z").text);
+    end_line(summary, "archive");
+}
+
+static const struct metric_result *listed(const struct summary *summary, const char *name)
+{
+    static const struct metric_result nothing;
+    const struct metric_result *result = metric_sample_find(summary->sample, name);
+
+    return result && result->desc->indom ? result : &nothing;
+}
+
+static void show_daemon(struct summary *summary, const struct metric_about *about)
+{
+    const struct metric_result *agents = listed(summary, "metricd.agent.state");
+
+    if (*text_of(summary, "metricd.version", NULL)) {
+        metric_buffer_printf(&summary->line, "Version %s", text_of(summary, "metricd.version", NULL));
+        add_count(summary, (double)agents->count, "agent");
+        add_count(summary, number_of(summary, "metricd.clients.count", NULL), "client");
+        add_span(summary, ", up ", number_of(summary, "metricd.uptime", NULL), "");
+    } else if (about->live) {
+        metric_buffer_add_text(&summary->line, "not running");
+    }
+    end_line(summary, "daemon");
+    for (size_t i = 0; i < agents->count; i++) {
+        const struct metric_instance *agent = agents->values[i].instance;
+        double restarts = number_of(summary, "metricd.agent.restarts", agent);
+
+        metric_buffer_printf(&summary->line, "%s: %s", agent->name, text_of(summary, "metricd.agent.state", agent));
+        add_count(summary, number_of(summary, "metricd.agent.metrics", agent), "metric");
+        add_count(summary, restarts > 0 ? restarts : NAN, "restart");
+        add_remark(summary, text_of(summary, "metricd.agent.problem", agent));
+        end_line(summary, "agents");
+    }
+}
+
+static void show_helpers(struct summary *summary)
+{
+    const struct metric_result *loggers = listed(summary, "metricd.logger.pid"),
+                               *engines = listed(summary, "metricd.pmie.pid");
+
+    for (size_t i = 0; i < loggers->count; i++) {
+        const struct metric_instance *logger = loggers->values[i].instance;
+        double drops = number_of(summary, "metricd.logger.drops", logger);
+
+        metric_buffer_printf(&summary->line, "%s, pid %.0f", logger->name,
+                             number_of(summary, "metricd.logger.pid", logger));
+        add_span(summary, ", last wrote ", number_of(summary, "metricd.logger.age", logger), " ago");
+        add_count(summary, drops > 0 ? drops : NAN, "dropped sample");
+        add_remark(summary, text_of(summary, "metricd.logger.problem", logger));
+        end_line(summary, "pmlogger");
+    }
+    for (size_t i = 0; i < engines->count; i++) {
+        const struct metric_instance *engine = engines->values[i].instance;
+
+        metric_buffer_add_text(&summary->line, engine->name);
+        add_count(summary, number_of(summary, "metricd.pmie.rules", engine), "rule");
+        add_span(summary, ", last evaluated ", number_of(summary, "metricd.pmie.age", engine), " ago");
+        end_line(summary, "pmie");
+    }
+}
+
+static int run(struct cli *cli, struct metric_error *err)
+{
+    struct metric_sample *sample;
+
+    if (cli_open(cli, err) < 0 ||
+        metric_context_fetch(cli->contexts.items[0], &(struct metric_query){METRIC_COUNT(selectors), selectors},
+                             cli->window_options.origin ? cli->window.start : 0, &sample, err) < 0)
+        return err->code;
+
+    const struct metric_about *about = metric_context_about(cli->contexts.items[0]);
+    struct summary summary = {cli, sample};
+    if (cli->format == CLI_TEXT_FORMAT) {
+        fputs("metricd configuration on ", stdout);
+        print_visible(about->hostname);
+        puts(":\n");
+    } else {
+        fputs(cli->format == CLI_CSV ? "key,value\n" : "", stdout);
+        metric_buffer_add_text(&summary.line, about->hostname);
+        end_line(&summary, "host");
+    }
+    show_machine(&summary, about);
+    show_daemon(&summary, about);
+    show_helpers(&summary);
+    metric_buffer_free(&summary.line);
+    metric_sample_unref(sample);
+    return 0;
+}
+
+int summary_main(int argc, char **argv)
+{
+    struct cli cli;
+    struct metric_error err;
+
+    cli_parse(&cli, &program, argc, argv);
+    return cli_finish(&cli, run(&cli, &err), &err);
+}
