@@ -193,11 +193,14 @@ static int seek(struct top *top, struct metric_error *err)
     step = last > first && last - first < step ? last - first : step;
     top->time = top->time < first + step ? first + step : top->time;
     top->time = top->time > last ? last : top->time;
-    struct metric_window window = {top->time - step < first ? first : top->time - step, top->time, step};
+    /* An archive may begin a moment before its first values, and the first step must not. */
+    struct metric_window window = top->time - step <= first ? (struct metric_window){.interval = step, .samples = 2}
+                                                            : (struct metric_window){top->time - step, top->time, step};
     int rc = metric_sampler_open(&sampler, &top->context, 1, &page_query, &window, METRIC_UTILISATION, err);
     while (rc == 0 && (rc = metric_sampler_next(sampler, -1, &round, err)) == 0)
         show(top, round);
     metric_sampler_close(sampler);
+    top->time = top->sample ? top->sample->time : top->time;
     return rc == METRIC_EEND ? 0 : rc;
 }
 

@@ -133,7 +133,7 @@ def test_top_steps_and_jumps_through_a_recording(shared, terminal):
     record = records[len(records) // 2]
     largest = max(record["values"], key=lambda value: value["value"])["instance"].split()[0]
     top.shows(rf"{record['time'][11:19]} [\s\S]*COMMAND.*\n +{int(largest)} ", "g", record["time"], "Enter")
-    top.shows(clock(0), "Home")
+    top.shows(rf"{clock(1)} .*\nCPU .* user \d", "Home")
     top.shows("^status 0", "q")
 
 
