@@ -168,6 +168,23 @@ static int print_round(void *state, const struct metric_round *round, struct met
     return rc == 0 && (report.check || (shown && printing->rows_left && --printing->rows_left == 0)) ? METRIC_EEND : rc;
 }
 
+/* A recording's first row may come before the first values of some metrics, which would then have no column. */
+static void expect_first_values(struct table *table, const struct metric_query *query)
+{
+    struct metric_context *archive = cli.contexts.items[0];
+    struct metric_error unused;
+    struct metric_sample *sample;
+    struct view view;
+
+    if (metric_context_fetch(archive, query, cli.window.flags & METRIC_FROM_FIRST_VALUE ? 0 : cli.window.start, &sample,
+                             &unused) < 0)
+        return;
+    if (view_make(&view, &report, &(struct metric_reading){archive, sample, sample}, &unused) == 0)
+        table_expect(table, &view);
+    metric_arena_free(&view.arena);
+    metric_sample_unref(sample);
+}
+
 /* PCP spends the first row on N/A. With no rates there is nothing to rank, though, and named reports read better
  * without it. The sampler knows of counters, but not of derived metrics that take a difference. */
 static int print_all(const struct metric_query *query, struct metric_error *err)
@@ -176,6 +193,8 @@ static int print_all(const struct metric_query *query, struct metric_error *err)
     unsigned flags = (report.raw ? METRIC_RAW : 0) | (printing.skips_empty_start ? METRIC_PRIMED : 0);
 
     cli.window.samples = 0;
+    if (cli.format == CLI_CSV && !report.rank && !metric_context_about(cli.contexts.items[0])->live)
+        expect_first_values(printing.table, query);
     int rc = cli_watch(&cli, query, flags, print_round, &printing, err);
     table_free(printing.table);
     return rc;

@@ -71,6 +71,8 @@ const char *series_title(const struct series *series, bool shortened, struct met
 struct table;
 
 struct table *table_new(const struct report *report);
+/* Sets the columns that a CSV file begins with, unless its first row has more. */
+void table_expect(struct table *table, struct view *view);
 void table_print(struct table *table, struct view *view);
 void table_free(struct table *table);
 

@@ -9,7 +9,7 @@
 
 struct table {
     const struct report *report;
-    bool csv, told_of_new_columns;
+    bool csv, begun, told_of_new_columns;
     size_t count; /* the columns of the heading that was last printed */
     struct column *columns;
     struct metric_arena arena;
@@ -186,6 +186,13 @@ static struct metric_time_text time_of(const struct table *table, int64_t time)
                                                                                    : "%T");
 }
 
+void table_expect(struct table *table, struct view *view)
+{
+    struct grid grid = grid_make(table->report, view);
+
+    adopt(table, &grid);
+}
+
 void table_print(struct table *table, struct view *view)
 {
     const struct report *report = table->report;
@@ -194,7 +201,7 @@ void table_print(struct table *table, struct view *view)
     size_t *places = metric_arena_alloc(&view->arena, table->count + grid.columns, sizeof *places);
     bool has_new = match(table, &grid, places) < grid.columns;
     /* A second heading would spoil a CSV file for most readers. */
-    bool renew = has_new && (!table->csv || !table->count || report->dynamic);
+    bool renew = has_new && (!table->csv || !table->begun || report->dynamic);
 
     if (renew) {
         adopt(table, &grid);
@@ -204,11 +211,12 @@ void table_print(struct table *table, struct view *view)
         table->told_of_new_columns = true;
     }
     bool grew = !table->csv && fit_values(table, &grid, places);
-    if ((renew || grew || is_heading_due(table, grid.rows)) && !report->no_header) {
+    if ((renew || grew || (table->count && !table->begun) || is_heading_due(table, grid.rows)) && !report->no_header) {
         print_heading(table, time.text);
         table->rows_since_heading = 0;
     }
     for (size_t row = 0; row < grid.rows && (table->count || !table->csv); row++)
         print_row(table, time.text, &grid.cells[row * grid.columns], places, view->sample->message);
     table->rows_since_heading += grid.rows;
+    table->begun = table->count > 0;
 }

@@ -47,7 +47,7 @@ A point in time is an interval after the start (*10m*), one before the end of a
 recording (*-10m*), or *@* and a moment: *@13:07*, *@1:08pm*, *@Mar 4*,
 *@03/04/26* (month first), *@2026-03-04T13:07:47Z*, *@yesterday 23:00*,
 *@5 minutes ago*, or seconds since 1970. Missing large fields are those of the
-start. A local time that happens twice means the first; add an offset for the
+start; in a recording, a time of day alone is its next occurrence. A local time that happens twice means the first; add an offset for the
 second.
 
 *-t*, *--interval* _TIME_

@@ -316,14 +316,26 @@ static void take_result(struct step *step, struct metric_arena *arena)
 static void keep_instances(struct metric_result *result, const struct metric_selector *selector,
                            struct metric_arena *arena)
 {
+    const struct metric_instances *whole = result->instances;
     const struct metric_value *all = result->values;
     size_t count = result->count;
 
+    if (!whole)
+        return;
+    struct metric_instances *kept = metric_instances_new(whole->count);
+    for (size_t i = 0; i < whole->count; i++)
+        if (metric_selector_takes_instance(selector, &whole->items[i]))
+            metric_instances_add(kept, &whole->items[i]);
     result->values = metric_arena_alloc(arena, count, sizeof *result->values);
     result->count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (metric_selector_takes_instance(selector, all[i].instance))
-            result->values[result->count++] = all[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct metric_instance *instance = metric_instances_find(kept, all[i].instance->id);
+
+        if (instance)
+            result->values[result->count++] = (struct metric_value){instance, all[i].datum};
+    }
+    result->instances = kept;
+    metric_instances_unref(whole);
 }
 
 struct metric_sample *derived_plan_sample(struct derived_plan *plan, const struct metric_sample *source)

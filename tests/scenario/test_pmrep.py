@@ -124,6 +124,11 @@ def test_it_writes_an_archive_that_it_reads_back(toy, folder):
     assert words("-a", folder / "a", "-u", "-H", "p.item.level") == [["1024", str(3 << 20), "2048"]] * 3
 
 
+def test_csv_has_columns_for_metrics_that_a_recording_begins_without(shared):
+    done = run("pmrep", "-a", shared / "recordings/20180606", "-s2", "-o", "csv", "kernel.all.load", "disk.all.write")
+    assert done.stdout.count("kernel.all.load-") == 3 and done.stderr == ""
+
+
 def test_values_agree_with_pcps_on_a_recording(shared, as_root):
     arguments = ["-a", shared / "recordings/20180606", "-Z", "UTC", "-S", "@12:00", "-t", "10m", "-s", 12, "-o", "csv",
                  "-f", "%H:%M:%S", "kernel.all.load", "disk.all.write", "kernel.all.cpu.user", "mem.util.free,f,,MB"]

@@ -171,6 +171,28 @@ TEST(windows)
     }
 }
 
+TEST(a_time_of_day_is_its_next_occurrence_in_a_recording)
+{
+    static const char *const cases[][3] = {
+        {"@03:00", "@04:00", "05 03:00 to 05 04:00"},       {"@23:00", "@01:00", "04 23:00 to 05 01:00"},
+        {"@Mar 6 09:00", "@09:30", "06 09:00 to 06 09:30"}, {"@Mar 6 09:00", "@23:00", "06 09:00 to 06 10:00"},
+        {"@Mar 3", "@13:00", "04 12:00 to 04 13:00"},
+    };
+
+    use_zone("Europe/Oslo");
+    for (size_t i = 0; i < METRIC_COUNT(cases); i++) {
+        struct metric_window window = {0};
+        char text[256];
+
+        assert_int_equal(metric_window_resolve(&window, &(struct metric_window_options){cases[i][0], cases[i][1]},
+                                               moment("2026-03-04 12:00", 0), moment("2026-03-06 10:00", 0), &err),
+                         0);
+        snprintf(text, sizeof text, "%s to %s", metric_time_format(window.start, "%d %R").text,
+                 metric_time_format(window.end, "%d %R").text);
+        assert_string_equal(text, cases[i][2]);
+    }
+}
+
 TEST(a_step_of_the_wall_clock_causes_no_burst_and_no_pause)
 {
     const int64_t interval = 10 * S;
@@ -201,6 +223,7 @@ int main(void)
         cmocka_unit_test(any_moment_survives_printing_and_no_text_crashes),
         cmocka_unit_test(zones),
         cmocka_unit_test(windows),
+        cmocka_unit_test(a_time_of_day_is_its_next_occurrence_in_a_recording),
         cmocka_unit_test(a_step_of_the_wall_clock_causes_no_burst_and_no_pause),
     };
 
