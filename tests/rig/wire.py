@@ -68,7 +68,8 @@ class MetricSet:
         present = {partial.slot: int.from_bytes(partial.present, "little") for partial in sample.partials}
         results: dict[str, Any] = {}
         for number, slot in enumerate(self.slots):
-            names = [name for _, name in sorted(slot.instances.items())] if slot.descriptor.indom else [None]
+            names: list[bytes | None] = [name for _, name in sorted(slot.instances.items())]
+            names = names if slot.descriptor.indom else [None]
             results[slot.descriptor.name] = errors.get(number) or {
                 name: next(lists[slot.descriptor.type])
                 for place, name in enumerate(names) if present.get(number, -1) >> place & 1}

@@ -30,7 +30,8 @@ def test_the_summary_shows_agents_loggers_and_rule_engines(start_daemon, puppet,
 
 def test_a_command_gets_the_options_on_both_sides_of_its_name(start_daemon, folder):
     daemon = start_daemon()
-    assert run("metric", "--host", daemon.host, "pmprobe", "-v", "metricd.pid").stdout == f"metricd.pid 1 {daemon.pid}\n"
+    done = run("metric", "--host", daemon.host, "pmprobe", "-v", "metricd.pid")
+    assert done.stdout == f"metricd.pid 1 {daemon.pid}\n"
     (folder / "metric-mine").write_text('#!/bin/sh\necho "$@"\n')
     (folder / "metric-mine").chmod(0o755)
     assert run("metric", "-zt", "2", "mine", "x", env={"PATH": str(folder)}).stdout == "-zt 2 x\n"
@@ -103,7 +104,8 @@ def test_top_finds_a_busy_process_and_survives_resizing_and_a_restart(start_daem
     daemon = start_daemon(os={})
     top = terminal("-h", daemon.host, "top", "-t", "0.5")
     top.shows(r"^CPU +\[[| ]{20}\] +[\d.]+%")
-    top.shows(rf"COMMAND \(1\)\s+{busy.pid} \S+ +R +[1-9][\d.]+ .* spinner\\x1b\[2J漢", "/", "spinner\\", "BSpace", "Enter")
+    top.shows(rf"COMMAND \(1\)\s+{busy.pid} \S+ +R +[1-9][\d.]+ .* spinner\\x1b\[2J漢",
+              "/", "spinner\\", "BSpace", "Enter")
     top.shows(r"MEMORY\*", "m")
     top.tmux("resize-window", "-x", 30, "-y", 5)
     top.shows(r"\A(.*\n){4}q quit")

@@ -33,7 +33,8 @@ def test_units_are_converted(toy):
     assert "cannot be shown as sec" in run("pmrep", *one, "p.item.level,,,sec", status=1).stderr
     rows = words("-h", toy, "-s6", "-t0.2", "p.clock,,,ms", "p.clock,,,%")
     assert rows[1] == ["ms/s", "%"]
-    assert sorted((float(a), float(b)) for a, b in rows[3:] if a[0].isdigit())[2] == pytest.approx((1000, 100), rel=0.05)
+    rates = sorted((float(a), float(b)) for a, b in rows[3:] if a[0].isdigit())
+    assert rates[2] == pytest.approx((1000, 100), rel=0.05)
 
 
 def test_instances_as_rows_and_the_top_ones(toy):
@@ -60,7 +61,7 @@ def test_csv_and_json_have_exact_times_and_harmless_names(toy, puppet):
     heading, row = csv.reader(run("pmrep", "-o", "csv", *common).stdout.splitlines())
     assert heading == ["Time", "'@label-=1+1", "'@label-a,\"b\\x1b[2J", "p.type.text"]
     assert re.fullmatch(r".{10}T.{8}\.\d{6}\+05:30", row[0]) and row[1:3] == [str(2**63 + 1), "5"] and row[3][0] == "'"
-    assert [row[1] for row in csv.reader(run("pmrep", "-o", "csv", "-X", "i", *common).stdout.splitlines())][1] == "'=1+1"
+    assert list(csv.reader(run("pmrep", "-o", "csv", "-X", "i", *common).stdout.splitlines()))[1][1] == "'=1+1"
     record = json_lines(run("pmrep", "--format", "json", *common).stdout)[0]
     assert datetime.fromisoformat(record["time"]).utcoffset() == timedelta(hours=5.5)
     assert record["values"][0] == {"instance": "=1+1", "value": 2**63 + 1}
@@ -136,4 +137,5 @@ def test_values_agree_with_pcps_on_a_recording(shared, as_root):
                     for done in (run("pmrep", *arguments), run_peer("pmrep", *arguments)))
     assert ours[0][:-1] == theirs[0][:-1] and len(ours) == len(theirs) == 13
     for mine, other in zip(ours[2:], theirs[2:]):
-        assert mine[0] == other[0] and list(map(float, mine[1:])) == pytest.approx(list(map(float, other[1:])), abs=0.002)
+        assert mine[0] == other[0]
+        assert list(map(float, mine[1:])) == pytest.approx(list(map(float, other[1:])), abs=0.002)
