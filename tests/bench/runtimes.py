@@ -12,10 +12,10 @@ FETCHES = 300
 TIERS = {"entry": "shop:handle/1", "logic": "shop:place/2", "db": "shop:write/1"}
 
 
-def start_node(bench: Bench) -> Node:
+def start_node(bench: Bench, *flags: str) -> Node:
     cluster = Cluster(bench.folder)
     bench.stack.callback(cluster.stop)
-    return cluster.start("shop")
+    return cluster.start("shop", *flags)
 
 
 def microseconds_each(node: Node, count: int, work: Callable[[int], Any]) -> float:
@@ -53,8 +53,9 @@ def erlang_sample(bench: Bench) -> Iterator[Result]:
 
 @row
 def erlang_tiers(bench: Bench) -> Iterator[Result]:
-    """One node serves both sides. For the untraced one, metricd has left it."""
-    node = start_node(bench)
+    """One node serves both sides; for the untraced one, our module has left it. It has one scheduler: with two, a
+    request costs several times as much whenever its processes happen to be apart, and that would swamp the rest."""
+    node = start_node(bench, "+S", "1:1")
     node.eval("shop:start()")
     daemon = bench.metricd({"agents": {"runtime-vm": {"erlang": [node.settings]}}})
     requests = 100000
@@ -75,7 +76,7 @@ def erlang_tiers(bench: Bench) -> Iterator[Result]:
         assert timed_requests(daemon, node) - before == requests / 100, "it did not time one request in 100"
         return cost
 
-    plain, timed = interleave(untraced, traced, 11)
+    plain, timed = interleave(untraced, traced, 15)
     added = statistics.median(ours - theirs for theirs, ours in zip(plain, timed))
     yield Result("a request through 3 tiers, one in 100 timed: the node's CPU", "µs", [cost + 3 for cost in plain],
                  timed, 1, f"adds {added:.2f} µs to {statistics.median(plain):.2f} µs", "untraced plus 3 µs,")
