@@ -1,7 +1,7 @@
 /* The `metricd.*` metrics: an agent like any other, but built in. Its sources run on the loop, so they can look at
  * the daemon without locks. */
 #include "daemon.h"
-#include "loggers.h"
+#include "reports.h"
 
 #include <errno.h>
 #include <metric/metric.h>
@@ -160,13 +160,25 @@ static const struct metric_def rows[] = {
     {"metricd.agent.read_time",       METRIC_U64,    METRIC_COUNTER,  "microsec", "Time that those reads took, waiting included", {&agent, .field = READ_TIME, .units = "ns"}, &agents},
     {"metricd.agent.timeouts",        METRIC_U64,    METRIC_COUNTER,  "count",    "Calls to the agent that passed its timeout", {&agent, .field = TIMEOUTS}, &agents},
     {"metricd.agent.restarts",        METRIC_U64,    METRIC_COUNTER,  "count",    "Times that the isolated agent's process was started again", {&agent, .field = RESTARTS}, &agents},
-    {"metricd.logger.pid",            METRIC_U32,    METRIC_DISCRETE, "",         "The process that writes the archive\nA logger that ends cleanly is no longer listed. Storing 0 forgets one that died.", {&logger_reports, .field = LOGGER_PID}, &logger_indom, METRIC_WRITABLE},
+    {"metricd.logger.pid",            METRIC_U32,    METRIC_DISCRETE, "",         "The process that writes the archive\nA logger that ends cleanly is no longer listed. Storing 0 forgets one that died.", {&logger_reports, .field = REPORT_PID}, &logger_indom, METRIC_WRITABLE},
     {"metricd.logger.interval",       METRIC_DOUBLE, METRIC_DISCRETE, "sec",      "The logger's shortest interval between samples", {&logger_reports, .field = LOGGER_INTERVAL}, &logger_indom, METRIC_WRITABLE},
-    {"metricd.logger.last_success",   METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "When the logger last wrote a sample, since 1970", {&logger_reports, .field = LOGGER_SUCCESS}, &logger_indom, METRIC_WRITABLE},
+    {"metricd.logger.last_success",   METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "When the logger last wrote a sample, since 1970", {&logger_reports, .field = REPORT_SUCCESS}, &logger_indom, METRIC_WRITABLE},
     {"metricd.logger.age",            METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the logger last wrote a sample\nLoggers report every 10 s, so a healthy one's age stays below its interval plus that.", {&logger_reports}, &logger_indom},
     {"metricd.logger.rows",           METRIC_U64,    METRIC_COUNTER,  "count",    "Samples and gaps that the logger has written", {&logger_reports, .field = LOGGER_ROWS}, &logger_indom, METRIC_WRITABLE},
     {"metricd.logger.drops",          METRIC_U64,    METRIC_COUNTER,  "count",    "Samples that the logger has lost, because the disk was full or too slow", {&logger_reports, .field = LOGGER_DROPS}, &logger_indom, METRIC_WRITABLE},
     {"metricd.logger.problem",        METRIC_STRING, METRIC_INSTANT,  "",         "Why the logger cannot write; else empty", {&logger_reports}, &logger_indom, METRIC_WRITABLE},
+    {"metricd.pmie.pid",              METRIC_U32,    METRIC_DISCRETE, "",         "The process that evaluates the rules\nOne that ends cleanly is no longer listed, nor one that has been silent for 10 minutes.", {&pmie_reports, .field = REPORT_PID}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.rules",            METRIC_U32,    METRIC_DISCRETE, "count",    "Rules and expressions in force", {&pmie_reports, .field = PMIE_RULES}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.last_evaluation",  METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "When pmie last evaluated any of them, since 1970", {&pmie_reports, .field = REPORT_SUCCESS}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.age",              METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since pmie last evaluated any of them\nIt reports every 10 s, so a healthy one's age stays below its shortest delta plus that.", {&pmie_reports}, &pmie_indom},
+    {"metricd.pmie.failed_reloads",   METRIC_U64,    METRIC_COUNTER,  "count",    "Reloads that pmie refused, keeping its old rules", {&pmie_reports, .field = PMIE_FAILED_RELOADS}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.evaluations.true", METRIC_U64,    METRIC_COUNTER,  "count",    "Evaluations of a rule that came out true", {&pmie_reports, .field = PMIE_TRUE}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.evaluations.false", METRIC_U64,    METRIC_COUNTER,  "count",    "Evaluations of a rule that came out false", {&pmie_reports, .field = PMIE_FALSE}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.evaluations.unknown", METRIC_U64,    METRIC_COUNTER,  "count",    "Evaluations of a rule that lacked a value", {&pmie_reports, .field = PMIE_UNKNOWN}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.actions.succeeded", METRIC_U64,    METRIC_COUNTER,  "count",    "Actions that were carried out", {&pmie_reports, .field = PMIE_SUCCEEDED}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.actions.failed",   METRIC_U64,    METRIC_COUNTER,  "count",    "Actions that failed, timed out, or were dropped from a full queue", {&pmie_reports, .field = PMIE_FAILED}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.actions.pending",  METRIC_U32,    METRIC_INSTANT,  "count",    "Actions that are running or waiting to run", {&pmie_reports, .field = PMIE_PENDING}, &pmie_indom, METRIC_WRITABLE},
+    {"metricd.pmie.actions.last_failure", METRIC_STRING, METRIC_INSTANT,  "",         "The rule, the action and the cause of the latest failure; else empty", {&pmie_reports}, &pmie_indom, METRIC_WRITABLE},
     {"metricd.control.note",          METRIC_STRING, METRIC_DISCRETE, "",         "Free text, set with pmstore, to mark a deploy or a test in recordings", {&controls, "note"}, .flags = METRIC_WRITABLE},
     {"metricd.control.log_clients",   METRIC_U32,    METRIC_DISCRETE, "",         "Set to 1 with pmstore to log each client that connects", {&controls}, .flags = METRIC_WRITABLE},
 };

@@ -8,3 +8,11 @@ install(FILES ${ready} DESTINATION ${CMAKE_INSTALL_DATADIR}/metricd/derived)
 
 metricd_module(module-regex modules regex regex/regex.c)
 target_link_libraries(module-regex PRIVATE PkgConfig::pcre2)
+
+pkg_check_modules(curl IMPORTED_TARGET libcurl)
+if(curl_FOUND)
+  metricd_module(module-webhook modules webhook webhook/webhook.c)
+  target_link_libraries(module-webhook PRIVATE PkgConfig::curl Threads::Threads)
+else()
+  message(STATUS "libcurl is missing: pmie's webhook action is left out")
+endif()

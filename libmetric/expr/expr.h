@@ -163,7 +163,8 @@ struct expr_host {
     const struct metric_desc **descs;
     const struct metric_result **results;
     int64_t clock;
-    bool gap;
+    bool gap;      /* in this sample */
+    bool answered; /* ever, so that `descs` can be believed */
 };
 
 struct expr_env {

@@ -1,0 +1,150 @@
+/* A set of rules, from its text to its check. */
+#include "group.h"
+
+#include "expr/files.h"
+#include "expr/webhook/webhook.h"
+#include "model/install.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void rules_report(const struct metric_rules *rules, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    rules->setup.report(rules->setup.state, text);
+}
+
+struct metric_rules *metric_rules_new(const struct metric_rules_setup *setup)
+{
+    struct metric_rules *rules = metric_alloc(1, sizeof *rules);
+
+    rules->setup = *setup;
+    rules->setup.hosts = NULL;
+    rules->live = metric_context_about(setup->hosts[0])->live;
+    rules->default_hosts = metric_arena_alloc(&rules->pool.arena, setup->host_count, sizeof *rules->default_hosts);
+    for (uint32_t i = 0; i < setup->host_count; i++) {
+        rules->default_hosts[i] = i;
+        METRIC_PUSH(rules->hosts, (struct rules_host){setup->hosts[i]});
+    }
+    return rules;
+}
+
+void metric_rules_free(struct metric_rules *rules)
+{
+    if (!rules)
+        return;
+    for (size_t i = 0; i < rules->groups.count; i++)
+        group_free(rules->groups.items[i]);
+    for (size_t i = 0; i < rules->statements.count; i++)
+        for (size_t j = 0; j < rules->statements.items[i].count; j++)
+            clause_clear(&rules->statements.items[i].clauses[j]);
+    troubles_free(&rules->checked);
+    expr_macros_free(&rules->macros);
+    expr_pool_free(&rules->pool);
+    free(rules->groups.items);
+    free(rules->statements.items);
+    free(rules->hosts.items);
+    free(rules->figures.items);
+    free(rules);
+}
+
+const struct metric_rules_status *metric_rules_status(const struct metric_rules *rules)
+{
+    return &rules->status;
+}
+
+int rules_find_host(void *state, const char *name, uint32_t *host, struct metric_error *err)
+{
+    struct metric_rules *rules = state;
+    struct metric_context *context;
+
+    if (rules->setup.find_host(rules->setup.state, name, &context, err) < 0)
+        return err->code;
+    for (*host = 0; *host < rules->hosts.count; ++*host)
+        if (rules->hosts.items[*host].context == context)
+            return 0;
+    METRIC_PUSH(rules->hosts, (struct rules_host){context});
+    return 0;
+}
+
+int metric_rules_add_text(struct metric_rules *rules, const char *origin, const char *text, struct metric_error *err)
+{
+    if (strlen(text) > EXPR_LARGEST_FILE)
+        return metric_fail(err, -EFBIG, "%s: more than the limit of %d bytes", origin, EXPR_LARGEST_FILE);
+    rules_parse(rules, origin, text);
+    return 0;
+}
+
+static int take_text(void *rules, const char *origin, const char *text, struct metric_error *err)
+{
+    return metric_rules_add_text(rules, origin, text, err);
+}
+
+int metric_rules_add_path(struct metric_rules *rules, const char *path, struct metric_error *err)
+{
+    return expr_read_path(path, take_text, rules, err);
+}
+
+static int describe_archives(struct group *group, struct metric_error *err)
+{
+    for (size_t i = 0; i < group->source_count; i++) {
+        struct metric_catalog *catalog;
+
+        if (metric_context_describe(group->contexts[i], &group->query, &catalog, err) != 0)
+            return err->code;
+        group_describe(group, i, catalog);
+        metric_catalog_unref(catalog);
+    }
+    return 0;
+}
+
+/* One round of a sampler asks all the hosts at once, and does not wait long for a silent one. */
+static int describe_hosts(struct group *group, struct metric_error *err)
+{
+    struct metric_rules *rules = group->rules;
+
+    if (metric_sampler_open(&group->sampler, group->contexts, group->source_count, &group->query,
+                            &(struct metric_window){0}, METRIC_RAW, err) != 0 ||
+        metric_sampler_next(group->sampler, -1, &group->round, err) != 0)
+        return err->code;
+    for (size_t i = 0; i < group->source_count; i++) {
+        const struct metric_sample *sample = group->round->readings[i].raw;
+
+        if (!sample->error) {
+            group_describe(group, i, sample->catalog);
+            continue;
+        }
+        rules->status.unreachable++;
+        rules->hosts.items[group->sources[i].host].down = true;
+        rules_report(rules, "%s; the rules cannot be checked against it, and are unknown there until it answers",
+                     sample->message);
+    }
+    return 0;
+}
+
+int metric_rules_check(struct metric_rules *rules, const struct metric_rules *previous, struct metric_error *err)
+{
+    struct group *group = group_new(rules, 0);
+    int rc = group->source_count == 0 ? 0 : rules->live ? describe_hosts(group, err) : describe_archives(group, err);
+
+    if (rc == 0)
+        group_check(group, true, previous);
+    group_free(group);
+    return rc;
+}
+
+int metric_webhook_post(const char *url, const char *json, int64_t timeout, struct metric_error *err)
+{
+    const struct webhook_module *module;
+
+    if (metric_install_load("webhook", "webhook_module", (const void **)&module, err) < 0)
+        return err->code;
+    return module->post(url, json, timeout, err);
+}

@@ -1,0 +1,239 @@
+/* Parsing statements: macros, expressions, rules and rulesets. */
+#include "rules.h"
+
+#include "expr/rows.h"
+
+enum { MOST_STATEMENTS = 10000, MOST_TOKENS_IN_ALL = 500000 };
+
+struct reader {
+    struct metric_rules *rules;
+    struct parser parser;
+    struct statement statement;
+    unsigned action_count;
+    int64_t interval;
+};
+
+static bool has_webhook(const struct metric_action *action)
+{
+    return action && (action->kind == METRIC_WEBHOOK || has_webhook(action->first) || has_webhook(action->second));
+}
+
+/* Whether the bracket that opens here has an arrow within it. */
+static bool brackets_rule(const struct token *token)
+{
+    for (int depth = 0; token->kind != TOKEN_END; token++) {
+        depth += token_is(token, "(") - token_is(token, ")");
+        if (depth == 0 || token_is(token, "->"))
+            return depth > 0;
+    }
+    return false;
+}
+
+static bool parse_arrow(struct reader *reader, const struct metric_action **action)
+{
+    return parser_require(&reader->parser, "->") && (*action = parse_actions(&reader->parser, &reader->action_count));
+}
+
+static bool parse_consequences(struct reader *reader, struct clause *clause)
+{
+    struct parser *parser = &reader->parser;
+    const struct expr_node *tree = parser_demand(parser, clause->tree, true, "->");
+
+    if (!tree || (parser_accept(parser, "for") && !parse_duration(parser, &clause->must_hold)))
+        return false;
+    if (tree->width > 1)
+        parser_fail(
+            parser, tree->place,
+            "a rule needs one truth, and this has one for each sample; use some_sample, all_sample or N%%_sample");
+    if (tree->hosts_named && tree->host_count > 1)
+        parser_fail(parser, tree->place,
+                    "a rule needs one truth, and this has one for each host; use some_host, all_host or N%%_host");
+    if (!parse_arrow(reader, &clause->action) ||
+        (parser_accept(parser, "recovered") && !parse_arrow(reader, &clause->recovery)))
+        return false;
+    clause->tracked = clause->must_hold || clause->recovery || has_webhook(clause->action);
+    reader->statement.is_rule = true;
+    return !parser->failed;
+}
+
+static bool parse_clause(struct reader *reader, struct clause *clause, bool needs_action)
+{
+    struct parser *parser = &reader->parser;
+
+    if (brackets_rule(parser->at)) {
+        parser->at++;
+        bool parsed = parser_descend(parser) && parse_clause(reader, clause, true) && parser_require(parser, ")");
+        parser->nesting--;
+        return parsed;
+    }
+    if (!(clause->tree = parse_binary(parser, LEVEL_LOGIC)))
+        return false;
+    if (!reader->statement.widest || clause->tree->host_count > reader->statement.widest->host_count)
+        reader->statement.widest = clause->tree;
+    if (needs_action || token_is(parser->at, "->") || token_is(parser->at, "for"))
+        return parse_consequences(reader, clause);
+    return true;
+}
+
+static bool parse_body(struct reader *reader)
+{
+    struct parser *parser = &reader->parser;
+    struct statement *statement = &reader->statement;
+    const struct token *first = parser->at;
+    size_t most = 1;
+
+    while (token_is(first, "("))
+        first++;
+    if (starts_action(first)) {
+        statement->is_rule = true;
+        return (statement->otherwise = parse_actions(parser, &reader->action_count));
+    }
+    for (const struct token *token = parser->at; token->kind != TOKEN_END; token++)
+        most += token_is(token, "else");
+    statement->clauses = metric_arena_alloc(&parser->pool->arena, most, sizeof *statement->clauses);
+
+    bool is_set = parser_accept(parser, "ruleset");
+    do {
+        if (!parse_clause(reader, &statement->clauses[statement->count++], is_set))
+            return false;
+    } while (is_set && parser_accept(parser, "else"));
+    return !is_set || ((!parser_accept(parser, "unknown") || parse_arrow(reader, &statement->unknown)) &&
+                       (!parser_accept(parser, "otherwise") || parse_arrow(reader, &statement->otherwise)));
+}
+
+static void add_unit(struct metric_buffer *text, const char *unit, int power)
+{
+    if (power)
+        metric_buffer_printf(text, " %s%s^%d", power < 0 ? "/ " : "", unit, power < 0 ? -power : power);
+}
+
+/* A constant is kept as text too, so that it can stand wherever a number can: @0..$n, or $share %_inst. */
+static void define_macro(struct reader *reader, const char *name, struct expr_node *node)
+{
+    struct metric_buffer text = {0};
+    union metric_datum value;
+
+    if (!fold_constant(&reader->parser, node, &value))
+        return;
+    if (node->type.type == METRIC_STRING) {
+        metric_buffer_add_text(&text, value.s);
+    } else if (node->truth) {
+        metric_buffer_add_text(&text, value.u ? "true" : "false");
+    } else {
+        metric_buffer_add_datum(&text, METRIC_DOUBLE, value);
+        add_unit(&text, "byte", node->type.units.space);
+        add_unit(&text, "count", node->type.units.count);
+        add_unit(&text, "sec", node->type.units.time);
+    }
+    expr_macros_define(&reader->rules->macros, name,
+                       metric_arena_strdup(&reader->parser.pool->arena, metric_buffer_text(&text)));
+    metric_buffer_free(&text);
+}
+
+static void parse_delta(struct reader *reader)
+{
+    struct parser *parser = &reader->parser;
+    struct expr_place place = parser->at->place;
+    int64_t interval = 0;
+
+    if (parse_duration(parser, &interval) && interval < METRIC_MILLISECOND)
+        parser_fail(parser, place, "delta must be at least 1 msec");
+    if (!parser->failed)
+        reader->interval = interval;
+}
+
+static uint64_t digest_tokens(const struct token *token, int64_t interval)
+{
+    uint64_t hash = (uint64_t)interval;
+
+    for (; token->kind != TOKEN_END; token++) {
+        hash = expr_mix(hash, 256 + token->kind);
+        for (const char *c = token->text; *c; c++)
+            hash = expr_mix(hash, (unsigned char)*c);
+    }
+    return hash;
+}
+
+static void keep_statement(struct reader *reader, const struct token *first)
+{
+    struct metric_rules *rules = reader->rules;
+    struct statement *statement = &reader->statement;
+    size_t copies = 0;
+
+    if (!statement->name)
+        statement->name = metric_arena_format(&rules->pool.arena, "expr_%zu", ++rules->unnamed_count);
+    statement->interval = reader->interval;
+    statement->digest = digest_tokens(first, reader->interval);
+    for (size_t i = 0; i < rules->statements.count; i++)
+        copies += rules->statements.items[i].digest == statement->digest;
+    statement->key = expr_mix(statement->digest, copies);
+    METRIC_PUSH(rules->statements, *statement);
+    rules->status.statements++;
+}
+
+static void parse_statement(struct reader *reader)
+{
+    struct parser *parser = &reader->parser;
+    struct statement *statement = &reader->statement;
+    const struct token *first = parser->at;
+
+    if ((first->kind == TOKEN_WORD || first->kind == TOKEN_QUOTED) && token_is(first + 1, "=")) {
+        statement->name = first->text;
+        parser->at += 2;
+    }
+    bool is_delta = statement->name && strcmp(statement->name, "delta") == 0;
+    if (is_delta)
+        parse_delta(reader);
+    else
+        parse_body(reader);
+    if (parser->at->kind != TOKEN_END)
+        parser_expected(parser, statement->is_rule || is_delta ? "\";\"" : "an operator, \"->\" or \";\"");
+    if (parser->failed || is_delta)
+        return;
+    if (statement->name && !statement->is_rule && statement->clauses->tree->fixed)
+        define_macro(reader, statement->name, statement->clauses->tree);
+    else
+        keep_statement(reader, first);
+}
+
+static void pass_warning(void *rules, const char *text)
+{
+    rules_report(rules, "%s", text);
+}
+
+void rules_parse(struct metric_rules *rules, const char *origin, const char *text)
+{
+    struct lexer lexer = {true,
+                          &rules->pool.arena,
+                          &rules->macros,
+                          {text},
+                          .place = {metric_arena_strdup(&rules->pool.arena, origin), 1, 1}};
+    int64_t interval = rules->setup.interval;
+    struct metric_error err;
+
+    for (bool full = false; !full && !lexer_finished(&lexer);) {
+        int rc = lexer_statement(&lexer, &err);
+        struct reader reader = {rules,
+                                {true, lexer.tokens.items, &rules->pool, &err, rc < 0, .term = parse_rule_term,
+                                 .state = rules, .warn = pass_warning, .default_hosts = rules->default_hosts,
+                                 .default_host_count = rules->setup.host_count, .find_host = rules_find_host},
+                                .interval = interval};
+
+        if (rc == 0 && reader.parser.at->kind == TOKEN_END)
+            continue;
+        rules->token_count += lexer.tokens.count;
+        full = rules->token_count > MOST_TOKENS_IN_ALL || rules->statements.count == MOST_STATEMENTS;
+        if (full)
+            parser_fail(&reader.parser, reader.parser.at->place,
+                        "the rules pass the limit of %d statements or %d words and signs", MOST_STATEMENTS,
+                        MOST_TOKENS_IN_ALL);
+        if (!reader.parser.failed)
+            parse_statement(&reader);
+        interval = reader.interval;
+        if (reader.parser.failed) {
+            rules->status.faults++;
+            rules_report(rules, "%s", err.text);
+        }
+    }
+    lexer_free(&lexer);
+}

@@ -1,0 +1,71 @@
+/* Posting JSON, by libcurl. */
+#include "webhook.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <metric/time.h>
+#include <pthread.h>
+
+static void begin(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+static size_t discard(const char *bytes, size_t size, size_t count, void *unused)
+{
+    (void)bytes;
+    (void)unused;
+    return size * count;
+}
+
+static int send_json(CURL *curl, const char *json, int64_t timeout, struct metric_error *err)
+{
+    /* An empty Expect keeps curl from waiting a second for leave to send a long body. */
+    struct curl_slist *headers =
+        curl_slist_append(curl_slist_append(NULL, "Content-Type: application/json"), "Expect:");
+    long status = 0;
+
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "metricd-pmie");
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(timeout / METRIC_MILLISECOND) + 1);
+    CURLcode code = curl_easy_perform(curl);
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_slist_free_all(headers);
+
+    if (code != CURLE_OK)
+        return metric_fail(
+            err, code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_UNSUPPORTED_PROTOCOL ? -EPROTO : -EAGAIN, "%s",
+            curl_easy_strerror(code));
+    if (status >= 200 && status < 300)
+        return 0;
+    return metric_fail(err, status >= 500 || status == 408 || status == 429 ? -EAGAIN : -EPROTO,
+                       "it answered with HTTP status %ld", status);
+}
+
+static int post(const char *url, const char *json, int64_t timeout, struct metric_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, begin);
+    CURLU *parts = curl_url();
+    CURL *curl = curl_easy_init();
+    char *host = NULL;
+    int rc;
+
+    if (!parts || !curl || curl_url_set(parts, CURLUPART_URL, url, 0) ||
+        curl_url_get(parts, CURLUPART_HOST, &host, 0)) {
+        rc = metric_fail(err, -EINVAL, "its URL is not valid");
+    } else {
+        curl_easy_setopt(curl, CURLOPT_CURLU, parts);
+        rc = send_json(curl, json, timeout, err) < 0 ? metric_wrap(err, "%s", host) : 0;
+    }
+    curl_free(host);
+    curl_easy_cleanup(curl);
+    curl_url_cleanup(parts);
+    return rc;
+}
+
+__attribute__((visibility("default"))) const struct webhook_module webhook_module = {post};
