@@ -81,14 +81,15 @@ static bool paste(struct lexer *lexer)
         return false;
 
     const char *text = lexer->macros->texts.items[slot];
-    struct expr_place place = lexer->place;
+    if (lexer->depth == 0)
+        lexer->macro_place = lexer->place;
     for (size_t i = 0; i < 1 + length + quotes; i++)
         take(lexer);
     lexer->pasted += strlen(text) + 1;
     if (lexer->depth == LEXER_MOST_NESTED_MACROS)
-        give_up(lexer, place, "macros within macros pass the limit of 16 levels");
+        give_up(lexer, lexer->macro_place, "macros within macros pass the limit of 16 levels");
     else if (lexer->pasted > LEXER_MOST_PASTED)
-        give_up(lexer, place, "the text of macros passes the limit of 4 MiB");
+        give_up(lexer, lexer->macro_place, "the text of macros passes the limit of 4 MiB");
     else
         lexer->inputs[++lexer->depth] = text;
     return true;
@@ -130,9 +131,7 @@ static void skip_comment(struct lexer *lexer, bool block)
 /* Returns where the next token begins; for one from a macro, that is where the macro is named. */
 static struct expr_place skip_space(struct lexer *lexer)
 {
-    for (struct expr_place place = lexer->place;;) {
-        if (lexer->depth == 0)
-            place = lexer->place;
+    for (;;) {
         char c = peek(lexer);
 
         if (c && strchr(" \t\r\n\f", c))
@@ -142,7 +141,7 @@ static struct expr_place skip_space(struct lexer *lexer)
         else if (c == '#' && !lexer->rules)
             skip_comment(lexer, false);
         else
-            return lexer->depth ? place : lexer->place;
+            return lexer->depth ? lexer->macro_place : lexer->place;
     }
 }
 

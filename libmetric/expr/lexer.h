@@ -29,6 +29,7 @@ struct lexer {
     const char *inputs[1 + LEXER_MOST_NESTED_MACROS]; /* the text, and the macros that are being pasted */
     size_t depth, pasted;
     struct expr_place place;
+    struct expr_place macro_place; /* where the outermost macro was named */
     const char *problem;
     struct expr_place problem_place;
     struct metric_buffer text;
