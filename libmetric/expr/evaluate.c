@@ -8,20 +8,12 @@
 #include <stdlib.h>
 #include <time.h>
 
-void expr_row_begin(const struct expr_node *node, struct expr_row *row, size_t capacity, const struct expr_row *model)
+void expr_row_grow(const struct expr_node *node, struct expr_row *row, size_t capacity)
 {
-    if (capacity > row->capacity) {
-        free(row->members);
-        free(row->cells);
-        row->capacity = capacity + capacity / 4;
-        row->members = metric_alloc(row->capacity, sizeof *row->members);
-        row->cells = metric_alloc(row->capacity, node->width * sizeof *row->cells);
-    }
-    row->count = 0;
-    row->instances = model ? model->instances : NULL;
-    row->host = model ? model->host : EXPR_NONE;
-    row->epoch = model ? model->epoch : 0;
-    row->clock = model ? model->clock : 0;
+    free(row->members);
+    row->capacity = capacity + capacity / 4;
+    row->members = metric_alloc(row->capacity, sizeof *row->members + node->width * sizeof *row->cells);
+    row->cells = (struct expr_cell *)(row->members + row->capacity);
 }
 
 uint32_t expr_row_find_name(const struct expr_row *row, const char *name, size_t hint)
@@ -82,11 +74,11 @@ static void fill_metric(struct expr_node *node, size_t index, const struct expr_
     if (result && (result->count == 0 || !expr_accepts(node, result->desc)))
         result = NULL;
     size_t count = result ? result->count : 0;
-    expr_row_begin(node, row, node->instance_count ? node->instance_count : count + 1,
-                   &(struct expr_row){.instances = result ? result->instances : NULL,
-                                      .host = host,
-                                      .epoch = result ? result->epoch : 0,
-                                      .clock = env->hosts[host].clock});
+    expr_row_begin(node, row, node->instance_count ? node->instance_count : count + 1, NULL);
+    row->instances = result ? result->instances : NULL;
+    row->host = host;
+    row->epoch = result ? result->epoch : 0;
+    row->clock = env->hosts[host].clock;
     for (size_t i = 0; i < node->instance_count; i++)
         add_value(node, row, find_named(result, node->instances[i]));
     if (!node->type.indom && !node->instance_count)
@@ -181,13 +173,25 @@ static void fill(struct expr_node *node, size_t row, const struct expr_env *env)
         expr_fill_reduction(node, row, env);
 }
 
+static inline void refresh(struct expr_node *node, const struct expr_env *env)
+{
+    struct expr_node *source = node->leader ? node->leader : node;
+
+    if (source->op == OP_READING ? source->round != env->round : source->op != OP_CONSTANT || !source->rows)
+        expr_evaluate(source, env);
+    node->rows = source->rows;
+}
+
 void expr_evaluate(struct expr_node *node, const struct expr_env *env)
 {
-    if (node->op == OP_CONSTANT && node->rows)
+    if (node->leader || (node->op == OP_READING && node->round == env->round)) {
+        refresh(node, env);
         return;
+    }
+    node->round = env->round;
     for (size_t i = 0; i < METRIC_COUNT(node->operands) && node->operands[i]; i++)
         if (!node->chosen || node->chosen == node->operands[i])
-            expr_evaluate(node->operands[i], env);
+            refresh(node->operands[i], env);
     if (!node->rows)
         node->rows = metric_alloc(expr_row_count(node), sizeof *node->rows);
     for (size_t row = 0; row < expr_row_count(node); row++)

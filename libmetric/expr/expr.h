@@ -108,7 +108,7 @@ struct expr_member {
 struct expr_row {
     size_t count, capacity;
     struct expr_member *members;
-    struct expr_cell *cells; /* the node's `width` for each member, newest first */
+    struct expr_cell *cells; /* the node's `width` for each member, newest first; allocated with `members` */
     const struct metric_instances *instances;
     uint32_t host; /* or EXPR_NONE */
     uint64_t epoch;
@@ -148,6 +148,8 @@ struct expr_node {
     double scales[2];         /* what brings each operand to this node's units */
     struct expr_node *chosen; /* the arm of OP_CHOOSE, if defined() decides it */
     struct expr_row *rows;
+    struct expr_node *leader; /* an OP_READING just like it, whose rows it borrows */
+    uint64_t round;           /* in which an OP_READING was last evaluated */
 };
 
 /* Owns nodes. All zeros is an empty pool. */
@@ -171,6 +173,7 @@ struct expr_env {
     bool rules; /* else derived metrics, whose types are stricter and whose values are exact */
     const struct expr_host *hosts;
     int64_t time, clock, interval;
+    uint64_t round; /* for rules: counts evaluations, from 1 */
 };
 
 /* Fails with METRIC_ENAME if no host has a metric that it needs, and sets `*unknown` to that node. */

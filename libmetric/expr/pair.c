@@ -24,8 +24,24 @@ static struct expr_cell as_truth(const struct expr_node *operand, struct expr_ce
     return cell.state == CELL_KNOWN && expr_is_real(operand->type.type) ? expr_truth(cell.datum.d != 0) : cell;
 }
 
-static struct expr_cell calculate(const struct expr_node *node, union metric_datum left, union metric_datum right,
-                                  const struct expr_env *env)
+/* All that rules need, and much quicker than the exact way. */
+static inline struct expr_cell calculate_doubles(enum expr_op op, double a, double b)
+{
+    switch (op) {
+    case OP_ADD:
+        return expr_real(a + b);
+    case OP_SUBTRACT:
+        return expr_real(a - b);
+    case OP_MULTIPLY:
+        return expr_real(a * b);
+    case OP_DIVIDE:
+        return expr_real(a / b);
+    default:
+        return isunordered(a, b) ? expr_unknown : expr_truth(compare(op, (a > b) - (a < b)));
+    }
+}
+
+static struct expr_cell calculate(const struct expr_node *node, union metric_datum left, union metric_datum right)
 {
     if (node->operands[0]->type.type == METRIC_STRING)
         return expr_truth(compare(node->op, strcmp(left.s, right.s)));
@@ -40,14 +56,14 @@ static struct expr_cell calculate(const struct expr_node *node, union metric_dat
     case OP_MULTIPLY:
         return expr_typed(node->type.type, a * b);
     case OP_DIVIDE:
-        return b == 0 && !env->rules ? expr_unknown : expr_real((double)a / (double)b);
+        return b == 0 ? expr_unknown : expr_real((double)a / (double)b);
     default:
         return isunordered(a, b) ? expr_unknown : expr_truth(compare(node->op, (a > b) - (a < b)));
     }
 }
 
-static struct expr_cell combine(const struct expr_node *node, struct expr_cell left, struct expr_cell right,
-                                const struct expr_env *env)
+static inline struct expr_cell combine(const struct expr_node *node, struct expr_cell left, struct expr_cell right,
+                                       const struct expr_env *env)
 {
     bool logic = node->op == OP_AND || node->op == OP_OR, decisive = node->op == OP_OR;
 
@@ -56,7 +72,11 @@ static struct expr_cell combine(const struct expr_node *node, struct expr_cell l
         return expr_truth(decisive);
     if (left.state != CELL_KNOWN || right.state != CELL_KNOWN)
         return (struct expr_cell){.state = left.state > right.state ? left.state : right.state};
-    return logic ? expr_truth(!decisive) : calculate(node, left.datum, right.datum, env);
+    if (logic)
+        return expr_truth(!decisive);
+    if (env->rules && node->operands[0]->type.type == METRIC_DOUBLE)
+        return calculate_doubles(node->op, left.datum.d, right.datum.d);
+    return calculate(node, left.datum, right.datum);
 }
 
 struct pairing {
@@ -123,8 +143,11 @@ void expr_fill_pair(struct expr_node *node, size_t row, const struct expr_env *e
     pairing.row->epoch = expr_mix(expr_mix(1, left->epoch), right->epoch);
     pairing.row->clock = left->clock ? left->clock : right->clock;
     pairing.row->host = node->host_count ? node->hosts[row] : left->host != EXPR_NONE ? left->host : right->host;
-    if (types[0]->indom && types[1]->indom && !node->type.listed && left->host == right->host &&
-        (node->host_count || !env->rules))
+    if (!node->type.indom && node->width == 1)
+        *expr_row_add(node, pairing.row, left->members->instance ? left->members : right->members, 0, 0) =
+            combine(node, *left->cells, *right->cells, env);
+    else if (types[0]->indom && types[1]->indom && !node->type.listed && left->host == right->host &&
+             (node->host_count || !env->rules))
         pair_by_id(&pairing);
     else
         pair_with_leader(&pairing, leader);

@@ -19,6 +19,8 @@ struct snapshot {
 struct expr_memory {
     struct snapshot snapshots[2];
     size_t newest;
+    struct metric_units units; /* the last that a reading had, and what brings them to base units */
+    double factor;
 };
 
 void expr_memory_free(struct expr_memory *memory)
@@ -122,16 +124,24 @@ static struct expr_cell change_between(const struct expr_node *node, const struc
     return expr_real((double)change * now->scale / ((double)(now->clock - then->clock) / METRIC_SECOND));
 }
 
+static double factor_to_base(struct metric_units units, struct expr_memory *memory)
+{
+    if (memory->factor == 0 || memcmp(&units, &memory->units, sizeof units) != 0) {
+        memory->units = units;
+        memory->factor = metric_units_factor(units, metric_units_base(units));
+    }
+    return memory->factor;
+}
+
 /* Hosts may give one metric in different types and scales, so a reading goes by each one's own descriptor. */
-static void describe_operand(struct snapshot *now, const struct expr_node *node, const struct expr_row *from,
-                             const struct expr_env *env)
+static void describe_operand(struct snapshot *now, struct expr_memory *memory, const struct expr_node *node,
+                             const struct expr_row *from, const struct expr_env *env)
 {
     const struct metric_result *result =
         node->op == OP_READING ? env->hosts[from->host].results[node->operands[0]->slot] : NULL;
 
     now->type = result ? result->desc->type : node->operands[0]->type.type;
-    now->scale =
-        result ? metric_units_factor(result->desc->units, metric_units_base(result->desc->units)) : node->scales[0];
+    now->scale = result ? factor_to_base(result->desc->units, memory) : node->scales[0];
     now->clock = from->clock ? from->clock : env->clock;
     now->epoch = node->op == OP_RISING || node->op == OP_FALLING ? 0 : from->epoch;
 }
@@ -166,12 +176,12 @@ static void fill_from_snapshots(const struct expr_node *node, struct expr_row *r
         now->ids[i] = node->type.indom || node->type.listed ? from->members[i].id : 0;
         size_t at = comparable ? recall(then, now->ids[i], by_rising_id, &next) : SIZE_MAX;
         const struct expr_cell *earlier = at == SIZE_MAX ? NULL : &then->cells[at * depth];
+        size_t fresh = node->operands[0]->width;
 
-        for (size_t j = 0; j < depth; j++)
-            if (node->op != OP_HISTORY)
-                kept[j] = from->cells[i * depth + j];
-            else
-                kept[j] = j == 0 ? from->cells[i] : earlier ? earlier[j - 1] : expr_missing;
+        for (size_t j = 0; j < fresh; j++)
+            kept[j] = from->cells[i * fresh + j];
+        for (size_t j = fresh; j < depth; j++)
+            kept[j] = earlier ? earlier[j - fresh] : expr_missing;
         own_cells(now, kept, depth);
         for (size_t j = 0; j < node->width; j++)
             cells[j] = node->op == OP_HISTORY
@@ -198,7 +208,7 @@ void expr_fill_remembering(struct expr_node *node, size_t index, const struct ex
     struct snapshot *then = &row->memory->snapshots[row->memory->newest];
     struct snapshot *now = &row->memory->snapshots[!row->memory->newest];
 
-    describe_operand(now, node, from, env);
+    describe_operand(now, row->memory, node, from, env);
     expr_row_begin(node, row, from->count, from);
     if (node->op == OP_READING &&
         (node->raw || node->operands[0]->type.semantics != METRIC_COUNTER || now->type == METRIC_STRING))

@@ -8,8 +8,20 @@
 
 static const struct expr_cell expr_missing = {.state = CELL_MISSING}, expr_unknown = {.state = CELL_UNKNOWN};
 
+void expr_row_grow(const struct expr_node *node, struct expr_row *row, size_t capacity);
+
 /* Empties the row, makes room for `capacity` members, and copies where and when `model` (unless NULL) is from. */
-void expr_row_begin(const struct expr_node *node, struct expr_row *row, size_t capacity, const struct expr_row *model);
+static inline void expr_row_begin(const struct expr_node *node, struct expr_row *row, size_t capacity,
+                                  const struct expr_row *model)
+{
+    if (capacity > row->capacity)
+        expr_row_grow(node, row, capacity);
+    row->count = 0;
+    row->instances = model ? model->instances : NULL;
+    row->host = model ? model->host : EXPR_NONE;
+    row->epoch = model ? model->epoch : 0;
+    row->clock = model ? model->clock : 0;
+}
 
 /* Returns the new member's cells. */
 static inline struct expr_cell *expr_row_add(const struct expr_node *node, struct expr_row *row,

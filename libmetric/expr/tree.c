@@ -36,9 +36,11 @@ void expr_walk(struct expr_node *node, void (*visit)(struct expr_node *node, voi
 static void forget_node(struct expr_node *node, void *unused)
 {
     (void)unused;
+    if (node->leader)
+        node->rows = NULL;
+    node->leader = NULL;
     for (size_t i = 0; node->rows && i < expr_row_count(node); i++) {
         free(node->rows[i].members);
-        free(node->rows[i].cells);
         expr_memory_free(node->rows[i].memory);
     }
     free(node->rows);

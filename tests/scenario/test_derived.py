@@ -116,8 +116,8 @@ def test_they_join_the_tree_with_their_help(archive, define, folder):
 
 def test_live_with_histograms_errors_and_recording(start_daemon, puppet, define, folder):
     host = ["-h", start_daemon(toy=puppet.config()).host]
-    path = define("my.median = percentile(toy.type.latency, 62.5)\nmy.recent = percentile(delta(toy.type.latency), 25)\n"
-                  "my.broken = toy.type.too_big + 1\n")
+    path = define("my.median = percentile(toy.type.latency, 62.5)\n"
+                  "my.recent = percentile(delta(toy.type.latency), 25)\nmy.broken = toy.type.too_big + 1\n")
     metrics = fetch_all(*host, "-c", path, "my")
     assert metrics["my.median"].value == 5.5 and metrics["my.median"].fields["units"] == "millisec"
     assert metrics["my.broken"].error.startswith("toy.type.too_big: ")

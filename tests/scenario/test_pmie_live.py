@@ -134,10 +134,12 @@ def test_a_webhook_is_retried_and_hears_of_recovery(pmie, puppet, receiver):
     puppet.list_items({'a"<': 1})
     wait_for(lambda: len(receiver.bodies) == 3)
     refused, firing, resolved = receiver.bodies
-    assert refused == firing and (firing["version"], firing["status"], resolved["status"]) == ("4", "firing", "resolved")
+    assert refused == firing
+    assert (firing["version"], firing["status"], resolved["status"]) == ("4", "firing", "resolved")
     began, ended = firing["alerts"][0], resolved["alerts"][0]
     assert began["labels"] == ended["labels"] == {"alertname": "high", "host": socket.gethostname(), "instance": 'a"<'}
-    assert began["annotations"] == {"summary": 'a"< is 9216', "value": "9216"} and ended["annotations"]["value"] == "1024"
+    assert began["annotations"] == {"summary": 'a"< is 9216', "value": "9216"}
+    assert ended["annotations"]["value"] == "1024"
     assert began["fingerprint"] == ended["fingerprint"] and began["startsAt"] == ended["startsAt"] < ended["endsAt"]
 
 

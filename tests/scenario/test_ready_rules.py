@@ -44,8 +44,8 @@ CASES = [
     ("cpu.saturated", "97% busy", processors, (1940, 6), [(1940, 2), (900, 6)]),
     ("memory.low", "2% available", lambda free: {"mem_util_available": gauge(free, units="KB"),
                                                  "mem_physmem": gauge(1000, units="KB")}, (20,), [(60,)]),
-    ("memory.pressure", "20% of the time", lambda us: {"kernel_all_pressure_memory_full_total": counter(us, units="us")},
-     (200_000,), [(50_000,)]),
+    ("memory.pressure", "20% of the time", lambda us: {
+        "kernel_all_pressure_memory_full_total": counter(us, units="us")}, (200_000,), [(50_000,)]),
     ("memory.swapping", "500 pages", lambda back, out: {"swap_pagesin": counter(back), "swap_pagesout": counter(out)},
      (500, 400), [(0, 400), (500, 0)]),
     ("filesys.nearly_full", "sda1 at 97%", lambda full, readonly: {"filesys_full": gauge(full, "sda1"),

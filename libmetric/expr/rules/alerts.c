@@ -222,7 +222,7 @@ void statement_judge(const struct moment *moment, struct statement *statement)
 
 static void inherit_node(struct expr_node *heir, struct expr_node *old, struct alert *alerts)
 {
-    if (old->op != OP_CONSTANT) {
+    if (old->op != OP_CONSTANT && !old->leader) {
         struct expr_row *rows = heir->rows;
 
         heir->rows = old->rows;

@@ -43,6 +43,8 @@ bool group_describe(struct group *group, size_t source, const struct metric_cata
 /* Checks the statements against the descriptors, and reports what is newly wrong. While `thorough` it may wait for a
  * host to suggest a name. */
 void group_check(struct group *group, bool thorough, const struct metric_rules *previous);
+/* Follows every check of a group that is to be evaluated. */
+void group_share_readings(struct group *group);
 /* Reports the metrics that have begun to fail, and named instances that are not there. */
 void group_watch_values(struct group *group);
 

@@ -127,8 +127,11 @@ static void evaluate(struct group *group)
         : rules->hosts.count == 1 ? 0
                                   : EXPR_NONE};
 
-    if (take_round(group) || group->rounds == 0)
+    moment.env.round = group->rounds + 1;
+    if (take_round(group) || group->rounds == 0) {
         group_check(group, false, NULL);
+        group_share_readings(group);
+    }
     for (size_t i = 0; i < group->statements.count; i++) {
         struct statement *statement = group->statements.items[i];
 
