@@ -47,7 +47,7 @@ bool parse_duration(struct parser *parser, int64_t *duration)
 {
     struct expr_place place = parser->at->place;
     struct expr_node *node = parse_binary(parser, LEVEL_ADD);
-    union metric_datum seconds;
+    union metric_datum seconds = {0};
 
     if (!fold_constant(parser, node, &seconds))
         return false;

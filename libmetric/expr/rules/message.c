@@ -47,12 +47,10 @@ static void follow(struct quoting *quoting, char c)
     bool escaped = quoting->escaped;
 
     quoting->escaped = !escaped && c == '\\' && within != '\'';
-    if (escaped) {
+    if (escaped || (within == '\'' && c != within)) {
         c = '\0';
     } else if (quoting->depth && (c == ')' ? within == '(' || within == '+' : c == within && strchr("'\"`", c))) {
         quoting->depth--;
-    } else if (within == '\'') {
-        c = '\0';
     } else if (c == '(' && quoting->before[1] == '(' && quoting->before[0] == '$' && quoting->depth) {
         quoting->open[quoting->depth - 1] = '+';
         enter(quoting, '+');

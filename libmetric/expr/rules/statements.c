@@ -111,7 +111,7 @@ static void add_unit(struct metric_buffer *text, const char *unit, int power)
 static void define_macro(struct reader *reader, const char *name, struct expr_node *node)
 {
     struct metric_buffer text = {0};
-    union metric_datum value;
+    union metric_datum value = {0};
 
     if (!fold_constant(&reader->parser, node, &value))
         return;
