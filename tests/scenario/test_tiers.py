@@ -74,6 +74,20 @@ def test_tiers_with_known_sleeps_concurrent_callers_and_a_cast(node, time_tiers)
     assert node.output == ""
 
 
+def test_tiers_report_shows_count_mean_and_percentiles(node, time_tiers, watch):
+    report = watch("pmrep", "-h", time_tiers().host, "-t", "0.2", ":erlang-tiers")
+    assert report.until(lambda line: "Tier" in line).split()[-6:] == ["Tier", "count", "mean", "p50", "p95", "p99"]
+    report.until(lambda line: f"{SHOP}/db" in line)
+    node.eval("shop:run(1, 5)")
+    seen = 0
+    while seen < 5:
+        row = report.until(lambda line: f"{SHOP}/db" in line and line.split()[-5] not in ("0", "N/A"))
+        count, mean, p50, p95, p99 = map(float, row.split()[-5:])
+        seen += count
+        assert 20 <= p50 <= p95 <= p99 and 20 <= mean <= p99 * 1.15
+    assert seen == 5
+
+
 def test_tiers_leave_the_node_after_kill_9(node, time_tiers):
     assert node.eval(TRACES) == NO_TRACES
     daemon = time_tiers()
