@@ -53,7 +53,7 @@ static const struct cli_program program = {
     "pmlogsummary -HMI -S -1d history kernel.all  the last day's peaks, and when they were\n"
     "pmlogsummary -H -P 50,99 history mem.util    percentiles\n",
     options,
-    CLI_SPAN | CLI_ZONE | CLI_FORMAT,
+    CLI_SPAN | CLI_ZONE | CLI_FORMAT | CLI_DERIVED,
 };
 
 static int run(struct cli *cli, struct metric_error *err)

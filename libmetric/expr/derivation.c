@@ -178,6 +178,8 @@ int derivation_stream_open(struct metric_stream **out, struct metric_context *co
 
     struct derived_stream *stream = metric_alloc(1, sizeof *stream);
     *stream = (struct derived_stream){{&stream->dispatch}, {&ops}, .plan = make_plan(context, query)};
+    if (window->replay == METRIC_REPLAY_RECORDS)
+        derived_plan_by_records(stream->plan);
     int rc = context->ops->stream_open(&stream->source, context, derived_plan_query(stream->plan), window, err);
     if (rc < 0)
         stream_close(&stream->stream);

@@ -1,5 +1,5 @@
-/* Plans. Definitions are evaluated in order of need, and each result stands in its slot for those that follow. */
-#include "plan.h"
+/* Making a plan: the definitions that a query needs, in order of need, and their types on one source. */
+#include "steps.h"
 
 #include "check.h"
 
@@ -7,39 +7,6 @@
 #include <stdlib.h>
 
 enum { MOST_DEPTH = 100 };
-
-struct step {
-    const struct definition *definition;
-    struct expr_node *tree;
-    size_t slot;
-    METRIC_VECTOR(size_t) operands; /* slots */
-    const char *flaw;               /* what rules it out, whatever the source */
-    bool own, finished, usable;
-    struct metric_desc desc;
-    struct metric_result result;
-};
-
-/* Where a result of the answer comes from. */
-struct outlet {
-    const struct step *step;
-    size_t index; /* in the source's sample, if there is no step */
-    const struct metric_desc *desc;
-    uint32_t selector;
-};
-
-struct derived_plan {
-    struct plan_setup setup;
-    struct expr_pool pool;
-    struct expr_names names;
-    struct metric_query wanted, asked;
-    METRIC_VECTOR(struct step *) by_slot, steps;
-
-    const struct metric_catalog *source;
-    struct metric_catalog *catalog;
-    METRIC_VECTOR(struct outlet) outlets;
-    size_t *indexes; /* by slot: where the source's samples have it, or SIZE_MAX */
-    struct expr_host host;
-};
 
 static void note_operand(struct expr_node *node, void *state)
 {
@@ -124,6 +91,11 @@ const struct metric_query *derived_plan_query(const struct derived_plan *plan)
     return &plan->asked;
 }
 
+void derived_plan_by_records(struct derived_plan *plan)
+{
+    plan->held = metric_arena_alloc(&plan->pool.arena, plan->names.list.count, sizeof *plan->held);
+}
+
 bool derived_plan_answers(const struct derived_plan *plan, const struct metric_query *query)
 {
     if (query->count != plan->wanted.count || query->flags != plan->wanted.flags)
@@ -146,6 +118,8 @@ void derived_plan_free(struct derived_plan *plan)
         return;
     for (size_t i = 0; i < plan->steps.count; i++)
         free(plan->steps.items[i]->operands.items);
+    for (size_t slot = 0; plan->held && slot < plan->names.list.count; slot++)
+        metric_sample_unref(plan->held[slot]);
     metric_catalog_unref(plan->source);
     metric_catalog_unref(plan->catalog);
     expr_names_free(&plan->names);
@@ -276,98 +250,4 @@ struct metric_catalog *derived_plan_describe(struct derived_plan *plan, const st
     if (source != plan->source)
         bind(plan, source);
     return metric_catalog_ref(plan->catalog);
-}
-
-/* A result with no values takes the error of an operand, and one with values takes its warning. */
-static void explain(const struct derived_plan *plan, struct step *step, struct metric_arena *arena)
-{
-    for (size_t i = 0; i < step->operands.count && !step->result.error; i++) {
-        const struct metric_result *operand = plan->host.results[step->operands.items[i]];
-
-        if (!operand || !(operand->error ? step->result.count == 0 : operand->message != NULL))
-            continue;
-        step->result.error = operand->error;
-        step->result.message =
-            metric_arena_format(arena, "%s: %.400s", operand->desc->name,
-                                operand->message ? operand->message : metric_strerror(operand->error));
-    }
-}
-
-static void take_result(struct step *step, struct metric_arena *arena)
-{
-    const struct expr_row *row = step->tree->rows;
-    struct metric_result *result = &step->result;
-
-    *result = (struct metric_result){&step->desc, 0, metric_arena_alloc(arena, row->count, sizeof *result->values),
-                                     step->desc.indom ? row->instances : NULL, row->epoch};
-    for (size_t i = 0; i < row->count; i++) {
-        struct metric_value value = {metric_instances_find(result->instances, row->members[i].id), row->cells[i].datum};
-
-        if (row->cells[i].state != CELL_KNOWN || (step->desc.indom && !value.instance))
-            continue;
-        if (step->desc.type == METRIC_STRING)
-            value.datum.s = metric_arena_strdup(arena, value.datum.s);
-        else if (step->desc.type == METRIC_HISTOGRAM)
-            value.datum.h = metric_histogram_copy(value.datum.h, arena);
-        result->values[result->count++] = value;
-    }
-}
-
-static void keep_instances(struct metric_result *result, const struct metric_selector *selector,
-                           struct metric_arena *arena)
-{
-    const struct metric_instances *whole = result->instances;
-    const struct metric_value *all = result->values;
-    size_t count = result->count;
-
-    if (!whole)
-        return;
-    struct metric_instances *kept = metric_instances_new(whole->count);
-    for (size_t i = 0; i < whole->count; i++)
-        if (metric_selector_takes_instance(selector, &whole->items[i]))
-            metric_instances_add(kept, &whole->items[i]);
-    result->values = metric_arena_alloc(arena, count, sizeof *result->values);
-    result->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct metric_instance *instance = metric_instances_find(kept, all[i].instance->id);
-
-        if (instance)
-            result->values[result->count++] = (struct metric_value){instance, all[i].datum};
-    }
-    result->instances = kept;
-    metric_instances_unref(whole);
-}
-
-struct metric_sample *derived_plan_sample(struct derived_plan *plan, const struct metric_sample *source)
-{
-    if (!source->error && source->catalog != plan->source)
-        bind(plan, source->catalog);
-
-    struct metric_sample *sample = metric_sample_derive(source, plan->catalog);
-    struct expr_env env = {.hosts = &plan->host, .time = source->time, .clock = source->monotonic};
-    plan->host.clock = source->monotonic;
-    plan->host.gap = source->error != 0;
-    for (size_t slot = 0; slot < plan->names.list.count; slot++)
-        plan->host.results[slot] =
-            source->error || plan->indexes[slot] == SIZE_MAX ? NULL : &source->results[plan->indexes[slot]];
-    for (struct step **step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
-        if (!(*step)->usable)
-            continue;
-        expr_evaluate((*step)->tree, &env);
-        take_result(*step, &sample->arena);
-        explain(plan, *step, &sample->arena);
-        plan->host.results[(*step)->slot] = &(*step)->result;
-    }
-    for (size_t i = 0; i < sample->count && !source->error; i++) {
-        const struct outlet *outlet = &plan->outlets.items[i];
-        const struct metric_selector *selector = &plan->wanted.selectors[outlet->selector];
-        struct metric_result *result = &sample->results[i];
-
-        *result = outlet->step ? outlet->step->result : source->results[outlet->index];
-        result->desc = &plan->catalog->descs[i];
-        metric_instances_ref(result->instances);
-        if (outlet->step && result->desc->indom && selector->instance_count)
-            keep_instances(result, selector, &sample->arena);
-    }
-    return sample;
 }

@@ -17,6 +17,8 @@ struct derived_plan;
 struct derived_plan *derived_plan_new(const struct plan_setup *setup, const struct metric_query *query);
 /* What to ask the source. It begins with the selectors of the original. */
 const struct metric_query *derived_plan_query(const struct derived_plan *plan);
+/* For an archive's records, in which a discrete operand keeps its value until its next record or a gap. */
+void derived_plan_by_records(struct derived_plan *plan);
 bool derived_plan_answers(const struct derived_plan *plan, const struct metric_query *query);
 /* These give a new reference. */
 struct metric_catalog *derived_plan_describe(struct derived_plan *plan, const struct metric_catalog *source);

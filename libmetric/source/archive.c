@@ -1,6 +1,7 @@
 /* The way to the archive module, which brings the compression libraries and so is loaded only when it is needed. */
 #include "archive/module.h"
 #include "context.h"
+#include "expr/derivation.h"
 #include "model/install.h"
 
 #include <errno.h>
@@ -40,6 +41,8 @@ const struct metric_note *metric_archive_note(struct metric_context *context)
 int metric_archive_scan(struct metric_context *context, const struct metric_query *query,
                         const struct metric_window *window, metric_run_fn *fn, void *argument, struct metric_error *err)
 {
+    if (is_archive(context) && derivation_applies(context, query))
+        return derivation_scan(context, query, window, fn, argument, err);
     return is_archive(context) ? module->scan(context, query, window, fn, argument, err) : refuse(context, err);
 }
 

@@ -1,7 +1,7 @@
 """Derived metrics, in the clients."""
 
 import pytest
-from rig.archives import replay
+from rig.archives import Script, replay
 from rig.daemon import fetch_all
 from rig.peer import run_peer
 from rig.programs import ROOT, run
@@ -112,6 +112,13 @@ def test_they_join_the_tree_with_their_help(archive, define, folder):
     assert replay(archive, "-s", 1, "--derived", env["METRICD_DERIVED"], "my.a[sdb]") == [(0, {"sdb": 4})]
     assert evaluate(archive, "sum_inst my.a", "-s", 1, "--derived", env["METRICD_DERIVED"]) == [20480]
     assert "cannot be reduced" in run("pmval", "-a", archive, "--reduce", "max", "my.a", env=env, status=1).stderr
+
+
+def test_a_summary_with_an_operand_that_was_recorded_once(folder, define):
+    script = Script().metric("cores", semantics="discrete", units="none").metric("work").row(0, cores=2)
+    script.row(1, work=0).row(2, work=20).row(3, work=60).gap(4).row(5, work=0).row(6, work=900).write(folder / "a")
+    done = run("pmlogsummary", "-xmMy", "--derived", define("x = delta(work) / cores"), folder / "a", "x")
+    assert done.stdout.split() == ["x", "15.000", "10.000", "20.000", "2", "count"]
 
 
 def test_live_with_histograms_errors_and_recording(start_daemon, puppet, define, folder):

@@ -208,7 +208,7 @@ def test_failing_metrics_and_missing_instances_are_reported_once(daemon):
 
 def test_reload(pmie, daemon, puppet, folder):
     kept = f'{HIGH} -> print 1 hour "high" recovered -> print "%i is well";\n'
-    running = pmie(kept + 'toy.uid >= 0 -> print "old";')
+    running = pmie(kept + 'sum_inst toy.item.level > 0 -> print "old";')
     running.until(lambda line: line.endswith("high"))
     for count, wrong in enumerate(["toy.uid >;", "toy.iud > 0;", "toy.item.level > 1 sec;", ""], 1):
         (folder / "rules").write_text(wrong)
@@ -217,7 +217,7 @@ def test_reload(pmie, daemon, puppet, folder):
     wait_for(lambda: reported(daemon, "failed_reloads") == [4])
     assert running.line().endswith("old")
 
-    (folder / "rules").write_text('toy.uid >= 0 -> print "new";\n' + kept)
+    (folder / "rules").write_text('sum_inst toy.item.level > 0 -> print "new";\n' + kept)
     running.process.send_signal(signal.SIGHUP)
     assert running.until(lambda line: not line.endswith("old")).endswith("new")
     assert [running.line()[-3:] for _ in range(3)] == ["new"] * 3, "the hold-off is kept"

@@ -1,0 +1,113 @@
+/* Carrying out a plan. Each step's result stands in its slot for the steps that follow. */
+#include "steps.h"
+
+#include <metric/query.h>
+
+/* A result with no values takes the error of an operand, and one with values takes its warning. */
+static void explain(const struct derived_plan *plan, struct step *step, struct metric_arena *arena)
+{
+    for (size_t i = 0; i < step->operands.count && !step->result.error; i++) {
+        const struct metric_result *operand = plan->host.results[step->operands.items[i]];
+
+        if (!operand || !(operand->error ? step->result.count == 0 : operand->message != NULL))
+            continue;
+        step->result.error = operand->error;
+        step->result.message =
+            metric_arena_format(arena, "%s: %.400s", operand->desc->name,
+                                operand->message ? operand->message : metric_strerror(operand->error));
+    }
+}
+
+static void take_result(struct step *step, struct metric_arena *arena)
+{
+    const struct expr_row *row = step->tree->rows;
+    struct metric_result *result = &step->result;
+
+    *result = (struct metric_result){&step->desc, 0, metric_arena_alloc(arena, row->count, sizeof *result->values),
+                                     step->desc.indom ? row->instances : NULL, row->epoch};
+    for (size_t i = 0; i < row->count; i++) {
+        struct metric_value value = {metric_instances_find(result->instances, row->members[i].id), row->cells[i].datum};
+
+        if (row->cells[i].state != CELL_KNOWN || (step->desc.indom && !value.instance))
+            continue;
+        if (step->desc.type == METRIC_STRING)
+            value.datum.s = metric_arena_strdup(arena, value.datum.s);
+        else if (step->desc.type == METRIC_HISTOGRAM)
+            value.datum.h = metric_histogram_copy(value.datum.h, arena);
+        result->values[result->count++] = value;
+    }
+}
+
+static void keep_instances(struct metric_result *result, const struct metric_selector *selector,
+                           struct metric_arena *arena)
+{
+    const struct metric_instances *whole = result->instances;
+    const struct metric_value *all = result->values;
+    size_t count = result->count;
+
+    if (!whole)
+        return;
+    struct metric_instances *kept = metric_instances_new(whole->count);
+    for (size_t i = 0; i < whole->count; i++)
+        if (metric_selector_takes_instance(selector, &whole->items[i]))
+            metric_instances_add(kept, &whole->items[i]);
+    result->values = metric_arena_alloc(arena, count, sizeof *result->values);
+    result->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct metric_instance *instance = metric_instances_find(kept, all[i].instance->id);
+
+        if (instance)
+            result->values[result->count++] = (struct metric_value){instance, all[i].datum};
+    }
+    result->instances = kept;
+    metric_instances_unref(whole);
+}
+
+static void take_operand(struct derived_plan *plan, size_t slot, const struct metric_sample *source)
+{
+    const struct metric_result *result =
+        source->error || plan->indexes[slot] == SIZE_MAX ? NULL : &source->results[plan->indexes[slot]];
+
+    if (plan->held && result && !result->count && !result->error && plan->held[slot] &&
+        metric_desc_same_series(plan->host.results[slot]->desc, result->desc))
+        return;
+    plan->host.results[slot] = result;
+    if (!plan->held)
+        return;
+    metric_sample_unref(plan->held[slot]);
+    plan->held[slot] =
+        result && result->count && result->desc->semantics == METRIC_DISCRETE ? metric_sample_ref(source) : NULL;
+}
+
+struct metric_sample *derived_plan_sample(struct derived_plan *plan, const struct metric_sample *source)
+{
+    if (!source->error && source->catalog != plan->source)
+        metric_catalog_unref(derived_plan_describe(plan, source->catalog));
+
+    struct metric_sample *sample = metric_sample_derive(source, plan->catalog);
+    struct expr_env env = {.hosts = &plan->host, .time = source->time, .clock = source->monotonic};
+    plan->host.clock = source->monotonic;
+    plan->host.gap = source->error != 0;
+    for (size_t slot = 0; slot < plan->names.list.count; slot++)
+        take_operand(plan, slot, source);
+    for (struct step **step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
+        if (!(*step)->usable)
+            continue;
+        expr_evaluate((*step)->tree, &env);
+        take_result(*step, &sample->arena);
+        explain(plan, *step, &sample->arena);
+        plan->host.results[(*step)->slot] = &(*step)->result;
+    }
+    for (size_t i = 0; i < sample->count && !source->error; i++) {
+        const struct outlet *outlet = &plan->outlets.items[i];
+        const struct metric_selector *selector = &plan->wanted.selectors[outlet->selector];
+        struct metric_result *result = &sample->results[i];
+
+        *result = outlet->step ? outlet->step->result : source->results[outlet->index];
+        result->desc = &plan->catalog->descs[i];
+        metric_instances_ref(result->instances);
+        if (outlet->step && result->desc->indom && selector->instance_count)
+            keep_instances(result, selector, &sample->arena);
+    }
+    return sample;
+}

@@ -1,0 +1,41 @@
+/* Inside a plan. */
+#ifndef EXPR_STEPS_H
+#define EXPR_STEPS_H
+
+#include "plan.h"
+
+struct step {
+    const struct definition *definition;
+    struct expr_node *tree;
+    size_t slot;
+    METRIC_VECTOR(size_t) operands; /* slots */
+    const char *flaw;               /* what rules it out, whatever the source */
+    bool own, finished, usable;
+    struct metric_desc desc;
+    struct metric_result result;
+};
+
+/* Where a result of the answer comes from. */
+struct outlet {
+    const struct step *step;
+    size_t index; /* in the source's sample, if there is no step */
+    const struct metric_desc *desc;
+    uint32_t selector;
+};
+
+struct derived_plan {
+    struct plan_setup setup;
+    struct expr_pool pool;
+    struct expr_names names;
+    struct metric_query wanted, asked;
+    METRIC_VECTOR(struct step *) by_slot, steps;
+
+    const struct metric_catalog *source;
+    struct metric_catalog *catalog;
+    METRIC_VECTOR(struct outlet) outlets;
+    size_t *indexes; /* by slot: where the source's samples have it, or SIZE_MAX */
+    struct expr_host host;
+    const struct metric_sample **held; /* by records, by slot: the sample that has its last discrete value */
+};
+
+#endif
