@@ -66,6 +66,7 @@ void provider_set_state(struct provider *provider, const struct metric_error *pr
         lane_refusal(provider->lanes.items[i], &refusal);
         lane_fail(provider->lanes.items[i], &refusal, true);
     }
+    provider_watch_time(provider);
     check_settled(provider->host);
 }
 
@@ -103,8 +104,10 @@ void provider_watch_time(struct provider *provider)
         if (lane->job && !lane->overdue && lane->busy_since + provider->timeout < first)
             first = lane->busy_since + provider->timeout;
     }
-    if (first == METRIC_NEVER)
+    if (first == METRIC_NEVER) {
+        uv_timer_stop(&provider->timer); /* a job takes a running timer to be set for before its own deadline */
         return;
+    }
     int64_t left = first - metric_time_monotonic();
     uv_timer_start(&provider->timer, on_deadline, left > 0 ? (uint64_t)(left / METRIC_MILLISECOND) + 1 : 1, 0);
 }
