@@ -100,6 +100,20 @@ int bound_open(struct bound *bound, const struct metric_endpoint *endpoint, cons
     return metric_wrap(err, "cannot listen on %s", endpoint_format(endpoint).text);
 }
 
+void bound_make_way(const struct bound *bound, const struct metric_endpoint *endpoint)
+{
+    /* The port is at the same place in both families. */
+    const struct sockaddr_in *own = (const void *)&bound->endpoint.address, *other = (const void *)&endpoint->address;
+
+    if (!path_of(endpoint) && own->sin_family == other->sin_family && own->sin_port == other->sin_port)
+        shutdown(bound->fd, SHUT_RD);
+}
+
+void bound_resume(const struct bound *bound)
+{
+    listen(bound->fd, BACKLOG);
+}
+
 void bound_close(struct bound *bound)
 {
     const char *path = path_of(&bound->endpoint);

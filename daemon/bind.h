@@ -16,5 +16,9 @@ int bound_open(struct bound *bound, const struct metric_endpoint *endpoint, cons
                struct metric_error *err);
 /* Removes a unix socket's file too, unless another daemon's has replaced it. */
 void bound_close(struct bound *bound);
+/* Stops listening, but stays bound, if it has the endpoint's port: 127.0.0.1 and 0.0.0.0 cannot both listen on one. */
+void bound_make_way(const struct bound *bound, const struct metric_endpoint *endpoint);
+/* Listens again, if it has made way. */
+void bound_resume(const struct bound *bound);
 
 #endif

@@ -124,6 +124,9 @@ static int add_listener(struct listeners *listeners, const struct place *place, 
 {
     struct bound bound;
 
+    for (size_t i = 0; i < listeners->open.count; i++)
+        if (!is_listed(&listeners->proposed, &listeners->open.items[i]->bound.endpoint))
+            bound_make_way(&listeners->open.items[i]->bound, &place->endpoint);
     if (bound_open(&bound, &place->endpoint, owner, err) < 0)
         return place->optional && (err->code == -EADDRNOTAVAIL || err->code == -EAFNOSUPPORT) ? 0 : err->code;
 
@@ -156,6 +159,8 @@ void listeners_abandon(struct listeners *listeners)
 {
     access_free(&listeners->proposed);
     close_unlisted(listeners);
+    for (size_t i = 0; i < listeners->open.count; i++)
+        bound_resume(&listeners->open.items[i]->bound);
 }
 
 static int check_client(void *access, int fd, struct metric_error *err)

@@ -125,6 +125,24 @@ def test_allow_says_who_may_read_from_beyond_loopback(as_root, start_daemon, wat
     watcher.until(lambda line: "does not have 10.1.2.3" in line)
 
 
+def test_a_reload_widens_and_narrows_the_address_of_one_port(as_root, start_daemon):
+    setup = 'ip link set lo up; ip address add 10.1.2.3 dev lo; exec "$@"'
+    daemon = start_daemon(config={"listen": ["127.0.0.1:5000"], "allow": ["10.1.2.3"]},
+                          options={"prefix": ("unshare", "-n", "sh", "-ec", setup, "sh")})
+
+    def reached():
+        pminfo = ("nsenter", "-n", "-t", daemon.pid, program("pminfo"), "-h")
+        return [host for host in ("127.0.0.1", "10.1.2.3")
+                if run("/usr/bin/env", *pminfo, f"{host}:5000", status=None).returncode == 0]
+
+    daemon.config["listen"] = ["0.0.0.0:5000", "10.9.9.9:5001"]  # the second is no address of this machine
+    assert not daemon.reload() and reached() == ["127.0.0.1"]
+    daemon.config["listen"] = ["0.0.0.0:5000"]
+    assert daemon.reload() and reached() == ["127.0.0.1", "10.1.2.3"]
+    daemon.config["listen"] = ["10.1.2.3:5000"]
+    assert daemon.reload() and reached() == ["10.1.2.3"]
+
+
 def test_a_stale_socket_is_reclaimed_but_never_a_live_one(start_daemon):
     daemon = start_daemon()
     for state in (signal.SIGSTOP, signal.SIGCONT):
