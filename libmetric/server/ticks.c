@@ -33,8 +33,12 @@ int64_t ticks_next(int64_t interval, int64_t last, int64_t wall, int64_t monoton
 static void advance(struct ticker *ticker)
 {
     int64_t wall = metric_time_now(); /* first, so that a tick is never before its multiple */
+    int64_t now = metric_time_monotonic(), last = ticker->due;
 
-    ticker->due = ticks_next(ticker->interval, ticker->due, wall, metric_time_monotonic());
+    ticker->due = ticks_next(ticker->interval, last, wall, now);
+    /* A tick that was held up until just before the next stands for both: a rate between them would be noise. */
+    if (last && ticker->due - now < ticker->interval / 10)
+        ticker->due += ticker->interval;
 }
 
 static void set_timer(const struct ticks *ticks)

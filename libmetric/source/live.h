@@ -40,8 +40,9 @@ struct live_stream {
 
     uint32_t set, prepare_id, fetch_id, tick_id; /* prepare_id is 0 until it is asked for on this connection */
     struct wire_decoder decoder;
-    int64_t first_read; /* when the daemon read the first sample; 0 before that */
-    bool ticking, in_gap, has_given, ended;
+    int64_t first_read; /* when the daemon read the latest opening sample; 0 before the first */
+    int64_t least_wait; /* from that to the first tick; 0 once that has come */
+    bool in_gap, has_given, ended;
     METRIC_VECTOR(struct metric_sample *) queue;
     struct metric_error failure; /* lasting */
     struct live_stream *prev, *next;

@@ -59,15 +59,15 @@ void live_stream_ask(struct live_stream *stream)
 }
 
 /* A first tick that follows the opening sample too closely would give a noisy rate. After a gap, though, it is better
- * to be back soon. */
+ * to be back soon, so less of a wait will do. */
 static bool is_too_soon(struct live_stream *stream, const struct metric_sample *sample, bool is_tick)
 {
-    bool first_tick = is_tick && !stream->ticking;
+    int64_t least_wait = stream->least_wait;
 
-    stream->ticking = is_tick || stream->has_given;
-    if (!stream->first_read)
+    stream->least_wait = is_tick ? 0 : stream->interval / (stream->has_given ? 10 : 2);
+    if (!is_tick)
         stream->first_read = sample->monotonic ? sample->monotonic : 1;
-    return first_tick && sample->monotonic - stream->first_read < stream->interval / 2;
+    return is_tick && least_wait && sample->monotonic - stream->first_read < least_wait;
 }
 
 int live_stream_take(struct live_stream *stream, const Metricd__Reply *reply, struct metric_error *err)

@@ -60,6 +60,16 @@ def test_a_hung_agent_costs_only_its_metrics_and_comes_back(start_daemon, puppet
     assert agent_metric(daemon, "state") == "running" and "is in use again" in daemon.log
 
 
+def test_the_timeout_holds_from_the_moment_an_agent_has_opened(start_daemon, puppet, isolate, connect):
+    client = connect(start_daemon(p=puppet.config(isolate=isolate, timeout="100ms")))
+    client.prepare("p.reads")
+    puppet.hang()
+    asked = time.monotonic()
+    assert client.fetch() == {"p.reads": TIMEOUT}
+    assert time.monotonic() - asked < 3  # and not the 5 s that it was given to open
+    puppet.release()
+
+
 def test_a_stopped_child_times_out_and_is_used_again(start_daemon, puppet):
     daemon = start_daemon(p=puppet.config(isolate=True, timeout="1s"))
     pid = agent_metric(daemon, "pid")
@@ -206,6 +216,37 @@ def test_a_watcher_shows_a_gap_while_the_daemon_is_down_and_resumes(start_daemon
     assert seconds(first) - restarted < 1.5
     assert json.loads(pmval.line())["values"][0]["value"] == pytest.approx(1, abs=0.5)
     pmstat.until(lambda line: "?" in line)
+
+
+def thaw_just_before_a_tick(process):
+    time.sleep((0.93 - time.time()) % 1)
+    process.send_signal(signal.SIGCONT)
+
+
+def test_no_rate_is_taken_over_an_instant_when_the_daemon_thaws(start_daemon, connect):
+    daemon = start_daemon()
+    client = connect(daemon)
+    client.prepare("metricd.pid")
+    client.ask(subscribe={"set": 1, "interval_ns": 10**9})
+    daemon.process.send_signal(signal.SIGSTOP)
+    time.sleep(1)  # so that a tick is overdue
+    thaw_just_before_a_tick(daemon.process)
+    first, second = (client.receive().sample.monotonic_ns for _ in range(2))
+    assert second - first > 0.08e9
+
+
+def test_no_rate_is_taken_over_an_instant_when_a_watcher_reconnects(start_daemon, watch):
+    daemon = start_daemon()
+    pmval = watch("pmval", "-h", daemon.host, "--format", "json", "metricd.pid")
+    pmval.line()
+    daemon.kill()
+    pmval.until(lambda line: "error" in line)
+    pmval.process.send_signal(signal.SIGSTOP)
+    daemon.start()
+    time.sleep(0.5)  # so that its next try is overdue
+    thaw_just_before_a_tick(pmval.process)
+    first, second = (seconds(json.loads(pmval.until(lambda line: "error" not in line))) for _ in range(2))
+    assert second - first > 0.08
 
 
 def test_a_frozen_host_shows_as_such_and_the_others_stay_on_time(start_daemon, watch):
