@@ -73,7 +73,7 @@ static void add_integer(struct metric_buffer *buffer, uint64_t magnitude, bool n
 
 static void add_real(struct metric_buffer *buffer, double value, bool single)
 {
-    char text[32];
+    char text[40];
 
     if (!isfinite(value)) {
         metric_buffer_add_text(buffer, isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
