@@ -147,9 +147,10 @@ static int provider_new(struct provider **out, struct metric_host *host, const s
     *provider = (struct provider){.ops = &child_ops, .host = host, .settings = own, .built_in = built_in != NULL};
     provider->all_settings = all;
     provider->timeout = own->timeout + (isolated ? child_allowance : 0);
-    if (!isolated && in_process_load(provider, built_in, state, err) < 0) {
+    int rc = isolated ? 0 : in_process_load(provider, built_in, state, err);
+    if (rc < 0) {
         free(provider);
-        return err->code;
+        return rc;
     }
     metric_settings_ref(all);
     uv_timer_init(host->loop, &provider->timer);
