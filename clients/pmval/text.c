@@ -202,8 +202,8 @@ static void print_cell(const struct pmval *pmval, const struct metric_reading *r
 
     if (value)
         add_cell(&cell, pmval, result->desc->type, value->datum);
-    else if (raw && before && raw->epoch == before->epoch && metric_result_find(raw, column->id) &&
-             metric_result_find(before, column->id))
+    else if (raw && before && reading->raw->monotonic > reading->previous->monotonic && raw->epoch == before->epoch &&
+             metric_result_find(raw, column->id) && metric_result_find(before, column->id))
         metric_buffer_add_text(&cell, "!");
     print_padded(cell.length ? cell.bytes : "?", column->width);
     metric_buffer_clear(&cell);

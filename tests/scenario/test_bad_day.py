@@ -102,6 +102,16 @@ def test_a_subscription_misses_no_tick_while_an_agent_hangs(start_daemon, puppet
     puppet.release()
 
 
+def test_ticks_that_share_a_late_read_show_no_fallen_counter(start_daemon, puppet, watch):
+    daemon = start_daemon(p=puppet.config(timeout=NEVER))
+    pmval = watch("pmval", "-h", daemon.host, "-t", "0.1", "p.reads")
+    pmval.until(lambda line: line.strip()[:1].isdigit())
+    puppet.hang()
+    pmval.until(lambda line: "no answer" in line)
+    puppet.release()
+    assert pmval.until(lambda line: line.strip() in ("?", "!")).strip() == "?"
+
+
 def test_the_daemon_stops_though_its_agents_are_stuck(start_daemon, puppet):
     daemon = start_daemon(p=puppet.config(timeout="100ms"), q=puppet.config(isolate=True))
     child = agent_metric(daemon, "pid", "q")
