@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from rig.archives import Script, records, replay, volumes, writer_command
+from rig.archives import START, Script, records, replay, volumes, writer_command
 from rig.programs import environment, json_lines, run
 
 HOUR = 3600
@@ -307,6 +307,21 @@ def test_setting_the_clock_forward_deletes_nothing_early(folder):
         script.row((hour + 10000) * HOUR, clock=hour * HOUR, n=hour)
     script.write(folder / "later", keep_age=24 * HOUR)
     assert 50 <= numbers(folder / "later")[0] <= 55
+
+
+def test_a_host_that_comes_back_with_its_clock_far_ahead_deletes_nothing(folder):
+    script = hourly(0, 10).gap(9 * HOUR + 1)
+    for hour in range(10, 15):
+        script.row((hour + 10000) * HOUR, clock=(hour - 10) * HOUR, n=hour)
+    script.write(folder, keep_age=24 * HOUR)
+    assert numbers(folder) == list(range(15))
+
+
+def test_a_host_whose_clock_is_ahead_of_ours_from_the_start_deletes_nothing(folder):
+    now = time.time() - START
+    Script().metric("n").row(now - HOUR, n=0).write(folder, keep_age=24 * HOUR)
+    Script().metric("n").row(now + 10000 * HOUR, n=1).write(folder, keep_age=24 * HOUR)
+    assert numbers(folder) == [0, 1]
 
 
 def test_churn_costs_about_one_name_a_sample(folder):

@@ -13,6 +13,8 @@
 #define SMALLEST_STEP (250 * METRIC_MILLISECOND)
 /* A slow group's sample may come after a later one of a quick group. */
 #define LONGEST_OVERTAKING (600 * METRIC_SECOND)
+/* How long a sample may plausibly have waited on its way here. */
+#define LONGEST_DELAY (600 * METRIC_SECOND)
 
 enum { DEFAULT_FILE_SIZE = 256 << 20, SMALLEST_SHARE = 16 << 10, FILES_AT_LEAST = 8, FEWEST_ROWS = 8 };
 
@@ -35,7 +37,8 @@ struct metric_writer {
     int64_t last_time, clock_offset;
     int64_t skipped; /* how far the wall clock has been set forward, which ages no file */
     int64_t stepped_at;
-    struct metric_error gap; /* if it has a code, a gap is due before the next row */
+    int64_t seen_time, seen_at; /* the latest sample's time, and our own monotonic clock when it came */
+    struct metric_error gap;    /* if it has a code, a gap is due before the next row */
 };
 
 static bool retains(const struct metric_writer *writer)
@@ -48,8 +51,11 @@ static void retain(struct metric_writer *writer, int64_t now)
     /* By then, all that came before the step is too old by any clock. */
     if (now - writer->stepped_at > writer->options.keep_age)
         writer->skipped = 0;
+
+    /* A file must be old by the host's clock and by ours, so that one wrong clock deletes nothing. */
+    int64_t theirs = now - writer->skipped, ours = metric_time_now();
     if (retains(writer))
-        writer->room = retention_apply(&writer->store, &writer->options, now - writer->skipped);
+        writer->room = retention_apply(&writer->store, &writer->options, theirs < ours ? theirs : ours);
     writer->retained_at = metric_time_monotonic();
 }
 
@@ -192,22 +198,34 @@ static int check_room(struct metric_writer *writer, int64_t time, struct metric_
                                              writer->options.keep_free);
 }
 
+static void note_step(struct metric_writer *writer, int64_t step, int64_t time)
+{
+    writer->skipped = llabs(step / 2) < FARTHEST_TIME / 2 - writer->skipped / 2 && writer->skipped + step > 0
+                          ? writer->skipped + step
+                          : 0;
+    writer->stepped_at = time;
+}
+
 static void watch_clock(struct metric_writer *writer, const struct metric_sample *sample)
 {
     int64_t offset = sample->monotonic ? sample->time - sample->monotonic : 0;
     int64_t step = (int64_t)((uint64_t)offset - (uint64_t)writer->clock_offset),
             back = writer->last_time - sample->time;
+    int64_t now = metric_time_monotonic(),
+            unexplained =
+                (int64_t)((uint64_t)sample->time - (uint64_t)writer->seen_time - (uint64_t)(now - writer->seen_at));
 
-    /* After a gap the host may have booted, so only the wall clock tells. */
+    /* After a gap the host may have booted, so only its wall clock tells, beside our own monotonic one. */
     if (writer->in_gap || writer->gap.code) {
         writer->step_due |= writer->has_rows && back > 0;
+        if (writer->seen_at && (unexplained > LONGEST_DELAY || unexplained < -LONGEST_DELAY))
+            note_step(writer, unexplained, sample->time);
     } else if (step > SMALLEST_STEP || step < -SMALLEST_STEP || back > (offset ? LONGEST_OVERTAKING : 0)) {
         writer->step_due = true;
-        writer->skipped = llabs(step / 2) < FARTHEST_TIME / 2 - writer->skipped / 2 && writer->skipped + step > 0
-                              ? writer->skipped + step
-                              : 0;
-        writer->stepped_at = sample->time;
+        note_step(writer, step, sample->time);
     }
+    writer->seen_time = sample->time;
+    writer->seen_at = now;
     writer->clock_offset = offset;
 }
 
