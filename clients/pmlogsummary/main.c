@@ -56,6 +56,30 @@ static const struct cli_program program = {
     CLI_SPAN | CLI_ZONE | CLI_FORMAT | CLI_DERIVED,
 };
 
+/* Text is no surprise, unless it was asked for by name. */
+static void report_left_out(const struct cli *cli, const struct metric_query *query)
+{
+    struct metric_catalog *catalog;
+    struct metric_error unused;
+    const char *first = NULL;
+    size_t histograms = 0;
+
+    if (metric_context_describe(cli->contexts.items[0], query, &catalog, &unused) < 0)
+        return;
+    for (const struct metric_desc *desc = catalog->descs; desc < catalog->descs + catalog->count; desc++) {
+        if (desc->type == METRIC_HISTOGRAM && !histograms++)
+            first = desc->name;
+        for (size_t i = 0; desc->type == METRIC_STRING && i < query->count; i++)
+            if (strcmp(desc->name, query->selectors[i].name) == 0)
+                cli_note(cli, "%s is text, and is left out", desc->name);
+    }
+    if (histograms == 1)
+        cli_note(cli, "%s is a histogram, and is left out; pmval --reduce mean adds one up", first);
+    else if (histograms)
+        cli_note(cli, "%zu histograms, such as %s, are left out; pmval --reduce mean adds one up", histograms, first);
+    metric_catalog_unref(catalog);
+}
+
 static int run(struct cli *cli, struct metric_error *err)
 {
     struct summary summary = {cli, columns.percentile_count > 0, (size_t)columns.bins};
@@ -71,6 +95,7 @@ static int run(struct cli *cli, struct metric_error *err)
     if (cli_open_archive(cli, err) < 0 || cli_query_instances(cli, 0, &query, err) < 0)
         return err->code;
     report_unknown_names(cli, &query);
+    report_left_out(cli, &query);
 
     int rc = summary_take(&summary, &query, err);
     if (rc == 0 && label && cli->format == CLI_TEXT_FORMAT)

@@ -10,8 +10,8 @@ pmlogsummary - averages, extremes and percentiles of an archive
 
 # DESCRIPTION
 
-Prints a line for each numeric metric and instance, from the records themselves; strings and histograms are left out.
-A counter's figures are of its rate
+Prints a line for each numeric metric and instance, from the records themselves; strings and histograms are left out,
+with a note for histograms and for a string that is named in full. A counter's figures are of its rate
 from each record to the next; a counter of time gives a share, so that 1 is one processor. The default figure is the
 average over time: a counter's increase over the time that it covers, or each value of a gauge weighted by the time
 until the next. Gaps, falling counters and NaN are left out. An asterisk marks a counter that covers a tenth of the window

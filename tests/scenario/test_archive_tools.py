@@ -159,3 +159,13 @@ def test_a_long_job_shows_progress_on_a_terminal(folder):
     shown = os.read(ours, 65536).decode()
     os.close(ours)
     assert "\rpmdumplog: " in shown and "%  2023-11-14 2" in shown and shown.endswith("\r\x1b[K")
+
+
+def test_summary_says_what_it_leaves_out(folder):
+    script = Script().metric("a_c").metric("a_h", "histogram", units="sec").metric("a_s", "string", "discrete", "none")
+    script.row(0, a_c=1, a_h="0 1 0 inf 0", a_s="x").row(1, a_c=2, a_h="3 1 2 inf 10", a_s="x").write(folder)
+    done = run("pmlogsummary", folder)
+    assert done.stdout.split()[0] == "a.c" and done.stderr.count("\n") == 1
+    assert "a.h is a histogram, and is left out; pmval --reduce mean" in done.stderr
+    assert "a.s is text, and is left out" in run("pmlogsummary", folder, "a.s").stderr
+    assert run("pmlogsummary", folder, "a.c").stderr == ""
