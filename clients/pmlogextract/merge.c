@@ -78,14 +78,23 @@ static int carry_over(struct extract *extract, const struct input *input, struct
     return rc;
 }
 
+static bool same_series(const struct metric_result *a, const struct metric_result *b)
+{
+    if (strcmp(a->desc->name, b->desc->name) != 0 || a->count != b->count || !a->desc->indom != !b->desc->indom)
+        return false;
+    for (size_t i = 0; a->desc->indom && i < a->count; i++)
+        if (a->values[i].instance->id != b->values[i].instance->id)
+            return false;
+    return true;
+}
+
 /* Two copies of one recording, such as overlapping backups, give each record twice. */
 static bool is_repeat(const struct metric_sample *a, const struct metric_sample *b)
 {
     if (!a || a->time != b->time || a->count != b->count || a->error != b->error)
         return false;
     for (size_t i = 0; i < a->count; i++)
-        if (strcmp(a->results[i].desc->name, b->results[i].desc->name) != 0 ||
-            a->results[i].count != b->results[i].count)
+        if (!same_series(&a->results[i], &b->results[i]))
             return false;
     return true;
 }

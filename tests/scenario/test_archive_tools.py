@@ -169,3 +169,11 @@ def test_summary_says_what_it_leaves_out(folder):
     assert "a.h is a histogram, and is left out; pmval --reduce mean" in done.stderr
     assert "a.s is text, and is left out" in run("pmlogsummary", folder, "a.s").stderr
     assert run("pmlogsummary", folder, "a.c").stderr == ""
+
+
+def test_extract_keeps_different_records_of_the_same_moment(folder):
+    for name, instance in [("a", A), ("b", B)]:
+        Script().metric("i", indom="x").row(0, i={instance: 1}).row(1, i={instance: 2}).write(folder / name)
+    run("pmlogextract", folder / "a", folder / "b", folder / "out")
+    kept = [(time, *item) for time, values in records(folder / "out", "i") for item in values.items()]
+    assert kept == [(0, "a", 1), (0, "b", 1), (1, "a", 2), (1, "b", 2)]
