@@ -99,6 +99,23 @@ static bool has_ticks(const struct recorder *recorder)
     return false;
 }
 
+/* Only a warning: a machine that was renamed must go on being recorded. */
+static void check_host(const struct recorder *recorder)
+{
+    const char *host = metric_context_about(recorder->context)->hostname;
+    struct metric_context *archive;
+    struct metric_error unused;
+
+    if (metric_context_open(&archive, &(struct metric_origin){METRIC_ORIGIN_ARCHIVE, recorder->folder}, 0, &unused) < 0)
+        return;
+
+    const struct metric_about *before = metric_context_about(archive);
+    if (before->last && host && before->hostname && strcmp(before->hostname, host) != 0)
+        cli_note(recorder->cli, "warning: %s was recorded from %s, but this is %s; they will replay as one host",
+                 recorder->folder, before->hostname, host);
+    metric_context_close(archive);
+}
+
 /* Streams bring the new metrics of their own subtrees. This finds the others. */
 static void plan(struct recorder *recorder)
 {
@@ -113,8 +130,10 @@ static void plan(struct recorder *recorder)
     }
     if (!has_ticks(recorder))
         set_gap(recorder, NULL);
-    if (!recorder->checked)
+    if (!recorder->checked) {
+        check_host(recorder);
         recorder_check(recorder->cli, recorder->settings, recorder->context, catalog);
+    }
     for (struct group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
          group++) {
         struct metric_arena arena = {0};
@@ -193,6 +212,19 @@ static int64_t earlier(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+/* What is recorded only once is needed in each file, since those before it will be deleted, and after dropped samples,
+ * since no value crosses their gap. */
+static void renew_once(struct recorder *recorder)
+{
+    struct spool_status status = spool_status(recorder->spool);
+    bool resumed = status.drops > recorder->drops && !status.problem.code;
+
+    if (resumed || (status.files > recorder->files && recorder->files && recorder->rows > recorder->once_at + 1))
+        record_once_again(recorder);
+    recorder->files = status.files;
+    recorder->drops = resumed ? status.drops : recorder->drops;
+}
+
 static void record(struct recorder *recorder)
 {
     int64_t now = metric_time_monotonic(), end = recorder->limit.time ? now + recorder->limit.time : METRIC_NEVER;
@@ -209,11 +241,7 @@ static void record(struct recorder *recorder)
         while (drain(recorder))
             continue;
 
-        /* Each file holds what is recorded only once, since the files before it will be deleted. */
-        uint64_t files = spool_status(recorder->spool).files;
-        if (files > recorder->files && recorder->files && recorder->rows > recorder->once_at + 1)
-            record_once_again(recorder);
-        recorder->files = files;
+        renew_once(recorder);
 
         int64_t plan_due = recorder->in_gap && has_ticks(recorder) ? METRIC_NEVER : recorder->plan_due;
         stop = now >= end || is_over(recorder) ||

@@ -37,7 +37,7 @@ struct recorder {
     struct metric_context *context, *fallback;
     METRIC_VECTOR(struct group) groups;
     int64_t plan_due, report_due, last_time;
-    uint64_t rows, files, once_at;
+    uint64_t rows, files, drops, once_at;
     bool in_gap, checked;
 };
 

@@ -8,6 +8,8 @@
 
 enum { LONGEST_QUEUE = 1024, MOST_QUEUED_VALUES = 1 << 20 };
 
+static const struct metric_error too_slow = {-ENOBUFS, "the disk was too slow"};
+
 struct item {
     struct metric_sample *sample;
     const struct metric_about *about;
@@ -173,13 +175,14 @@ static void enqueue(struct spool *spool, struct item item)
 
 void spool_push(struct spool *spool, const struct metric_about *about, struct metric_sample *sample)
 {
-    static const struct metric_error too_slow = {-ENOBUFS, "the disk was too slow"};
     size_t values = 4 * sample->count; /* a result takes as much memory as four values */
 
     for (size_t i = 0; i < sample->count; i++)
         values += sample->results[i].count;
     pthread_mutex_lock(&spool->lock);
-    bool full = spool->count >= LONGEST_QUEUE - 1 || spool->values > MOST_QUEUED_VALUES;
+    /* It waits until half is free. A sample for each free place would lie between two gaps, and give no rate. */
+    size_t part = spool->overflowed ? 2 : 1;
+    bool full = spool->count >= LONGEST_QUEUE / part - 1 || spool->values > MOST_QUEUED_VALUES / part;
     bool begins = full && !spool->overflowed && !spool->finishing;
     if (begins)
         enqueue(spool, (struct item){metric_sample_gap(NULL, sample->time, &too_slow)});
@@ -206,6 +209,8 @@ struct spool_status spool_status(struct spool *spool)
     pthread_mutex_lock(&spool->lock);
     struct spool_status status = spool->status;
     status.drops += spool->overflows;
+    if (spool->overflowed && !status.problem.code)
+        status.problem = too_slow;
     pthread_mutex_unlock(&spool->lock);
     return status;
 }

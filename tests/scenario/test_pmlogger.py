@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from rig.archives import records, volumes
-from rig.programs import environment, json_lines, program, run, wait_for
+from rig.archives import Script, records, volumes
+from rig.programs import BUILD, environment, json_lines, program, run, wait_for
 
 LOAD = "kernel.all.load"
 
@@ -210,3 +210,39 @@ def test_only_programs_that_open_an_archive_load_the_compression_libraries(daemo
         return b"libzstd" in done.stderr or b"liblzma" in done.stderr
 
     assert not loads_zstd("-h", daemon.host, LOAD) and loads_zstd("-a", folder)
+
+
+def slow_disk(delay):
+    return {"LD_PRELOAD": str(BUILD / "tests/archives/slow-disk.so"), "DISK_DELAY": str(delay),
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+def test_the_last_sample_before_a_pause_is_synced(daemon, folder, watch):
+    logger = watch("pmlogger", "-h", daemon.host, "-t", "1d", "--sync", "2s", folder / "archive", LOAD,
+                   env=slow_disk(folder / "none"))
+    wait_for(lambda: rows(folder / "archive"))
+    logger.until(lambda line: line == f"synced {(folder / 'archive/journal').stat().st_size}")
+
+
+def test_a_slow_disk_costs_one_gap_and_not_every_other_sample(daemon, folder, watch):
+    archive, delay = folder / "archive", folder / "delay"
+    (folder / "config").write_text("log on once hinv.ncpu\nlog on 1 msec kernel.all.load")
+    delay.write_text("." * 50)
+    logger = watch("pmlogger", "-h", daemon.host, "-c", folder / "config", "--sync", 0, archive, env=slow_disk(delay))
+    wait_for(lambda: "the disk is too slow" in logger.stderr)
+    before = rows(archive)
+    wait_for(lambda: rows(archive) > before + 10)
+    delay.unlink()
+    wait_for(lambda: dump(archive, "-M") and "gap" not in dump(archive, LOAD)[-1])
+    assert [line["gap"] for line in dump(archive, "-M")] == ["the disk was too slow"]
+    assert logger.stderr.count("the disk is too slow") == 1
+    wait_for(lambda: "gap" not in dump(archive, "hinv.ncpu")[-1], "what is recorded once to come again", 20)
+    assert logger.stop() == 0
+    assert rows(archive, "hinv.ncpu") == 2
+
+
+def test_it_warns_of_a_folder_that_holds_another_host(daemon, folder):
+    Script().metric("n").row(0, n=1).write(folder, env={"ARCHIVE_HOST": "elsewhere"})
+    arguments = ["pmlogger", "-h", daemon.host, "-s", 1, folder, LOAD]
+    assert f"warning: {folder} was recorded from elsewhere, but this is " in run(*arguments).stderr
+    assert run(*arguments).stderr == ""
