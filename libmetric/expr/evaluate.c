@@ -177,14 +177,14 @@ static inline void refresh(struct expr_node *node, const struct expr_env *env)
 {
     struct expr_node *source = node->leader ? node->leader : node;
 
-    if (source->op == OP_READING ? source->round != env->round : source->op != OP_CONSTANT || !source->rows)
+    if (source->op == OP_CONSTANT ? !source->rows : !env->round || source->round != env->round)
         expr_evaluate(source, env);
     node->rows = source->rows;
 }
 
 void expr_evaluate(struct expr_node *node, const struct expr_env *env)
 {
-    if (node->leader || (node->op == OP_READING && node->round == env->round)) {
+    if (node->leader || (env->round && node->round == env->round)) {
         refresh(node, env);
         return;
     }

@@ -119,10 +119,15 @@ struct expr_row {
 struct expr_node {
     enum expr_op op;
     enum expr_domain domain;
+    struct expr_row *rows;
+    struct expr_node *leader; /* a tree just like it, whose rows it borrows */
+    uint64_t round;           /* in which it was last evaluated */
+    struct expr_node *operands[3];
+    struct expr_node *chosen; /* the arm of OP_CHOOSE, if defined() decides it */
+
     struct expr_place place;
     const char *spelling; /* of the operator, for messages */
-    struct expr_node *operands[3], *parent;
-    struct expr_node *next_made;
+    struct expr_node *parent, *next_made;
 
     const char *name; /* of a metric; for OP_KEEP_NAMED, of an instance */
     size_t slot;      /* where the environment has that metric */
@@ -145,11 +150,8 @@ struct expr_node {
 
     /* Set by the parser for constants and OP_RESCALE, and by expr_check for the rest. */
     struct expr_type type;
-    double scales[2];         /* what brings each operand to this node's units */
-    struct expr_node *chosen; /* the arm of OP_CHOOSE, if defined() decides it */
-    struct expr_row *rows;
-    struct expr_node *leader; /* an OP_READING just like it, whose rows it borrows */
-    uint64_t round;           /* in which an OP_READING was last evaluated */
+    double scales[2]; /* what brings each operand to this node's units */
+    size_t form;      /* the same for trees that must have the same values */
 };
 
 /* Owns nodes. All zeros is an empty pool. */

@@ -226,6 +226,16 @@ def test_reload(pmie, daemon, puppet, folder):
     assert running.stop() == 0
 
 
+def test_samples_outlast_a_reload_that_drops_a_rule_which_shared_them(pmie, folder):
+    kept = "kept = 2 * min_sample toy.reads @0..4 > 0;"
+    running = pmie("gone = min_sample toy.reads @0..4 > 0;" + kept, "-v")
+    running.until(lambda line: line == "kept: true")
+    (folder / "rules").write_text("new = max_sample toy.reads @0..4 > 0;" + kept)
+    running.process.send_signal(signal.SIGHUP)
+    assert running.until(lambda line: line.startswith("new")) == "new: true"
+    assert running.line() == "kept: true"
+
+
 def test_a_log_file_puts_it_in_the_background(daemon, folder):
     log = folder / "log"
     run("pmie", "-l", log, "-h", daemon.host, input="toy.uid >;", status=1)

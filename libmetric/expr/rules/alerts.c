@@ -222,11 +222,10 @@ void statement_judge(const struct moment *moment, struct statement *statement)
 
 static void inherit_node(struct expr_node *heir, struct expr_node *old, struct alert *alerts)
 {
-    if (old->op != OP_CONSTANT && !old->leader) {
-        struct expr_row *rows = heir->rows;
-
+    old = old->leader ? old->leader : old;
+    if (old->op != OP_CONSTANT) {
         heir->rows = old->rows;
-        old->rows = rows;
+        old->rows = NULL;
     }
     for (struct alert *alert = alerts; old->truth && alert; alert = alert->hh.next)
         if (alert->test == old)
@@ -237,6 +236,7 @@ static void inherit_node(struct expr_node *heir, struct expr_node *old, struct a
 
 void clause_inherit(struct clause *heir, struct clause *old)
 {
+    expr_forget(heir->tree);
     inherit_node(heir->tree, old->tree, old->alerts);
     heir->alerts = old->alerts;
     heir->true_since = old->true_since;

@@ -44,7 +44,7 @@ bool group_describe(struct group *group, size_t source, const struct metric_cata
  * host to suggest a name. */
 void group_check(struct group *group, bool thorough, const struct metric_rules *previous);
 /* Follows every check of a group that is to be evaluated. */
-void group_share_readings(struct group *group);
+void group_share_numbers(struct group *group);
 /* Reports the metrics that have begun to fail, and named instances that are not there. */
 void group_watch_values(struct group *group);
 

@@ -130,7 +130,7 @@ static void evaluate(struct group *group)
     moment.env.round = group->rounds + 1;
     if (take_round(group) || group->rounds == 0) {
         group_check(group, false, NULL);
-        group_share_readings(group);
+        group_share_numbers(group);
     }
     for (size_t i = 0; i < group->statements.count; i++) {
         struct statement *statement = group->statements.items[i];
