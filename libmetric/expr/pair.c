@@ -132,6 +132,15 @@ static void pair_with_leader(const struct pairing *pairing, int leader)
     }
 }
 
+/* The commonest case, as in `disk.dev.read > 10`: one sample, and a single value on the right. */
+static inline void pair_with_single(const struct expr_node *node, struct expr_row *row, const struct expr_row *left,
+                                    const struct expr_row *right, const struct expr_env *env)
+{
+    for (uint32_t i = 0; i < left->count; i++)
+        *expr_row_add(node, row, left->members[i].instance || node->type.indom ? &left->members[i] : right->members, i,
+                      0) = combine(node, left->cells[i], *right->cells, env);
+}
+
 void expr_fill_pair(struct expr_node *node, size_t row, const struct expr_env *env)
 {
     const struct expr_type *types[2] = {&node->operands[0]->type, &node->operands[1]->type};
@@ -143,9 +152,8 @@ void expr_fill_pair(struct expr_node *node, size_t row, const struct expr_env *e
     pairing.row->epoch = expr_mix(expr_mix(1, left->epoch), right->epoch);
     pairing.row->clock = left->clock ? left->clock : right->clock;
     pairing.row->host = node->host_count ? node->hosts[row] : left->host != EXPR_NONE ? left->host : right->host;
-    if (!node->type.indom && node->width == 1)
-        *expr_row_add(node, pairing.row, left->members->instance ? left->members : right->members, 0, 0) =
-            combine(node, *left->cells, *right->cells, env);
+    if (!types[1]->indom && node->width == 1)
+        pair_with_single(node, pairing.row, left, right, env);
     else if (types[0]->indom && types[1]->indom && !node->type.listed && left->host == right->host &&
              (node->host_count || !env->rules))
         pair_by_id(&pairing);

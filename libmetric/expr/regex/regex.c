@@ -52,6 +52,7 @@ static int compile(struct expr_regex **out, const char *text, struct metric_erro
         (struct pattern){{match, release}, code, pcre2_match_data_create(1, NULL), pcre2_match_context_create(NULL)};
     if (!pattern->data || !pattern->limits)
         abort();
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* where it is not allowed, matching is only slower */
     pcre2_set_match_limit(pattern->limits, MOST_STEPS);
     pcre2_set_heap_limit(pattern->limits, MOST_KIB);
     *out = &pattern->regex;

@@ -88,7 +88,7 @@ static bool raise_alerts(const struct moment *moment, const struct statement *st
 {
     struct metric_rules *rules = moment->rules;
     METRIC_VECTOR(struct alert *) due = {0};
-    struct causes causes = {0};
+    struct causes causes = {0, rules->causes.capacity, rules->causes.items};
 
     rules->figures.count = 0;
     causes_gather(&causes, moment, clause->tree, row);
@@ -110,7 +110,7 @@ static bool raise_alerts(const struct moment *moment, const struct statement *st
         for (size_t i = 0; i < due.count; i++)
             due.items[i]->told = true;
     free(due.items);
-    free(causes.items);
+    rules->causes = causes;
     return is_due;
 }
 

@@ -52,6 +52,7 @@ void metric_rules_free(struct metric_rules *rules)
     free(rules->statements.items);
     free(rules->hosts.items);
     free(rules->figures.items);
+    free(rules->causes.items);
     free(rules);
 }
 

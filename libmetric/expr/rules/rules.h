@@ -34,6 +34,11 @@ struct troubles {
     struct metric_arena arenas[2];
 };
 
+struct causes {
+    size_t count, capacity;
+    struct cause *items;
+};
+
 struct rules_host {
     struct metric_context *context;
     bool down;
@@ -54,6 +59,7 @@ struct metric_rules {
     struct metric_window window;
     METRIC_VECTOR(struct group *) groups;
     METRIC_VECTOR(struct metric_figure) figures; /* for the callback in hand */
+    struct causes causes;                        /* room that is used again */
 };
 
 /* statements.c */
@@ -94,11 +100,6 @@ struct cause {
     uint32_t host;                /* what tells it from the condition's other causes: EXPR_NONE and NULL if nothing */
     const char *instance;
     bool of_many; /* it counts only as one of a share */
-};
-
-struct causes {
-    size_t count, capacity;
-    struct cause *items;
 };
 
 void causes_gather(struct causes *causes, const struct moment *moment, const struct expr_node *tree, size_t row);
