@@ -177,3 +177,10 @@ def test_extract_keeps_different_records_of_the_same_moment(folder):
     run("pmlogextract", folder / "a", folder / "b", folder / "out")
     kept = [(time, *item) for time, values in records(folder / "out", "i") for item in values.items()]
     assert kept == [(0, "a", 1), (0, "b", 1), (1, "a", 2), (1, "b", 2)]
+
+
+def test_a_list_of_archives_that_overlap_is_warned_of(folder):
+    for name, span in [("first", (0, 10)), ("overlap", (4, 12)), ("later", (10, 20))]:
+        seconds(*span).write(folder / name)
+    assert "overlap overlaps first in time" in run("pmlogsummary", "-s", "overlap,first", "c", cwd=folder).stderr
+    assert run("pmlogsummary", "-s", "later,first", "c", cwd=folder).stderr == ""

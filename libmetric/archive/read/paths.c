@@ -126,8 +126,35 @@ static void sort_parts(struct parts *parts)
     qsort(parts->items, parts->count, sizeof *parts->items, compare_parts);
 }
 
+/* How far the parts that are open so far reach. */
+struct reach {
+    const char *path;
+    int64_t last;
+};
+
+/* Takes in the part whose volumes begin at `from`. A PCP archive's end is not known yet, so it reaches nowhere. */
+static void check_overlap(struct timeline *timeline, size_t from, const char *path, struct reach *reach)
+{
+    struct reach before = *reach;
+
+    for (size_t i = from; i < timeline->volumes.count; i++) {
+        const struct volume *volume = timeline->volumes.items[i];
+
+        if (volume->start == volume->end)
+            continue;
+        if (before.path && volume->first < before.last - METRIC_SECOND)
+            timeline_note(timeline, false,
+                          "%s overlaps %s in time, so records may be counted twice or passed over; "
+                          "merge them with pmlogextract",
+                          path, before.path);
+        if (volume->last != FARTHEST_TIME && (!reach->path || volume->last > reach->last))
+            *reach = (struct reach){path, volume->last};
+    }
+}
+
 static int open_parts(struct timeline *timeline, struct parts *parts, struct metric_error *err)
 {
+    struct reach reach = {0};
     int rc = 0;
 
     if (parts->count > MOST_PARTS)
@@ -135,10 +162,14 @@ static int open_parts(struct timeline *timeline, struct parts *parts, struct met
     if (parts->count > 1)
         sort_parts(parts);
     for (size_t i = 0; i < parts->count; i++, timeline->parts++) {
+        size_t from = timeline->volumes.count;
+
         folder_close(timeline->followed);
         timeline->followed = NULL;
-        if ((rc = parts->items[i].open(timeline, parts->items[i].path, err)) == 0)
+        if ((rc = parts->items[i].open(timeline, parts->items[i].path, err)) == 0) {
+            check_overlap(timeline, from, parts->items[i].path, &reach);
             continue;
+        }
         if (!parts->items[i].optional)
             return rc;
         timeline_note(timeline, true, "%s", err->text);
