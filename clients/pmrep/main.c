@@ -89,9 +89,10 @@ static int check_names(const struct metric_query *query, struct metric_error *er
 {
     const char *unknown = NULL;
     bool any = false, has_sort_metric = !report.sort_metric;
+    int rc = metric_context_describe(cli.contexts.items[0], query, &report.catalog, err);
 
-    if (metric_context_describe(cli.contexts.items[0], query, &report.catalog, err) < 0)
-        return err->code;
+    if (rc < 0)
+        return rc;
     for (const struct metric_desc *desc = report.catalog->descs; desc < report.catalog->descs + report.catalog->count;
          desc++) {
         any = any || desc->type != METRIC_NO_TYPE;
@@ -223,7 +224,7 @@ static int record(struct metric_query query, struct metric_error *err)
 static int run(struct metric_error *err)
 {
     const char *output;
-    struct metric_query query;
+    struct metric_query query = {0};
 
     if (report.list)
         return reports_list(&report, err);

@@ -88,9 +88,9 @@ static int check_instances(const struct metric_selector *selector, const struct 
 }
 
 /* Gives the metric's descriptor, if it can be watched. */
-static int check(const struct watched *watched, struct metric_desc *desc, struct metric_error *err)
+static int check(struct cli *cli, const struct watched *watched, struct metric_desc *desc, struct metric_error *err)
 {
-    struct metric_context *context = pmval.cli->contexts.items[watched->source];
+    struct metric_context *context = cli->contexts.items[watched->source];
     const struct metric_selector *selector = &pmval.query.selectors[watched->selector];
     struct metric_sample *sample;
 
@@ -104,7 +104,7 @@ static int check(const struct watched *watched, struct metric_desc *desc, struct
     else if (!result || strcmp(result->desc->name, selector->name) != 0)
         rc = metric_fail(err, METRIC_ELEAF, "%s is not a single metric; pminfo lists what it holds", selector->name);
     else if ((rc = check_instances(selector, result, metric_context_about(context)->live, err)) == 0)
-        *desc = metric_desc_copy(result->desc, &pmval.cli->arena);
+        *desc = metric_desc_copy(result->desc, &cli->arena);
     metric_sample_unref(sample);
     return rc;
 }
@@ -165,7 +165,7 @@ static int run(struct cli *cli, struct metric_error *err)
 
     struct metric_desc *descs = metric_arena_alloc(&cli->arena, pmval.watched.count, sizeof *descs);
     for (size_t i = 0; i < pmval.watched.count; i++)
-        if (check(&pmval.watched.items[i], &descs[i], err) < 0)
+        if (check(cli, &pmval.watched.items[i], &descs[i], err) < 0)
             return err->code;
     if (cli->format == CLI_CSV)
         puts("time,host,name,instance,value,units,error");

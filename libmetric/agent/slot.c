@@ -85,62 +85,61 @@ static void put_string(struct slot *slot, struct metric_member *member, struct m
         put(slot, member, (union metric_datum){.s = metric_arena_copy(&slot->batch->read->arena, value.start, length)});
 }
 
-void metric_slot_u64(struct metric_slot *given, struct metric_member *member, uint64_t value)
+void metric_slot_u64(struct metric_slot *slot, struct metric_member *member, uint64_t value)
 {
-    FOR_EACH_TAKER (slot, given, member)
-        put_unsigned(slot, member, value);
+    FOR_EACH_TAKER (taker, slot, member)
+        put_unsigned(taker, member, value);
 }
 
-void metric_slot_i64(struct metric_slot *given, struct metric_member *member, int64_t value)
+void metric_slot_i64(struct metric_slot *slot, struct metric_member *member, int64_t value)
 {
-    FOR_EACH_TAKER (slot, given, member) {
+    FOR_EACH_TAKER (taker, slot, member) {
         if (value >= 0)
-            put_unsigned(slot, member, (uint64_t)value);
+            put_unsigned(taker, member, (uint64_t)value);
         else
-            put_converted(slot, member, value, true);
+            put_converted(taker, member, value, true);
     }
 }
 
-void metric_slot_double(struct metric_slot *given, struct metric_member *member, double value)
+void metric_slot_double(struct metric_slot *slot, struct metric_member *member, double value)
 {
-    FOR_EACH_TAKER (slot, given, member)
-        put_real(slot, member, value);
+    FOR_EACH_TAKER (taker, slot, member)
+        put_real(taker, member, value);
 }
 
-void metric_slot_string(struct metric_slot *given, struct metric_member *member, struct metric_span value)
+void metric_slot_string(struct metric_slot *slot, struct metric_member *member, struct metric_span value)
 {
-    FOR_EACH_TAKER (slot, given, member)
-        put_string(slot, member, value);
+    FOR_EACH_TAKER (taker, slot, member)
+        put_string(taker, member, value);
 }
 
-void metric_slot_histogram(struct metric_slot *given, struct metric_member *member,
-                           const struct metric_histogram *value)
+void metric_slot_histogram(struct metric_slot *slot, struct metric_member *member, const struct metric_histogram *value)
 {
-    FOR_EACH_TAKER (slot, given, member) {
-        if (slot->row->desc.type == METRIC_HISTOGRAM && metric_histogram_valid(value))
-            put(slot, member, (union metric_datum){.h = metric_histogram_copy(value, &slot->batch->read->arena)});
+    FOR_EACH_TAKER (taker, slot, member) {
+        if (taker->row->desc.type == METRIC_HISTOGRAM && metric_histogram_valid(value))
+            put(taker, member, (union metric_datum){.h = metric_histogram_copy(value, &taker->batch->read->arena)});
         else
-            metric_slot_fail(&slot->public, -EINVAL, "%s needs a histogram with 1 to %d rising bounds",
-                             slot->row->desc.name, METRIC_MAX_BUCKETS);
+            metric_slot_fail(&taker->public, -EINVAL, "%s needs a histogram with 1 to %d rising bounds",
+                             taker->row->desc.name, METRIC_MAX_BUCKETS);
     }
 }
 
-bool metric_slot_parse(struct metric_slot *given, struct metric_member *member, struct metric_span text)
+bool metric_slot_parse(struct metric_slot *slot, struct metric_member *member, struct metric_span text)
 {
     bool parsed = true;
 
-    FOR_EACH_TAKER (slot, given, member) {
-        enum metric_type type = slot->row->desc.type;
+    FOR_EACH_TAKER (taker, slot, member) {
+        enum metric_type type = taker->row->desc.type;
         union metric_datum number;
 
         if (type == METRIC_STRING)
-            put_string(slot, member, text);
+            put_string(taker, member, text);
         else if (metric_span_u64(text, &number.u))
-            put_unsigned(slot, member, number.u);
+            put_unsigned(taker, member, number.u);
         else if (metric_span_i64(text, &number.i))
-            put_converted(slot, member, number.i, true);
-        else if ((type >= METRIC_FLOAT || slot->row->factor != 1) && metric_span_double(text, &number.d))
-            put_real(slot, member, number.d);
+            put_converted(taker, member, number.i, true);
+        else if ((type >= METRIC_FLOAT || taker->row->factor != 1) && metric_span_double(text, &number.d))
+            put_real(taker, member, number.d);
         else
             parsed = false;
     }

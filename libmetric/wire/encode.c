@@ -159,7 +159,7 @@ static void encode_partial(Metricd__Sample *sample, uint32_t slot, const struct 
 
     metricd__partial__init(partial);
     partial->slot = slot;
-    if (result->count) {
+    if (result->count && result->instances) {
         const struct metric_instance *first = result->instances->items;
 
         partial->present.len = (size_t)(result->values[result->count - 1].instance - first) / 8 + 1;

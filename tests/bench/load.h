@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 /* Connects the clients, and looks up the names once for each. */
-void load_open(const char *host, size_t clients, const char **names, size_t count);
+void load_open(const char *host, size_t wanted, const char **names, size_t count);
 /* Fetches once with the first client. Returns the number of values. */
 size_t load_fetch(void);
 /* Has every client sample once a second, in its library's usual way. Returns the number of values. */

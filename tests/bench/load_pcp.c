@@ -15,12 +15,12 @@ static int checked(int rc, const char *what)
     return rc;
 }
 
-void load_open(const char *host, size_t clients, const char **names, size_t count)
+void load_open(const char *host, size_t wanted, const char **names, size_t count)
 {
-    contexts = calloc(context_count = clients, sizeof *contexts);
+    contexts = calloc(context_count = wanted, sizeof *contexts);
     ids = calloc(count, sizeof *ids);
     id_count = (int)count;
-    for (size_t i = 0; i < clients; i++)
+    for (size_t i = 0; i < wanted; i++)
         contexts[i] = checked(pmNewContext(PM_CONTEXT_HOST, host), host);
     if (checked(pmLookupName(id_count, names, ids), "lookup") != id_count)
         load_fail("lookup", "PCP does not know all the names");
