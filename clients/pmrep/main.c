@@ -89,10 +89,12 @@ static int check_names(const struct metric_query *query, struct metric_error *er
 {
     const char *unknown = NULL;
     bool any = false, has_sort_metric = !report.sort_metric;
-    int rc = metric_context_describe(cli.contexts.items[0], query, &report.catalog, err);
+    struct metric_catalog *catalog;
+    int rc = metric_context_describe(cli.contexts.items[0], query, &catalog, err);
 
     if (rc < 0)
         return rc;
+    report.catalog = catalog;
     for (const struct metric_desc *desc = report.catalog->descs; desc < report.catalog->descs + report.catalog->count;
          desc++) {
         any = any || desc->type != METRIC_NO_TYPE;

@@ -6,11 +6,11 @@
 #include <math.h>
 
 /* Runs for the slot, or for each that it stands in for, if that is of the member's domain and has not failed. */
-#define FOR_EACH_TAKER(slot, given, member)                                                                            \
+#define FOR_EACH_TAKER(taker, given, member)                                                                           \
     for (struct slot *first_ = (struct slot *)(given),                                                                 \
-                     *slot = first_ && first_->stands_in ? first_->same_key : first_;                                  \
-         slot; slot = first_->stands_in ? slot->same_key : NULL)                                                       \
-        if (slot->public.def->indom == ((member) ? (member)->domain->indom : NULL) && !slot->result->error)
+                     *taker = first_ && first_->stands_in ? first_->same_key : first_;                                 \
+         taker; taker = first_->stands_in ? taker->same_key : NULL)                                                    \
+        if (taker->public.def->indom == ((member) ? (member)->domain->indom : NULL) && !taker->result->error)
 
 static void put(struct slot *slot, struct metric_member *member, union metric_datum datum)
 {

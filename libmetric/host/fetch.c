@@ -191,15 +191,20 @@ static struct metric_result result_of(const struct part *part, uint32_t position
 
 /* Fills in the slots of one source, whose `feeds` steps begin at `first`. */
 static void gather(struct fetch *fetch, size_t first, size_t feeds, const uint32_t *positions,
-                   struct metric_result *results)
+                   const struct outcome *outcome)
 {
     const struct plan_step *step = &fetch->plan->steps[first];
     struct metric_result *each = feeds > 1 ? metric_arena_alloc(&fetch->arena, feeds, sizeof *each) : NULL;
     struct metric_instances *last = NULL;
+    int64_t read_at = 0;
 
+    for (const struct part *part = &fetch->parts[first]; part < &fetch->parts[first + feeds]; part++)
+        if (part->read && (!read_at || part->read->monotonic < read_at))
+            read_at = part->read->monotonic;
     for (size_t i = 0; i < step->count; i++) {
-        struct metric_result *result = &results[step->slots[i]];
+        struct metric_result *result = &outcome->results[step->slots[i]];
 
+        outcome->read_at[step->slots[i]] = read_at;
         for (size_t j = 0; each && j < feeds; j++)
             each[j] = result_of(&fetch->parts[first + j], positions[j * step->count + i], result->desc);
         *result = each ? join_results(fetch, each, feeds, &last, &fetch->arena)
@@ -213,6 +218,7 @@ struct outcome fetch_outcome(struct fetch *fetch)
     struct outcome outcome = {plan, .results = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.results)};
     const uint32_t *positions = fetch->positions;
 
+    outcome.read_at = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.read_at);
     for (size_t i = 0; i < plan->count; i++) {
         outcome.results[i].desc = plan->slots[i].desc;
         outcome.results[i].error = plan->slots[i].row ? 0 : METRIC_ENAME;
@@ -220,7 +226,7 @@ struct outcome fetch_outcome(struct fetch *fetch)
     for (size_t first = 0, end = 0; first < plan->step_count; first = end) {
         while (end < plan->step_count && plan->steps[end].slots == plan->steps[first].slots)
             end++;
-        gather(fetch, first, end - first, positions, outcome.results);
+        gather(fetch, first, end - first, positions, &outcome);
         positions += (end - first) * plan->steps[first].count;
     }
     /* The sample is of the moment when its first read began. */

@@ -100,6 +100,7 @@ struct outcome {
     struct plan *plan;
     int64_t time, monotonic;
     struct metric_result *results;
+    int64_t *read_at; /* for each result, the monotonic time when its first read began; or 0 */
 };
 
 struct outcome fetch_outcome(struct fetch *fetch);

@@ -16,7 +16,7 @@ struct track {
     unsigned flags;
     struct metric_sample *sample, *raw, *previous; /* the latest */
     struct metric_sample *silence;                 /* what stands in for it in this round */
-    bool fresh, expected, ended;
+    bool fresh, expected, ended, refused;
 };
 
 struct metric_sampler {
@@ -130,9 +130,12 @@ static int pull(struct track *track, bool newest, struct metric_error *err)
         struct metric_sample *raw;
         int rc = metric_stream_next(track->stream, &raw, err);
 
-        track->ended = rc == METRIC_EEND;
-        if (rc < 0)
-            return rc == METRIC_EEND || rc == METRIC_EAGAIN ? 0 : rc;
+        track->ended = rc < 0 && rc != METRIC_EAGAIN;
+        track->refused = track->ended && rc != METRIC_EEND;
+        if (rc < 0 && !(track->refused && newest))
+            return track->refused ? rc : 0;
+        if (rc < 0) /* among many, that is the host's row from now on */
+            raw = metric_sample_gap(NULL, metric_time_now(), err);
         metric_sample_unref(track->sample);
         metric_sample_unref(track->previous);
         track->previous = track->raw;
@@ -174,6 +177,8 @@ static int fill_round(struct metric_sampler *sampler, int fd, int64_t *call_by, 
         }
         if (fresh && !awaited)
             return 1;
+        if (ended == count && sampler->tracks->refused)
+            return metric_fail(err, sampler->tracks->raw->error, "%s", sampler->tracks->raw->message);
         if (ended == count)
             return metric_fail(err, METRIC_EEND, "%s", metric_strerror(METRIC_EEND));
         /* If it is we who were held up, what has come in the meantime must be read before anyone is called silent. */

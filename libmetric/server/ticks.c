@@ -106,6 +106,7 @@ int ticks_subscribe(struct set *set, int64_t interval, struct metric_error *err)
 
     if (set->ticker)
         unsubscribe(ticks, set);
+    set->interval = interval;
     if (interval == 0)
         return 0;
     DL_SEARCH_SCALAR(ticks->tickers, ticker, interval, interval);

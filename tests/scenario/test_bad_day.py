@@ -112,6 +112,21 @@ def test_ticks_that_share_a_late_read_show_no_fallen_counter(start_daemon, puppe
     assert pmval.until(lambda line: line.strip() in ("?", "!")).strip() == "?"
 
 
+def test_a_slow_agent_gives_no_wrong_rate(start_daemon, puppet, isolate, watch):
+    daemon = start_daemon(p=puppet.config(isolate=isolate, timeout=NEVER))
+    pmval = watch("pmval", "-h", daemon.host, "-t", "0.5", "--format", "json", "metricd.pid", "p.clock", "p.reads")
+    pacer = watch("pmval", "-h", daemon.host, "-t", "0.5", "-r", "metricd.uptime")
+    pmval.until(lambda line: '"p.clock"' in line)
+    puppet.hang()
+    started = daemon.fetch("metricd.uptime").value
+    pacer.until(lambda line: line.strip()[:1].isdigit() and float(line) > started + 2.5)
+    puppet.release()
+    clocks = [json.loads(pmval.until(lambda line: '"p.clock"' in line)) for _ in range(10)]
+    rates = [record["values"][0]["value"] for record in clocks if record["values"]]
+    assert any("held up" in record.get("warning", "") for record in clocks)
+    assert rates and rates == pytest.approx([1] * len(rates), abs=0.3)
+
+
 def test_the_daemon_stops_though_its_agents_are_stuck(start_daemon, puppet):
     daemon = start_daemon(p=puppet.config(timeout="100ms"), q=puppet.config(isolate=True))
     child = agent_metric(daemon, "pid", "q")
@@ -287,3 +302,15 @@ def test_hosts_that_are_down_or_frozen_from_the_start_are_shown(start_daemon, fo
     last = json_lines(done.stdout)[-3:]
     assert "cannot connect" in last[0]["error"] and "no answer" in last[1]["error"] and last[2]["in"] is not None
     assert "none of the hosts" in run("pmstat", "-s", 1, "-h", down, "-h", down + "2", status=1).stderr
+
+
+def test_a_host_that_refuses_the_subscription_ends_no_other(start_daemon, connect):
+    full, healthy = start_daemon(os={}), start_daemon(os={})
+    hog = connect(full)
+    for number in range(256):
+        hog.prepare("metricd.pid", number=number)
+        hog.ask(subscribe={"set": number, "interval_ns": 10**16 + number})
+    done = run("pmstat", "-s", 3, "-t", "0.5", "--format", "json", "-h", full.host, "-h", healthy.host)
+    rows = json_lines(done.stdout)
+    assert len(rows) == 6 and "256 different intervals" in rows[-2]["error"]
+    assert "256 different intervals" in run("pmstat", "-h", full.host, status=1).stderr
