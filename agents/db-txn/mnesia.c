@@ -6,14 +6,14 @@ static const struct metric_source source = {.read = database_read, .flags = METR
 static const struct metric_indom tables = {"mnesia.table", "Tables that a node has a copy of, as NODE/TABLE"};
 
 /* Looking for the process first keeps a node without mnesia from loading it. */
-#define IF_MNESIA(text) "case whereis(mnesia_tm) of undefined -> {}; Manager -> " text " end"
+#define IF_MNESIA(text) "case whereis(mnesia_tm) of undefined -> {}; _ -> " text " end"
 
 enum { INCARNATION, RUNNING, VERSION, COMMITS, FAILURES, RESTARTS, LOG_WRITES };
 
 /* Part of every sample. mnesia can restart while its node stays up, and its counters then start again. */
 static const struct erlang_query state = {
-    IF_MNESIA("[erlang:phash2(Manager) | lists:map(fun mnesia:system_info/1, [is_running, version, transaction_commits,"
-              " transaction_failures, transaction_restarts, transaction_log_writes])]")};
+    IF_MNESIA("[erlang:phash2(whereis(mnesia_tm)) | lists:map(fun mnesia:system_info/1, [is_running, version,"
+              " transaction_commits, transaction_failures, transaction_restarts, transaction_log_writes])]")};
 
 /* The public calls copy every lock, so they are only for a mnesia that has renamed its tables. */
 static const struct erlang_query locks = {
@@ -26,18 +26,22 @@ static const struct erlang_query replicas = {IF_MNESIA("{length(mnesia:table_inf
 static const struct erlang_query activity = {
     IF_MNESIA("{length(mnesia:system_info(transactions)), length(mnesia:system_info(subscribers))}"), .guarded = true};
 
+#define OF_EACH_TABLE(item) "lists:zipwith(fun mnesia:table_info/2, get(tables), lists:duplicate(get(count), " item "))"
+
 /* A table on disc alone tells its memory in bytes, and others in words. */
+// clang-format off
 static const struct erlang_query contents = {
-    IF_MNESIA("Tables = mnesia:system_info(local_tables), Count = length(Tables),"
-              " [Sizes, Memory, Kinds, Checkpoints, Subscribers] ="
-              "   [lists:zipwith(fun mnesia:table_info/2, Tables, lists:duplicate(Count, Item))"
-              "    || Item <- [size, memory, storage_type, checkpoints, subscribers]],"
-              " Units = lists:zipwith3(fun maps:get/3, Kinds, lists:duplicate(Count, #{disc_only_copies => 1}),"
-              "                        lists:duplicate(Count, erlang:system_info(wordsize))),"
-              " Bytes = lists:zipwith(fun erlang:'*'/2, Memory, Units),"
-              " {Tables, Sizes, Bytes, lists:map(fun erlang:length/1, Checkpoints),"
-              "  lists:map(fun erlang:length/1, Subscribers), Count, lists:sum(Bytes)}"),
+    IF_MNESIA("put(tables, mnesia:system_info(local_tables)), put(count, length(get(tables))),"
+              " put(bytes, lists:zipwith(fun erlang:'*'/2, " OF_EACH_TABLE("memory") ","
+              "   lists:zipwith3(fun maps:get/3, " OF_EACH_TABLE("storage_type") ","
+              "                  lists:duplicate(get(count), #{disc_only_copies => 1}),"
+              "                  lists:duplicate(get(count), erlang:system_info(wordsize))))),"
+              " {get(tables), " OF_EACH_TABLE("size") ", get(bytes),"
+              "  lists:map(fun erlang:length/1, " OF_EACH_TABLE("checkpoints") "),"
+              "  lists:map(fun erlang:length/1, " OF_EACH_TABLE("subscribers") "),"
+              "  get(count), lists:sum(get(bytes))}"),
     .guarded = true, .indom = &tables};
+// clang-format on
 
 #define NODE(query, field) ERLANG_FROM(source, query, field), &database_indom
 #define TABLE(field) ERLANG_FROM(source, contents, field), &tables

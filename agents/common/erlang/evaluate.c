@@ -12,9 +12,9 @@
  * It loops by a tail call of erl_eval:expr, which unlike exprs or a `fun` does not run the linter. What it keeps is
  * in its dictionary, since erl_eval goes through all variables at each step. */
 #define NEXT_SAMPLE "erl_eval:expr(get(loop), [], none, none, value)"
-#define PLAIN_OUTCOMES                                                                                                 \
-    "lists:zipwith(fun erlang:apply/2, lists:duplicate(length(Plain), fun erl_eval:expr/5),"                           \
-    "              lists:map(fun erlang:get/1, Plain))"
+#define OUTCOMES(numbers)                                                                                              \
+    "lists:zipwith(fun erlang:apply/2, lists:duplicate(length(" numbers "), fun erl_eval:expr/5),"                     \
+    "              lists:map(fun erlang:get/1, " numbers "))"
 
 /* Two expressions: its start, and its loop. */
 static const char evaluator[] =
@@ -23,16 +23,21 @@ static const char evaluator[] =
     "  [put(I, [element(I, Queries), [], none, none, value]) || I <- lists:seq(1, tuple_size(Queries))],"
     "  " NEXT_SAMPLE " end,"
     "begin receive"
-    "  {Tag, {Plain, [], _}} -> get(owner) ! {Tag, {" PLAIN_OUTCOMES "}};"
-    "  {Tag, {Plain, Guarded, Time}} ->"
-    "    End = erlang:monotonic_time(1000) + Time,"
-    "    get(owner) ! {Tag, {" PLAIN_OUTCOMES ","
-    "      [receive {'DOWN', Monitor, _, _, Outcome} -> Outcome"
-    "       after max(0, End - erlang:monotonic_time(1000)) -> exit(Pid, kill), timeout end"
-    "       || {Pid, Monitor} <- [spawn_opt(erl_eval, expr, get(I), [monitor, {min_heap_size, 4000}])"
-    "                             || I <- Guarded]]}};"
-    "  {'EXIT', Pid, _} when node(Pid) =/= node() -> exit(normal);"
-    "  _ -> ok end, " NEXT_SAMPLE " end.";
+    "  {Tag, {Plain, [], _}} -> get(owner) ! {Tag, {" OUTCOMES(
+        "Plain") "}};"
+                 "  {_, {_, _, _}} = Ask ->"
+                 "    put(deadline, erlang:monotonic_time(1000) + element(3, element(2, Ask))),"
+                 "    put(plain, element(1, element(2, Ask))),"
+                 "    get(owner) ! {element(1, Ask), {" OUTCOMES(
+                     "get(plain)") ","
+                                   "      [receive {'DOWN', _, _, Pid, Outcome} -> Outcome"
+                                   "       after max(0, get(deadline) - erlang:monotonic_time(1000)) -> exit(Pid, "
+                                   "kill), timeout end"
+                                   "       || {Pid, _} <- [spawn_opt(erl_eval, expr, get(I), [monitor, {min_heap_size, "
+                                   "4000}])"
+                                   "                       || I <- element(2, element(2, Ask))]]}};"
+                                   "  {'EXIT', Pid, _} when node(Pid) =/= node() -> exit(normal);"
+                                   "  _ -> ok end, " NEXT_SAMPLE " end.";
 
 static int fail_with(struct metric_error *err, int code, const char *what, const struct term *reason)
 {

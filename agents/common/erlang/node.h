@@ -1,7 +1,9 @@
 /* Sampling an Erlang node: named expressions, evaluated there by erl_eval in one round trip, with no module loaded.
  *
  * The node parses each expression once a connection. erl_eval takes a few microseconds for each call, and far more
- * to make a `fun`, so loops that run at every sample are left to compiled code: lists:map(fun m:f/1, ...). */
+ * to make a `fun`, so loops that run at every sample are left to compiled code: lists:map(fun m:f/1, ...).
+ * It also compares every pair of bound variables at each argument of each call, so such expressions bind few or none:
+ * a guarded one has a process dictionary of its own for that. */
 #ifndef ERLANG_NODE_H
 #define ERLANG_NODE_H
 
