@@ -52,7 +52,7 @@ static const struct metric_def rows[] = {
     {"mnesia.txn.commits",       METRIC_U64,    METRIC_COUNTER,  "count", "Transactions begun on this node that committed\nDirty operations are no transactions.", NODE(state, COMMITS)},
     {"mnesia.txn.failures",      METRIC_U64,    METRIC_COUNTER,  "count", "Transactions that failed or were aborted", NODE(state, FAILURES)},
     {"mnesia.txn.restarts",      METRIC_U64,    METRIC_COUNTER,  "count", "Times that a transaction was run again, since waiting for a lock might have deadlocked", NODE(state, RESTARTS)},
-    {"mnesia.txn.active",        METRIC_U64,    METRIC_INSTANT,  "count", "Transactions that this node runs or takes part in", NODE(activity, 0)},
+    {"mnesia.txn.active",        METRIC_U64,    METRIC_INSTANT,  "count", "Transactions begun on this node that have not ended", NODE(activity, 0)},
     {"mnesia.log.writes",        METRIC_U64,    METRIC_COUNTER,  "count", "Writes to the transaction log", NODE(state, LOG_WRITES)},
     {"mnesia.locks.held",        METRIC_U64,    METRIC_INSTANT,  "count", "Records and tables that are locked", NODE(locks, 0)},
     {"mnesia.locks.waiting",     METRIC_U64,    METRIC_INSTANT,  "count", "Requests that are queued for a lock", NODE(locks, 1)},
