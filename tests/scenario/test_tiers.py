@@ -177,6 +177,19 @@ def test_tiers_count_a_recursive_call_once_and_stop_at_a_loop(node, time_tiers):
     assert by_tier(daemon, "erlang.tier.calls") == {"entry": 1, "logic": 0, "db": 1}
     node.eval("shop:handle({again, 10001})")
     await_state(daemon, "paused: too many trace events")
+    await_state(daemon, "tracing")
+
+
+def test_tiers_stay_off_while_a_traced_loop_holds_its_stack(node, time_tiers):
+    daemon = time_tiers(tiers={"entry": "shop:idle/0"}, event_limit=10000000)
+    pid = node.eval("Loop = spawn(shop, idle, [])")
+    rounds = "[Loop ! {ping, self()} || _ <- lists:seq(1, 11000)], [receive pong -> ok end || _ <- lists:seq(1, 11000)]"
+    node.eval(f"{rounds}, ok")
+    await_state(daemon, f"stopped: traced calls do not return in {pid}; name a callback, not a loop")
+    stack = node.eval("process_info(Loop, stack_size)")
+    assert node.eval(f"{rounds}, process_info(Loop, stack_size)") == stack
+    node.eval("exit(Loop, kill)")
+    await_state(daemon, "tracing")
 
 
 def test_tiers_count_large_arguments_towards_an_overload(node, time_tiers):

@@ -7,7 +7,7 @@
 -module(shop).
 -behaviour(gen_server).
 -compile({nowarn_deprecated_function, [{erlang, now, 0}]}).
--export([start/0, run/2, spent/1, handle/1, place/2, write/1, rush/1, crash/0, stick/0, figures/0, hang/0]).
+-export([start/0, idle/0, run/2, spent/1, handle/1, place/2, write/1, rush/1, crash/0, stick/0, figures/0, hang/0]).
 -export([hurry_clock/1]).
 -export([init/1, handle_call/3, handle_cast/2]).
 
@@ -92,3 +92,7 @@ figures() ->
 
 hang() ->
     receive never -> ok end.
+
+%% A server's loop, which is wrong to name as a tier.
+idle() ->
+    receive {ping, From} -> From ! pong, idle() end.

@@ -74,6 +74,7 @@ enter(Pid, Tier, Label, Time, State = #collect{stacks = Stacks}) ->
     Pushed = State#collect{stacks = Stacks#{Pid => [Frame | Stack]}},
     if
         Depth > ?MOST_DEPTH ->
+            State#collect.watcher ! {too_deep, Pid},
             overload(State);
         Tier =:= ?ENTRY ->
             Request = request(Label, Time, State),

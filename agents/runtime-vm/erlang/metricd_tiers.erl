@@ -20,7 +20,8 @@
                event_limit :: pos_integer(), bounds :: tuple()}).
 
 -record(watch, {plan :: #plan{}, collector :: pid(), time_offset :: integer(),
-                state = tracing :: tracing | overloaded | other_tracer, wait = 0, calm = 0,
+                state = tracing :: tracing | overloaded | looping | other_tracer, wait = 0, calm = 0,
+                deepest = none :: pid() | none,
                 one_in :: pos_integer(), armed = [] :: [mfa()], word :: integer(),
                 requests = 0, overloads = 0, rearms = 0}).
 
@@ -78,6 +79,8 @@ watch(Watch = #watch{plan = #plan{key = Key}}) ->
             watch(tick(Watch));
         overloaded ->
             watch(pause(Watch));
+        {too_deep, Pid} ->
+            watch(Watch#watch{deepest = Pid});
         {call, From, Tag, {read, Key}} ->
             {Totals, Asked} = ask_collector(Watch, read),
             From ! {Tag, report(Asked, Totals)},
@@ -111,7 +114,20 @@ tick(Watch) ->
     erlang:send_after(?TICK, self(), tick),
     case ask_collector(Watch, tick) of
         {_, Asked = #watch{wait = Wait}} when Wait > 1 -> Asked#watch{wait = Wait - 1};
-        {Events, Asked} -> trace(relax(Asked#watch{wait = 0}, Events))
+        {Events, Asked} ->
+            case is_still_deep(Asked#watch.deepest) of
+                true -> Asked#watch{state = looping};
+                false -> trace(relax(Asked#watch{wait = 0, deepest = none}, Events))
+            end
+    end.
+
+%% A recursion gives its stack back, but a loop never does: each new round of tracing would add to it.
+is_still_deep(none) ->
+    false;
+is_still_deep(Pid) ->
+    case process_info(Pid, stack_size) of
+        {stack_size, Words} -> Words > ?MOST_DEPTH;
+        undefined -> false
     end.
 
 count_requests(Watch = #watch{word = Before, requests = Requests}) ->
@@ -162,6 +178,8 @@ report(Watch, {Dropped, Tiers}) ->
 
 describe(#watch{state = overloaded}) ->
     "paused: too many trace events";
+describe(#watch{state = looping, deepest = Pid}) ->
+    ["stopped: traced calls do not return in ", pid_to_list(Pid), "; name a callback, not a loop"];
 describe(#watch{state = other_tracer}) ->
     "waiting: someone else uses sequential tracing, or meta tracing of these functions";
 describe(#watch{plan = #plan{tiers = Tiers}, armed = Armed}) ->
