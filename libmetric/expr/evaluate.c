@@ -41,7 +41,7 @@ static double read_clock(enum expr_clock which, const struct expr_env *env)
     return fields[which];
 }
 
-static void fill_single(struct expr_node *node, const struct expr_env *env)
+__attribute__((noinline)) static void fill_single(struct expr_node *node, const struct expr_env *env)
 {
     expr_row_begin(node, node->rows, 1, NULL);
     *expr_row_add(node, node->rows, NULL, EXPR_NONE, EXPR_NONE) = node->op == OP_NO_VALUE ? expr_missing
@@ -65,7 +65,7 @@ static const struct metric_value *find_named(const struct metric_result *result,
     return NULL;
 }
 
-static void fill_metric(struct expr_node *node, size_t index, const struct expr_env *env)
+__attribute__((noinline)) static void fill_metric(struct expr_node *node, size_t index, const struct expr_env *env)
 {
     uint32_t host = node->host_count ? node->hosts[index] : 0;
     const struct metric_result *result = env->hosts[host].results[node->slot];
@@ -119,7 +119,7 @@ static struct expr_cell transform(const struct expr_node *node, struct expr_cell
     }
 }
 
-static void fill_unary(struct expr_node *node, size_t index, const struct expr_node *operand)
+__attribute__((noinline)) static void fill_unary(struct expr_node *node, size_t index, const struct expr_node *operand)
 {
     const struct expr_row *from = expr_row(operand, index);
     struct expr_row *row = &node->rows[index];
@@ -139,7 +139,7 @@ static void fill_unary(struct expr_node *node, size_t index, const struct expr_n
     }
 }
 
-static void fill_first(struct expr_node *node)
+__attribute__((noinline)) static void fill_first(struct expr_node *node)
 {
     const struct expr_row *from = node->operands[0]->rows;
     uint32_t first = 0;
@@ -153,6 +153,7 @@ static void fill_first(struct expr_node *node)
         node->rows->epoch = expr_mix(from->epoch, from->members[first].id);
 }
 
+/* Its larger cases stay out of line, so that the walk over the tree needs only a small frame. */
 static void fill(struct expr_node *node, size_t row, const struct expr_env *env)
 {
     if (node->op == OP_METRIC)
@@ -194,6 +195,6 @@ void expr_evaluate(struct expr_node *node, const struct expr_env *env)
             refresh(node->operands[i], env);
     if (!node->rows)
         node->rows = metric_alloc(expr_row_count(node), sizeof *node->rows);
-    for (size_t row = 0; row < expr_row_count(node); row++)
+    for (size_t row = 0, rows = expr_row_count(node); row < rows; row++)
         fill(node, row, env);
 }

@@ -105,8 +105,16 @@ static void add_pair(const struct pairing *pairing, int leader, uint32_t left, u
 static void pair_by_id(const struct pairing *pairing)
 {
     const struct expr_row *left = pairing->sides[0], *right = pairing->sides[1];
+    const struct expr_node *node = pairing->node;
+    uint32_t same = 0;
 
-    for (uint32_t i = 0, j = 0; i < left->count || j < right->count;) {
+    /* Nearly always, both sides have the same instances. */
+    for (; node->width == 1 && same < left->count && same < right->count &&
+           left->members[same].id == right->members[same].id;
+         same++)
+        *expr_row_add(node, pairing->row, &left->members[same], same, same) =
+            combine(node, left->cells[same], right->cells[same], pairing->env);
+    for (uint32_t i = same, j = same; i < left->count || j < right->count;) {
         if (j == right->count || (i < left->count && left->members[i].id < right->members[j].id))
             add_pair(pairing, 0, i++, EXPR_NONE);
         else if (i == left->count || right->members[j].id < left->members[i].id)
@@ -141,6 +149,35 @@ static inline void pair_with_single(const struct expr_node *node, struct expr_ro
                       0) = combine(node, left->cells[i], *right->cells, env);
 }
 
+/* A rule's test against one known limit, for any number of samples. A table stands for the operator. */
+static inline void compare_with_limit(const struct expr_node *node, struct expr_row *row, const struct expr_row *left,
+                                      const struct expr_row *right)
+{
+    enum { BELOW = 1, SAME = 2, ABOVE = 4 };
+    static const unsigned char true_when[] = {
+        [OP_LESS] = BELOW, [OP_AT_MOST] = BELOW | SAME, [OP_MORE] = ABOVE, [OP_AT_LEAST] = ABOVE | SAME,
+        [OP_EQUAL] = SAME, [OP_UNEQUAL] = BELOW | ABOVE};
+    const unsigned wanted = true_when[node->op];
+    const double limit = right->cells->datum.d;
+    const struct expr_member *like = node->type.indom || left->members->instance ? left->members : right->members;
+    const struct expr_cell *from = left->cells;
+    struct expr_member *members = row->members;
+    struct expr_cell *cells = row->cells;
+    const size_t count = row->count = left->count, cell_count = count * node->width;
+
+    for (uint32_t i = 0; i < count; i++)
+        members[i] = (struct expr_member){like[i].instance, like[i].id, {i, 0}};
+    for (size_t i = 0; i < cell_count; i++) {
+        double number = from[i].datum.d;
+        unsigned order = number < limit ? BELOW : number > limit ? ABOVE : number == limit ? SAME : 0;
+
+        if (from[i].state != CELL_KNOWN)
+            cells[i] = (struct expr_cell){.state = from[i].state};
+        else
+            cells[i] = order ? expr_truth(wanted & order) : expr_unknown;
+    }
+}
+
 void expr_fill_pair(struct expr_node *node, size_t row, const struct expr_env *env)
 {
     const struct expr_type *types[2] = {&node->operands[0]->type, &node->operands[1]->type};
@@ -152,7 +189,10 @@ void expr_fill_pair(struct expr_node *node, size_t row, const struct expr_env *e
     pairing.row->epoch = expr_mix(expr_mix(1, left->epoch), right->epoch);
     pairing.row->clock = left->clock ? left->clock : right->clock;
     pairing.row->host = node->host_count ? node->hosts[row] : left->host != EXPR_NONE ? left->host : right->host;
-    if (!types[1]->indom && node->width == 1)
+    if (!types[1]->indom && node->operands[1]->width == 1 && env->rules && expr_is_comparison(node->op) &&
+        types[0]->type == METRIC_DOUBLE && right->cells->state == CELL_KNOWN)
+        compare_with_limit(node, pairing.row, left, right);
+    else if (!types[1]->indom && node->width == 1)
         pair_with_single(node, pairing.row, left, right, env);
     else if (types[0]->indom && types[1]->indom && !node->type.listed && left->host == right->host &&
              (node->host_count || !env->rules))

@@ -8,8 +8,8 @@ struct tally {
     uint32_t best_host;
 };
 
-static void count_cell(const struct expr_node *node, struct tally *tally, const struct expr_row *row, uint32_t member,
-                       size_t sample)
+static inline void count_cell(const struct expr_node *node, struct tally *tally, const struct expr_row *row,
+                              uint32_t member, size_t sample)
 {
     const struct expr_node *operand = node->operands[0];
     struct expr_cell cell = expr_cell(operand, row, member, sample);
@@ -46,7 +46,8 @@ static struct expr_cell quantify(const struct expr_node *node, const struct tall
 
 /* An instance that is too new to have a value is left out. A host that has none is unknown, and so is a whole window
  * of samples that is not full. */
-static struct expr_cell conclude(const struct expr_node *node, const struct tally *tally, const struct expr_env *env)
+static inline struct expr_cell conclude(const struct expr_node *node, const struct tally *tally,
+                                        const struct expr_env *env)
 {
     size_t unknown = tally->unknown + (node->domain == OVER_HOSTS ? tally->missing : 0);
 

@@ -6,23 +6,43 @@
 #include <errno.h>
 #include <metric/memory.h>
 #include <pcre2.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_STEPS = 100000, MOST_KIB = 4096 };
+enum { MOST_STEPS = 100000, MOST_KIB = 4096, VERDICT_BITS = 6 };
+
+/* The same names come at every evaluation, mostly at the same addresses, which choose their places here. */
+struct verdict {
+    bool filled;
+    signed char matches;
+    char name[30];
+};
 
 struct pattern {
     struct expr_regex regex;
     pcre2_code *code;
     pcre2_match_data *data;
     pcre2_match_context *limits;
+    struct verdict verdicts[1 << VERDICT_BITS];
 };
 
 static int match(struct expr_regex *regex, const char *text)
 {
     struct pattern *pattern = (struct pattern *)regex;
-    int rc = pcre2_match(pattern->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, pattern->data, pattern->limits);
+    struct verdict *verdict = &pattern->verdicts[(uintptr_t)text * UINT64_C(0x9e3779b97f4a7c15) >> (64 - VERDICT_BITS)];
 
-    return rc >= 0 ? 1 : rc == PCRE2_ERROR_NOMATCH ? 0 : -1;
+    if (verdict->filled && strcmp(verdict->name, text) == 0)
+        return verdict->matches;
+    size_t length = strlen(text);
+    int rc = pcre2_match(pattern->code, (PCRE2_SPTR)text, length, 0, 0, pattern->data, pattern->limits);
+    int matches = rc >= 0 ? 1 : rc == PCRE2_ERROR_NOMATCH ? 0 : -1;
+
+    if (length < sizeof verdict->name) {
+        *verdict = (struct verdict){true, (signed char)matches};
+        memcpy(verdict->name, text, length + 1);
+    }
+    return matches;
 }
 
 static void release(struct expr_regex *regex)
