@@ -56,7 +56,7 @@ static char take(struct lexer *lexer)
     if (!c)
         return c;
     lexer->inputs[lexer->depth]++;
-    if (lexer->depth == 0 && c == '\n')
+    if (lexer->depth == 0 && (c == '\n' || (c == '\r' && *here(lexer) != '\n')))
         lexer->place = (struct expr_place){lexer->place.file, lexer->place.line + 1, 1};
     else if (lexer->depth == 0 && (c & 0xc0) != 0x80)
         lexer->place.column++;
@@ -118,7 +118,7 @@ static void keep(struct lexer *lexer, char c)
 static void skip_comment(struct lexer *lexer, bool block)
 {
     struct expr_place start = lexer->place;
-    const char *end = block ? strstr(here(lexer) + 2, "*/") : strchrnul(here(lexer), '\n');
+    const char *end = block ? strstr(here(lexer) + 2, "*/") : here(lexer) + strcspn(here(lexer), "\r\n");
 
     if (!end) {
         give_up(lexer, start, "this comment has no end");

@@ -319,3 +319,34 @@ def test_output_shapes(small):
     assert run("pmie", "-v", "-s", 1, "-a", small, input="1 / 0; 2.5; 1 / 3; 0 / 0;").stdout.split()[6::7] == [
         "inf", "2.50", "0.333333", "?"]
     assert second_round("-v", "--format", "csv").endswith(',"b",0,true,,,\n')
+
+
+def remarks(archive, rules, *options, status=0):
+    return run("pmie", "-t", 1, "-a", archive, *options, input=rules, status=status).stderr
+
+
+def test_a_rule_that_was_never_known_is_named(small):
+    assert "slow was unknown at every evaluation" in remarks(small, 'slow = some_inst avg_sample disk.ops @0..99 > 0 '
+                                                                    '-> print "x";')
+    assert remarks(small, 'some_inst disk.ops < 0 -> print "x";') == ""
+
+
+def test_a_statement_that_does_nothing_is_named(small):
+    assert "1:11: warning: expr_1 has no action" in remarks(small, "          some_inst disk.ops > 10;")
+    assert remarks(small, "some_inst disk.ops > 10;", "-v") == ""
+
+
+def test_a_pattern_that_matches_nothing_is_named(small):
+    rule = 'some_inst {} disk.ops > 10 -> print "x";'
+    assert remarks(small, rule.format('match_inst "^z"')).count("1:11: warning: this pattern matches none") == 1
+    for harmless in 'match_inst "^b"', 'nomatch_inst "^z"', '! match_inst "^z"':
+        assert remarks(small, rule.format(harmless)) == ""
+
+
+@pytest.mark.parametrize("edge", ["rising some_inst", "some_inst falling"])
+def test_an_edge_cannot_last(small, edge):
+    assert 'never lasts, so with "for"' in remarks(small, f'{edge} disk.ops > 10 for 2 sec -> print "x";', status=1)
+
+
+def test_a_carriage_return_ends_a_comment(small):
+    assert {text for _, text in rehearse(small, 'print "a";\r// and\rprint "b";\r')} == {"a", "b"}

@@ -204,6 +204,7 @@ static void judge_row(const struct moment *moment, struct statement *statement, 
         if (clause->alerts)
             settle_alerts(moment, statement, clause, row);
     }
+    statement->was_known |= known;
     ++*(any_true ? &status->true_count : known ? &status->false_count : &status->unknown_count);
 
     const struct metric_action *fallback = !known && statement->unknown ? statement->unknown : statement->otherwise;

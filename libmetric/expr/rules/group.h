@@ -47,6 +47,12 @@ void group_check(struct group *group, bool thorough, const struct metric_rules *
 void group_share_numbers(struct group *group);
 /* Reports the metrics that have begun to fail, and named instances that are not there. */
 void group_watch_values(struct group *group);
+/* Reports the statements that can have no effect. */
+void group_warn_of_idle(const struct group *group);
+/* After an archive's last round, reports the rules that it could never decide. */
+void group_warn_of_undecided(const struct group *group);
+/* Reports the patterns that match none of the present instances. */
+void group_warn_of_patterns(const struct group *group);
 
 void troubles_free(struct troubles *troubles);
 

@@ -25,7 +25,9 @@ struct statement {
     struct clause *clauses;
     const struct metric_action *unknown, *otherwise; /* an action on its own is the latter, with no clauses */
     const struct expr_node *widest;                  /* the condition with the most hosts, or NULL */
+    struct expr_place place;
     bool is_rule;
+    bool was_known; /* at some evaluation */
 };
 
 /* Messages that are given once for as long as they stay true. */

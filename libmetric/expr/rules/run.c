@@ -10,6 +10,7 @@ static int start_group(struct metric_rules *rules, int64_t interval, struct metr
     int64_t now = metric_time_now();
 
     METRIC_PUSH(rules->groups, group);
+    group_warn_of_idle(group);
     window.interval = interval;
     if (group->source_count)
         return metric_sampler_open(&group->sampler, group->contexts, group->source_count, &group->query, &window,
@@ -79,6 +80,8 @@ static int poll_group(struct group *group, int64_t *deadline, struct metric_erro
     int rc = metric_sampler_poll(group->sampler, deadline, &group->round, err);
     group->ready = rc == 0;
     group->ended = rc == METRIC_EEND;
+    if (group->ended && !group->rules->live)
+        group_warn_of_undecided(group);
     for (size_t i = group->ready ? group->round->count : 0; i-- > 0;)
         if (i + 1 == group->round->count || !group->round->readings[i].raw->error)
             group->time = group->round->readings[i].raw->time;
@@ -142,6 +145,8 @@ static void evaluate(struct group *group)
             statement_judge(&moment, statement);
     }
     group_watch_values(group);
+    if (group->rounds == 1) /* an archive often has no values yet at the first */
+        group_warn_of_patterns(group);
     for (size_t i = 0; rules->setup.show && i < group->statements.count; i++)
         statement_show(&moment, group->statements.items[i], i + 1 == group->statements.count);
 

@@ -34,6 +34,13 @@ static bool parse_arrow(struct reader *reader, const struct metric_action **acti
     return parser_require(&reader->parser, "->") && (*action = parse_actions(&reader->parser, &reader->action_count));
 }
 
+static bool is_edge(const struct expr_node *tree)
+{
+    while ((tree->op == OP_SOME || tree->op == OP_ALL) && tree->domain != OVER_SAMPLES)
+        tree = tree->operands[0];
+    return tree->op == OP_RISING || tree->op == OP_FALLING;
+}
+
 static bool parse_consequences(struct reader *reader, struct clause *clause)
 {
     struct parser *parser = &reader->parser;
@@ -41,6 +48,8 @@ static bool parse_consequences(struct reader *reader, struct clause *clause)
 
     if (!tree || (parser_accept(parser, "for") && !parse_duration(parser, &clause->must_hold)))
         return false;
+    if (clause->must_hold && is_edge(tree))
+        parser_fail(parser, tree->place, "a rise or a fall never lasts, so with \"for\" this would never fire");
     if (tree->width > 1)
         parser_fail(
             parser, tree->place,
@@ -162,6 +171,7 @@ static void keep_statement(struct reader *reader, const struct token *first)
 
     if (!statement->name)
         statement->name = metric_arena_format(&rules->pool.arena, "expr_%zu", ++rules->unnamed_count);
+    statement->place = first->place;
     statement->interval = reader->interval;
     statement->digest = digest_tokens(first, reader->interval);
     for (size_t i = 0; i < rules->statements.count; i++)
