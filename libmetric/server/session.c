@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { REQUESTS_A_TURN = 8 };
+enum { REQUESTS_A_TURN = 8, MOST_READ_AHEAD = 64 * 1024 };
 
 static bool queue_reply(struct channel *channel, uint32_t id, Metricd__Reply__BodyCase kind, void *body)
 {
@@ -123,7 +123,8 @@ static void choose_events(struct session *session)
     /* Waiting for room to write is also how a session with more to do gets its next turn. */
     if (channel_backlog(channel) || session->held_back || (has_request && takes_requests(session)))
         events |= UV_WRITABLE;
-    if (!has_request && !session->ended && takes_requests(session))
+    /* A few dozen small replies leave a socket unwritable, and a client may send all it has before it reads one. */
+    if ((!has_request || channel_unread(channel) < MOST_READ_AHEAD) && !session->ended && takes_requests(session))
         events |= UV_READABLE;
     if (!events && session->ended && session->open_requests == 0)
         session_close(session, NULL);
@@ -181,7 +182,8 @@ static int take_turn(struct session *session, bool readable, struct metric_error
 {
     int rc = readable ? channel_receive(&session->channel, err) : 0;
 
-    if (rc < 0)
+    /* The end of the input stays readable, so it is met again once the requests before it are done. */
+    if (rc < 0 && !(rc == METRIC_EEND && channel_has_frame(&session->channel)))
         return rc == METRIC_EEND ? end_input(session, err) : rc;
     if (session->held_back) {
         session->held_back = false;

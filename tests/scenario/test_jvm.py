@@ -95,11 +95,13 @@ def test_jvm_in_a_container_is_found(own_tmp, folder, request):
     config = folder / "local.yaml"
     config.write_text(json.dumps({"agents": {"runtime-vm": {"timeout": "40s"}}}))
     contained = shlex.quote(f"{own_tmp} && exec {JAVA} Collect")
-    script = f"""mount -t tmpfs none /mnt && mkfifo /mnt/in /mnt/out && exec 3<>/mnt/in 4<>/mnt/out 5<{config}
+    # The build may lie under either of the folders that are covered, so it is mounted where it stays in sight.
+    script = f"""cd {program("..")} && mount -t tmpfs none /mnt && mkdir /mnt/build && mount -c --bind . /mnt/build
+                 mkfifo /mnt/in /mnt/out && exec 3<>/mnt/in 4<>/mnt/out 5<{config}
                  unshare -mpf --mount-proc sh -c {contained} <&3 >&4 &
                  read line <&4; echo 4 0 >&3; read line <&4
-                 cat <&5 >/mnt/local.yaml; cd {program("")}; mount -t tmpfs none /tmp
-                 ./pminfo --local=/mnt/local.yaml -f --format json jvm.gc.count"""
+                 cat <&5 >/mnt/local.yaml; mount -t tmpfs none /tmp
+                 /mnt/build/bin/pminfo --local=/mnt/local.yaml -f --format json jvm.gc.count"""
     done = subprocess.run(["unshare", "-rpf", "--mount-proc", "--kill-child", "sh", "-c", script], env=environment(),
                           capture_output=True, text=True, timeout=60)
     (value,), = [line["values"] for line in json_lines(done.stdout)]

@@ -204,10 +204,10 @@ def test_a_client_that_has_finished_sending_is_still_answered(start_daemon, pupp
     client = connect(start_daemon(p=puppet.config()), greet=False)
     client.send(hello={"version": 1})
     client.send(prepare={"set": 1, "selectors": [{"name": "p.reads"}]})
-    for _ in range(200):
+    for _ in range(1000):  # many more than a socket holds of small messages, in either direction
         client.send(fetch={"set": 1})
     client.socket.shutdown(socket.SHUT_WR)
-    assert [reply.id for reply in iter(client.receive, None)] == list(range(1, 203))
+    assert [reply.id for reply in iter(client.receive, None)] == list(range(1, 1003))
 
 
 def test_damaged_conversations_never_harm_the_daemon(start_daemon, puppet, connect):
