@@ -1,0 +1,43 @@
+/* What a watch selects: one entry of the configuration, and the search for the processes that fit all of it. */
+#ifndef TAP_CHOICE_H
+#define TAP_CHOICE_H
+
+#include "family.h"
+
+#include <metric/config.h>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+struct choice {
+    const char *name, *pid_file, *command, *user, *cgroup;
+    uint64_t pid, reaper;
+    bool descendants;
+
+    uint64_t uid;
+    pcre2_code *pattern;
+    pcre2_match_data *match;
+    pcre2_match_context *limits;
+
+    /* The process that `pid` or `pid_file` stands for. No later one with its pid does. */
+    struct {
+        uint32_t pid;
+        uint64_t start;
+        int64_t written; /* the time of the pid file */
+        int error;
+    } named;
+    /* Processes that did not fit, by rising pid. One that has not run since cannot have changed. */
+    METRIC_VECTOR(struct stranger {
+        uint32_t pid;
+        int64_t cpu_clock;
+    })
+    strangers;
+};
+
+int choice_configure(struct choice *choice, const struct metric_node *entry, struct metric_error *err);
+void choice_open(struct choice *choice, struct family *family);
+/* Adds the processes that fit. An error tells why one that is named is missing. */
+int choice_apply(struct choice *choice, struct family *family, struct metric_error *err);
+void choice_free(struct choice *choice);
+
+#endif

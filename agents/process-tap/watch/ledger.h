@@ -1,0 +1,40 @@
+/* Totals over processes that come and go.
+ *
+ * When a parent waits for a child, the kernel adds all that the child used to the parent's figures. That is how
+ * children that were never seen get counted. But of a child that was seen, a part has been counted already. That part
+ * is expected back, and is taken off what the parents inherit next. */
+#ifndef TAP_LEDGER_H
+#define TAP_LEDGER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// clang-format off
+enum counter {
+    USER_TIME, SYSTEM_TIME, MINOR_FAULTS, MAJOR_FAULTS,               /* a parent has its children's apart, */
+    READ, WRITTEN, READ_CALLS, WRITE_CALLS, DISK_READ, DISK_WRITTEN, /* mixed with its own, */
+    VOLUNTARY, INVOLUNTARY, RUN_DELAY,                                /* or not at all */
+    COUNTERS,
+};
+// clang-format on
+
+/* Of one process, since it started. Times are microseconds. What is mixed stands under `inherited`. */
+struct usage {
+    uint64_t own[COUNTERS], inherited[COUNTERS];
+};
+
+/* All zeros is an empty one. */
+struct ledger {
+    uint64_t totals[COUNTERS];
+    uint64_t inherited[COUNTERS];                   /* in this round */
+    uint64_t expected[COUNTERS], overdue[COUNTERS]; /* from this round, and from the one before */
+};
+
+/* Counts how a process has moved on from `counted`, and brings that up to date. */
+void ledger_advance(struct ledger *ledger, struct usage *counted, const struct usage *now);
+/* A process has gone, and another in the ledger will inherit its counters below `end`. */
+void ledger_expect(struct ledger *ledger, const struct usage *counted, enum counter end);
+/* Ends a round, in which parents were read before their children. */
+void ledger_settle(struct ledger *ledger);
+
+#endif

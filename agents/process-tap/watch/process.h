@@ -1,0 +1,48 @@
+/* One process of a watch, and its figures. */
+#ifndef TAP_PROCESS_H
+#define TAP_PROCESS_H
+
+#include "ledger.h"
+#include "reader.h"
+
+#include <uthash.h>
+
+struct thread {
+    uint32_t tid;
+    uint64_t run_time, turns, delay, voluntary, involuntary;
+    struct kept schedstat, status, children;
+};
+
+struct process {
+    uint32_t pid;
+    uint64_t start; /* in clock ticks since boot: with the pid, its identity */
+
+    uint32_t parent, thread_count;
+    bool ended;              /* it is a zombie */
+    bool ignores_exits;      /* so it inherits nothing from its children */
+    unsigned denied;         /* FROM_ flags */
+    uint64_t rss, peak, pss; /* KiB */
+    uint64_t fds, fd_limit;
+    uint64_t switches_in_all[2]; /* voluntary and not, with its descendants'; known only of our own ended child */
+    struct usage usage;
+
+    METRIC_VECTOR(struct thread) threads; /* by rising id */
+    uint64_t delay;                       /* nanoseconds */
+    int64_t cpu_clock, pss_due;
+    struct kept stat, status, io, fd_folder;
+
+    /* Its family's. */
+    struct usage counted;
+    bool gone;
+    UT_hash_handle hh;
+};
+
+/* Reads it afresh: the counters always, and the other FROM_ files if they are wanted. Appends to `children`, unless
+ * that is NULL, all of them that may be new. False if it is gone, or if the pid is another's now. */
+bool process_read(struct process *process, struct reader *reader, unsigned wanted, pid_list *children);
+/* The same for a reaper, of which only the children and what it has inherited matter. */
+bool process_read_reaper(struct process *process, struct reader *reader, pid_list *children);
+/* Releases it, and the struct itself. */
+void process_free(struct process *process, struct reader *reader);
+
+#endif

@@ -1,0 +1,17 @@
+/* Watches: named groups of processes, and the tap.* metrics of each. */
+#ifndef TAP_WATCH_H
+#define TAP_WATCH_H
+
+#include <metric/agent.h>
+
+struct watches {
+    size_t count;
+    struct watch *items;
+};
+
+int watches_configure(struct watches *watches, struct metric_agent *agent, struct metric_node_list entries,
+                      struct metric_error *err);
+void watches_open(struct watches *watches, struct metric_agent *agent);
+void watches_free(struct watches *watches);
+
+#endif
