@@ -24,12 +24,25 @@ static struct in6_addr address_of(const struct metric_endpoint *endpoint)
                                                   : ((const struct sockaddr_in6 *)&endpoint->address)->sin6_addr;
 }
 
-static bool is_local(const struct metric_endpoint *endpoint)
+bool endpoint_is_local(const struct metric_endpoint *endpoint)
 {
     if (endpoint->address.ss_family == AF_UNIX)
         return true;
     struct in6_addr address = address_of(endpoint);
     return IN6_IS_ADDR_LOOPBACK(&address) || (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
+}
+
+struct metric_party_key endpoint_party(const struct metric_endpoint *endpoint, uint32_t uid)
+{
+    struct metric_party_key key = {{0xff, endpoint->address.ss_family == AF_UNIX}}; /* no client is multicast */
+
+    if (endpoint_is_local(endpoint)) {
+        memcpy(key.bytes + sizeof uid, &uid, sizeof uid);
+        return key;
+    }
+    struct in6_addr address = address_of(endpoint);
+    memcpy(key.bytes, &address, IN6_IS_ADDR_V4MAPPED(&address) ? sizeof address : sizeof address / 2);
+    return key;
 }
 
 struct endpoint_text endpoint_format(const struct metric_endpoint *endpoint)
@@ -55,7 +68,7 @@ bool endpoint_equal(const struct metric_endpoint *a, const struct metric_endpoin
     return a->length == b->length && memcmp(&a->address, &b->address, a->length) == 0;
 }
 
-static int add_network(struct access *access, const struct metric_node *node, struct metric_error *err)
+int networks_add(struct networks *networks, const char *key, const struct metric_node *node, struct metric_error *err)
 {
     size_t length = strcspn(node->text, "/");
     struct network network;
@@ -70,10 +83,10 @@ static int add_network(struct access *access, const struct metric_node *node, st
         network.address = mapped(four);
     if ((!is_four && inet_pton(AF_INET6, host, &network.address) != 1) ||
         (node->text[length] && (!metric_span_u64(metric_span_of(node->text + length + 1), &bits) || bits > most)))
-        return metric_node_fail(node, err, "allow: \"%s\" is not an address or a network, such as 10.0.0.0/8",
+        return metric_node_fail(node, err, "%s: \"%s\" is not an address or a network, such as 10.0.0.0/8", key,
                                 node->text);
     network.bits = (unsigned)(bits + ALL_BITS - most);
-    METRIC_PUSH(access->networks, network);
+    METRIC_PUSH(networks->list, network);
     return 0;
 }
 
@@ -89,15 +102,20 @@ static int add_places(struct access *access, const char *text, struct metric_err
         const struct metric_endpoint *endpoint = &address.endpoints[i];
         bool known = false;
 
-        if (!is_local(endpoint) && access->networks.count == 0)
+        if (!endpoint_is_local(endpoint) && access->allowed.list.count == 0)
             return metric_fail(err, -EINVAL, "%s is beyond loopback, so \"allow\" must say who may read", text);
         if (access->places.count == MOST_PLACES)
             return metric_fail(err, -E2BIG, "more than the limit of %d addresses", MOST_PLACES);
-        for (size_t j = 0; j < access->places.count; j++)
-            known = known || endpoint_equal(&access->places.items[j].endpoint, endpoint);
+        for (struct place *place = access->places.items; place && place < access->places.items + access->places.count;
+             place++)
+            if (endpoint_equal(&place->endpoint, endpoint)) {
+                known = true;
+                place->tls_only |= address.tls;
+            }
         if (!known)
-            METRIC_PUSH(access->places,
-                        (struct place){*endpoint, endpoint->address.ss_family == AF_INET6 && !strstr(text, "::")});
+            METRIC_PUSH(
+                access->places,
+                (struct place){*endpoint, endpoint->address.ss_family == AF_INET6 && !strstr(text, "::"), address.tls});
     }
     return 0;
 }
@@ -113,13 +131,16 @@ static int add_socket(struct access *access, const char *path, struct metric_err
     return rc;
 }
 
-static int add_listed(struct access *access, const struct metric_node *node, struct metric_error *err)
+static int add_listed(struct access *access, const struct metric_node *node, bool has_tls, struct metric_error *err)
 {
     struct metric_span path = metric_span_of(node->text);
     int rc = metric_span_skip(&path, "unix:")
                  ? add_socket(access, path.length ? metric_node_path(node, path.start) : "", err)
                  : add_places(access, node->text, err);
 
+    for (size_t i = 0; rc == 0 && !has_tls && i < access->places.count; i++)
+        if (access->places.items[i].tls_only)
+            rc = metric_fail(err, -EINVAL, "%s needs the \"tls\" key, with a certificate", node->text);
     return rc < 0 ? metric_node_fail(node, err, "listen: %s", err->text) : 0;
 }
 
@@ -129,9 +150,9 @@ int access_read(struct access *access, const struct metric_settings *settings, s
 
     *access = (struct access){0};
     for (size_t i = 0; i < settings->allow.count && rc == 0; i++)
-        rc = add_network(access, settings->allow.items[i], err);
+        rc = networks_add(&access->allowed, "allow", settings->allow.items[i], err);
     for (size_t i = 0; i < settings->listen.count && rc == 0; i++)
-        rc = add_listed(access, settings->listen.items[i], err);
+        rc = add_listed(access, settings->listen.items[i], settings->tls != NULL, err);
     if (rc == 0 && settings->is_default && (rc = add_socket(access, "", err)) == 0)
         rc = add_places(access, "localhost", err);
     if (rc == 0 && access->places.count == 0)
@@ -145,7 +166,7 @@ int access_read(struct access *access, const struct metric_settings *settings, s
 void access_free(struct access *access)
 {
     free(access->places.items);
-    free(access->networks.items);
+    free(access->allowed.list.items);
     *access = (struct access){0};
 }
 
@@ -160,13 +181,34 @@ static bool contains(const struct network *network, const struct in6_addr *addre
            (rest == 0 || (network->address.s6_addr[whole] ^ address->s6_addr[whole]) >> (8 - rest) == 0);
 }
 
+bool networks_contain(const struct networks *networks, const struct metric_endpoint *endpoint)
+{
+    struct in6_addr address = address_of(endpoint);
+
+    for (size_t i = 0; i < networks->list.count; i++)
+        if (contains(&networks->list.items[i], &address))
+            return true;
+    return false;
+}
+
 int access_check(const struct access *access, const struct metric_endpoint *peer, struct metric_error *err)
 {
-    if (is_local(peer))
+    if (endpoint_is_local(peer) || networks_contain(&access->allowed, peer))
         return 0;
-    struct in6_addr address = address_of(peer);
-    for (size_t i = 0; i < access->networks.count; i++)
-        if (contains(&access->networks.items[i], &address))
-            return 0;
     return metric_fail(err, METRIC_EDENIED, "the daemon's \"allow\" list does not have %s", endpoint_format(peer).text);
+}
+
+bool access_is_tls_only(const struct access *access, const struct metric_endpoint *own)
+{
+    struct metric_endpoint any = {.address.ss_family = own->address.ss_family, .length = own->length};
+
+    /* The port is at the same place in both families. */
+    ((struct sockaddr_in *)&any.address)->sin_port = ((const struct sockaddr_in *)&own->address)->sin_port;
+    for (size_t i = 0; i < access->places.count; i++) {
+        const struct place *place = &access->places.items[i];
+
+        if (place->tls_only && (endpoint_equal(&place->endpoint, own) || endpoint_equal(&place->endpoint, &any)))
+            return true;
+    }
+    return false;
 }

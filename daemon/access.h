@@ -3,6 +3,7 @@
 #define DAEMON_ACCESS_H
 
 #include "config/settings.h"
+#include "server/server.h"
 #include "source/address.h"
 
 #include <netinet/in.h>
@@ -10,6 +11,7 @@
 struct place {
     struct metric_endpoint endpoint;
     bool optional; /* ::1, when it was not named: the machine may have no IPv6 */
+    bool tls_only;
 };
 
 struct network {
@@ -17,9 +19,17 @@ struct network {
     unsigned bits;
 };
 
+struct networks {
+    METRIC_VECTOR(struct network) list;
+};
+
+/* `key` is for the message. */
+int networks_add(struct networks *networks, const char *key, const struct metric_node *node, struct metric_error *err);
+bool networks_contain(const struct networks *networks, const struct metric_endpoint *endpoint);
+
 struct access {
     METRIC_VECTOR(struct place) places;
-    METRIC_VECTOR(struct network) networks;
+    struct networks allowed;
 };
 
 /* The default configuration, which has no file, gets the default socket and the loopback port. */
@@ -28,11 +38,17 @@ void access_free(struct access *access);
 /* Fails with the reason to give the client. */
 int access_check(const struct access *access, const struct metric_endpoint *peer, struct metric_error *err);
 
+/* Whether a connection that came to this address of ours must use TLS. */
+bool access_is_tls_only(const struct access *access, const struct metric_endpoint *own);
+
 struct endpoint_text {
     char text[128];
 };
 
 struct endpoint_text endpoint_format(const struct metric_endpoint *endpoint);
+bool endpoint_is_local(const struct metric_endpoint *endpoint);
+/* All of loopback is one party, and so is each /64 of IPv6, since one host can have every address of those. */
+struct metric_party_key endpoint_party(const struct metric_endpoint *endpoint, uint32_t uid);
 bool endpoint_equal(const struct metric_endpoint *a, const struct metric_endpoint *b);
 
 #endif

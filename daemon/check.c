@@ -1,7 +1,7 @@
 /* Checking a configuration. */
 #include "check.h"
 
-#include "access.h"
+#include "gate.h"
 #include "privilege.h"
 
 #include <fcntl.h>
@@ -75,12 +75,15 @@ struct verdict check_settings(const struct metric_settings *settings, bool dry)
     struct verdict verdict = {0};
     struct privilege privilege;
     struct access access;
+    struct gate gate;
     int rc = privilege_find(&privilege, settings, NULL, &verdict.error);
 
     if (rc == 0 && (rc = access_read(&access, settings, &verdict.error)) == 0)
         access_free(&access);
     for (size_t i = 0; i < settings->agents.count && rc == 0; i++)
         rc = check_agent(settings, &settings->agents.items[i], dry, &verdict.placements[i], &verdict.error);
+    if (rc == 0 && (rc = gate_read(&gate, settings, dry, &verdict.error)) == 0)
+        gate_free(&gate);
     verdict.error.code = rc;
     return verdict;
 }

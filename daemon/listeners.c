@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -21,14 +20,24 @@ struct listener {
     uv_poll_t poll;
 };
 
-static void refuse(struct listeners *listeners, int fd, const struct metric_error *cause)
+static void complain(void *data, int fd, const struct metric_error *cause)
 {
+    struct listeners *listeners = data;
+    struct metric_endpoint from = {.length = sizeof from.address};
     int64_t now = metric_time_monotonic();
 
-    if (!listeners->last_complaint || now - listeners->last_complaint >= complain_every) {
+    if (listeners->last_complaint && now - listeners->last_complaint < complain_every)
+        return;
+    listeners->last_complaint = now;
+    if (getpeername(fd, (struct sockaddr *)&from.address, &from.length) < 0 || from.address.ss_family == AF_UNIX)
         log_printf("refused a client: %s", cause->text);
-        listeners->last_complaint = now;
-    }
+    else
+        log_printf("refused a client from %s: %s", endpoint_format(&from).text, cause->text);
+}
+
+static void refuse(struct listeners *listeners, int fd, const struct metric_error *cause)
+{
+    complain(listeners, fd, cause);
     metric_server_refuse(listeners->server, fd, cause);
 }
 
@@ -42,10 +51,10 @@ static void admit(struct listeners *listeners, int fd, const struct metric_endpo
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials});
     else
         metric_socket_tune(fd, IDLE_SECONDS);
-    int rc = access_check(&listeners->access, from, &cause);
-    if (rc == 0 && metric_server_counts(listeners->server)->clients >= listeners->max_clients)
-        rc = metric_fail(&cause, -EUSERS, "the daemon is at its limit of %" PRIu64 " clients", listeners->max_clients);
-    if (rc < 0) {
+    const struct metric_peer peer = {credentials.uid, credentials.uid == 0 || credentials.uid == geteuid(),
+                                     .party = endpoint_party(from, credentials.uid)};
+    if (access_check(&listeners->access, from, &cause) < 0 ||
+        metric_server_has_room(listeners->server, &peer, listeners->max_clients, &cause) < 0) {
         refuse(listeners, fd, &cause);
         return;
     }
@@ -53,8 +62,7 @@ static void admit(struct listeners *listeners, int fd, const struct metric_endpo
         log_printf("new client: pid %d, uid %u", credentials.pid, credentials.uid);
     else if (listeners->log_clients)
         log_printf("new client: %s", endpoint_format(from).text);
-    metric_server_adopt(listeners->server, fd,
-                        (struct metric_peer){credentials.uid, credentials.uid == 0 || credentials.uid == geteuid()});
+    metric_server_adopt(listeners->server, fd, peer);
 }
 
 static void refuse_for_want_of_descriptors(struct listener *listener)
@@ -144,6 +152,10 @@ int listeners_propose(struct listeners *listeners, const struct metric_settings 
 
     if (privilege_find(&owner, settings, NULL, err) < 0 || access_read(&listeners->proposed, settings, err) < 0)
         return err->code;
+    if (gate_read(&listeners->proposed_gate, settings, true, err) < 0) {
+        listeners_abandon(listeners);
+        return err->code;
+    }
     for (size_t i = 0; i < listeners->proposed.places.count; i++) {
         const struct place *place = &listeners->proposed.places.items[i];
 
@@ -158,16 +170,24 @@ int listeners_propose(struct listeners *listeners, const struct metric_settings 
 void listeners_abandon(struct listeners *listeners)
 {
     access_free(&listeners->proposed);
+    gate_free(&listeners->proposed_gate);
     close_unlisted(listeners);
     for (size_t i = 0; i < listeners->open.count; i++)
         bound_resume(&listeners->open.items[i]->bound);
 }
 
-static int check_client(void *access, int fd, struct metric_error *err)
+static int judge_client(void *data, const struct metric_proof *proof, struct metric_rights *rights,
+                        struct metric_error *err)
 {
-    struct metric_endpoint from = {.length = sizeof from.address};
+    const struct listeners *listeners = data;
+    struct metric_endpoint from = {.length = sizeof from.address}, own = from;
 
-    return getpeername(fd, (struct sockaddr *)&from.address, &from.length) < 0 ? 0 : access_check(access, &from, err);
+    if (getpeername(proof->fd, (struct sockaddr *)&from.address, &from.length) < 0 ||
+        getsockname(proof->fd, (struct sockaddr *)&own.address, &own.length) < 0)
+        return metric_fail_errno(err, "the connection was lost");
+    if (access_check(&listeners->access, &from, err) < 0)
+        return err->code;
+    return gate_admit(&listeners->gate, &from, access_is_tls_only(&listeners->access, &own), proof, rights, err);
 }
 
 /* Clients must not take the descriptors that agents need to read anything at all. */
@@ -188,7 +208,11 @@ void listeners_commit(struct listeners *listeners, const struct metric_settings 
     listeners->proposed = (struct access){0};
     listeners->max_clients = settings->max_clients < room ? settings->max_clients : room;
     close_unlisted(listeners);
-    metric_server_recheck(listeners->server, check_client, &listeners->access);
+    gate_free(&listeners->gate);
+    listeners->gate = listeners->proposed_gate;
+    listeners->proposed_gate = (struct gate){0};
+    metric_server_set_gate(listeners->server, &(struct metric_gate){listeners->gate.tls, listeners->gate.tls_context,
+                                                                    judge_client, complain, listeners});
     if (listeners->accepting)
         listeners_start(listeners);
 }
@@ -212,6 +236,7 @@ void listeners_describe(const struct listeners *listeners, struct metric_buffer 
 void listeners_close(struct listeners *listeners)
 {
     access_free(&listeners->access);
+    gate_free(&listeners->gate);
     listeners_abandon(listeners);
     free(listeners->open.items);
     if (listeners->accepting && listeners->spare_fd >= 0)

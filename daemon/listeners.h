@@ -2,15 +2,15 @@
 #ifndef DAEMON_LISTENERS_H
 #define DAEMON_LISTENERS_H
 
-#include "access.h"
 #include "bind.h"
-#include "server/server.h"
+#include "gate.h"
 
 struct listeners {
     uv_loop_t *loop;
     struct metric_server *server;
     METRIC_VECTOR(struct listener *) open;
     struct access access, proposed;
+    struct gate gate, proposed_gate;
     uint64_t max_clients;
     bool accepting, log_clients;
     int spare_fd; /* given up for a moment, to turn a client away when no descriptor is left */

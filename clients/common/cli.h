@@ -76,6 +76,7 @@ struct cli {
     bool host_zone, all, interval_given;
     bool follow, paced; /* cli_open puts these into the window */
     enum cli_format format;
+    struct metric_credentials credentials;
     struct metric_derived *derived;
     bool derived_from_environment;
     struct metric_arena arena;

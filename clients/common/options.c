@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_OPTIONS = 96, FIRST_LONG = 256, OPERAND = 1, HELP_COLUMN = 28 };
+enum { MOST_OPTIONS = 128, FIRST_LONG = 256, OPERAND = 1, HELP_COLUMN = 28 };
 
 struct tables {
     struct cli_option options[MOST_OPTIONS];
@@ -168,4 +168,5 @@ void cli_parse(struct cli *cli, const struct cli_program *program, int argc, cha
             add(&tables, shared->option);
     if (take_all(cli, &tables, argc, argv, &err) < 0)
         exit(cli_finish(cli, err.code, &err));
+    metric_credentials_set(&cli->credentials);
 }

@@ -96,14 +96,20 @@ int cli_take_records(struct cli *cli, const char *archive, struct metric_error *
 const struct cli_shared_option *cli_shared_options(struct cli *cli)
 {
     struct metric_window_options *window = &cli->window_options;
+    struct metric_credentials *credentials = &cli->credentials;
     const char *interval_help =
         metric_arena_format(&cli->arena, "time between samples, such as 500ms or 2m (default %s)",
                             metric_interval_format(cli->program->interval).text);
     // clang-format off
     const struct cli_shared_option options[] = {
-        {CLI_HOST,            {'h', "host",      "HOST",      "the daemon: HOST[:PORT] or unix:PATH", CLI_CALL, .call = take_host}},
+        {CLI_HOST,            {'h', "host",      "HOST",      "the daemon: HOST[:PORT], tls://HOST[:PORT] or unix:PATH", CLI_CALL, .call = take_host}},
         {CLI_HOST | CLI_MANY, {'H', "hostsfile", "FILE",      "the daemons listed in a file", CLI_CALL, .call = take_host_list}},
         {CLI_HOST,            {'L', "local",     "[=CONFIG]", "run the agents in this process, with no daemon", CLI_CALL, .call = take_local}},
+        {CLI_HOST,            {0,   "token-file", "FILE",     "with tls://, the token to show", CLI_TEXT, &credentials->token_file}},
+        {CLI_HOST,            {0,   "ca-file",   "FILE",      "with tls://, the authorities to trust, not the system's", CLI_TEXT, &credentials->ca_file}},
+        {CLI_HOST,            {0,   "cert-file", "FILE",      "with tls://, the certificate to show", CLI_TEXT, &credentials->cert_file}},
+        {CLI_HOST,            {0,   "key-file",  "FILE",      "the key of that certificate", CLI_TEXT, &credentials->key_file}},
+        {CLI_HOST,            {0,   "no-verify", NULL,        "with tls://, take any certificate; not safe", CLI_FLAG, &credentials->no_verify}},
         {CLI_ARCHIVE,         {'a', "archive",   "ARCHIVE",   "read a recording", CLI_CALL, .call = take_archive}},
         {CLI_STEPS,           {'t', "interval",  "TIME",      interval_help, CLI_CALL, .call = take_interval}},
         {CLI_STEPS,           {'s', "samples",   "N",         "stop after N samples", CLI_CALL, .call = take_samples}},

@@ -17,6 +17,7 @@ daemon is there, it says so once and runs the default agents itself.
 
 *-h*, *--host* _HOST_
 	A daemon: _name_[:_port_[,_port_]], [_ipv6_]:_port_, *pcp://*_name_,
+	*tls://*_name_[:_port_] (or *pcps://*),
 	*unix:*_path_, *unix:* for the default socket, or *local:* for that and
 	then loopback. The default port is 44421.
 
@@ -37,6 +38,25 @@ daemon is there, it says so once and runs the default agents itself.
 *--derived* _FILE_
 	Define derived metrics from a file, a folder, or several with colons between
 	them. See *metricd-derived*(5).
+
+# TLS
+
+These count for every *tls://* daemon that the client connects to, and for no
+other. The files are read again when they have changed and a new connection is
+made.
+
+*--ca-file* _FILE_
+	The authorities to trust, in PEM, in place of the system's. The daemon's
+	certificate must have the name or address that it was reached by.
+
+*--token-file* _FILE_
+	A token, for the daemon's access rules.
+
+*--cert-file* _FILE_; *--key-file* _FILE_
+	A certificate for the same, and its key unless that is in the same file.
+
+*--no-verify*
+	Take any certificate. Whoever sits in between then gets the token.
 
 # TIME
 
@@ -103,6 +123,9 @@ Control characters, and bytes that are not UTF-8, are shown as \\x_NN_. In CSV,
 text that a spreadsheet would take for a formula is led by an apostrophe.
 
 # ENVIRONMENT
+
+*METRICD_CA_FILE*, *METRICD_TOKEN_FILE*, *METRICD_CERT_FILE*, *METRICD_KEY_FILE*
+	The defaults for the options of those names.
 
 *METRICD_DERIVED*
 	Derived metrics for every client, as for *--derived*. If it is not set,

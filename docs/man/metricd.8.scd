@@ -39,10 +39,10 @@ agents:
   mine: {path: ./mine.so, isolate: true, timeout: 2s}
 ```
 
-The keys are *listen*, *allow*, *user*, *hostname*, *labels*, *max_clients*,
-*include* and *agents*. Every agent takes *path*, *module*, *isolate*, *user*,
+The keys are *listen*, *allow*, *tls*, *access*, *user*, *hostname*, *labels*,
+*max_clients*, *include* and *agents*. Every agent takes *path*, *module*, *isolate*, *user*,
 *capabilities*, *timeout*, *metrics* and *exclude*. The manual's _daemon.md_
-describes them.
+and _remote-access.md_ describe them.
 
 # SIGNALS
 

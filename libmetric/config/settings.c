@@ -17,7 +17,8 @@ enum { DEFAULT_MAX_CLIENTS = 16000, MOST_FILES = 256, LONGEST_AGENT_NAME = 63 };
 static const char default_text[] = "agents: {os: {}}";
 
 struct file_keys {
-    struct metric_node_list listen, allow, include, agents, labels;
+    struct metric_node_list listen, allow, access, include, agents, labels;
+    const struct metric_node *tls;
     const char *user, *hostname;
     uint64_t max_clients;
 };
@@ -25,6 +26,8 @@ struct file_keys {
 static const struct metric_setting file_keys[] = {
     {"listen", METRIC_SET_TEXTS, offsetof(struct file_keys, listen)},
     {"allow", METRIC_SET_TEXTS, offsetof(struct file_keys, allow)},
+    {"tls", METRIC_SET_NODE, offsetof(struct file_keys, tls)},
+    {"access", METRIC_SET_LIST, offsetof(struct file_keys, access)},
     {"user", METRIC_SET_TEXT, offsetof(struct file_keys, user)},
     {"hostname", METRIC_SET_TEXT, offsetof(struct file_keys, hostname)},
     {"labels", METRIC_SET_MAP, offsetof(struct file_keys, labels)},
@@ -223,6 +226,12 @@ static int add_keys(struct metric_settings *settings, const struct metric_node *
         settings->hostname = keys.hostname;
         settings->max_clients = keys.max_clients;
     }
+    if (keys.tls && settings->tls)
+        return metric_node_fail(keys.tls, err, "\"tls\" is already in %s:%u", settings->tls->file, settings->tls->line);
+    settings->tls = keys.tls ? keys.tls : settings->tls;
+    settings->has_access |= metric_node_get(root, "access") != NULL;
+    for (size_t i = 0; i < keys.access.count; i++)
+        METRIC_PUSH(settings->access, &keys.access.items[i]);
     for (size_t i = 0; i < keys.listen.count; i++)
         METRIC_PUSH(settings->listen, &keys.listen.items[i]);
     for (size_t i = 0; i < keys.allow.count; i++)
@@ -277,6 +286,7 @@ static void clear_settings(void *object)
     free(settings->files.items);
     free(settings->listen.items);
     free(settings->allow.items);
+    free(settings->access.items);
     free(settings->agents.items);
     metric_arena_free(&settings->arena);
 }

@@ -20,12 +20,14 @@ struct metric_agent_settings {
 
 /* Shared by the agents that were started from it, each with a reference. */
 struct metric_settings {
-    METRIC_VECTOR(const struct metric_node *) listen, allow;
+    METRIC_VECTOR(const struct metric_node *) listen, allow, access;
     METRIC_VECTOR(struct metric_agent_settings) agents;
-    const struct metric_node *user; /* NULL if not given, like the next two */
+    const struct metric_node *user; /* NULL if not given, like the next three */
+    const struct metric_node *tls;
     const char *hostname;
     const char *labels; /* a JSON object */
     uint64_t max_clients;
+    bool has_access; /* an empty list of rules lets no remote client in */
     bool is_default; /* it came from no file */
 
     METRIC_VECTOR(struct metric_config *) files;

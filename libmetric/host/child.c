@@ -101,7 +101,7 @@ static int connect_child(struct child *child, struct metric_error *err)
     child->poll = metric_alloc(1, sizeof *child->poll);
     uv_poll_init(host->loop, child->poll, ends[0]);
     child->poll->data = child;
-    request_hello(&child->channel);
+    request_hello(&child->channel, NULL);
     child->catalog_id = request_prepare(&child->channel, CATALOG_SET, &query, true);
     send_queued(child);
     return 0;

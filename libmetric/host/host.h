@@ -63,6 +63,7 @@ struct plan {
         const struct metric_desc *desc;
         uint32_t selector, source;
         const char *agent;
+        bool refused; /* it is not read, and stands for all that its selector may not have */
     } * slots;
 
     size_t step_count, entry_count;
@@ -74,9 +75,14 @@ struct plan {
     struct metric_arena arena;
 };
 
-/* Fails if the query chooses more than `most` metrics. */
-int plan_new(struct plan **out, const struct metric_host *host, const struct metric_query *query, size_t most,
-             struct metric_error *err);
+struct plan_bounds {
+    size_t most; /* a query that chooses more metrics fails */
+    bool (*may_read)(const void *data, const char *name);
+    const void *data;
+};
+
+int plan_new(struct plan **out, const struct metric_host *host, const struct metric_query *query,
+             const struct plan_bounds *bounds, struct metric_error *err);
 void plan_unref(struct plan *plan);
 /* Only a current plan may be fetched. */
 bool plan_is_current(const struct plan *plan, const struct metric_host *host);

@@ -9,7 +9,7 @@
 struct choice {
     struct plan *plan;
     METRIC_VECTOR(struct plan_slot) slots;
-    size_t most;
+    const struct plan_bounds *bounds;
 };
 
 static void choose_nothing(struct choice *choice, const char *name, uint32_t selector)
@@ -20,26 +20,40 @@ static void choose_nothing(struct choice *choice, const char *name, uint32_t sel
     METRIC_PUSH(choice->slots, (struct plan_slot){.desc = desc, .selector = selector});
 }
 
+static void choose_row(struct choice *choice, struct row *row, uint32_t selector, bool refused)
+{
+    METRIC_PUSH(choice->slots,
+                (struct plan_slot){shared_ref(row), &row->desc, selector,
+                                   row->provider->position * MOST_SOURCES + row->source, .refused = refused});
+}
+
 static void choose(struct choice *choice, const struct metric_host *host, const struct metric_query *query,
                    uint32_t index)
 {
     const struct metric_selector *selector = &query->selectors[index];
-    size_t fixed = strcspn(selector->name, "*?");
+    const struct plan_bounds *bounds = choice->bounds;
+    size_t fixed = strcspn(selector->name, "*?"), before = choice->slots.count;
+    struct row *refused = NULL;
     char prefix[METRIC_MAX_NAME + 1];
     bool known = selector->name[0] == '\0';
 
     snprintf(prefix, sizeof prefix, "%.*s", (int)fixed, selector->name);
-    for (size_t at = host_position(host, prefix); at < host->rows.count && choice->slots.count <= choice->most; at++) {
+    for (size_t at = host_position(host, prefix); at < host->rows.count && choice->slots.count <= bounds->most; at++) {
         struct row *row = host->rows.items[at];
 
         if (selector->name[fixed] ? strncmp(row->desc.name, prefix, fixed) != 0
                                   : !metric_name_within(row->desc.name, selector->name))
             break;
         known = known || metric_name_matches(row->desc.name, selector->name);
-        if (metric_selector_takes(selector, query->flags, &row->desc))
-            METRIC_PUSH(choice->slots, (struct plan_slot){shared_ref(row), &row->desc, index,
-                                                          row->provider->position * MOST_SOURCES + row->source});
+        if (!metric_selector_takes(selector, query->flags, &row->desc))
+            continue;
+        if (bounds->may_read(bounds->data, row->desc.name))
+            choose_row(choice, row, index, false);
+        else if (!refused)
+            refused = row;
     }
+    if (refused && choice->slots.count == before)
+        choose_row(choice, refused, index, true);
     if (!known)
         choose_nothing(choice, selector->name, index);
 }
@@ -62,7 +76,7 @@ static void make_steps(struct plan *plan)
     size_t count = 0;
 
     for (uint32_t i = 0; i < plan->count; i++)
-        if (plan->slots[i].row)
+        if (plan->slots[i].row && !plan->slots[i].refused)
             order[count++] = i;
     qsort_r(order, count, sizeof *order, compare_by_source, plan->slots);
 
@@ -81,11 +95,12 @@ static void make_steps(struct plan *plan)
     plan->steps = steps.items;
 }
 
-int plan_new(struct plan **out, const struct metric_host *host, const struct metric_query *query, size_t most,
-             struct metric_error *err)
+int plan_new(struct plan **out, const struct metric_host *host, const struct metric_query *query,
+             const struct plan_bounds *bounds, struct metric_error *err)
 {
     struct plan *plan = shared_new(sizeof *plan);
-    struct choice choice = {.plan = plan, .most = most};
+    struct choice choice = {.plan = plan, .bounds = bounds};
+    size_t most = bounds->most;
 
     for (uint32_t i = 0; i < query->count && choice.slots.count <= most; i++)
         choose(&choice, host, query, i);
@@ -173,7 +188,7 @@ struct metric_desc *plan_describe(const struct plan *plan, bool help, struct met
         *desc = *slot->desc;
         desc->selector = slot->selector;
         desc->source = slot->source;
-        if (!help) {
+        if (!help || slot->refused) {
             desc->help = desc->long_help = desc->indom_help = desc->labels = NULL;
         } else if (slot->row && slot->row->def) {
             add_help(desc, slot->row->def, arena);

@@ -2,19 +2,20 @@
 #include "session.h"
 
 struct view {
-    const struct metric_peer *peer;
+    uint32_t uid;
+    bool sees_all;
     const struct metric_selector *selector; /* NULL if it names no instances */
     const struct metric_instances *whole, *seen;
 };
 
-static bool owns(const struct metric_peer *peer, const struct metric_instance *instance)
+static bool owns(const struct view *view, const struct metric_instance *instance)
 {
-    return peer->admin || (instance && peer->uid != METRIC_NO_OWNER && instance->owner == peer->uid);
+    return view->sees_all || (instance && view->uid != METRIC_NO_OWNER && instance->owner == view->uid);
 }
 
 static bool sees(const struct view *view, const struct metric_instance *instance)
 {
-    return (!instance->hidden || owns(view->peer, instance)) &&
+    return (!instance->hidden || owns(view, instance)) &&
            (!view->selector || metric_selector_takes_instance(view->selector, instance));
 }
 
@@ -23,7 +24,7 @@ static const struct metric_instances *narrow_list(const struct view *view, struc
     const struct metric_instances *whole = view->whole;
     size_t count = 0;
 
-    if (view->peer->admin && !view->selector)
+    if (view->sees_all && !view->selector)
         return whole;
     for (size_t i = 0; i < whole->count; i++)
         count += sees(view, &whole->items[i]);
@@ -50,7 +51,7 @@ static void narrow_values(const struct view *view, struct metric_result *result,
 
         while (at < seen->count && seen->items[at].id < instance->id)
             at++;
-        if (at < seen->count && seen->items[at].id == instance->id && (!owned_only || owns(view->peer, instance)))
+        if (at < seen->count && seen->items[at].id == instance->id && (!owned_only || owns(view, instance)))
             values[count++] = (struct metric_value){&seen->items[at], result->values[i].datum};
     }
     result->instances = seen;
@@ -61,23 +62,30 @@ static void narrow_values(const struct view *view, struct metric_result *result,
 void filter_outcome(const struct set *set, struct fetch *fetch, const struct outcome *outcome,
                     struct metric_arena *arena)
 {
-    struct view view = {&set->session->peer};
+    const struct session *session = set->session;
+    struct view view = {session->peer.uid};
 
-    if (view.peer->admin && !set->selects_instances)
+    if (session->peer.admin && !set->selects_instances)
         return;
     for (size_t i = 0; i < outcome->plan->count; i++) {
         struct metric_result *result = &outcome->results[i];
         const struct metric_selector *selector = &set->query.selectors[outcome->plan->slots[i].selector];
-        unsigned limits = view.peer->admin ? 0 : result->desc->flags & (METRIC_ADMIN_ONLY | METRIC_OWNER_ONLY);
+        bool sees_all = session->peer.admin || rights_have(&session->rights, METRIC_MAY_READ_ALL, result->desc->name);
+        unsigned limits = sees_all ? 0 : result->desc->flags & (METRIC_ADMIN_ONLY | METRIC_OWNER_ONLY);
 
-        if ((limits & METRIC_ADMIN_ONLY) || (limits && !result->desc->indom))
+        if (outcome->plan->slots[i].refused)
+            *result = (struct metric_result){.desc = result->desc,
+                                             .error = METRIC_EDENIED,
+                                             .message = "the daemon's access rules do not let this client read it"};
+        else if ((limits & METRIC_ADMIN_ONLY) || (limits && !result->desc->indom))
             *result = (struct metric_result){.desc = result->desc,
                                              .error = METRIC_EDENIED,
                                              .message = "only for root and the daemon's user, on its unix socket"};
         if (!result->instances)
             continue;
         selector = selector->instance_count ? selector : NULL;
-        if (view.whole != result->instances || view.selector != selector) {
+        if (view.whole != result->instances || view.selector != selector || view.sees_all != sees_all) {
+            view.sees_all = sees_all;
             view.whole = result->instances;
             view.selector = selector;
             view.seen = narrow_list(&view, fetch);

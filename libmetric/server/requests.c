@@ -3,21 +3,6 @@
 
 #include <errno.h>
 
-static int greet(struct session *session, const Metricd__Request *request, struct metric_error *err)
-{
-    Metricd__Welcome welcome = METRICD__WELCOME__INIT;
-
-    if (session->greeted || request->body_case != METRICD__REQUEST__BODY_HELLO)
-        return metric_fail(err, METRIC_EPROTOCOL, "Hello must be the first request, and come once");
-    if (request->hello->version < 1)
-        return metric_fail(err, METRIC_EPROTOCOL, "Hello needs a version; this daemon speaks %d", WIRE_VERSION);
-    session->greeted = true;
-    welcome.version = WIRE_VERSION;
-    identity_welcome(session->server, &welcome);
-    session_reply(session, request->id, METRICD__REPLY__BODY_WELCOME, &welcome);
-    return 0;
-}
-
 static int find_set(struct session *session, uint32_t number, struct set **out, struct metric_error *err)
 {
     *out = set_find(session, number);
@@ -69,8 +54,9 @@ static int store(struct session *session, const Metricd__Request *request, struc
         return metric_fail(err, METRIC_ENAME, "%s", metric_strerror(METRIC_ENAME));
     if (!(row->desc.flags & METRIC_WRITABLE))
         return metric_fail(err, METRIC_EDENIED, "the metric is read-only");
-    if (!session->peer.admin)
-        return metric_fail(err, METRIC_EDENIED, "storing needs root or the daemon's user, on its unix socket");
+    if (!session->peer.admin && !rights_have(&session->rights, METRIC_MAY_STORE, row->desc.name))
+        return metric_fail(err, METRIC_EDENIED,
+                           "storing needs root or the daemon's user on its unix socket, or an access rule's leave");
     if (!row->desc.indom != !message->instance.len || message->instance.len > METRIC_MAX_INSTANCE_NAME)
         return metric_fail(err, METRIC_EINSTANCE, row->desc.indom ? "an instance is needed" : "it has no instances");
     answer_store(session, request->id, row, row->desc.indom ? wire_string(message->instance, &arena) : NULL,
@@ -103,7 +89,7 @@ int session_handle(struct session *session, const Metricd__Request *request, str
     if (request->id == 0 || (request->body_case == METRICD__REQUEST__BODY__NOT_SET && !request->base.n_unknown_fields))
         return metric_fail(err, METRIC_EPROTOCOL, "a request needs an id and a body");
     if (!session->greeted || request->body_case == METRICD__REQUEST__BODY_HELLO)
-        return greet(session, request, err);
+        return greeting_take(session, request, err);
     if (carry_out(session, request, err) < 0)
         session_conclude(session, request->id, err);
     return 0;

@@ -58,7 +58,8 @@ int metric_server_new(struct metric_server **out, uv_loop_t *loop, struct metric
         return err->code;
     }
     uv_check_init(loop, &server->relayout);
-    server->relayout.data = server;
+    uv_timer_init(loop, &server->greeting_timer);
+    server->relayout.data = server->greeting_timer.data = server;
     host_observe(host, on_namespace_changed, server);
     *out = server;
     return 0;
@@ -67,6 +68,11 @@ int metric_server_new(struct metric_server **out, uv_loop_t *loop, struct metric
 static void free_server(uv_handle_t *handle)
 {
     free(handle->data);
+}
+
+static void close_relayout(uv_handle_t *handle)
+{
+    uv_close((uv_handle_t *)&((struct metric_server *)handle->data)->relayout, free_server);
 }
 
 void metric_server_close(struct metric_server *server)
@@ -79,7 +85,7 @@ void metric_server_close(struct metric_server *server)
     host_observe(server->host, NULL, NULL);
     ticks_close(server);
     identity_free(server->identity);
-    uv_close((uv_handle_t *)&server->relayout, free_server);
+    uv_close((uv_handle_t *)&server->greeting_timer, close_relayout);
 }
 
 const struct metric_server_counts *metric_server_counts(const struct metric_server *server)
@@ -94,15 +100,4 @@ void metric_server_refuse(struct metric_server *server, int fd, const struct met
     server->counts.refused++;
     send_last_words(&channel, cause);
     channel_close(&channel);
-}
-
-void metric_server_recheck(struct metric_server *server, int (*check)(void *data, int fd, struct metric_error *err),
-                           void *data)
-{
-    struct session *session, *next;
-    struct metric_error err;
-
-    DL_FOREACH_SAFE (server->sessions, session, next)
-        if (check(data, session->channel.fd, &err) < 0)
-            session_close(session, &err);
 }

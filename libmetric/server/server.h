@@ -3,13 +3,38 @@
 #define SERVER_SERVER_H
 
 #include "host/host.h"
+#include "rights.h"
+#include "tls/tls.h"
 
 struct metric_server;
+
+/* The same for connections that share one party's limits. */
+struct metric_party_key {
+    uint8_t bytes[16];
+};
 
 struct metric_peer {
     uint32_t uid; /* METRIC_NO_OWNER unless it came over a unix socket */
     bool admin;
     bool trusted; /* the parent of an isolated agent, or the process itself: its requests may be large */
+    struct metric_party_key party;
+};
+
+/* What a client has shown by its Hello. */
+struct metric_proof {
+    int fd;
+    const struct metric_peer *peer;
+    const struct tls_link *link; /* NULL without TLS */
+    const char *token;           /* or NULL */
+};
+
+/* Who is let in, and with which rights. All zeros lets in everyone, without TLS. */
+struct metric_gate {
+    const struct tls_module *tls;
+    struct tls_context *tls_context;
+    int (*admit)(void *data, const struct metric_proof *proof, struct metric_rights *rights, struct metric_error *err);
+    void (*refused)(void *data, int fd, const struct metric_error *cause); /* told of each Hello that `admit` fails */
+    void *data;
 };
 
 struct metric_server_counts {
@@ -29,9 +54,11 @@ const char *metric_server_hostname(struct metric_server *server);
 /* Each of these takes `fd`. The second tells the client why, and closes it. */
 void metric_server_adopt(struct metric_server *server, int fd, struct metric_peer peer);
 void metric_server_refuse(struct metric_server *server, int fd, const struct metric_error *cause);
-/* Drops each client for which `check` fails. */
-void metric_server_recheck(struct metric_server *server, int (*check)(void *data, int fd, struct metric_error *err),
-                           void *data);
+/* Fails if there are `most` clients, or the peer's party has its share of those. */
+int metric_server_has_room(const struct metric_server *server, const struct metric_peer *peer, uint64_t most,
+                           struct metric_error *err);
+/* Judges every client anew, and drops those who are no longer let in or whose rights have changed. */
+void metric_server_set_gate(struct metric_server *server, const struct metric_gate *gate);
 
 /* A host and a server for one trusted client: an isolated agent's parent, or a client's own -L. */
 struct metric_solo;

@@ -77,7 +77,7 @@ void session_close(struct session *session, const struct metric_error *cause)
         return;
     session->closed = true;
     if (cause) {
-        server->counts.dropped++;
+        *(session->greeted || cause->code != METRIC_EDENIED ? &server->counts.dropped : &server->counts.refused) += 1;
         send_last_words(&session->channel, cause);
     }
     while (session->sets.count)
@@ -90,6 +90,10 @@ void session_close(struct session *session, const struct metric_error *cause)
     DL_DELETE(server->sessions, session);
     server->counts.clients--;
     server->counts.queued_bytes -= session->buffered;
+    session->party->buffered -= session->buffered;
+    party_leave(server, session->party);
+    rights_clear(&session->rights);
+    free(session->token);
     if (server->left)
         server->left(server->data);
 }
@@ -100,7 +104,8 @@ static void drop_largest(struct metric_server *server)
     struct metric_error cause;
 
     DL_FOREACH (server->sessions, session)
-        if (session->buffered > largest->buffered)
+        if (session->party == largest->party ? session->buffered > largest->buffered
+                                             : session->party->buffered > largest->party->buffered)
             largest = session;
     metric_fail(&cause, -ENOBUFS, "clients hold over %d bytes of buffers, and this one most", MOST_TOTAL_BUFFERS);
     session_close(largest, &cause);
@@ -145,9 +150,11 @@ void session_flush(struct session *session)
         session_close(session, NULL);
         return;
     }
-    server->counts.bytes_sent += backlog - channel_backlog(channel);
-    server->counts.queued_bytes += channel_backlog(channel) + channel_unread(channel) - session->buffered;
-    session->buffered = channel_backlog(channel) + channel_unread(channel);
+    server->counts.bytes_sent += backlog > channel_backlog(channel) ? backlog - channel_backlog(channel) : 0;
+    size_t growth = channel_backlog(channel) + channel_unread(channel) - session->buffered; /* which may wrap */
+    server->counts.queued_bytes += growth;
+    session->party->buffered += growth;
+    session->buffered += growth;
     choose_events(session);
     while (server->counts.queued_bytes > MOST_TOTAL_BUFFERS)
         drop_largest(server);
@@ -185,6 +192,8 @@ static int take_turn(struct session *session, bool readable, struct metric_error
     /* The end of the input stays readable, so it is met again once the requests before it are done. */
     if (rc < 0 && !(rc == METRIC_EEND && channel_has_frame(&session->channel)))
         return rc == METRIC_EEND ? end_input(session, err) : rc;
+    if (greeting_sniff(session, err) < 0)
+        return err->code;
     if (session->held_back) {
         session->held_back = false;
         for (size_t i = 0; i < session->sets.count; i++)
@@ -217,7 +226,7 @@ static void on_socket(uv_poll_t *poll, int status, int events)
     host_dispatch(host);
     session->in_turn = false;
     if (rc < 0)
-        session_close(session, rc == METRIC_EPROTOCOL ? &err : NULL);
+        session_close(session, rc == METRIC_EPROTOCOL || rc == METRIC_EDENIED ? &err : NULL);
     else
         session_flush(session);
 }
@@ -235,6 +244,8 @@ void metric_server_adopt(struct metric_server *server, int fd, struct metric_pee
         return;
     }
     session->poll.data = session;
+    session->party = party_join(server, &peer);
+    greeting_await(session);
     DL_APPEND(server->sessions, session);
     server->counts.clients++;
     server->counts.connections++;

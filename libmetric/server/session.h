@@ -18,6 +18,24 @@ enum {
     MOST_OPEN_TICKS = 256,             /* of a set */
     MOST_BACKLOG = 256 * 1024,         /* of a client; beyond it nothing more is queued */
     MOST_TOTAL_BUFFERS = 256 << 20,    /* of everyone; beyond it the largest is dropped */
+    MOST_PARTY_INTERVALS = 32,
+    MOST_PARTY_RATE = 500000, /* metrics a second, over its subscriptions */
+    SAMPLE_AS_METRICS = 20,   /* what each sample adds to that, besides its metrics */
+    SECONDS_TO_GREET = 10,
+};
+
+struct interval_use {
+    int64_t interval;
+    size_t sets;
+};
+
+/* The connections of one user or address. */
+struct party {
+    struct metric_party_key key; /* first, since the tree is searched by it */
+    bool admin;                  /* then it may use all there is */
+    size_t clients, weight, buffered;
+    uint64_t rate;
+    METRIC_VECTOR(struct interval_use) intervals;
 };
 
 struct metric_server {
@@ -31,15 +49,22 @@ struct metric_server {
     uv_check_t relayout; /* runs once after the namespace has changed */
     struct ticks *ticks;
     struct identity *identity;
+    struct metric_gate gate;
+    uv_timer_t greeting_timer; /* runs while anyone has yet to say Hello */
+    void *parties;             /* a tree of <search.h> */
 };
 
 struct session {
     struct metric_server *server;
     struct metric_peer peer;
+    struct party *party;
+    struct metric_rights rights;
+    char *token;
     struct channel channel;
     uv_poll_t poll;
     int events; /* that it is polled for */
-    bool greeted, in_turn, ended, closed;
+    int seconds_silent;
+    bool sniffed, greeted, in_turn, ended, closed;
     METRIC_VECTOR(struct set *) sets;
     struct set *stores; /* a set of nothing, whose answers are those of stores */
     size_t open_requests, weight, buffered;
@@ -70,6 +95,7 @@ struct set {
     size_t open_ticks;
     uint32_t follow_id, tick_id;
     int64_t interval; /* of its subscription */
+    uint64_t rate;    /* what that counts for, of its party's */
     struct ticker *ticker;
     struct set *prev, *next; /* among its ticker's */
 };
@@ -86,6 +112,19 @@ void session_close(struct session *session, const struct metric_error *cause);
 int session_handle(struct session *session, const Metricd__Request *request, struct metric_error *err);
 /* Tells a client why it is being turned away, as far as its socket allows. */
 void send_last_words(struct channel *channel, const struct metric_error *cause);
+
+/* Starts the time within which a new session must say Hello. */
+void greeting_await(struct session *session);
+/* Starts TLS, if the first bytes that have come are those of a handshake. */
+int greeting_sniff(struct session *session, struct metric_error *err);
+int greeting_take(struct session *session, const Metricd__Request *request, struct metric_error *err);
+
+struct party *party_join(struct metric_server *server, const struct metric_peer *peer);
+void party_leave(struct metric_server *server, struct party *party);
+/* How much more of something the party may take, so that it never holds more than is left for the others. */
+size_t party_room(const struct party *party, size_t held, size_t left);
+int party_subscribe(struct set *set, int64_t interval, struct metric_error *err);
+void party_unsubscribe(struct set *set, int64_t interval);
 
 int set_prepare(struct session *session, uint32_t id, const Metricd__Prepare *prepare, struct metric_error *err);
 struct set *set_find(const struct session *session, uint32_t number);

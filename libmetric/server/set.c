@@ -19,6 +19,7 @@ struct set *set_find(const struct session *session, uint32_t number)
 static void set_weight(struct set *set, size_t weight)
 {
     set->session->weight += weight - set->weight;
+    set->session->party->weight += weight - set->weight;
     set->session->server->weight += weight - set->weight;
     set->weight = weight;
 }
@@ -45,11 +46,18 @@ void set_free(struct set *set)
     free(set);
 }
 
+static bool may_read(const void *rights, const char *name)
+{
+    return rights_have(rights, METRIC_MAY_READ, name);
+}
+
 int set_replan(struct set *set, struct metric_error *err)
 {
-    const struct metric_server *server = set->session->server;
-    size_t own = MOST_WEIGHT - set->session->weight, total = MOST_TOTAL_WEIGHT - server->weight;
-    size_t room = (own < total ? own : total) + set->weight;
+    const struct session *session = set->session;
+    const struct metric_server *server = session->server;
+    size_t own = MOST_WEIGHT - session->weight;
+    size_t share = party_room(session->party, session->party->weight, MOST_TOTAL_WEIGHT - server->weight);
+    size_t room = (own < share ? own : share) + set->weight;
     struct plan *plan;
 
     if (set->plan && plan_is_current(set->plan, server->host))
@@ -57,7 +65,8 @@ int set_replan(struct set *set, struct metric_error *err)
     if (room < set->query_weight)
         return metric_fail(err, -E2BIG, "the prepared sets are at their limit");
     room -= set->query_weight;
-    if (plan_new(&plan, server->host, &set->query, room < WIRE_MOST_SLOTS ? room : WIRE_MOST_SLOTS, err) != 0)
+    const struct plan_bounds bounds = {room < WIRE_MOST_SLOTS ? room : WIRE_MOST_SLOTS, may_read, &session->rights};
+    if (plan_new(&plan, server->host, &set->query, &bounds, err) != 0)
         return err->code;
     plan_unref(set->plan);
     set->plan = plan;

@@ -89,6 +89,7 @@ static void unsubscribe(struct ticks *ticks, struct set *set)
 {
     struct ticker *ticker = set->ticker;
 
+    party_unsubscribe(set, ticker->interval);
     DL_DELETE(ticker->sets, set);
     set->ticker = NULL;
     ticks->server->counts.subscriptions--;
@@ -110,9 +111,11 @@ int ticks_subscribe(struct set *set, int64_t interval, struct metric_error *err)
     if (interval == 0)
         return 0;
     DL_SEARCH_SCALAR(ticks->tickers, ticker, interval, interval);
+    if (!ticker && ticks->count == MOST_INTERVALS)
+        return metric_fail(err, -E2BIG, "clients already use the limit of %d different intervals", MOST_INTERVALS);
+    if (party_subscribe(set, interval, err) < 0)
+        return err->code;
     if (!ticker) {
-        if (ticks->count == MOST_INTERVALS)
-            return metric_fail(err, -E2BIG, "clients already use the limit of %d different intervals", MOST_INTERVALS);
         ticker = metric_alloc(1, sizeof *ticker);
         ticker->interval = interval;
         advance(ticker);

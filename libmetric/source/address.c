@@ -114,7 +114,7 @@ static int parse_network(struct metric_address *address, const char *text, struc
     if (strpbrk(text, "@?"))
         return metric_fail(err, -ENOTSUP, "proxies and attributes are not supported");
     if (strchr(text, '/'))
-        return metric_fail(err, -EINVAL, "expected HOST[:PORT] or unix:PATH");
+        return metric_fail(err, -EINVAL, "expected HOST[:PORT], tls://HOST[:PORT] or unix:PATH");
     if (text[0] == '[' && strchr(text, ']')) {
         host = (struct metric_span){text + 1, strcspn(text + 1, "]")};
         rest = host.start + host.length + 1;
@@ -127,6 +127,7 @@ static int parse_network(struct metric_address *address, const char *text, struc
     if (parse_ports(address, metric_span_of(rest), err) < 0)
         return err->code;
 
+    memcpy(address->host, host.start, host.length);
     memcpy(address->name, host.start, host.length);
     if (strcmp(address->name, "localhost") == 0) {
         add_numeric(address, "127.0.0.1");
@@ -148,9 +149,8 @@ static int parse(struct metric_address *address, struct metric_span text, struct
         int rc = text.length ? add_path(address, text.start, err) : add_default_sockets(address, err);
         return rc == 0 && local ? parse_network(address, "localhost", err) : rc;
     }
-    if (metric_span_skip(&text, "pcps://") || metric_span_skip(&text, "tls://"))
-        return metric_fail(err, -ENOTSUP, "TLS is not supported");
-    if (!metric_span_skip(&text, "pcp://"))
+    address->tls = metric_span_skip(&text, "pcps://") || metric_span_skip(&text, "tls://");
+    if (!address->tls && !metric_span_skip(&text, "pcp://"))
         metric_span_skip(&text, "tcp://");
     return parse_network(address, text.start, err);
 }

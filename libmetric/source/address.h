@@ -24,6 +24,8 @@ struct metric_address {
     char name[256];
     uint16_t ports[4];
     size_t port_count;
+    bool tls;
+    char host[256]; /* as it was written; empty for a socket */
 };
 
 /* Reads the text of METRIC_ORIGIN_HOST, without any lookup. `unix:` alone is the user's socket, then the system's. */

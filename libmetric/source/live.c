@@ -1,6 +1,7 @@
 /* The connection of a live context: making it, losing it, and making it again. */
 #include "live.h"
 
+#include "credentials.h"
 #include "model/thread.h"
 #include "server/server.h"
 
@@ -55,9 +56,16 @@ void live_send(struct live *live)
 
 static void greet(struct live *live, int fd)
 {
+    struct metric_error err;
+
     live->channel = channel_open(fd, WIRE_LARGEST_REPLY);
     live->failure.code = 0;
-    request_hello(&live->channel);
+    if (!live->address.tls)
+        request_hello(&live->channel, NULL);
+    else if (credentials_greet(&live->channel, live->address.host, &err) < 0)
+        lose(live, &err);
+    else
+        live_send(live); /* the handshake, which the Hello waits for */
 }
 
 static int take_welcome(struct live *live, const Metricd__Reply *reply, struct metric_error *err)
@@ -320,6 +328,8 @@ int live_open(struct metric_context **out, const struct metric_origin *origin, u
     live->silence_limit = METRIC_NEVER;
 
     int rc = local ? start_local(live, origin->text, err) : metric_address_parse(&live->address, live->origin, err);
+    if (rc == 0 && live->address.tls)
+        rc = credentials_check(err);
     if (rc == 0 && (flags & METRIC_NO_WAIT) && !local)
         step(&live->context, 0);
     else if (rc == 0)

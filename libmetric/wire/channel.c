@@ -1,6 +1,8 @@
 /* Frames over a non-blocking socket. */
 #include "channel.h"
 
+#include "model/install.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <sys/socket.h>
@@ -9,6 +11,7 @@
 enum {
     HEADER = 4,
     SMALLEST_READ = 1000,
+    SEALED_READ = 32 * 1024,
     LARGEST_IDLE_BUFFER = 16 * 1024,
     MOST_EXPANSION = 16, /* a frame's unpacked size, as a multiple of the limit on frames */
 };
@@ -22,6 +25,9 @@ void channel_close(struct channel *channel)
 {
     if (channel->fd >= 0)
         close(channel->fd);
+    if (channel->link)
+        channel->tls->link_free(channel->link);
+    metric_buffer_free(&channel->unsealed);
     metric_buffer_free(&channel->in);
     metric_buffer_free(&channel->out);
     *channel = channel_open(-1, channel->limit);
@@ -39,20 +45,87 @@ static void compact(struct metric_buffer *buffer, size_t *done)
         metric_buffer_free(buffer);
 }
 
+int metric_tls_load(const struct tls_module **out, struct metric_error *err)
+{
+    return *out ? 0 : metric_install_load("tls", "metric_tls_module", (const void **)out, err);
+}
+
+/* A daemon that turns a client away before the handshake, or has no TLS, says so in a plain frame. */
+static int fail_plain_answer(struct metric_span bytes, struct metric_error *err)
+{
+    Metricd__Reply *reply = bytes.length > HEADER && bytes.start[0] == 0
+                                ? metricd__reply__unpack(NULL, bytes.length - HEADER, (uint8_t *)bytes.start + HEADER)
+                                : NULL;
+    int rc = reply && reply->body_case == METRICD__REPLY__BODY_ERROR
+                 ? metric_fail(err, METRIC_EDENIED, "%s", reply->error->text)
+                 : metric_fail(err, METRIC_EPROTOCOL, "it does not speak TLS");
+
+    if (reply)
+        metricd__reply__free_unpacked(reply, NULL);
+    return rc;
+}
+
+static int unseal(struct channel *channel, struct metric_span bytes, struct metric_error *err)
+{
+    const char alert = TLS_FIRST_BYTE - 1;
+
+    if (!channel->heard && bytes.start[0] != TLS_FIRST_BYTE && bytes.start[0] != alert)
+        return fail_plain_answer(bytes, err);
+    channel->heard = true;
+    int rc = channel->tls->unseal(channel->link, bytes, &channel->in, &channel->out, err);
+    /* The end then stays readable, as it does without TLS, and is met once the frames before it are done with. */
+    if (rc == METRIC_EEND)
+        shutdown(channel->fd, SHUT_RD);
+    return rc == METRIC_EEND ? 0 : rc;
+}
+
+int channel_secure(struct channel *channel, const struct tls_module *tls, struct tls_link *link,
+                   struct metric_error *err)
+{
+    struct metric_buffer early = channel->in;
+
+    channel->tls = tls;
+    channel->link = link;
+    channel->in = (struct metric_buffer){0};
+    int rc = early.length ? unseal(channel, (struct metric_span){early.bytes, early.length}, err) : 0;
+    metric_buffer_free(&early);
+    return rc;
+}
+
+/* Like channel_receive, but it returns how many bytes came. */
+static ssize_t receive(const struct channel *channel, char *room, size_t size, struct metric_error *err)
+{
+    ssize_t got = recv(channel->fd, room, size, MSG_DONTWAIT);
+
+    if (got == 0)
+        return metric_fail(err, METRIC_EEND, "the connection was closed");
+    return got > 0 ? got : errno == EAGAIN || errno == EINTR ? 0 : metric_fail_errno(err, "the connection was lost");
+}
+
+static int receive_sealed(struct channel *channel, struct metric_error *err)
+{
+    char bytes[SEALED_READ];
+    ssize_t got = receive(channel, bytes, sizeof bytes, err);
+
+    if (got <= 0)
+        return (int)got;
+    return unseal(channel, (struct metric_span){bytes, (size_t)got}, err) < 0 ? err->code : 1;
+}
+
 int channel_receive(struct channel *channel, struct metric_error *err)
 {
     struct metric_buffer *in = &channel->in;
+
+    if (channel->link)
+        return receive_sealed(channel, err);
     /* Room follows the bytes that have come, never the length that a frame claims. */
     char *room = metric_buffer_reserve(in, in->length > SMALLEST_READ ? in->length : SMALLEST_READ);
-    ssize_t got = recv(channel->fd, room, in->capacity - in->length - 1, MSG_DONTWAIT);
+    ssize_t got = receive(channel, room, in->capacity - in->length - 1, err);
 
-    if (got > 0) {
-        in->length += (size_t)got;
-        return 1;
-    }
-    if (got == 0)
-        return metric_fail(err, METRIC_EEND, "the connection was closed");
-    return errno == EAGAIN || errno == EINTR ? 0 : metric_fail_errno(err, "the connection was lost");
+    if (got <= 0)
+        return (int)got;
+    in->length += (size_t)got;
+    return 1;
 }
 
 static size_t claimed_length(const struct channel *channel)
@@ -122,14 +195,20 @@ bool channel_queue(struct channel *channel, const ProtobufCMessage *message)
 
     if (length > WIRE_LARGEST_REPLY)
         return false;
-    char *room = metric_buffer_reserve(&channel->out, HEADER + length);
+    struct metric_buffer *out = channel->link ? &channel->unsealed : &channel->out;
+    char *room = metric_buffer_reserve(out, HEADER + length);
     memcpy(room, &header, HEADER);
-    channel->out.length += HEADER + protobuf_c_message_pack(message, (uint8_t *)room + HEADER);
+    out->length += HEADER + protobuf_c_message_pack(message, (uint8_t *)room + HEADER);
     return true;
 }
 
 int channel_flush(struct channel *channel, struct metric_error *err)
 {
+    struct metric_buffer *unsealed = &channel->unsealed;
+
+    if (unsealed->length &&
+        channel->tls->seal(channel->link, (struct metric_span){unsealed->bytes, unsealed->length}, &channel->out))
+        metric_buffer_free(unsealed);
     if (channel_backlog(channel) == 0)
         return 0;
     ssize_t sent =

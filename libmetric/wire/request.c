@@ -16,11 +16,13 @@ static uint32_t queue(struct channel *channel, Metricd__Request__BodyCase kind, 
     return request.id;
 }
 
-uint32_t request_hello(struct channel *channel)
+uint32_t request_hello(struct channel *channel, const char *token)
 {
     Metricd__Hello hello = METRICD__HELLO__INIT;
 
     hello.version = WIRE_VERSION;
+    if (token)
+        hello.token = (char *)token;
     return queue(channel, METRICD__REQUEST__BODY_HELLO, &hello);
 }
 

@@ -6,7 +6,8 @@
 
 #include <metric/query.h>
 
-uint32_t request_hello(struct channel *channel);
+/* `token` may be NULL. */
+uint32_t request_hello(struct channel *channel, const char *token);
 uint32_t request_prepare(struct channel *channel, uint32_t set, const struct metric_query *query, bool follow);
 uint32_t request_fetch(struct channel *channel, uint32_t set);
 uint32_t request_subscribe(struct channel *channel, uint32_t set, int64_t interval);

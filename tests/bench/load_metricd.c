@@ -69,7 +69,7 @@ void load_open(const char *host, size_t wanted, const char **names, size_t count
         if (connect(fd, (struct sockaddr *)&address.endpoints[0].address, address.endpoints[0].length) < 0)
             check(metric_fail_errno(&err, "%s", host));
         client->channel = channel_open(fd, WIRE_LARGEST_REPLY);
-        request_hello(&client->channel);
+        request_hello(&client->channel, NULL);
         request_prepare(&client->channel, 1, &(struct metric_query){count, selectors}, false);
         await(client, METRICD__REPLY__BODY_LAYOUT);
     }

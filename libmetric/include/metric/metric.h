@@ -2,6 +2,7 @@
 #ifndef METRIC_METRIC_H
 #define METRIC_METRIC_H
 
+#include <metric/credentials.h>
 #include <metric/sampler.h>
 
 /* The library's release, such as "0.1.0". */

@@ -47,7 +47,7 @@ int metric_selector_add_instances(struct metric_selector *selector, const char *
 
 enum metric_origin_kind {
     METRIC_ORIGIN_DEFAULT, /* the daemon on this machine's socket; no text */
-    METRIC_ORIGIN_HOST,    /* HOST[:PORT[,PORT]], [IPV6]:PORT, pcp://HOST, unix:[PATH] or local: */
+    METRIC_ORIGIN_HOST,    /* HOST[:PORT[,PORT]], [IPV6]:PORT, tls://HOST, pcp://HOST, unix:[PATH] or local: */
     METRIC_ORIGIN_LOCAL,   /* agents in this process: a configuration file, or NULL for the default ones */
     METRIC_ORIGIN_ARCHIVE, /* a path */
 };

@@ -1,0 +1,7 @@
+pkg_check_modules(ssl IMPORTED_TARGET openssl>=3.0)
+if(ssl_FOUND)
+  metricd_module(module-tls modules tls tls.c)
+  target_link_libraries(module-tls PRIVATE PkgConfig::ssl)
+else()
+  message(STATUS "OpenSSL 3 is missing: TLS is left out")
+endif()
