@@ -115,13 +115,16 @@ const struct metric_indom logger_indom = {"logger", "The archives that pmlogger 
                                           .label = "archive"};
 const struct metric_indom pmie_indom = {"pmie", "The running copies of pmie, by pid and first rule file",
                                         .label = "pmie"};
+const struct metric_indom push_indom = {"push", "The running copies of pmpush, by archive and store", .label = "push"};
 
 /* A logger that starts again takes its old place. A pmie has a new pid, so its old place must go by itself. */
 static const struct kind loggers = {&logger_indom, METRIC_NEVER}, pmies = {&pmie_indom, 600 * METRIC_SECOND};
+static const struct kind pushes = {&push_indom, METRIC_NEVER};
 
 #define REPORTS(kind)                                                                                                  \
     {                                                                                                                  \
         .read = read_reports, .flags = METRIC_QUICK, .data = &(kind), .state_size = sizeof(struct reporters),          \
         .close = close_reports, .store = store_report                                                                  \
     }
-const struct metric_source logger_reports = REPORTS(loggers), pmie_reports = REPORTS(pmies);
+const struct metric_source logger_reports = REPORTS(loggers), pmie_reports = REPORTS(pmies),
+                           push_reports = REPORTS(pushes);

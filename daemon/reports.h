@@ -1,4 +1,5 @@
-/* The sources of `metricd.logger.*` and `metricd.pmie.*`: what each of those programs has stored about itself. */
+/* The sources of `metricd.logger.*`, `metricd.pmie.*` and `metricd.push.*`: what each program has stored about itself.
+ */
 #ifndef DAEMON_REPORTS_H
 #define DAEMON_REPORTS_H
 
@@ -8,6 +9,7 @@
  * REPORT_SUCCESS. */
 enum { REPORT_PID, REPORT_SUCCESS, REPORT_OWN };
 enum { LOGGER_ROWS = REPORT_OWN, LOGGER_DROPS, LOGGER_INTERVAL };
+enum { PUSH_SENT = REPORT_OWN, PUSH_REFUSED, PUSH_LEFT_OUT, PUSH_BEHIND };
 enum {
     PMIE_RULES = REPORT_OWN,
     PMIE_FAILED_RELOADS,
@@ -20,7 +22,7 @@ enum {
     REPORT_FIELDS
 };
 
-extern const struct metric_source logger_reports, pmie_reports;
-extern const struct metric_indom logger_indom, pmie_indom;
+extern const struct metric_source logger_reports, pmie_reports, push_reports;
+extern const struct metric_indom logger_indom, pmie_indom, push_indom;
 
 #endif

@@ -1,0 +1,8 @@
+pkg_check_modules(curl IMPORTED_TARGET libcurl>=7.85)
+find_library(SNAPPY snappy)
+find_path(SNAPPY_HEADERS snappy-c.h)
+if(NOT curl_FOUND OR NOT SNAPPY OR NOT SNAPPY_HEADERS)
+  message(STATUS "libcurl 7.85 or snappy is missing: pmpush is left out")
+  return()
+endif()
+metricd_program(pmpush cli prometheus proto-remote-write PkgConfig::curl ${SNAPPY})

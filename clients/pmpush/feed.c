@@ -1,0 +1,194 @@
+/* Reading an archive from the place where the last run stopped. */
+#include "feed.h"
+
+#include <errno.h>
+#include <metric/archive.h>
+#include <stdlib.h>
+
+/* What was sent within this time is read again, to learn which series are alive. A batch spans no more either, since a
+ * store that finds its first samples too old may refuse the rest along with them. */
+static const int64_t stretch = 300 * METRIC_SECOND;
+
+static int open_place(struct feed *feed, struct metric_error *err)
+{
+    const struct feed_options *options = feed->options;
+    const struct metric_window_options *window = &options->window;
+    char *path = options->state_folder ? realpath(feed->path, NULL) : NULL;
+    /* A window with an end is a job of its own, which can run beside the one that follows the logger. */
+    char *key =
+        metric_format("%s\n%s\n%s\n%s", options->store,
+                      path                    ? path
+                      : options->state_folder ? feed->path
+                                              : "",
+                      window->finish && window->start ? window->start : "", window->finish ? window->finish : "");
+    int rc = place_open(&feed->place, options->state_folder ? options->state_folder : feed->path, key, err);
+
+    free(path);
+    free(key);
+    if (options->again)
+        feed->place = (struct place){feed->place.fd};
+    if (options->state_folder || !(rc == -ENOTDIR || rc == -ENOENT || rc == -EACCES || rc == -EROFS))
+        return rc;
+    if (!options->once && (rc == -EACCES || rc == -EROFS))
+        return metric_fail(err, rc, "cannot keep its place there: %s; name a folder with --state", metric_strerror(rc));
+    cli_note(options->ledger.cli, "%s: without --state, another run will begin again", feed->path);
+    return 0;
+}
+
+static int open_stream(struct feed *feed, struct metric_error *err)
+{
+    const struct feed_options *options = feed->options;
+    const struct metric_about *about = metric_context_about(feed->context);
+    const struct place *place = &feed->place;
+    struct metric_window_options texts = options->window;
+    struct metric_window window = {.replay = METRIC_REPLAY_AS_WRITTEN, .flags = options->once ? 0 : METRIC_FOLLOW};
+
+    if (metric_window_resolve(&window, &texts, about->first, about->last, err) < 0)
+        return err->code;
+    if (place->done.time)
+        window.start = place->done.time - stretch;
+    else if (!texts.start)
+        window.start = 1; /* not its first time, in case the clock is set back */
+    if (place->done.time && about->first > place->done.newest)
+        cli_note(options->ledger.cli, "%s: whatever it held from %s to %s was deleted before it was sent", feed->path,
+                 metric_time_format_iso(place->done.newest).text, metric_time_format_iso(about->first).text);
+    feed->caught_up = place->done.time == 0;
+    feed->resending = memcmp(&place->sent, &place->done, sizeof place->sent) != 0;
+
+    int rc = metric_stream_open(&feed->stream, feed->context, &options->query, &window, err);
+    if (rc == -ENOTSUP) { /* no logger of ours writes it */
+        window.flags &= ~(uint32_t)METRIC_FOLLOW;
+        rc = metric_stream_open(&feed->stream, feed->context, &options->query, &window, err);
+    }
+    return rc;
+}
+
+static int check_names(struct feed *feed, struct metric_error *err)
+{
+    struct metric_catalog *catalog;
+
+    if (!*feed->options->query.selectors[0].name)
+        return 0;
+    if (metric_context_describe(feed->context, &feed->options->query, &catalog, err) < 0)
+        return err->code;
+    for (size_t i = 0; i < catalog->count; i++)
+        if (catalog->descs[i].type == METRIC_NO_TYPE && cli_unknown_metric(feed->context, catalog->descs[i].name, err))
+            cli_note(feed->options->ledger.cli, "%s: %s", feed->path, err->text);
+    metric_catalog_unref(catalog);
+    return 0;
+}
+
+int feed_open(struct feed **out, const char *path, const struct feed_options *options, struct metric_error *err)
+{
+    struct feed *feed = metric_alloc(1, sizeof *feed);
+
+    *feed = (struct feed){options, metric_strdup(path), .place.fd = -1};
+    int rc = metric_context_open(&feed->context, &(struct metric_origin){METRIC_ORIGIN_ARCHIVE, path}, 0, err);
+    if (rc == 0 && metric_context_about(feed->context)->last == 0)
+        rc = metric_fail(err, METRIC_EAGAIN, "%s holds no samples", path);
+    if (rc == 0 && (open_place(feed, err) < 0 || check_names(feed, err) < 0 || open_stream(feed, err) < 0))
+        rc = metric_wrap(err, "%s", path);
+    if (rc != 0) {
+        feed_close(feed);
+        return rc;
+    }
+    feed->ledger = ledger_new(&options->ledger, metric_context_about(feed->context));
+    *out = feed;
+    return 0;
+}
+
+void feed_close(struct feed *feed)
+{
+    ledger_free(feed->ledger);
+    metric_sample_unref(feed->held);
+    metric_stream_close(feed->stream);
+    metric_context_close(feed->context);
+    place_close(&feed->place);
+    free(feed->path);
+    free(feed);
+}
+
+static int look(struct feed *feed, struct metric_error *err)
+{
+    int rc = feed->held || feed->ended ? 0 : metric_stream_next(feed->stream, &feed->held, err);
+
+    for (const struct metric_note *note; (note = metric_archive_note(feed->context));)
+        cli_note(feed->options->ledger.cli, "%.600s", note->text);
+    feed->ended |= rc == METRIC_EEND;
+    return rc == METRIC_EEND || rc == METRIC_EAGAIN ? 0 : rc;
+}
+
+static uint64_t pass_held(struct feed *feed)
+{
+    int64_t time = feed->held->time;
+    uint64_t left_out = ledger_add(feed->ledger, feed->held);
+
+    feed->read = (struct mark){time, time == feed->read.time ? feed->read.twins + 1 : 1,
+                               time > feed->read.newest ? time : feed->read.newest};
+    metric_sample_unref(feed->held);
+    feed->held = NULL;
+    return left_out;
+}
+
+/* The second test is for a mark whose own record is gone, as after a power cut. */
+static bool has_reached(const struct feed *feed, const struct mark *mark)
+{
+    return (feed->read.time == mark->time && feed->read.twins == mark->twins) ||
+           (feed->held && feed->held->time > mark->newest);
+}
+
+int feed_peek(struct feed *feed, int64_t *time, struct metric_error *err)
+{
+    int rc;
+
+    while ((rc = look(feed, err)) == 0 && feed->held && !feed->caught_up &&
+           !(feed->caught_up = has_reached(feed, &feed->place.done))) {
+        pass_held(feed);
+        ledger_take(feed->ledger, SIZE_MAX, NULL);
+    }
+    *time = feed->held ? feed->held->time : METRIC_NEVER;
+    return rc;
+}
+
+static size_t count_points(const struct metric_sample *record)
+{
+    size_t count = 0;
+
+    for (const struct metric_result *result = record->results; result < record->results + record->count; result++)
+        for (size_t i = 0; i < result->count; i++)
+            count += result->desc->type == METRIC_HISTOGRAM ? result->values[i].datum.h->buckets + 3 : 1;
+    return count;
+}
+
+/* A batch that may have arrived is sent again just as it was. Were newer samples added to it, a store that refuses a
+ * whole request for one sample that it already has, as Prometheus does, would lose those. */
+static bool is_full(const struct feed *feed, int64_t began)
+{
+    if (feed->resending)
+        return has_reached(feed, &feed->place.sent);
+    return feed->held->error || llabs(feed->held->time - began) > stretch ||
+           ledger_count(feed->ledger) + count_points(feed->held) > feed->options->batch;
+}
+
+int feed_fill(struct feed *feed, struct metric_error *err)
+{
+    int64_t began = feed->held->time;
+
+    feed->resending = feed->resending && !has_reached(feed, &feed->place.sent);
+    feed->records = 0;
+    do {
+        feed->records++;
+        feed->left_out += pass_held(feed);
+        if (look(feed, err) < 0)
+            return err->code;
+    } while (feed->held && !is_full(feed, began));
+    feed->place.sent = feed->read;
+    return place_save(&feed->place, err);
+}
+
+int feed_commit(struct feed *feed, struct metric_error *err)
+{
+    feed->resending = false;
+    feed->place.done = feed->place.sent;
+    return place_save(&feed->place, err);
+}

@@ -1,0 +1,42 @@
+/* One archive on its way to the store, a batch at a time. */
+#ifndef PMPUSH_FEED_H
+#define PMPUSH_FEED_H
+
+#include "ledger.h"
+#include "place.h"
+
+struct feed_options {
+    struct ledger_options ledger;
+    struct metric_query query;
+    struct metric_window_options window;
+    const char *store;        /* its name, by which places are told apart */
+    const char *state_folder; /* NULL keeps the place in the archive's own */
+    bool once, again;
+    size_t batch;
+};
+
+struct feed {
+    const struct feed_options *options;
+    char *path;
+    struct metric_context *context;
+    struct metric_stream *stream;
+    struct ledger *ledger;
+    struct place place;
+    struct mark read;           /* after the last record that the ledger has had */
+    struct metric_sample *held; /* the next, if it has been looked at */
+    bool caught_up;             /* it is past what an earlier run has sent */
+    bool resending;             /* the batch is the one that an earlier run got no answer to */
+    bool ended;
+    uint64_t records, left_out; /* of the batch */
+};
+
+/* Fails with METRIC_EAGAIN if the archive has no samples yet. */
+int feed_open(struct feed **out, const char *path, const struct feed_options *options, struct metric_error *err);
+void feed_close(struct feed *feed);
+/* The time of its next record, or METRIC_NEVER if there is none for now. */
+int feed_peek(struct feed *feed, int64_t *time, struct metric_error *err);
+/* Puts the next batch into the ledger. Once the store has answered for all of that, call feed_commit. */
+int feed_fill(struct feed *feed, struct metric_error *err);
+int feed_commit(struct feed *feed, struct metric_error *err);
+
+#endif

@@ -1,0 +1,111 @@
+/* pmpush: send archives to a store that takes Prometheus's remote write. */
+#include "push.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+static struct store_options remote;
+static struct feed_options feeding;
+static struct cli_texts labels;
+static long batch = 20000;
+static struct push push = {.options = &feeding};
+
+// clang-format off
+static const struct cli_option options[] = {
+    {'u', "url",           "URL",        "where the store takes remote writes", CLI_TEXT, &remote.url},
+    {'a', "archive",       "ARCHIVE",    "the archive, in place of the first operand", CLI_TEXT, &push.path},
+    {0,   "once",          NULL,         "stop at the archive's end, and do not follow its logger", CLI_FLAG, &feeding.once},
+    {0,   "again",         NULL,         "forget how far it had got", CLI_FLAG, &feeding.again},
+    {0,   "state",         "FOLDER",     "keep its place there, and not in the archive's folder", CLI_TEXT, &feeding.state_folder},
+    {'l', "label",         "NAME=VALUE", "add a label to every series; may be given many times", CLI_TEXTS, &labels},
+    {0,   "private",       NULL,         "also send what only its owner or root may read", CLI_FLAG, &feeding.ledger.private_too},
+    {0,   "batch",         "N",          "samples in a request (default 20000)", CLI_NUMBER, &batch, 1, 1000000},
+    {0,   "token-file",    "FILE",       "a bearer token", CLI_TEXT, &remote.credentials.token_file},
+    {0,   "user",          "NAME",       "the user for basic authentication", CLI_TEXT, &remote.user},
+    {0,   "password-file", "FILE",       "that user's password", CLI_TEXT, &remote.password_file},
+    {0,   "header",        "HEADER",     "add one, such as \"X-Scope-OrgID: shop\"", CLI_TEXTS, &remote.headers},
+    {0,   "ca-file",       "FILE",       "the authorities to trust, not the system's", CLI_TEXT, &remote.credentials.ca_file},
+    {0,   "cert-file",     "FILE",       "the certificate to show", CLI_TEXT, &remote.credentials.cert_file},
+    {0,   "key-file",      "FILE",       "the key of that certificate", CLI_TEXT, &remote.credentials.key_file},
+    {0,   "no-verify",     NULL,         "take any certificate; not safe", CLI_FLAG, &remote.credentials.no_verify},
+    {0},
+};
+// clang-format on
+
+static const struct cli_program program = {
+    "pmpush",
+    "ARCHIVE [METRIC...]",
+    "Sends an archive to VictoriaMetrics, Prometheus or Mimir, and then whatever its logger adds. It remembers its\n"
+    "place, so neither an outage nor a restart loses anything.",
+    "pmpush -u http://store:8428/api/v1/write /var/log/metricd\n"
+    "pmpush -u http://store:9090/api/v1/write -S -30m history kernel disk.dev\n"
+    "pmpush -u http://store:8428/api/v1/write --once -l run=before old-archive\n",
+    options,
+    CLI_SPAN,
+};
+
+static int take_labels(struct cli *cli, struct metric_error *err)
+{
+    static const char name_letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
+    struct metric_buffer json = {0};
+    int rc = 0;
+
+    for (size_t i = 0; i < labels.count && rc == 0; i++) {
+        const char *text = labels.items[i];
+        size_t length = strspn(text, name_letters);
+
+        if (text[0] < 'a' || text[length] != '=')
+            rc = metric_fail(err, -EINVAL, "--label \"%s\" is not NAME=VALUE, with a name in lower case", text);
+        metric_buffer_printf(&json, "%s\"%.*s\":", i ? "," : "{", (int)length, text);
+        metric_buffer_add_json(&json, rc == 0 ? text + length + 1 : "");
+    }
+    feeding.ledger.labels = labels.count ? metric_arena_format(&cli->arena, "%s}", json.bytes) : NULL;
+    if (rc == 0 && labels.count && !metric_labels_valid(feeding.ledger.labels))
+        rc = metric_fail(err, -E2BIG, "the labels are over the limit of 4096 bytes");
+    metric_buffer_free(&json);
+    return rc;
+}
+
+static void on_signal(int number)
+{
+    push.stop = number;
+}
+
+static int run(struct cli *cli, struct metric_error *err)
+{
+    if (!push.path && cli->operands.count) {
+        push.path = cli->operands.items[0];
+        memmove(cli->operands.items, cli->operands.items + 1, --cli->operands.count * sizeof *cli->operands.items);
+    }
+    if (!push.path || !remote.url)
+        return metric_fail(err, -EINVAL, "it needs --url and an archive; see --help");
+    if (take_labels(cli, err) < 0 || cli_query_instances(cli, METRIC_QUERY_ALL, &feeding.query, err) < 0 ||
+        store_open(&push.store, &remote, &push.stop, err) < 0)
+        return err->code;
+    feeding.ledger.cli = push.cli = cli;
+    feeding.ledger.processes_too = cli->operands.count > 0;
+    feeding.window = cli->window_options;
+    feeding.once |= cli->window_options.finish != NULL;
+    feeding.store = store_name(push.store);
+    feeding.batch = (size_t)batch;
+    signal(SIGINT, on_signal);
+    signal(SIGTERM, on_signal);
+    signal(SIGPIPE, SIG_IGN);
+
+    int rc = push_run(&push, err);
+    if (rc == 0)
+        cli_note(cli, "%" PRIu64 " samples sent, %" PRIu64 " refused, %" PRIu64 " left out", push.sent, push.refused,
+                 push.left_out);
+    cli->failed = push.stop ? feeding.once : push.refused > 0;
+    store_close(push.store);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    struct cli cli;
+    struct metric_error err;
+
+    cli_parse(&cli, &program, argc, argv);
+    return cli_finish(&cli, run(&cli, &err), &err);
+}

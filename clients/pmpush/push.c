@@ -1,0 +1,138 @@
+/* Sending batches, oldest first, each until the store has answered for it. */
+#include "push.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+
+static const int64_t first_pause = 100 * METRIC_MILLISECOND, longest_pause = 10 * METRIC_SECOND;
+static const int64_t idle_pause = 500 * METRIC_MILLISECOND, complain_every = 60 * METRIC_SECOND;
+
+static void rest(struct push *push, int64_t span)
+{
+    int64_t end = metric_time_monotonic() + span;
+
+    for (int64_t left = span; left > 0 && !push->stop; left = end - metric_time_monotonic()) {
+        push_report(push, false);
+        poll(NULL, 0, (int)((left < idle_pause ? left : idle_pause) / METRIC_MILLISECOND) + 1);
+    }
+}
+
+static bool is_time_to_complain(int64_t *last)
+{
+    int64_t now = metric_time_monotonic();
+    bool due = !*last || now - *last >= complain_every;
+
+    *last = due ? now : *last;
+    return due;
+}
+
+static void count_refusal(struct push *push, size_t samples, const struct metric_error *why)
+{
+    static int64_t last_complaint;
+
+    push->refused += samples;
+    if (is_time_to_complain(&last_complaint))
+        cli_note(push->cli, "%s refused a batch of %zu samples (%" PRIu64 " so far): %s", store_name(push->store),
+                 samples, push->refused, why->text);
+}
+
+/* Returns 0 once the store has answered for the samples, and METRIC_EEND if the program is stopped first. */
+static int deliver(struct push *push, struct metric_span message, size_t samples, bool is_repeat,
+                   struct metric_error *err)
+{
+    enum store_verdict verdict;
+    int64_t asked, pause = first_pause;
+
+    while ((verdict = store_post(push->store, message, &asked, err)) == STORE_TRY_AGAIN || verdict == STORE_UNSURE) {
+        is_repeat |= verdict == STORE_UNSURE;
+        if (push->stop)
+            return METRIC_EEND;
+        if (!push->problem.code) {
+            cli_note(push->cli, "%s: %s; trying again until it answers", store_name(push->store), err->text);
+            push->report_due = 0;
+        }
+        push->problem = *err;
+        /* At random within the pause, so that a fleet does not come back all at once. */
+        rest(push, asked > pause ? asked : pause / 2 + (int64_t)arc4random_uniform(1000) * pause / 2000);
+        pause = pause * 2 < longest_pause ? pause * 2 : longest_pause;
+    }
+    if (verdict == STORE_MISUSED)
+        return metric_wrap(err, "%s", store_name(push->store));
+    if (push->problem.code) {
+        cli_note(push->cli, "%s answers again", store_name(push->store));
+        push->report_due = 0;
+    }
+    push->problem.code = 0;
+    if (verdict == STORE_TOOK || (verdict == STORE_HAD_THEM && is_repeat)) {
+        push->sent += samples;
+        push->last_success = metric_time_now();
+    } else {
+        count_refusal(push, samples, err);
+    }
+    return 0;
+}
+
+static int send_batch(struct push *push, struct feed *feed, struct metric_buffer *message, struct metric_error *err)
+{
+    static int64_t last_complaint;
+    int rc = feed_fill(feed, err);
+
+    /* Only a single record is split between requests: to get that twice upsets no store. */
+    size_t most = feed->records == 1 ? push->options->batch : SIZE_MAX;
+    for (size_t samples; rc == 0 && (samples = ledger_take(feed->ledger, most, message));)
+        rc = deliver(push, (struct metric_span){message->bytes, message->length}, samples, feed->resending, err);
+    push->left_out += feed->left_out;
+    if (feed->left_out && is_time_to_complain(&last_complaint))
+        cli_note(push->cli, "%s: left out %" PRIu64 " values near %s that are no newer than the last of their series",
+                 feed->path, feed->left_out, metric_time_format_iso(feed->read.time).text);
+    feed->left_out = 0;
+    return rc == 0 ? feed_commit(feed, err) : rc;
+}
+
+/* Stores take only so much from before their newest sample, whichever host that is of. */
+static int find_oldest(struct push *push, struct feed **oldest, bool *all_ended, struct metric_error *err)
+{
+    int64_t time, earliest = METRIC_NEVER;
+
+    *oldest = NULL;
+    *all_ended = push->feeds.count > 0;
+    for (size_t i = 0; i < push->feeds.count; i++) {
+        struct feed *feed = push->feeds.items[i];
+
+        if (feed_peek(feed, &time, err) < 0)
+            return metric_wrap(err, "%s", feed->path);
+        *all_ended = *all_ended && feed->ended && time == METRIC_NEVER;
+        if (time < earliest) {
+            earliest = time;
+            *oldest = feed;
+        }
+    }
+    return 0;
+}
+
+int push_run(struct push *push, struct metric_error *err)
+{
+    struct metric_buffer message = {0};
+    struct feed *feed;
+    bool ended = false;
+    int rc = 0;
+
+    while (rc == 0 && !push->stop && !ended && (rc = push_find_feeds(push, err)) == 0 &&
+           (rc = find_oldest(push, &feed, &ended, err)) == 0) {
+        if (feed)
+            rc = send_batch(push, feed, &message, err);
+        else if (!ended)
+            rest(push, idle_pause);
+        push_report(push, false);
+    }
+    /* After a failure it stays listed, with an age that grows. */
+    if (rc == 0 || rc == METRIC_EEND)
+        push_report(push, true);
+    while (push->feeds.count)
+        feed_close(push->feeds.items[--push->feeds.count]);
+    free(push->feeds.items);
+    metric_context_close(push->daemon);
+    metric_buffer_free(&message);
+    return rc == METRIC_EEND ? 0 : rc;
+}
