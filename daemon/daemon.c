@@ -4,6 +4,7 @@
 #include "log.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ static void announce(struct daemon *daemon)
 
     if (daemon->applying || !daemon->settled)
         return;
+    malloc_trim(0); /* of what reading the configuration and building the namespace took */
     listeners_start(&daemon->listeners);
     listeners_describe(&daemon->listeners, &addresses);
     log_printf("%s; listening on %s", first ? "ready" : "reloaded", metric_buffer_text(&addresses));
