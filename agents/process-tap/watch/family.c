@@ -1,6 +1,7 @@
 /* The processes of one watch: who joins, who leaves, and their sums. */
 #include "family.h"
 
+#include <metric/time.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -192,6 +193,24 @@ static void count_living(struct census *census, const struct process *process)
     }
 }
 
+/* A page that one member copies or drops changes the shares of the others, so any change counts for all. */
+static void read_shares(struct family *family)
+{
+    const uint64_t *totals = family->ledger.totals;
+    uint64_t marks[3] = {totals[MINOR_FAULTS] + totals[MAJOR_FAULTS] + family->starts};
+    int64_t now = metric_time_monotonic();
+
+    for (const struct process *process = family->members; process; process = process->hh.next) {
+        marks[1] += process->rss;
+        marks[2] += !process->ended;
+    }
+    family->memory_changes += memcmp(marks, family->memory_marks, sizeof marks) != 0;
+    memcpy(family->memory_marks, marks, sizeof marks);
+    for (struct process *process = family->members; process; process = process->hh.next)
+        if (!process->ended)
+            process_read_pss(process, &family->reader, family->memory_changes, now);
+}
+
 void family_settle(struct family *family)
 {
     add_descendants(family);
@@ -199,6 +218,8 @@ void family_settle(struct family *family)
         HASH_SRT(hh, family->members, by_age);
     family->unsorted = false;
     ledger_settle(&family->ledger);
+    if (family->wanted & FROM_SMAPS)
+        read_shares(family);
 
     family->census = (struct census){0};
     for (const struct process *process = family->members; process; process = process->hh.next) {

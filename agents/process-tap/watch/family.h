@@ -28,8 +28,9 @@ struct family {
     uint32_t founder_pid;
     bool descendants, unsorted;
     unsigned wanted;
-    pid_list children;                 /* of members, and yet to be looked at */
-    uint64_t looked_at, looked_before; /* this round and the last, in clock ticks since boot */
+    uint64_t memory_marks[3], memory_changes; /* what would show that pages have come or gone, and how often it has */
+    pid_list children;                        /* of members, and yet to be looked at */
+    uint64_t looked_at, looked_before;        /* this round and the last, in clock ticks since boot */
 };
 
 void family_open(struct family *family, bool descendants, size_t kept_files);

@@ -27,7 +27,8 @@ struct usage {
 struct ledger {
     uint64_t totals[COUNTERS];
     uint64_t inherited[COUNTERS];                   /* in this round */
-    uint64_t expected[COUNTERS], overdue[COUNTERS]; /* from this round, and from the one before */
+    uint64_t expected[COUNTERS], overdue[COUNTERS]; /* from this round, and from earlier ones */
+    bool departures;                                /* in this round */
 };
 
 /* Counts how a process has moved on from `counted`, and brings that up to date. */

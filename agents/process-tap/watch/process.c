@@ -13,6 +13,9 @@
 
 enum { WALK_ONE_IN = 100 }; /* the share of the time that walking a process's pages may take */
 
+/* Strangers that map the same pages change a process's share of them too. */
+static const int64_t pss_life = 10 * METRIC_SECOND;
+
 static uint64_t known(uint64_t number)
 {
     return number == PROCFS_UNKNOWN ? 0 : number;
@@ -193,17 +196,19 @@ static int64_t own_cpu_time(void)
 }
 
 /* The file is not kept, since it would go on showing the program from before an exec. */
-static void read_pss(struct process *process, struct reader *reader)
+void process_read_pss(struct process *process, struct reader *reader, uint64_t changes, int64_t now)
 {
     struct metric_span text = {0};
-    int64_t now = metric_time_monotonic();
+    bool current = process->pss_at && process->pss_changes == changes && now < process->pss_at + pss_life;
 
-    if (now < process->pss_due)
+    if (current || now < process->pss_due)
         return;
     int64_t began = own_cpu_time();
     int rc = reader_text(reader, NULL, process->pid, 0, "smaps_rollup", &text);
     note_outcome(process, FROM_SMAPS, rc);
     process->pss = rc == 0 ? known(procfs_number(text, "Pss")) : 0;
+    process->pss_at = now;
+    process->pss_changes = changes;
     process->pss_due = now + (own_cpu_time() - began) * WALK_ONE_IN;
 }
 
@@ -262,8 +267,6 @@ bool process_read(struct process *process, struct reader *reader, unsigned wante
         read_children(process, first, reader, children);
     if (process->ended && (pid_t)process->parent == getpid())
         ask_own_child(process);
-    if (!process->ended && (wanted & FROM_SMAPS))
-        read_pss(process, reader);
     if (!process->ended && (wanted & FROM_FDS))
         read_fds(process, reader);
     return true;

@@ -28,7 +28,8 @@ struct process {
 
     METRIC_VECTOR(struct thread) threads; /* by rising id */
     uint64_t delay;                       /* nanoseconds */
-    int64_t cpu_clock, pss_due;
+    int64_t cpu_clock, pss_at, pss_due;
+    uint64_t pss_changes;
     struct kept stat, status, io, fd_folder;
 
     /* Its family's. */
@@ -37,11 +38,13 @@ struct process {
     UT_hash_handle hh;
 };
 
-/* Reads it afresh: the counters always, and the other FROM_ files if they are wanted. Appends to `children`, unless
+/* Reads it afresh: the counters always, and its descriptors if FROM_FDS is wanted. Appends to `children`, unless
  * that is NULL, all of them that may be new. False if it is gone, or if the pid is another's now. */
 bool process_read(struct process *process, struct reader *reader, unsigned wanted, pid_list *children);
 /* The same for a reaper, of which only the children and what it has inherited matter. */
 bool process_read_reaper(struct process *process, struct reader *reader, pid_list *children);
+/* Walks its pages, unless that was done lately and `changes`, a count of those in its family's memory, is the same. */
+void process_read_pss(struct process *process, struct reader *reader, uint64_t changes, int64_t now);
 /* Releases it, and the struct itself. */
 void process_free(struct process *process, struct reader *reader);
 

@@ -27,7 +27,7 @@ static const struct metric_def rows[] = {
     {"tap.cpu.system",           METRIC_U64,    METRIC_COUNTER, "microsec", "CPU time in the kernel", FROM(SYSTEM_TIME)},
     {"tap.cpu.total",            METRIC_U64,    METRIC_COUNTER, "microsec", "CPU time, user and system", FROM(CPU)},
     {"tap.memory.rss",           METRIC_U64,    METRIC_INSTANT, "Kbyte",    "Resident memory\nA page that several processes share counts once for each.", FROM(RSS)},
-    {"tap.memory.pss",           METRIC_U64,    METRIC_INSTANT, "Kbyte",    "Resident memory, with each shared page divided among its users\nThe kernel walks a process's pages for this. That is given 1% of the time at most, so the figure of a process with many gigabytes may be some seconds old.", FROM(PSS)},
+    {"tap.memory.pss",           METRIC_U64,    METRIC_INSTANT, "Kbyte",    "Resident memory, with each shared page divided among its users\nThe kernel walks a process's pages for this. That is done when the watch's memory has changed, or else every 10 seconds, and is given 1% of the time at most. So the figure of a very large process may be some seconds old.", FROM(PSS)},
     {"tap.memory.peak",          METRIC_U64,    METRIC_INSTANT, "Kbyte",    "The most resident memory that any one process has had\nThis is the kernel's own high-water mark, as time(1) shows it.", FROM(PEAK)},
     {"tap.memory.peak_sum",      METRIC_U64,    METRIC_INSTANT, "Kbyte",    "The highest tap.memory.rss of any sample", FROM(PEAK_SUM)},
     {"tap.faults.minor",         METRIC_U64,    METRIC_COUNTER, "count",    "Page faults that needed no I/O", FROM(MINOR_FAULTS)},
