@@ -24,7 +24,7 @@ struct metric_span process_file(uint32_t pid, const char *name, char *bytes, siz
 
 static bool read_start(struct process *process)
 {
-    enum { STATE_FIELD = 3, START_FIELD = 22 };
+    enum { PARENT_FIELD = 4, START_FIELD = 22 };
     char bytes[1024];
 
     process_file(process->pid, "stat", bytes, sizeof bytes);
@@ -32,7 +32,10 @@ static bool read_start(struct process *process)
     struct metric_span rest = metric_span_of(name_end ? name_end + 1 : ""), word = metric_span_word(&rest, " ");
     if (metric_span_is(word, "Z"))
         return false;
-    for (int field = STATE_FIELD; field < START_FIELD; field++)
+    uint64_t parent = 0;
+    metric_span_u64(metric_span_word(&rest, " "), &parent);
+    process->parent = parent;
+    for (int field = PARENT_FIELD; field < START_FIELD; field++)
         word = metric_span_word(&rest, " ");
     return metric_span_u64(word, &process->start);
 }
@@ -58,6 +61,19 @@ bool process_read(uint32_t pid, struct process *process)
         }
     }
     return found;
+}
+
+bool process_is_under(const struct process *process, uint32_t ancestor)
+{
+    enum { MOST_GENERATIONS = 1000 };
+    struct process step = *process;
+
+    for (int i = 0; i < MOST_GENERATIONS && step.pid != ancestor && step.parent != ancestor; i++) {
+        step.pid = step.parent;
+        if (!step.pid || !read_start(&step))
+            return false;
+    }
+    return step.pid == ancestor || step.parent == ancestor;
 }
 
 int process_maps(const struct process *process, const char *part)

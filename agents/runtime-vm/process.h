@@ -10,10 +10,14 @@ struct process {
     uint32_t inner_pid; /* by which it knows itself, in a container */
     uid_t uid;          /* effective */
     uint64_t start;     /* in clock ticks since boot */
+    uint32_t parent;
+    bool ended; /* then these are its last figures */
 };
 
 /* False if there is none, or only a zombie. */
 bool process_read(uint32_t pid, struct process *process);
+/* Whether it is `ancestor`, or descends from it. */
+bool process_is_under(const struct process *process, uint32_t ancestor);
 /* 1 if it has mapped a file whose path holds `part`, 0 if not, or a negative errno. */
 int process_maps(const struct process *process, const char *part);
 /* The instance "PID title". Another process with that pid is another instance. */

@@ -13,6 +13,7 @@
 #define SEARCH_EVERY (10 * METRIC_SECOND)
 
 enum { MOST_ENTRIES = 100000, MOST_FILES = 4096 }; /* in the directory, and in one user's folder */
+enum { MOST_HELD = 64, LAST_READS = 2 };           /* twice, since a client may miss one sample */
 
 struct visit {
     struct published *published;
@@ -44,6 +45,72 @@ static bool is_its_own(const struct stat *status, const struct process *process)
     return S_ISREG(status->st_mode) && status->st_uid == process->uid;
 }
 
+static bool read_contents(const struct published *published, int fd, const struct process *process,
+                          struct metric_buffer *contents)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) < 0 || !is_its_own(&status, process) || (size_t)status.st_size > published->most_bytes)
+        return false;
+    ssize_t length = pread(fd, metric_buffer_reserve(contents, status.st_size), status.st_size, 0);
+    contents->length = length > 0 ? length : 0;
+    return length > 0;
+}
+
+/* Takes over `fd`. */
+static void hold_or_close(struct published *published, int fd, const struct process *process)
+{
+    bool hold = published->ended && !published->left_behind && published->endings.count < MOST_HELD;
+
+    for (size_t i = 0; hold && i < published->endings.count; i++)
+        hold = published->endings.items[i].process.pid != process->pid;
+    if (hold)
+        METRIC_PUSH(published->endings, (struct ending){*process, fd});
+    else
+        close(fd);
+}
+
+/* With the process gone, nothing shows whose the file should be, so only those of our own user are taken. */
+static void collect(struct published *published, int folder, const char *name, uint32_t pid)
+{
+    struct ending ending = {{pid, pid, geteuid(), .ended = true}, -1};
+    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    if (fd < 0)
+        return;
+    if (read_contents(published, fd, &ending.process, &ending.contents) && unlinkat(folder, name, 0) == 0)
+        METRIC_PUSH(published->endings, ending);
+    else
+        metric_buffer_free(&ending.contents);
+    close(fd);
+}
+
+static void read_endings(struct visit *visit)
+{
+    struct published *published = visit->published;
+    struct process now;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < published->endings.count; i++) {
+        struct ending *ending = &published->endings.items[i];
+
+        if (ending->fd >= 0 && !(process_read(ending->process.pid, &now) && now.start == ending->process.start)) {
+            read_contents(published, ending->fd, &ending->process, &ending->contents);
+            close(ending->fd);
+            ending->fd = -1;
+            ending->process.ended = true;
+        }
+        if (ending->process.ended && ending->contents.length)
+            visit->fn(visit->batch, &ending->process,
+                      (struct metric_span){ending->contents.bytes, ending->contents.length});
+        if (ending->process.ended && ++ending->reads == LAST_READS)
+            metric_buffer_free(&ending->contents);
+        else
+            published->endings.items[kept++] = *ending;
+    }
+    published->endings.count = kept;
+}
+
 static void read_file(struct visit *visit, int folder, const struct process *process)
 {
     struct published *published = visit->published;
@@ -51,7 +118,8 @@ static void read_file(struct visit *visit, int folder, const struct process *pro
     char name[16];
 
     snprintf(name, sizeof name, "%u", process->inner_pid);
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !is_its_own(&status, process))
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !is_its_own(&status, process) ||
+        (published->under && !process_is_under(process, published->under)))
         return;
     visit->found++;
     if (!visit->fn)
@@ -65,18 +133,15 @@ static void read_file(struct visit *visit, int folder, const struct process *pro
                           process->pid, process->uid, published->directory);
     if (fd < 0)
         return;
-    if (fstat(fd, &status) == 0 && is_its_own(&status, process) && (size_t)status.st_size <= published->most_bytes) {
-        char *bytes = metric_buffer_reserve(&published->contents, status.st_size);
-        ssize_t length = pread(fd, bytes, status.st_size, 0);
-
-        if (length > 0)
-            visit->fn(visit->batch, process, (struct metric_span){bytes, length});
-    }
-    close(fd);
+    metric_buffer_clear(&published->contents);
+    if (read_contents(published, fd, process, &published->contents))
+        visit->fn(visit->batch, process, (struct metric_span){published->contents.bytes, published->contents.length});
+    hold_or_close(published, fd, process);
 }
 
 static void read_user(struct visit *visit, DIR *folder)
 {
+    struct published *published = visit->published;
     const struct dirent *entry;
     struct process process;
 
@@ -87,9 +152,12 @@ static void read_user(struct visit *visit, DIR *folder)
     }
     for (int i = 0; i < MOST_FILES && (entry = readdir(folder)); i++) {
         uint32_t pid = pid_of(entry->d_name);
+        bool lives = pid && process_read(pid, &process);
 
-        if (pid && process_read(pid, &process) && process.inner_pid == pid)
+        if (lives && process.inner_pid == pid)
             read_file(visit, dirfd(folder), &process);
+        else if (pid && !lives && published->ended && published->left_behind && !published->under)
+            collect(published, dirfd(folder), entry->d_name, pid);
     }
 }
 
@@ -161,10 +229,17 @@ void published_each(struct published *published, struct metric_batch *batch, pub
         path_within(path, visit.pid, published);
         read_directory(&visit, path);
     }
+    read_endings(&visit);
 }
 
 void published_free(struct published *published)
 {
+    for (size_t i = 0; i < published->endings.count; i++) {
+        if (published->endings.items[i].fd >= 0)
+            close(published->endings.items[i].fd);
+        metric_buffer_free(&published->endings.items[i].contents);
+    }
+    free(published->endings.items);
     free(published->contained.items);
     metric_buffer_free(&published->contents);
 }

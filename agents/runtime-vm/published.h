@@ -7,12 +7,23 @@
 
 #include "process.h"
 
+struct ending {
+    struct process process;
+    int fd; /* while it lives */
+    int reads;
+    struct metric_buffer contents;
+};
+
 struct published {
     const char *directory;
     const char *prefix;
     size_t most_bytes; /* of one file */
     bool containers;   /* also looks at the directory as processes with other mounts see it */
+    uint64_t under;    /* if not 0, only this process and its descendants count */
+    bool ended;        /* also gives the last figures of those that have just ended */
+    bool left_behind;  /* such a process leaves its file; else that is held open, since the process removes it */
 
+    METRIC_VECTOR(struct ending) endings;
     METRIC_VECTOR(uint32_t) contained; /* the pids that were found that way */
     int64_t search_at;
     struct metric_buffer contents;
@@ -20,7 +31,9 @@ struct published {
 
 /* For a struct that starts with a struct published. */
 #define PUBLISHED_SETTINGS                                                                                             \
-    {"directory", METRIC_SET_PATH, offsetof(struct published, directory)},                                             \
+    {"under", METRIC_SET_NUMBER, offsetof(struct published, under), .least = 1, .most = INT32_MAX},                    \
+        {"ended", METRIC_SET_BOOL, offsetof(struct published, ended)},                                                 \
+        {"directory", METRIC_SET_PATH, offsetof(struct published, directory)},                                         \
     {                                                                                                                  \
         "containers", METRIC_SET_BOOL, offsetof(struct published, containers)                                          \
     }

@@ -16,7 +16,7 @@ static const struct metric_indom collectors = {"jvm.collector", "Garbage collect
 static const struct metric_indom spaces = {"jvm.space", "Memory spaces, as PID/NAME"};
 
 /* How a row's key leads to its counters. */
-enum { ONE, WITH_SHARED, OF_COLLECTORS, OF_HEAP, LAST_PAUSE, UPTIME };
+enum { ONE, WITH_SHARED, OF_COLLECTORS, OF_HEAP, LAST_PAUSE, UPTIME, RUNNING };
 
 #define JVM(key, ...) {&source, key, __VA_ARGS__}, &jvms
 #define COLLECTOR(key, ...) {&source, key, __VA_ARGS__}, &collectors
@@ -26,6 +26,7 @@ enum { ONE, WITH_SHARED, OF_COLLECTORS, OF_HEAP, LAST_PAUSE, UPTIME };
 static const struct metric_def rows[] = {
     {"jvm.version",              METRIC_STRING, METRIC_DISCRETE, "none",     "The JVM's version of Java", JVM("java.property.java.version", ONE)},
     {"jvm.uptime",               METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the JVM's process started", JVM("", UPTIME)},
+    {"jvm.running",              METRIC_U32,    METRIC_INSTANT,  "none",     "1, or 0 with the last figures of a JVM that has ended\nThose are given only with the setting `ended`.", JVM("", RUNNING)},
     {"jvm.gc.count",             METRIC_U64,    METRIC_COUNTER,  "count",    "Pauses for garbage collection, by all collectors", JVM("invocations", OF_COLLECTORS)},
     {"jvm.gc.time",              METRIC_U64,    METRIC_COUNTER,  "microsec", "Time in pauses for garbage collection, by all collectors", JVM("time", OF_COLLECTORS)},
     {"jvm.gc.cause",             METRIC_STRING, METRIC_INSTANT,  "none",     "What set off the latest collection", JVM("sun.gc.lastCause", ONE)},
@@ -108,6 +109,9 @@ static void fill_whole(const struct jvm *jvm, struct metric_slot *slot, struct m
     case UPTIME:
         metric_slot_double(slot, member, age_in_seconds(jvm->process));
         return;
+    case RUNNING:
+        sum = !jvm->process->ended;
+        break;
     default:
         break;
     }
@@ -175,6 +179,8 @@ static bool is_live(struct state *state, const struct jvm *jvm)
 {
     const struct process *process = jvm->process;
 
+    if (process->ended)
+        return true;
     for (size_t i = 0; i < state->known.count; i++)
         if (state->known.items[i].pid == process->pid && state->known.items[i].start == process->start)
             return true;

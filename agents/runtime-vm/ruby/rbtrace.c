@@ -82,29 +82,29 @@ static void drop_others(struct rbtrace *rbtrace)
 }
 
 /* True while its answer is still to come. */
-static bool advance(struct rbtrace_session *session, bool objects)
+static bool advance(struct rbtrace_session *session, const struct rbtrace_question *question)
 {
     if (session->socket < 0)
         return false;
-    int rc = session->asked ? 0 : rbtrace_session_ask(session, objects);
+    int rc = session->asked ? 0 : rbtrace_session_ask(session, question);
     if (rc == METRIC_EAGAIN || (rc == 0 && !rbtrace_session_listen(session)))
         return true;
     rbtrace_session_close(session);
     return false;
 }
 
-static void begin(struct rbtrace_session *session, bool objects)
+static void begin(struct rbtrace_session *session, const struct rbtrace_question *question)
 {
-    if (advance(session, objects)) {
+    if (advance(session, question)) {
         rbtrace_session_nudge(session);
         return;
     }
     session->problem.code = 0;
     if (rbtrace_session_open(session) == 0)
-        advance(session, objects);
+        advance(session, question);
 }
 
-static void wait_for_answers(struct rbtrace *rbtrace, bool objects, int64_t deadline)
+static void wait_for_answers(struct rbtrace *rbtrace, const struct rbtrace_question *question, int64_t deadline)
 {
     for (int pause = 1; metric_time_monotonic() < deadline; pause += pause < 50 ? pause : 0) {
         struct pollfd waiting[MOST_PROCESSES];
@@ -113,7 +113,7 @@ static void wait_for_answers(struct rbtrace *rbtrace, bool objects, int64_t dead
         for (size_t i = 0; i < rbtrace->sessions.count; i++) {
             struct rbtrace_session *session = &rbtrace->sessions.items[i];
 
-            if ((!session->overdue || pause <= GRACE) && advance(session, objects))
+            if ((!session->overdue || pause <= GRACE) && advance(session, question))
                 waiting[count++] = (struct pollfd){session->socket, POLLIN};
         }
         if (count == 0)
@@ -122,7 +122,8 @@ static void wait_for_answers(struct rbtrace *rbtrace, bool objects, int64_t dead
     }
 }
 
-int rbtrace_sample(struct rbtrace *rbtrace, bool objects, int64_t deadline, struct metric_error *err)
+int rbtrace_sample(struct rbtrace *rbtrace, const struct rbtrace_question *question, int64_t deadline,
+                   struct metric_error *err)
 {
     uint64_t pid;
     int rc = find_pid(rbtrace, &pid, err);
@@ -133,8 +134,8 @@ int rbtrace_sample(struct rbtrace *rbtrace, bool objects, int64_t deadline, stru
         keep_workers(rbtrace, pid);
     drop_others(rbtrace);
     for (size_t i = 0; i < rbtrace->sessions.count; i++)
-        begin(&rbtrace->sessions.items[i], objects);
-    wait_for_answers(rbtrace, objects, deadline);
+        begin(&rbtrace->sessions.items[i], question);
+    wait_for_answers(rbtrace, question, deadline);
     for (size_t i = 0; i < rbtrace->sessions.count; i++) {
         struct rbtrace_session *session = &rbtrace->sessions.items[i];
 
@@ -149,4 +150,5 @@ void rbtrace_free(struct rbtrace *rbtrace)
 {
     drop_others(rbtrace);
     free(rbtrace->sessions.items);
+    free(rbtrace->library);
 }

@@ -1,14 +1,19 @@
 /* The metrics of Ruby processes. The probe and rbtrace both give words, in pairs of key and value. */
 #include "ruby.h"
 
+#include "model/install.h"
+
 #include <limits.h>
 #include <stdlib.h>
 
-enum { MOST_RBTRACES = 256, MOST_TYPES = 64 };
+enum { MOST_RBTRACES = 256, MOST_TYPES = 64, MOST_FOLDER = 190 };
 
 static const struct metric_source source;
 static const struct metric_indom processes = {"ruby", "Ruby processes, as PID PROGRAM"};
 static const struct metric_indom types = {"ruby.type", "Types of object, as PID/TYPE"};
+static const struct metric_indom stats = {"ruby.stat", "Keys of GC.stat, as PID/KEY"};
+static const struct metric_indom results = {"ruby.result", "Keys of what expressions gave, as PID/NAME/KEY"};
+static const struct metric_indom expressions = {"ruby.expression", "Expressions, as PID/NAME"};
 static const struct metric_indom targets = {"ruby.rbtrace", "Entries under rbtrace in the configuration"};
 
 /* Keys are those of GC.stat. One that starts with a space is none that a process can give. */
@@ -18,6 +23,11 @@ static const struct metric_indom targets = {"ruby.rbtrace", "Entries under rbtra
 static const struct metric_def rows[] = {
     {"ruby.version",               METRIC_STRING, METRIC_DISCRETE, "none",     "The process's version of Ruby", STAT("version")},
     {"ruby.sample.age",            METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the process's figures were taken\nThe probe takes them after each collection. So the counts of collections are current whatever their age, but those of objects and slots are not.", STAT("sampled")},
+    {"ruby.running",               METRIC_U32,    METRIC_INSTANT,  "none",     "1, or 0 with the last figures of a process that has ended\nThose are given only with the setting `ended`.", STAT(" running")},
+    {"ruby.own.collections",       METRIC_U64,    METRIC_COUNTER,  "count",    "Garbage collections since the process loaded the probe, or was forked\nUnlike ruby.gc.count, these can be added up over a parent and its workers.", STAT("own.count")},
+    {"ruby.own.gc_time",           METRIC_U64,    METRIC_COUNTER,  "millisec", "CPU time that those collections took (from Ruby 3.1)", STAT("own.time")},
+    {"ruby.own.allocations",       METRIC_U64,    METRIC_COUNTER,  "count",    "Objects made since then, other than by the probe", STAT("own.objects")},
+    {"ruby.gc.stat",               METRIC_U64,    METRIC_INSTANT,  "none",     "All of GC.stat, with the keys and units of the process's own Ruby", {&source, " stat"}, &stats, METRIC_COSTLY},
     {"ruby.gc.count",              METRIC_U64,    METRIC_COUNTER,  "count",    "Garbage collections, minor and major\nA forked process starts with its parent's counts.", STAT("count")},
     {"ruby.gc.minor",              METRIC_U64,    METRIC_COUNTER,  "count",    "Collections of young objects", STAT("minor_gc_count")},
     {"ruby.gc.major",              METRIC_U64,    METRIC_COUNTER,  "count",    "Collections of all objects", STAT("major_gc_count")},
@@ -45,6 +55,12 @@ static const struct metric_def rows[] = {
     {"ruby.malloc.old_increase",   METRIC_U64,    METRIC_INSTANT,  "byte",     "The same growth, since the latest major collection", STAT("oldmalloc_increase_bytes")},
     {"ruby.malloc.old_limit",      METRIC_U64,    METRIC_INSTANT,  "byte",     "The growth that sets off a major collection", STAT("oldmalloc_increase_bytes_limit")},
     {"ruby.objectspace.count",     METRIC_U64,    METRIC_INSTANT,  "count",    "Objects of each type, by ObjectSpace.count_objects\nThat walks the heap, so the probe does it only with METRICD_RUBY_OBJECTS=1.", {&source, "T_"}, &types, METRIC_COSTLY},
+    {"ruby.objectspace.total",     METRIC_U64,    METRIC_INSTANT,  "count",    "Slots in the heap when the objects were counted", STAT("TOTAL"), METRIC_COSTLY},
+    {"ruby.objectspace.free",      METRIC_U64,    METRIC_INSTANT,  "count",    "Those of them that were empty", STAT("FREE"), METRIC_COSTLY},
+    {"ruby.expression.number",     METRIC_DOUBLE, METRIC_INSTANT,  "none",     "The numbers in the hash that one of your expressions gave", {&source, " number"}, &results, METRIC_COSTLY},
+    {"ruby.expression.text",       METRIC_STRING, METRIC_INSTANT,  "none",     "Its other values, as text", {&source, " text"}, &results, METRIC_COSTLY | METRIC_OWNER_ONLY},
+    {"ruby.expression.error",      METRIC_STRING, METRIC_INSTANT,  "none",     "What an expression raised", {&source, " raised"}, &expressions, METRIC_COSTLY | METRIC_OWNER_ONLY},
+    {"ruby.expression.age",        METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the expressions were evaluated", STAT("expressions.sampled"), METRIC_COSTLY},
     {"ruby.objectspace.age",       METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the objects were counted", STAT("objects_sampled"), METRIC_COSTLY},
     {"ruby.rbtrace.up",            METRIC_U32,    METRIC_INSTANT,  "none",     "1 if the process, and any workers, answered through rbtrace; else 0", {&source, " up"}, &targets},
     {"ruby.rbtrace.error",         METRIC_STRING, METRIC_INSTANT,  "none",     "Why one did not; empty if all did", {&source, " error"}, &targets},
@@ -85,16 +101,72 @@ static void fill_value(struct metric_slot *slot, struct metric_member *member, s
         metric_slot_double(slot, member, (double)(now - number) / METRIC_SECOND);
 }
 
+static int hex_digit(char digit)
+{
+    return digit >= '0' && digit <= '9' ? digit - '0' : digit >= 'A' && digit <= 'F' ? digit - 'A' + 10 : -1;
+}
+
+/* Undoes the %XX of metricd_expressions.rb, as far as there is room. */
+static struct metric_span unescape(struct metric_span word, char *room, size_t size)
+{
+    size_t length = 0;
+
+    for (size_t i = 0; i < word.length && length < size; i++) {
+        int high = word.start[i] == '%' && i + 2 < word.length ? hex_digit(word.start[i + 1]) : -1;
+        int low = high >= 0 ? hex_digit(word.start[i + 2]) : -1;
+
+        room[length++] = (char)(low >= 0 ? high << 4 | low : word.start[i]);
+        i += low >= 0 ? 2 : 0;
+    }
+    return (struct metric_span){room, length};
+}
+
+static void fill_result(struct metric_batch *batch, const struct process *process, struct metric_span key,
+                        struct metric_span value)
+{
+    char key_room[256], text_room[256];
+    bool raised = metric_span_skip(&value, "!"), is_text = raised || metric_span_skip(&value, "=");
+    struct metric_slot *slot = slot_of(batch, raised ? " raised" : is_text ? " text" : " number");
+    double number;
+
+    if (!slot)
+        return;
+    key.length -= raised;
+    struct metric_member *member =
+        process_part(process, batch, slot->def->indom, unescape(key, key_room, sizeof key_room));
+    if (is_text)
+        metric_slot_string(slot, member, unescape(value, text_room, sizeof text_room));
+    else if (metric_span_double(value, &number))
+        metric_slot_double(slot, member, number);
+}
+
+static bool is_of_gc_stat(struct metric_span key)
+{
+    static const char *const others[] = {"start", "sampled", "version", "program", "probed", "objects_sampled"};
+
+    for (size_t i = 0; i < METRIC_COUNT(others); i++)
+        if (metric_span_is(key, others[i]))
+            return false;
+    return key.start[0] >= 'a' && key.start[0] <= 'z' && !memchr(key.start, '.', key.length);
+}
+
 static void fill(struct metric_batch *batch, const struct process *process, struct metric_span words)
 {
     struct metric_member *member =
         process_member(process, batch, &processes, process_title(value_of(words, "program")));
-    struct metric_slot *by_type = slot_of(batch, "T_");
+    struct metric_slot *by_type = slot_of(batch, "T_"), *stat = slot_of(batch, " stat");
     int type_count = 0;
 
+    metric_slot_u64(slot_of(batch, " running"), member, !process->ended);
     for (struct metric_span key; (key = next_word(&words)).length;) {
         struct metric_span value = next_word(&words);
 
+        if (memchr(key.start, '/', key.length)) {
+            fill_result(batch, process, key, value);
+            continue;
+        }
+        if (stat && is_of_gc_stat(key))
+            fill_value(stat, process_part(process, batch, &stats, key), value);
         if (!metric_span_skip(&key, "T_"))
             fill_value(metric_batch_find(batch, key), member, value);
         else if (by_type && type_count++ < MOST_TYPES)
@@ -106,11 +178,11 @@ static void fill(struct metric_batch *batch, const struct process *process, stru
 
 static void read_file(struct metric_batch *batch, const struct process *process, struct metric_span words)
 {
-    uint64_t start;
+    struct process writer = *process;
 
     /* Or else it was left by an earlier process with that pid. */
-    if (metric_span_u64(value_of(words, "start"), &start) && start == process->start)
-        fill(batch, process, words);
+    if (metric_span_u64(value_of(words, "start"), &writer.start) && (process->ended || writer.start == process->start))
+        fill(batch, &writer, words);
 }
 
 static void report_health(struct metric_batch *batch, const struct rbtrace *rbtrace, const struct metric_error *err)
@@ -125,11 +197,14 @@ static void report_health(struct metric_batch *batch, const struct rbtrace *rbtr
 
 static void read_rbtrace(struct metric_batch *batch, struct rbtrace *rbtrace)
 {
-    bool objects = slot_of(batch, "T_") || slot_of(batch, "objects_sampled");
+    bool evaluates = metric_batch_wants(batch, &results) || metric_batch_wants(batch, &expressions);
+    struct rbtrace_question question = {slot_of(batch, "T_") || slot_of(batch, "TOTAL") || slot_of(batch, "FREE") ||
+                                            slot_of(batch, "objects_sampled"),
+                                        rbtrace->library, evaluates ? rbtrace->expressions : NULL};
     int64_t now = metric_time_monotonic();
     struct metric_error err = {0};
 
-    rbtrace_sample(rbtrace, objects, now + metric_agent_timeout(metric_batch_agent(batch)) / 2, &err);
+    rbtrace_sample(rbtrace, &question, now + metric_agent_timeout(metric_batch_agent(batch)) / 2, &err);
     for (size_t i = 0; i < rbtrace->sessions.count; i++) {
         struct rbtrace_session *session = &rbtrace->sessions.items[i];
 
@@ -140,6 +215,13 @@ static void read_rbtrace(struct metric_batch *batch, struct rbtrace *rbtrace)
         struct metric_span words = {session->answer.bytes, session->answer.length};
         if (metric_span_is(value_of(words, "probed"), "false"))
             fill(batch, &session->process, words);
+        else /* its probe gives the rest */
+            for (struct metric_span key; (key = next_word(&words)).length;) {
+                struct metric_span value = next_word(&words);
+
+                if (memchr(key.start, '/', key.length))
+                    fill_result(batch, &session->process, key, value);
+            }
     }
     report_health(batch, rbtrace, &err);
 }
@@ -156,6 +238,15 @@ static void read_target(struct metric_batch *batch)
 
 static const struct metric_source source = {.read = read_target, .flags = METRIC_PER_TARGET};
 
+/* A path goes between single quotes, in a command of 256 bytes. */
+static int check_quotable(const char *path, const struct metric_node *entry, struct metric_error *err)
+{
+    if (strlen(path) <= MOST_FOLDER && !strpbrk(path, "'\\"))
+        return 0;
+    return metric_node_fail(entry, err, "rbtrace cannot be sent %s: the limit is %d bytes, with no ' or \\", path,
+                            MOST_FOLDER);
+}
+
 static int configure_rbtrace(struct rbtrace *rbtrace, const struct metric_node *entry, struct metric_error *err)
 {
     static const struct metric_setting keys[] = {
@@ -163,6 +254,7 @@ static int configure_rbtrace(struct rbtrace *rbtrace, const struct metric_node *
         {"pid", METRIC_SET_NUMBER, offsetof(struct rbtrace, pid), .least = 1, .most = INT_MAX},
         {"pid_file", METRIC_SET_PATH, offsetof(struct rbtrace, pid_file)},
         {"workers", METRIC_SET_BOOL, offsetof(struct rbtrace, workers)},
+        {"expressions", METRIC_SET_PATH, offsetof(struct rbtrace, expressions)},
         {0},
     };
 
@@ -172,7 +264,11 @@ static int configure_rbtrace(struct rbtrace *rbtrace, const struct metric_node *
         return metric_node_fail(entry, err, "an entry under rbtrace needs either \"pid\" or \"pid_file\"");
     if (!rbtrace->name)
         rbtrace->name = rbtrace->pid_file ? rbtrace->pid_file : metric_node_get(entry, "pid")->text;
-    return 0;
+    if (!rbtrace->expressions)
+        return 0;
+    rbtrace->library = metric_install_path("ruby/metricd_expressions.rb");
+    return check_quotable(rbtrace->library, entry, err) < 0 ? err->code
+                                                            : check_quotable(rbtrace->expressions, entry, err);
 }
 
 int ruby_configure(struct ruby *ruby, struct metric_agent *agent, const struct metric_node *config,
@@ -181,7 +277,7 @@ int ruby_configure(struct ruby *ruby, struct metric_agent *agent, const struct m
     static const struct metric_setting keys[] = {
         PUBLISHED_SETTINGS, {"rbtrace", METRIC_SET_LIST, offsetof(struct ruby, rbtrace)}, {0}};
 
-    ruby->files = (struct published){"/dev/shm", "metricd-ruby-", 16384, .containers = true};
+    ruby->files = (struct published){"/dev/shm", "metricd-ruby-", 16384, .containers = true, .left_behind = true};
     if (config && metric_node_bind(config, keys, ruby, err) < 0)
         return err->code;
     if (ruby->rbtrace.count > MOST_RBTRACES)

@@ -23,6 +23,8 @@ struct rbtrace {
     const char *pid_file;
     bool workers;
     const char *name;
+    const char *expressions; /* a folder, or NULL */
+    char *library;           /* the file that evaluates them */
     METRIC_VECTOR(struct rbtrace_session) sessions;
 };
 
@@ -30,6 +32,12 @@ struct rbtrace {
 struct ruby_target {
     struct published *files;
     struct rbtrace rbtrace;
+};
+
+/* What is asked besides GC.stat. */
+struct rbtrace_question {
+    bool objects;
+    const char *library, *expressions; /* as in struct rbtrace */
 };
 
 /* A question to one process. It stays open, and no other is sent, until it is answered or the process is gone. */
@@ -44,13 +52,14 @@ struct rbtrace_session {
 
 /* Asks each of its processes for GC.stat, and waits until the deadline for those that are not overdue. On failure it
  * has no sessions. */
-int rbtrace_sample(struct rbtrace *rbtrace, bool objects, int64_t deadline, struct metric_error *err);
+int rbtrace_sample(struct rbtrace *rbtrace, const struct rbtrace_question *question, int64_t deadline,
+                   struct metric_error *err);
 void rbtrace_free(struct rbtrace *rbtrace);
 
 /* These fill the session's `problem` if they fail. Asking and listening do not wait. */
 int rbtrace_session_open(struct rbtrace_session *session);
 /* METRIC_EAGAIN means that the process has yet to make its queue. */
-int rbtrace_session_ask(struct rbtrace_session *session, bool objects);
+int rbtrace_session_ask(struct rbtrace_session *session, const struct rbtrace_question *question);
 /* Has the process look at its queue. */
 int rbtrace_session_nudge(struct rbtrace_session *session);
 /* Takes in what has come. True once the process has answered and detached. */

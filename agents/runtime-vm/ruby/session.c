@@ -112,7 +112,17 @@ int rbtrace_session_nudge(struct rbtrace_session *session)
     return metric_fail_errno(&session->problem, "signal it");
 }
 
-int rbtrace_session_ask(struct rbtrace_session *session, bool objects)
+/* `require` takes a lock, which is forbidden where rbtrace evaluates. */
+static int send_expressions(int queue, uint16_t tag, const struct rbtrace_question *question)
+{
+    char load[COMMAND_SIZE - 16], report[COMMAND_SIZE - 16];
+
+    snprintf(load, sizeof load, "load '%s' unless defined?(MetricdExpressions)", question->library);
+    snprintf(report, sizeof report, "'%u '+MetricdExpressions.report('%s')", tag, question->expressions);
+    return send_command(queue, "eval", load, 0) < 0 ? -1 : send_command(queue, "eval", report, 0);
+}
+
+int rbtrace_session_ask(struct rbtrace_session *session, const struct rbtrace_question *question)
 {
     struct msqid_ds status;
     char code[COMMAND_SIZE - 16];
@@ -131,9 +141,10 @@ int rbtrace_session_ask(struct rbtrace_session *session, bool objects)
     snprintf(code, sizeof code,
              "t=Process.clock_gettime(1,:nanosecond);[%u,:sampled,t,:probed,!!defined?(MetricdProbe),"
              ":version,RUBY_VERSION,:program,$0[/\\S+/]||0,*GC.stat%s].join(' ')",
-             ++session->tag, objects ? ",:objects_sampled,t,*ObjectSpace.count_objects" : "");
-    /* All three at once: it detaches even if we are killed. */
+             ++session->tag, question->objects ? ",:objects_sampled,t,*ObjectSpace.count_objects" : "");
+    /* All at once: it detaches even if we are killed. */
     if (send_command(queue, "attach", NULL, getpid()) < 0 || send_command(queue, "eval", code, 0) < 0 ||
+        (question->expressions && send_expressions(queue, session->tag, question) < 0) ||
         send_command(queue, "detach", NULL, 0) < 0)
         return metric_fail_errno(&session->problem, "write to its rbtrace queue");
     session->asked = true;
@@ -163,8 +174,10 @@ static void take_answer(struct rbtrace_session *session, struct metric_span text
     if (!metric_span_skip(&text, "\"") || !metric_span_u64(metric_span_word(&text, " "), &tag) || tag != session->tag ||
         text.length == 0)
         return;
-    metric_buffer_clear(&session->answer);
-    metric_buffer_add(&session->answer, text.start, text.length - 1);
+    if (!session->answered) /* else this is its second part */
+        metric_buffer_clear(&session->answer);
+    if (session->answer.length < MOST_ANSWER)
+        metric_buffer_add(&session->answer, text.start, text.length - 1);
     session->answered = true;
 }
 
