@@ -1,8 +1,10 @@
 """The manual's walk-through, with its own files: ejabberd under tsung's load, recorded and replayed."""
 
+import re
 import shutil
 import subprocess
 
+from rig.pmtap import tap
 from rig.programs import PATIENCE, ROOT, free_port, json_lines, run, wait_for
 from rig.targets import Target
 
@@ -46,3 +48,8 @@ def test_ejabberd_sessions_rise_and_fall_in_the_replay(folder, watch, request):
     assert {values["chat/idle.test"] for values in by_host} == {0}
     assert replay("ejabberd.host.users")[-1] == {"chat/chat.test": 200, "chat/idle.test": 0}
     assert replay("erlang.tier.calls")[-1]["chat/roster"] >= 40
+
+    epmd_port = re.search(r"epmd_port: (\d+)", (example / "metricd.yaml").read_text()).group(1)
+    results, _ = tap(folder / "run", "--node", "chat@localhost", "--cookie-file", example / ".erlang.cookie", "-s", 1,
+                     env={"ERL_EPMD_PORT": epmd_port})
+    assert (results.last("ejabberd")["sessions"], results.last("ejabberd")["host_users[chat.test]"]) == (0, 200)

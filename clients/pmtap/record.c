@@ -1,0 +1,272 @@
+/* One run: from the first sample to the last. */
+#include "command.h"
+#include "output.h"
+
+#include <errno.h>
+#include <metric/archive.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The archive outlives a killed pmtap without a sync, and waiting for a busy disk would distort the run's time. */
+static const struct metric_writer_options archive_options = {METRIC_WRITER_NEW, .sync_period = 3600 * METRIC_SECOND};
+
+struct run {
+    struct request *request;
+    struct signals *signals;
+    const char *folder;
+    struct command command;
+
+    struct metric_context *context;
+    struct metric_query query;
+    struct metric_stream *stream;
+    struct metric_writer *writer;
+    struct output *output;
+    struct lines lines;
+    struct totals totals;
+
+    int64_t began, ended; /* monotonic */
+    long samples;
+    bool target_gone;
+    struct metric_error failure; /* the first; recording goes on, since the disk may get room again */
+    struct {
+        char *problem;
+        bool told, has_lines;
+    } taps[MOST_TAPS];
+};
+
+static void note_failure(struct run *run, const struct metric_error *err)
+{
+    if (run->failure.code)
+        return;
+    run->failure = *err;
+    cli_note(&run->request->cli, "%s", err->text);
+}
+
+static void tell_problem(struct run *run, size_t position)
+{
+    const char *problem = run->taps[position].problem, *watch = "watch target: ";
+
+    if (!problem || run->taps[position].told)
+        return;
+    cli_note(&run->request->cli, "tap %s: %s", run->request->taps.items[position].name,
+             problem + (strncmp(problem, watch, strlen(watch)) == 0 ? strlen(watch) : 0));
+    run->taps[position].told = true;
+}
+
+/* A command's own output is not broken into: its taps' problems wait until it has ended. */
+static void keep_problems(struct run *run)
+{
+    for (size_t i = 0; i < run->lines.lines.count; i++)
+        run->taps[run->lines.lines.items[i].tap].has_lines = true;
+    for (size_t i = 0; i < run->request->taps.count; i++) {
+        if (!run->lines.problems[i] || run->target_gone)
+            continue;
+        free(run->taps[i].problem);
+        run->taps[i].problem = metric_strdup(run->lines.problems[i]);
+        if (!run->request->command)
+            tell_problem(run, i);
+    }
+}
+
+/* An expression may well fail at first, before the program has defined what it uses. */
+static void tell_last_problems(struct run *run)
+{
+    for (size_t i = 0; i < run->request->taps.count; i++) {
+        const struct tap *tap = &run->request->taps.items[i];
+
+        if (!run->taps[i].has_lines || (!tap->expression && !(tap->subject & (OF_NODE | OF_MNESIA))))
+            tell_problem(run, i);
+        if (tap->named && !run->taps[i].has_lines && !run->taps[i].problem)
+            cli_note(&run->request->cli, "tap %s had no values%s", tap->name,
+                     tap->subject == OF_RUBY ? ": no Ruby was started, or it was not given RUBYOPT" : "");
+    }
+}
+
+static void take_sample(struct run *run, struct metric_sample *sample)
+{
+    const struct metric_result *living = run->request->pid ? metric_sample_find(sample, "tap.processes.count") : NULL;
+    struct metric_error err;
+
+    if (run->samples++ == 0)
+        run->began = sample->monotonic;
+    if (metric_writer_add(run->writer, metric_context_about(run->context), sample, &err) < 0)
+        note_failure(run, &err);
+    if (!sample->error) {
+        run->target_gone |= living && living->count && living->values[0].datum.u == 0;
+        lines_make(&run->lines, sample, sample->monotonic > run->began ? sample->monotonic - run->began : 0,
+                   &run->totals);
+        totals_add(&run->totals, sample);
+        keep_problems(run);
+        if (output_add(run->output, &run->lines, &err) < 0)
+            note_failure(run, &err);
+    }
+    if (!run->request->command)
+        run->ended = sample->monotonic;
+    metric_sample_unref(sample);
+}
+
+static bool has_enough(const struct run *run)
+{
+    return run->target_gone || (run->request->samples && run->samples >= run->request->samples);
+}
+
+static void take_samples(struct run *run)
+{
+    struct metric_sample *sample;
+    struct metric_error err;
+    int rc = 0;
+
+    while (!has_enough(run) && (rc = metric_stream_next(run->stream, &sample, &err)) == 0)
+        take_sample(run, sample);
+    if (rc < 0 && rc != METRIC_EAGAIN)
+        note_failure(run, &err);
+}
+
+static int check_names(struct run *run, struct metric_error *err)
+{
+    const struct taps *taps = &run->request->taps;
+    struct metric_catalog *catalog;
+
+    if (metric_context_describe(run->context, &run->query, &catalog, err) < 0)
+        return err->code;
+    int rc = 0;
+    for (size_t i = 0; i < catalog->count && rc == 0; i++)
+        for (const struct tap *tap = taps->items; tap < taps->items + taps->count && rc == 0; tap++) {
+            if (catalog->descs[i].type != METRIC_NO_TYPE || strcmp(catalog->descs[i].name, tap->name) != 0)
+                continue;
+            const char *ready = taps_suggest(tap->name);
+            rc = ready ? metric_fail(err, METRIC_ENAME, "unknown tap %s; did you mean %s?", tap->name, ready)
+                       : (cli_unknown_metric(run->context, tap->name, err), metric_wrap(err, "--tap"));
+        }
+    metric_catalog_unref(catalog);
+    return rc;
+}
+
+static int begin(struct run *run, const char *scratch, struct outcome *outcome, struct metric_error *err)
+{
+    struct request *request = run->request;
+    const char *more[MOST_TOTAL_METRICS];
+
+    totals_metrics(request, more);
+    run->query = taps_query(&request->taps, more, &request->cli.arena);
+    if (request->command && command_prepare(&run->command, request->command, run->signals, err) < 0)
+        return err->code;
+    outcome->started = metric_time_now();
+    if (agents_open(&run->context, request, request->command ? run->command.pid : (pid_t)request->pid, scratch, err) <
+            0 ||
+        check_names(run, err) < 0 || metric_writer_open(&run->writer, run->folder, &archive_options, err) < 0 ||
+        outcome_write(outcome, request, run->folder, err) < 0 ||
+        metric_stream_open(&run->stream, run->context, &run->query,
+                           &(struct metric_window){.interval = request->cli.window.interval}, err) < 0)
+        return err->code;
+    run->output = output_new(request, run->folder);
+    for (take_samples(run); run->samples == 0 && !run->failure.code; take_samples(run))
+        metric_context_wait(&run->context, 1, -1, METRIC_NEVER);
+    return 0;
+}
+
+static void follow_command(struct run *run)
+{
+    for (bool ended = false; !ended; take_samples(run)) {
+        if (!metric_context_wait(&run->context, 1, run->signals->fd, METRIC_NEVER))
+            continue;
+        signals_take(run->signals, run->command.pid);
+        ended = command_has_ended(&run->command);
+        run->ended = metric_time_monotonic();
+    }
+}
+
+/* A kernel without pidfd_open leaves it to the next sample to find the process gone. */
+static void follow_running(struct run *run)
+{
+    const struct request *request = run->request;
+    int64_t end = request->duration ? run->began + request->duration : METRIC_NEVER;
+    int events = epoll_create1(EPOLL_CLOEXEC),
+        process = request->pid ? (int)syscall(SYS_pidfd_open, request->pid, 0) : -1;
+    struct epoll_event event;
+
+    epoll_ctl(events, EPOLL_CTL_ADD, run->signals->fd, &(struct epoll_event){EPOLLIN, {.fd = run->signals->fd}});
+    epoll_ctl(events, EPOLL_CTL_ADD, process, &(struct epoll_event){EPOLLIN, {.fd = process}});
+    for (bool ended = false; !ended && !has_enough(run) && metric_time_monotonic() < end; take_samples(run)) {
+        if (!metric_context_wait(&run->context, 1, events, end) || epoll_wait(events, &event, 1, 0) < 1)
+            continue;
+        signals_take(run->signals, 0);
+        ended = run->signals->stop || event.data.fd == process;
+    }
+    if (process >= 0)
+        close(process);
+    close(events);
+}
+
+static void take_last_sample(struct run *run)
+{
+    struct metric_sample *sample;
+    struct metric_error err;
+
+    metric_stream_close(run->stream);
+    run->stream = NULL;
+    if (has_enough(run))
+        return;
+    if (metric_context_fetch(run->context, &run->query, 0, &sample, &err) < 0)
+        note_failure(run, &err);
+    else
+        take_sample(run, sample);
+}
+
+static void finish(struct run *run, struct outcome *outcome)
+{
+    struct metric_error err;
+
+    outcome->finished = true;
+    outcome->figures[ELAPSED] = (double)(run->ended - run->began) / METRIC_SECOND;
+    totals_get(&run->totals, outcome->figures);
+    if (metric_writer_close(run->writer, &err) < 0)
+        note_failure(run, &err);
+    run->writer = NULL;
+    if (outcome_write(outcome, run->request, run->folder, &err) < 0)
+        note_failure(run, &err);
+    tell_last_problems(run);
+    if (!run->request->quiet)
+        outcome_print(outcome, run->request, run->folder);
+}
+
+static void release(struct run *run)
+{
+    struct metric_error ignored;
+
+    metric_stream_close(run->stream);
+    metric_context_close(run->context);
+    metric_writer_close(run->writer, &ignored);
+    output_free(run->output);
+    lines_free(&run->lines);
+    totals_free(&run->totals);
+    for (size_t i = 0; i < MOST_TAPS; i++)
+        free(run->taps[i].problem);
+}
+
+int record_run(struct request *request, struct signals *signals, const char *folder, const char *scratch,
+               struct metric_error *err)
+{
+    struct run run = {request, signals, folder, .lines.request = request, .totals.request = request};
+    struct outcome outcome = {0};
+    int rc = begin(&run, scratch, &outcome, err);
+
+    if (rc == 0 && request->command) {
+        run.began = run.ended = metric_time_monotonic();
+        if (command_release(&run.command, request->command[0], err) < 0)
+            note_failure(&run, err);
+        follow_command(&run);
+    } else if (rc == 0) {
+        follow_running(&run);
+    }
+    if (rc == 0)
+        take_last_sample(&run);
+    if (run.command.pid)
+        outcome.status = command_finish(&run.command, &outcome.signal_number);
+    if (rc == 0)
+        finish(&run, &outcome);
+    release(&run);
+    return rc < 0 ? rc : outcome.status ? outcome.status : run.failure.code != 0;
+}
