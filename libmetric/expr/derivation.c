@@ -69,6 +69,11 @@ bool derivation_applies(const struct metric_context *context, const struct metri
     return false;
 }
 
+bool metric_context_derives(const struct metric_context *context, const char *name)
+{
+    return derivation_applies(context, &(struct metric_query){1, &(struct metric_selector){name}});
+}
+
 void derivation_offer_names(struct metric_context *context, struct metric_suggestion *suggestion)
 {
     struct derivation *derivation = derivation_of(context);

@@ -25,5 +25,7 @@ int metric_derived_add_path(struct metric_derived *derived, const char *path, st
 
 /* Call it before the context's first query. The set must outlive the context. */
 void metric_context_derive(struct metric_context *context, const struct metric_derived *derived);
+/* Whether a name, subtree or glob takes in a derived metric, which an archive must compute record by record. */
+bool metric_context_derives(const struct metric_context *context, const char *name);
 
 #endif

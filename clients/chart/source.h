@@ -1,0 +1,69 @@
+/* The hosts and archives that a program was started with. Once they are open, threads may share them. */
+#ifndef CHART_SOURCE_H
+#define CHART_SOURCE_H
+
+#include "follow.h"
+
+#include "cli.h"
+
+struct source {
+    const char *name; /* no other source has it */
+    struct metric_origin origin;
+    struct followed *live; /* NULL for an archive */
+    const char *archive;   /* the archive itself, or a host's --history, or NULL */
+    const struct metric_derived *derived;
+    bool only_by_name; /* it is there for the plots that name it, and gets no panels of its own */
+};
+
+struct sources {
+    size_t count;
+    struct source *items;
+    struct follower *follower;
+};
+
+/* The row for --history, in a program's table of options. */
+#define SOURCE_HISTORY_OPTION                                                                                          \
+    {                                                                                                                  \
+        0, "history", "ARCHIVE", "a recording of the host before it, for its past", CLI_CALL,                          \
+            .call = sources_take_history                                                                               \
+    }
+int sources_take_history(struct cli *cli, const char *path, struct metric_error *err);
+/* As CLI_CALL, for -t. */
+int sources_take_interval(struct cli *cli, const char *text, struct metric_error *err);
+
+/* After cli_open, whose live contexts it takes over until sources_close. `keep` is how much of their past to keep. */
+int sources_open(struct sources *sources, struct cli *cli, int64_t keep, struct metric_error *err);
+void sources_close(struct sources *sources);
+/* NULL if none has that name. */
+const struct source *sources_find(const struct sources *sources, const char *name);
+
+/* A new context of the caller's own. For a host, this waits for its daemon's answer. */
+int source_connect(const struct source *source, struct metric_context **out, struct metric_error *err);
+/* The same for its archive, as that is now. */
+int source_open_archive(const struct source *source, struct metric_context **out, struct metric_error *err);
+
+struct source_state {
+    struct host_state host; /* an archive is up if it can be read */
+    int64_t first, last;    /* the time for which there may be values; both 0 if there are none */
+    bool growing;           /* it is a host, or a logger is writing it */
+};
+
+struct source_state source_state(const struct source *source);
+
+/* One source, for one job. */
+struct reader {
+    const struct source *source;
+    struct metric_context *archive; /* or NULL */
+    struct source_state state;
+    struct metric_error trouble; /* with a host's history, if its code is set */
+};
+
+void reader_open(struct reader *reader, const struct source *source);
+/* How far apart the query's values are; 0 if that is unknown. */
+int64_t reader_spacing(struct reader *reader, const struct metric_query *query, int64_t from, int64_t to);
+/* `deadline` is monotonic. */
+int reader_fill(struct reader *reader, const struct metric_query *query, struct table *table, int64_t deadline,
+                struct metric_error *err);
+void reader_close(struct reader *reader);
+
+#endif

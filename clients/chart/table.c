@@ -1,0 +1,221 @@
+/* Columns of time, and putting values into them. */
+#include "table.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Records come a moment after their tick, so an interval reaches a little into the next column. */
+enum { SLIVER = 20 };
+
+int64_t round_step(int64_t least)
+{
+    static const int64_t milliseconds[] = {1,       2,       5,       10,       20,       50,      100,
+                                           200,     500,     1000,    2000,     5000,     10000,   15000,
+                                           30000,   60000,   120000,  180000,   300000,   600000,  900000,
+                                           1800000, 3600000, 7200000, 10800000, 21600000, 43200000};
+
+    for (size_t i = 0; i < METRIC_COUNT(milliseconds); i++)
+        if (milliseconds[i] * METRIC_MILLISECOND >= least)
+            return milliseconds[i] * METRIC_MILLISECOND;
+    return metric_time_align(least, 86400 * METRIC_SECOND);
+}
+
+struct grid grid_over(int64_t from, int64_t to, int64_t step)
+{
+    int64_t start = metric_time_align(from, step) - step;
+
+    return (struct grid){start, step, (size_t)((metric_time_align(to, step) - start) / step)};
+}
+
+struct identity identity_of(const struct metric_desc *raw, const struct metric_instance *instance, double *factor)
+{
+    struct identity identity = {raw->name, instance ? instance->name : NULL, 0, metric_units_base(raw->units)};
+
+    identity.restricted = is_restricted(raw, instance);
+    *factor = metric_units_factor(raw->units, identity.units);
+    if (raw->semantics == METRIC_COUNTER && raw->type != METRIC_HISTOGRAM) {
+        identity.share = raw->units.time == 1 && !raw->units.space && !raw->units.count;
+        identity.units.time--;
+        identity.units.time_scale = METRIC_SEC;
+    }
+    return identity;
+}
+
+void identity_key(const struct identity *identity, struct metric_buffer *key)
+{
+    const char head[] = {(char)identity->percentile, (char)identity->units.space, (char)identity->units.time};
+
+    metric_buffer_clear(key);
+    metric_buffer_add(key, head, sizeof head);
+    metric_buffer_add(key, identity->metric, strlen(identity->metric) + 1);
+    if (identity->instance)
+        metric_buffer_add(key, identity->instance, strlen(identity->instance) + 1);
+}
+
+struct series *table_find(struct table *table, const struct identity *identity)
+{
+    struct series *series;
+
+    identity_key(identity, &table->key);
+    HASH_FIND(hh, table->index, table->key.bytes, table->key.length, series);
+    return series;
+}
+
+struct series *table_reach(struct table *table, const struct identity *identity)
+{
+    struct series *series = table_find(table, identity);
+
+    if (table->public_only && identity->restricted) {
+        table_note_absence(table, identity->metric, METRIC_EDENIED, "it is not public");
+        return NULL;
+    }
+    if (series || table->closed)
+        return series;
+    if (table->series.count == MOST_SERIES) {
+        table->full = true;
+        return NULL;
+    }
+    const char *key = metric_arena_copy(&table->arena, table->key.bytes, table->key.length);
+    series = metric_arena_alloc(&table->arena, 1, sizeof *series);
+    series->is = *identity;
+    series->is.metric = metric_arena_strdup(&table->arena, identity->metric);
+    series->is.instance = metric_arena_strdup(&table->arena, identity->instance);
+    HASH_ADD_KEYPTR(hh, table->index, key, table->key.length, series);
+    METRIC_PUSH(table->series, series);
+    return series;
+}
+
+const struct absence *table_absence(const struct table *table, const char *name)
+{
+    for (size_t i = 0; i < table->absences.count; i++)
+        if (strcmp(table->absences.items[i].name, name) == 0)
+            return &table->absences.items[i];
+    return NULL;
+}
+
+void table_note_absence(struct table *table, const char *name, int code, const char *cause)
+{
+    if (!table_absence(table, name))
+        METRIC_PUSH(table->absences, (struct absence){metric_arena_strdup(&table->arena, name),
+                                                      metric_arena_strdup(&table->arena, cause), code});
+}
+
+void table_free(struct table *table)
+{
+    HASH_CLEAR(hh, table->index);
+    free(table->series.items);
+    free(table->absences.items);
+    metric_buffer_free(&table->key);
+    metric_arena_free(&table->arena);
+    *table = (struct table){0};
+}
+
+/* -1 before the grid, and its number of columns after it. */
+static ptrdiff_t column_of(const struct grid *grid, int64_t time)
+{
+    if (time <= grid->start)
+        return -1;
+    uint64_t column = ((uint64_t)time - (uint64_t)grid->start - 1) / (uint64_t)grid->step;
+    return (ptrdiff_t)(column < grid->columns ? column : grid->columns);
+}
+
+static struct cell *cell_at(struct table *table, struct series *series, ptrdiff_t column)
+{
+    size_t columns = table->grid.columns;
+
+    if (column < 0 || (size_t)column >= columns)
+        return NULL;
+    if (!series->cells) {
+        if ((table->full |= table->cells + columns > MOST_CELLS))
+            return NULL;
+        table->cells += columns;
+        series->cells = metric_arena_alloc(&table->arena, columns, sizeof *series->cells);
+        for (size_t i = 0; i < columns; i++)
+            series->cells[i] = (struct cell){.min = INFINITY, .max = -INFINITY};
+    }
+    return &series->cells[column];
+}
+
+struct cell *series_cell(struct table *table, struct series *series, int64_t time)
+{
+    return cell_at(table, series, column_of(&table->grid, time));
+}
+
+void series_add_span(struct table *table, struct series *series, int64_t from, int64_t to, double value, double density)
+{
+    const struct grid *grid = &table->grid;
+    int64_t sliver = (to - from < grid->step ? to - from : grid->step) / SLIVER;
+    ptrdiff_t first = column_of(grid, from + 1), last = column_of(grid, to);
+
+    for (ptrdiff_t column = first < 0 ? 0 : first; column <= last && isfinite(value); column++) {
+        struct cell *cell = cell_at(table, series, column);
+
+        if (!cell)
+            return;
+        int64_t end = grid_time(grid, (size_t)column), begin = end - grid->step;
+        int64_t overlap = (to < end ? to : end) - (from > begin ? from : begin);
+        if (overlap > sliver) {
+            cell_add(cell, value, (double)overlap * density);
+        } else {
+            cell->sum += value * (double)overlap * density;
+            cell->weight += (double)overlap * density;
+        }
+    }
+}
+
+void series_hold(struct table *table, struct series *series, int64_t from, int64_t to, double value)
+{
+    ptrdiff_t end = column_of(&table->grid, to);
+
+    for (ptrdiff_t column = column_of(&table->grid, from) + 1; column < end && isfinite(value); column++) {
+        struct cell *cell = cell_at(table, series, column);
+
+        if (cell)
+            cell_add(cell, value, 1);
+    }
+}
+
+struct summary series_at(const struct series *series, size_t column)
+{
+    const struct cell *cell = series->cells ? &series->cells[column] : NULL;
+
+    if (!cell || cell->min > cell->max)
+        return (struct summary){NAN, NAN, NAN};
+
+    double mean = cell->sum / cell->weight;
+    /* One value, but for a sliver or rounding, has no spread. */
+    if (cell->min == cell->max) {
+        mean = fabs(mean - cell->min) <= 1e-12 * fabs(mean) ? cell->min : mean;
+        return (struct summary){mean, mean, mean};
+    }
+    return (struct summary){fmin(cell->min, mean), mean, fmax(cell->max, mean)};
+}
+
+void each_number(const struct metric_sample *raw, const struct metric_sample *rates, number_fn *take, void *state)
+{
+    static const unsigned percentiles[] = {50, 90, 99};
+
+    for (size_t i = 0; i < rates->count; i++) {
+        const struct metric_result *result = &rates->results[i];
+        enum metric_type type = result->desc->type;
+        bool is_rate = raw->results[i].desc->semantics == METRIC_COUNTER;
+        double factor;
+
+        if (!result->count || type == METRIC_STRING)
+            continue;
+        struct identity identity = identity_of(raw->results[i].desc, NULL, &factor);
+        factor = metric_units_factor(result->desc->units, metric_units_base(result->desc->units));
+        for (const struct metric_value *value = result->values; value < result->values + result->count; value++) {
+            identity.instance = value->instance ? value->instance->name : NULL;
+            identity.restricted = is_restricted(result->desc, value->instance);
+            for (size_t j = 0; j < (type == METRIC_HISTOGRAM ? METRIC_COUNT(percentiles) : 1); j++) {
+                identity.percentile = type == METRIC_HISTOGRAM ? percentiles[j] : 0;
+
+                double number = identity.percentile ? metric_histogram_quantile(value->datum.h, percentiles[j] / 100.0)
+                                                    : metric_datum_double(type, value->datum);
+                if (isfinite(number))
+                    take(state, &identity, number * factor, is_rate);
+            }
+        }
+    }
+}

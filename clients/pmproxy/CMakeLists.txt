@@ -1,0 +1,10 @@
+pkg_check_modules(microhttpd IMPORTED_TARGET libmicrohttpd)
+find_file(DYGRAPHS dygraph.min.js PATHS /usr/share/javascript/dygraphs)
+if(NOT microhttpd_FOUND OR NOT DYGRAPHS)
+  message(STATUS "libmicrohttpd (libmicrohttpd-dev) or dygraphs (libjs-dygraphs) is missing: pmproxy is left out")
+  return()
+endif()
+
+metricd_program(pmproxy chart PkgConfig::microhttpd Threads::Threads)
+file(GLOB page CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
+metricd_embed(pmproxy page_files ${page} ${DYGRAPHS})

@@ -1,0 +1,132 @@
+/* The routes that give figures: views, and rankings. */
+#include "parameters.h"
+#include "routes.h"
+
+#include "export.h"
+#include "rank.h"
+
+#include <errno.h>
+#include <strings.h>
+
+enum { DEFAULT_WIDTH = 600, MOST_WIDTH = 10000, MOST_POINTS = 1000000, MOST_TOP = 200 };
+
+#define PATIENCE (30 * METRIC_SECOND)
+
+static int read_request(struct request *request, struct figure_request *wanted, struct metric_error *err)
+{
+    const struct source **sources = metric_arena_alloc(&request->arena, MOST_REPEATS, sizeof *sources);
+    const char *format = request_parameter(request, "format");
+    struct cli_texts names;
+
+    *wanted = (struct figure_request){1,
+                                      sources,
+                                      .width = DEFAULT_WIDTH,
+                                      .most_cells = MOST_POINTS,
+                                      .patience = PATIENCE,
+                                      .public_only = request->public_only};
+    *sources = request->proxy->sources.items;
+    if (parameter_list(request, "source", &names, err) < 0 || parameter_time(request, "from", &wanted->from, err) < 0 ||
+        parameter_time(request, "to", &wanted->to, err) < 0 ||
+        parameter_interval(request, "step", &wanted->step, err) < 0 ||
+        parameter_number(request, "width", 1, MOST_WIDTH, &wanted->width, err) < 0 ||
+        parameter_number(request, "top", 1, MOST_TOP, &wanted->top, err) < 0)
+        return err->code;
+    if (format && strcmp(format, "json") != 0 && strcmp(format, "csv") != 0)
+        return metric_fail(err, -EINVAL, "format: \"%.100s\" is neither json nor csv", format);
+    for (size_t i = 0; i < names.count; i++)
+        if (find_source(request, names.items[i], &sources[i], err) < 0)
+            return err->code;
+    wanted->count = names.count ? names.count : 1;
+    wanted->most_columns = MOST_WIDTH;
+    return 0;
+}
+
+static int finish(struct request *request, struct response *response, struct figure *figure, int rc)
+{
+    const char *format = request_parameter(request, "format");
+
+    if (rc == 0 && format && strcmp(format, "csv") == 0) {
+        response->type = "text/csv; charset=utf-8";
+        response->download = "metrics.csv";
+        export_csv(&response->body, figure);
+    } else if (rc == 0) {
+        export_json(&response->body, figure);
+        metric_buffer_add_text(&response->body, "\n");
+    }
+    figure_free(figure);
+    return rc;
+}
+
+static int choose_view(struct request *request, struct view *own, const struct view **view, struct metric_error *err)
+{
+    const char *name = request_parameter(request, "view"), *style_name = request_parameter(request, "style");
+    enum style style = STYLE_LINE;
+    struct metric_query unused;
+    struct cli_texts specs;
+
+    if (parameter_query(request, &unused, err) < 0 || parameter_list(request, "metric", &specs, err) < 0 ||
+        (style_name && style_parse(style_name, &style, err) < 0))
+        return err->code;
+    if (!name == !specs.count)
+        return metric_fail(err, -EINVAL, "give either a view or metrics");
+    *view = own;
+    if (!name)
+        return view_add_metrics(own, specs.items, specs.count, style, err);
+    for (size_t i = 0; i < request->proxy->views.count; i++)
+        if (strcasecmp((*view = &request->proxy->views.items[i])->name, name) == 0)
+            return 0;
+    return metric_fail(err, -ENOENT, "no view is called \"%.200s\"; /api/v1/views lists them", name);
+}
+
+int answer_charts(struct request *request, struct response *response, struct metric_error *err)
+{
+    struct figure_request wanted;
+    struct figure figure = {0};
+    struct view own = {0};
+    const struct view *view = &own;
+    int rc = read_request(request, &wanted, err);
+
+    if (rc == 0 && (rc = choose_view(request, &own, &view, err)) == 0)
+        rc = figure_of_view(&figure, view, &wanted, err);
+    view_free(&own);
+    return finish(request, response, &figure, rc);
+}
+
+static int answer_ranking(struct request *request, struct response *response, enum ranking ranking,
+                          struct metric_error *err)
+{
+    const char *pivot = request_parameter(request, "pivot");
+    struct rank_request wanted = {0};
+    struct figure figure;
+    size_t per_unit = 0;
+
+    if (read_request(request, &wanted.figure, err) < 0 || parameter_query(request, &wanted.query, err) < 0 ||
+        parameter_number(request, "per_unit", 0, 1, &per_unit, err) < 0 ||
+        parameter_source(request, "baseline", &wanted.baseline, err) < 0 ||
+        parameter_time(request, "baseline_from", &wanted.baseline_from, err) < 0 ||
+        parameter_time(request, "baseline_to", &wanted.baseline_to, err) < 0)
+        return err->code;
+    if (wanted.figure.count > 1)
+        return metric_fail(err, -EINVAL, "it searches one source, and %zu were given", wanted.figure.count);
+    if (ranking == BY_CORRELATION && (!pivot || selector_parse(pivot, &wanted.pivot, &request->arena, err) < 0))
+        return metric_fail(err, -EINVAL, "pivot: it needs METRIC or METRIC[INSTANCE]");
+    wanted.per_unit = per_unit;
+
+    int rc = figure_of_ranking(&figure, ranking, &wanted, err);
+    return finish(request, response, &figure, rc);
+}
+
+int answer_interesting(struct request *request, struct response *response, struct metric_error *err)
+{
+    return answer_ranking(request, response, BY_INTEREST, err);
+}
+
+int answer_pivot(struct request *request, struct response *response, struct metric_error *err)
+{
+    return answer_ranking(request, response, BY_CORRELATION, err);
+}
+
+int answer_compare(struct request *request, struct response *response, struct metric_error *err)
+{
+    return answer_ranking(request, response, BY_CHANGE, err);
+}

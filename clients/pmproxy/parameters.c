@@ -1,0 +1,89 @@
+/* Parameters. */
+#include "parameters.h"
+
+#include <errno.h>
+
+int parameter_list(struct request *request, const char *name, struct cli_texts *list, struct metric_error *err)
+{
+    *list = (struct cli_texts){0, metric_arena_alloc(&request->arena, MOST_REPEATS, sizeof *list->items)};
+    for (size_t i = 0; i < request->parameters.count; i++) {
+        if (strcmp(request->parameters.items[i].name, name) != 0)
+            continue;
+        if (list->count == MOST_REPEATS)
+            return metric_fail(err, -E2BIG, "%s: more than the limit of %d", name, MOST_REPEATS);
+        list->items[list->count++] = request->parameters.items[i].value;
+    }
+    return 0;
+}
+
+int parameter_number(const struct request *request, const char *name, size_t least, size_t most, size_t *number,
+                     struct metric_error *err)
+{
+    const char *text = request_parameter(request, name);
+    uint64_t value;
+
+    if (!text)
+        return 0;
+    if (!metric_span_u64(metric_span_of(text), &value) || value < least || value > most)
+        return metric_fail(err, -ERANGE, "%s: \"%.100s\" is not a number from %zu to the limit of %zu", name, text,
+                           least, most);
+    *number = value;
+    return 0;
+}
+
+int parameter_interval(const struct request *request, const char *name, int64_t *interval, struct metric_error *err)
+{
+    const char *text = request_parameter(request, name);
+
+    if (text && (metric_interval_parse(text, interval, err) < 0 || *interval < METRIC_MILLISECOND ||
+                 *interval > METRIC_SECOND * 86400 * 366))
+        return metric_fail(err, -EINVAL, "%s: \"%.100s\" is not a time from 1ms to 366d", name, text);
+    return 0;
+}
+
+int parameter_time(const struct request *request, const char *name, int64_t *time, struct metric_error *err)
+{
+    const char *text = request_parameter(request, name);
+
+    if (!text)
+        return 0;
+    if (*text == '-' ? metric_interval_parse(text + 1, time, err) < 0
+                     : metric_time_parse(text, metric_time_now(), time, err) < 0 || *time <= 0)
+        return metric_fail(err, -EINVAL, "%s: \"%.100s\" is not seconds since 1970, a date and time, or such as -10m",
+                           name, text);
+    *time = *text == '-' ? -*time : *time;
+    return 0;
+}
+
+int find_source(const struct request *request, const char *name, const struct source **source, struct metric_error *err)
+{
+    if (!(*source = sources_find(&request->proxy->sources, name)))
+        return metric_fail(err, -ENOENT, "no source is called \"%.200s\"; /api/v1/sources lists them", name);
+    return 0;
+}
+
+int parameter_source(const struct request *request, const char *name, const struct source **source,
+                     struct metric_error *err)
+{
+    const char *text = request_parameter(request, name);
+
+    return text ? find_source(request, text, source, err) : 0;
+}
+
+int parameter_query(struct request *request, struct metric_query *query, struct metric_error *err)
+{
+    struct cli_texts specs;
+
+    if (parameter_list(request, "metric", &specs, err) < 0)
+        return err->code;
+
+    struct metric_selector *selectors = metric_arena_alloc(&request->arena, specs.count + 1, sizeof *selectors);
+    selectors->name = "";
+    *query = (struct metric_query){specs.count ? specs.count : 1, selectors};
+    for (size_t i = 0; i < specs.count; i++)
+        if (selector_parse(specs.items[i], &selectors[i], &request->arena, err) < 0)
+            return metric_fail(err, -EINVAL,
+                               "metric: \"%.200s\" should be a name, a subtree or a glob, and perhaps [INSTANCE,...]",
+                               specs.items[i]);
+    return 0;
+}
