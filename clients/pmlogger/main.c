@@ -10,7 +10,7 @@
 
 static struct job job;
 static const char *config, *log_file, *limit, *finish;
-static const char *file_limit, *keep_age, *keep_size, *keep_free, *sync_period, *interval;
+static const char *file_limit, *keep[KEEP_LIMITS], *sync_period, *interval;
 static bool check, ignored;
 
 // clang-format off
@@ -21,9 +21,9 @@ static const struct cli_option options[] = {
     {'s', "size",      "LIMIT",   "stop after so many samples, bytes (10MB) or so long (1hour)", CLI_TEXT, &limit},
     {'T', "finish",    "TIME",    "stop at this time: 10m or @13:07", CLI_TEXT, &finish},
     {'v', "volsize",   "LIMIT",   "begin a new file after that (default: a day)", CLI_TEXT, &file_limit},
-    {0,   "keep-age",  "TIME",    "delete what is older (default 14d; 0 is never)", CLI_TEXT, &keep_age},
-    {0,   "keep-size", "SIZE",    "delete the oldest to stay within this (default 1GiB; 0 is no limit)", CLI_TEXT, &keep_size},
-    {0,   "keep-free", "PERCENT", "leave this much of the disk free (default 5)", CLI_TEXT, &keep_free},
+    {0,   "keep-age",  "TIME",    "delete what is older (at first 14d; 0 is never)", CLI_TEXT, &keep[KEEP_AGE]},
+    {0,   "keep-size", "SIZE",    "delete the oldest to stay within this (at first 1GiB; 0 is no limit)", CLI_TEXT, &keep[KEEP_SIZE]},
+    {0,   "keep-free", "PERCENT", "leave this much of the disk free (at first 5); the folder remembers all three", CLI_TEXT, &keep[KEEP_FREE]},
     {0,   "sync",      "TIME",    "the most that a power cut may lose (default 10s; 0 syncs each sample)", CLI_TEXT, &sync_period},
     {'l', "log",       "FILE",    "append messages to this file, and not to standard error", CLI_TEXT, &log_file},
     {'r', "report",    NULL,      "at the end, say how fast the archive grew", CLI_FLAG, &job.report_growth},
@@ -71,13 +71,9 @@ static int apply_options(struct settings *settings, struct metric_error *err)
         return metric_wrap(err, "-s");
     if (file_limit && parse_extent(file_limit, &file, err) < 0)
         return metric_wrap(err, "-v");
-    if (keep_age && metric_interval_parse(keep_age, &writer->keep_age, err) < 0)
-        return metric_wrap(err, "--keep-age");
-    if (keep_size &&
-        (metric_size_parse(keep_size, &writer->keep_size, err) < 0 || check_keep_size(writer->keep_size, err) < 0))
-        return metric_wrap(err, "--keep-size");
-    if (keep_free && parse_percentage(keep_free, &writer->keep_free, err) < 0)
-        return metric_wrap(err, "--keep-free");
+    for (enum keep_limit i = 0; i < KEEP_LIMITS; i++)
+        if (keep[i] && keep_parse(&settings->keep, i, keep[i], err) < 0)
+            return metric_wrap(err, "--keep-%s", keep_names[i]);
     if (sync_period && metric_interval_parse(sync_period, &writer->sync_period, err) < 0)
         return metric_wrap(err, "--sync");
     writer->sync_period += sync_period && !writer->sync_period;

@@ -8,11 +8,11 @@
 #define MINUTE (60 * METRIC_SECOND)
 #define DAY (1440 * MINUTE)
 
-enum { LARGEST_FILE = 1 << 20, SMALLEST_KEEP_SIZE = 1 << 20 };
+enum { LARGEST_FILE = 1 << 20 };
 
 void settings_init(struct settings *settings)
 {
-    *settings = (struct settings){.writer = {.keep_age = 14 * DAY, .keep_size = 1 << 30, .keep_free = 5}};
+    *settings = (struct settings){0};
 }
 
 void settings_free(struct settings *settings)
@@ -22,30 +22,11 @@ void settings_free(struct settings *settings)
     metric_arena_free(&settings->arena);
 }
 
-int parse_percentage(const char *text, unsigned *percentage, struct metric_error *err)
-{
-    struct metric_span span = metric_span_trim(metric_span_of(text));
-    uint64_t number;
-
-    span.length -= span.length && span.start[span.length - 1] == '%';
-    if (!metric_span_u64(metric_span_trim(span), &number) || number > 99)
-        return metric_fail(err, -EINVAL, "\"%s\" is not a whole percentage from 0 to 99", text);
-    *percentage = (unsigned)number;
-    return 0;
-}
-
 int check_interval(int64_t interval, struct metric_error *err)
 {
     return interval >= METRIC_MILLISECOND && interval <= DAY
                ? 0
                : metric_fail(err, -ERANGE, "the interval must be from 1ms to 1d");
-}
-
-int check_keep_size(uint64_t size, struct metric_error *err)
-{
-    return !size || size >= SMALLEST_KEEP_SIZE
-               ? 0
-               : metric_fail(err, -ERANGE, "the size to keep must be at least 1MiB, or 0 for no limit");
 }
 
 int settings_add_metric(struct settings *settings, const char *text, struct rule rule, struct metric_error *err)
@@ -99,32 +80,6 @@ static int read_group(struct settings *settings, const struct metric_node *node,
     return add_metrics(settings, group.metrics, (struct rule){.interval = interval, .except = group.exclude}, err);
 }
 
-static int read_keep(struct settings *settings, const struct metric_node *node, struct metric_error *err)
-{
-    struct metric_writer_options *writer = &settings->writer;
-    struct keep {
-        int64_t age;
-        uint64_t size;
-        const char *free;
-    } keep = {writer->keep_age, writer->keep_size};
-    static const struct metric_setting keys[] = {
-        {"age", METRIC_SET_INTERVAL, offsetof(struct keep, age)},
-        {"size", METRIC_SET_SIZE, offsetof(struct keep, size)},
-        {"free", METRIC_SET_TEXT, offsetof(struct keep, free)},
-        {0},
-    };
-
-    if (metric_node_bind(node, keys, &keep, err) < 0)
-        return err->code;
-    if (keep.free && parse_percentage(keep.free, &writer->keep_free, err) < 0)
-        return metric_node_fail(metric_node_get(node, "free"), err, "%s", err->text);
-    if (check_keep_size(keep.size, err) < 0)
-        return metric_node_fail(metric_node_get(node, "size"), err, "%s", err->text);
-    writer->keep_age = keep.age;
-    writer->keep_size = keep.size;
-    return 0;
-}
-
 static int read_yaml(struct settings *settings, const char *path, const char *text, struct metric_error *err)
 {
     struct file {
@@ -145,7 +100,7 @@ static int read_yaml(struct settings *settings, const char *path, const char *te
     if (metric_config_parse(&settings->config, path, text, err) < 0)
         return err->code;
     const struct metric_node *root = metric_config_root(settings->config);
-    if (metric_node_bind(root, keys, &file, err) < 0 || (file.keep && read_keep(settings, file.keep, err) < 0))
+    if (metric_node_bind(root, keys, &file, err) < 0 || (file.keep && keep_read(&settings->keep, file.keep, err) < 0))
         return err->code;
     settings->hosts = file.hosts;
     settings->interval = file.interval;

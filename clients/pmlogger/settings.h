@@ -2,6 +2,8 @@
 #ifndef PMLOGGER_SETTINGS_H
 #define PMLOGGER_SETTINGS_H
 
+#include "keep.h"
+
 #include <metric/archive.h>
 #include <metric/config.h>
 
@@ -28,7 +30,8 @@ struct settings {
     bool hosts_apart; /* even a single one has a subfolder, so that adding another later moves nothing */
     int64_t interval; /* the default one */
     bool all;         /* subtrees take in costly metrics */
-    struct metric_writer_options writer;
+    struct keep keep; /* the limits that were given */
+    struct metric_writer_options writer; /* but for those limits */
 };
 
 void settings_init(struct settings *settings);
@@ -41,8 +44,6 @@ int settings_add_metric(struct settings *settings, const char *text, struct rule
 void settings_finish(struct settings *settings);
 void settings_free(struct settings *settings);
 
-int parse_percentage(const char *text, unsigned *percentage, struct metric_error *err);
 int check_interval(int64_t interval, struct metric_error *err);
-int check_keep_size(uint64_t size, struct metric_error *err);
 
 #endif

@@ -104,6 +104,27 @@ static void finish(struct cli *cli, struct recorder *recorder, const struct job 
         report_growth(recorder);
 }
 
+static void note_deletion(const char *message, void *recorder)
+{
+    cli_note(((const struct recorder *)recorder)->cli, "%s", message);
+}
+
+static int open_archive(struct recorder *recorder, const struct job *job, struct metric_error *err)
+{
+    struct metric_writer_options options = recorder->settings->writer;
+    struct keep keep = keep_recall(recorder->cli, recorder->folder, recorder->settings->keep);
+
+    options.keep_age = (int64_t)keep.limits[KEEP_AGE];
+    options.keep_size = keep.limits[KEEP_SIZE];
+    options.keep_free = (unsigned)keep.limits[KEEP_FREE];
+    options.on_delete = note_deletion;
+    options.argument = recorder;
+    if (spool_open(&recorder->spool, recorder->cli, recorder->folder, &options, job->rows_a_file, err) < 0)
+        return err->code;
+    keep_remember(recorder->cli, recorder->folder, &keep); /* now that the folder is ours alone */
+    return 0;
+}
+
 int supervise(struct cli *cli, const struct settings *settings, const struct job *job, struct metric_error *err)
 {
     size_t count = cli->contexts.count, running = 0;
@@ -123,7 +144,7 @@ int supervise(struct cli *cli, const struct settings *settings, const struct job
                               done,
                               apart ? folder_for(job->folder, &cli->origins.items[i]) : metric_strdup(job->folder),
                               .context = cli->contexts.items[i]};
-        rc = spool_open(&recorders[i].spool, cli, recorders[i].folder, &settings->writer, job->rows_a_file, err);
+        rc = open_archive(&recorders[i], job, err);
     }
     for (; rc == 0 && running < count; running += rc == 0)
         if ((errno = pthread_create(&recorders[running].thread, NULL, recorder_run, &recorders[running])))

@@ -43,7 +43,8 @@ are named in full.
 
 *--keep-age* _TIME_; *--keep-size* _SIZE_; *--keep-free* _PERCENT_
 	Delete the oldest files to keep no more than 14d or 1GiB for each host, and to leave 5% of the disk free.
-	0 turns a limit off.
+	0 turns a limit off. Those are for a new folder: one that is not given stays as it was the last time, which
+	_FOLDER/keep.yaml_ remembers. Each deletion is logged.
 
 *--sync* _TIME_
 	The most that a power cut may lose: 10s. 0 syncs every sample.

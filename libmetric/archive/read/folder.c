@@ -174,8 +174,9 @@ static void add_journal(struct timeline *timeline, struct folder *folder, const 
     bool written = has_writer(folder);
 
     journal->head = *head;
-    journal->public = (struct volume){&journal_ops, metric_format("%s/" JOURNAL_NAME, folder->path), "metricd 1",
-                                      .start = head->first_row, .listed = true};
+    journal->public = (struct volume){&journal_ops,   metric_format("%s/" JOURNAL_NAME, folder->path),
+                                      "metricd 1",    .start = head->first_row,
+                                      .listed = true, .expires = head->flags & VOLUME_EXPIRES};
     extend_journal(folder, size);
     check_journal(timeline, folder, written);
     append(timeline, folder, &journal->public, head->time);

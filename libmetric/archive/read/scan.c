@@ -155,7 +155,7 @@ int scan_blocks(struct timeline *timeline, int64_t from, int64_t to, bool verify
         if (verify)
             verify_block(timeline, &extent, words);
         rc = fn(&(struct metric_block){extent.volume->path, extent.volume->format, frame->offset, frame->length,
-                                       frame->rows, frame->first, frame->last},
+                                       frame->rows, frame->first, frame->last, extent.volume->expires},
                 argument);
     }
     free(words);

@@ -22,7 +22,7 @@ struct volume {
     uint64_t base;       /* added to a frame's row numbers to give positions */
     uint64_t start, end; /* positions */
     int64_t first, last;
-    bool listed;
+    bool listed, expires;
     METRIC_VECTOR(struct frame) frames;
 };
 

@@ -211,7 +211,7 @@ int volume_open(struct volume **out, struct timeline *timeline, const char *path
 
     struct sealed_volume *sealed = metric_alloc(1, sizeof *sealed);
     struct volume *volume = *out = &sealed->public;
-    *volume = (struct volume){&ops, metric_strdup(path), "metricd 1"};
+    *volume = (struct volume){&ops, metric_strdup(path), "metricd 1", .expires = report->head.flags & VOLUME_EXPIRES};
     sealed->size = size < limit ? size : limit;
     if (limit == UINT64_MAX && volume_read_end(fd, size, &sealed->end)) {
         volume->start = sealed->end.first_row;

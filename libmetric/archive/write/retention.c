@@ -9,6 +9,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+enum reason { WANTED, TOO_OLD, TOO_LARGE, DISK_LOW };
+
 struct candidate {
     const char *name;
     uint64_t size;
@@ -54,6 +56,23 @@ static bool examine(const struct store *store, struct candidate *candidate)
     return ours;
 }
 
+static void tell(const struct store *store, const struct metric_writer_options *options,
+                 const struct candidate *deleted, enum reason reason)
+{
+    struct metric_buffer text = {0};
+
+    metric_buffer_printf(&text, "%s: deleted %s, which ended at %s, to ", store->path, deleted->name,
+                         metric_time_format(deleted->last, "%F %T %:z").text);
+    if (reason == TOO_OLD)
+        metric_buffer_printf(&text, "keep no more than %s", metric_interval_format(options->keep_age).text);
+    else if (reason == TOO_LARGE)
+        metric_buffer_printf(&text, "stay within %.0f MiB", (double)options->keep_size / (1 << 20));
+    else
+        metric_buffer_printf(&text, "leave %u%% of the disk free", options->keep_free);
+    options->on_delete(text.bytes, options->argument);
+    metric_buffer_free(&text);
+}
+
 struct room retention_apply(const struct store *store, const struct metric_writer_options *options, int64_t now)
 {
     struct volume_names names = {0};
@@ -77,11 +96,15 @@ struct room retention_apply(const struct store *store, const struct metric_write
     uint64_t total = deletable + store->head.volume_length, limit = options->keep_size - options->keep_size / 4;
     for (size_t i = 0; i < closed.count; i++) {
         const struct candidate *oldest = &closed.items[i];
-        bool unwanted = (options->keep_age && now - oldest->last > options->keep_age) ||
-                        (options->keep_size && total > limit) || (spare < 0 && can_help);
+        enum reason reason = options->keep_age && now - oldest->last > options->keep_age ? TOO_OLD
+                             : options->keep_size && total > limit                       ? TOO_LARGE
+                             : spare < 0 && can_help                                     ? DISK_LOW
+                                                                                         : WANTED;
 
-        if (!unwanted || unlinkat(store->folder, oldest->name, 0) < 0)
+        if (reason == WANTED || unlinkat(store->folder, oldest->name, 0) < 0)
             break;
+        if (options->on_delete)
+            tell(store, options, oldest, reason);
         total -= oldest->size;
         spare += (int64_t)oldest->size;
     }

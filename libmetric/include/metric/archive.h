@@ -24,6 +24,9 @@ struct metric_writer_options {
     int64_t sync_period; /* how long a row may wait to be safe from a power cut; 1 syncs every row */
     int64_t file_span;   /* begin a new file after so long; a day at most */
     uint64_t file_size;  /* or after so many bytes */
+    /* If not NULL, it is told of each file that is deleted, and why, by the thread that adds rows. */
+    void (*on_delete)(const char *message, void *argument);
+    void *argument;
     uint64_t reserved[4];
 };
 
@@ -96,6 +99,7 @@ struct metric_block {
     const char *format; /* such as "metricd 1" or "PCP 3" */
     uint64_t offset, size, rows;
     int64_t first, last;
+    bool expires; /* a writer with a `keep_` option made it, so such a writer may delete it */
 };
 
 typedef int metric_block_fn(const struct metric_block *block, void *argument);
