@@ -319,15 +319,16 @@ int live_open(struct metric_context **out, const struct metric_origin *origin, u
                                            live_stream_next, live_stream_close, watch, step};
     struct live *live = metric_alloc(1, sizeof *live);
     bool local = origin->kind == METRIC_ORIGIN_LOCAL;
+    const char *address = origin->kind == METRIC_ORIGIN_HOST ? origin->text : "unix:";
 
-    live->origin = metric_strdup(local ? "local agents" : origin->kind == METRIC_ORIGIN_HOST ? origin->text : "unix:");
+    live->origin = metric_strdup(local ? "local agents" : strcmp(address, "unix:") == 0 ? "local daemon" : address);
     live->context = (struct metric_context){&ops, {.origin = live->origin, .hostname = live->origin, .live = true}};
     live->channel = channel_open(-1, 0);
     live->retry_delay = first_retry;
     live->patience = least_patience;
     live->silence_limit = METRIC_NEVER;
 
-    int rc = local ? start_local(live, origin->text, err) : metric_address_parse(&live->address, live->origin, err);
+    int rc = local ? start_local(live, origin->text, err) : metric_address_parse(&live->address, address, err);
     if (rc == 0 && live->address.tls)
         rc = credentials_check(err);
     if (rc == 0 && (flags & METRIC_NO_WAIT) && !local)

@@ -11,7 +11,7 @@ struct metric_context;
 
 /* What a source says of itself. The strings last until the context is next used. */
 struct metric_about {
-    const char *origin;   /* as the user would write it */
+    const char *origin;   /* as the user would write it, or "local daemon" or "local agents" */
     const char *hostname; /* the origin, until a daemon has answered */
     const char *zone;     /* NULL until known, like the next two */
     const char *labels;   /* a JSON object, for all its metrics */
