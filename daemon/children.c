@@ -10,12 +10,34 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { MOST_CHILDREN = 4 * METRIC_MOST_AGENTS };
+enum { MOST_CHILDREN = 4 * METRIC_MOST_AGENTS, SECONDS_TO_OBEY = 3 };
 
 /* A little longer than a child waits for its own agent to close. */
 static const int64_t time_to_leave = 2500 * METRIC_MILLISECOND;
+
+static timer_t second_sigterm;
+
+static void put_off_sigterm(int number)
+{
+    (void)number;
+    timer_settime(second_sigterm, 0, &(struct itimerspec){.it_value.tv_sec = SECONDS_TO_OBEY}, NULL);
+}
+
+/* A SIGTERM to the whole group or service reaches the daemon too, which then closes its agents in good order. So one
+ * takes effect here only if that has not happened a little later. */
+static void catch_sigterm(void)
+{
+    struct sigevent again = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGTERM};
+
+    if (timer_create(CLOCK_MONOTONIC, &again, &second_sigterm) == 0)
+        sigaction(SIGTERM, &(struct sigaction){.sa_handler = put_off_sigterm, .sa_flags = SA_RESETHAND | SA_RESTART},
+                  NULL);
+    else
+        signal(SIGTERM, SIG_DFL);
+}
 
 static _Noreturn void run_agent(const struct metric_settings *settings, const struct metric_agent_settings *agent,
                                 int fd, pid_t launcher)
@@ -29,7 +51,7 @@ static _Noreturn void run_agent(const struct metric_settings *settings, const st
     close_all_but(fd);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGTERM, SIG_DFL);
+    catch_sigterm();
     snprintf(title, sizeof title, "md-%.12s", agent->name);
     prctl(PR_SET_NAME, title);
 

@@ -162,6 +162,19 @@ def test_an_agent_killed_again_and_again_comes_back_with_back_off(start_daemon, 
     assert "was ended by signal 9" in daemon.log
 
 
+def test_sigterm_to_the_whole_group_is_an_orderly_stop(start_daemon, puppet):
+    daemon = start_daemon(p=puppet.config(isolate=True), options={"start_new_session": True})
+    before = daemon.log
+    os.killpg(daemon.pid, signal.SIGTERM)
+    assert daemon.process.wait(60) == 0 and daemon.log == before + "metricd: agent p: closed\n"
+
+
+def test_sigterm_to_one_agent_restarts_it(start_daemon, puppet):
+    daemon = start_daemon(p=puppet.config(isolate=True))
+    os.kill(agent_metric(daemon, "pid"), signal.SIGTERM)
+    wait_for(lambda: "was ended by signal 15" in daemon.log and agent_metric(daemon, "restarts") == 1)
+
+
 def test_children_do_not_outlive_a_killed_daemon(start_daemon, puppet):
     daemon = start_daemon(p=puppet.config(isolate=True))
     child = agent_metric(daemon, "pid")
