@@ -2,6 +2,7 @@
 #include "daemon.h"
 
 #include "log.h"
+#include "notify.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -22,6 +23,8 @@ static void announce(struct daemon *daemon)
     listeners_describe(&daemon->listeners, &addresses);
     log_printf("%s; listening on %s", first ? "ready" : "reloaded", metric_buffer_text(&addresses));
     metric_buffer_free(&addresses);
+    if (first)
+        notify_ready();
 }
 
 static void on_settled(void *data)

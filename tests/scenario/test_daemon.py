@@ -216,3 +216,12 @@ def test_the_core_loads_no_heavy_library(name):
     assert "libmetric" in loaded
     heavy = ("cairo", "curl", "libpq", "bpf", "ssl", "zstd", "lzma", "pcre")
     assert [library for library in heavy if library in loaded] == []
+
+
+@pytest.mark.parametrize("abstract", [False, True])
+def test_it_tells_a_service_manager_when_it_is_ready(start_daemon, folder, abstract):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("\0" * abstract + f"{folder}/notify")
+        manager.settimeout(60)
+        start_daemon(os={}, options={"env": environment(NOTIFY_SOCKET="@" * abstract + f"{folder}/notify")})
+        assert manager.recv(100) == b"READY=1"
