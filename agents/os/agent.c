@@ -25,6 +25,7 @@ static const struct metric_setting settings[] = {
     {"clock_ticks", METRIC_SET_NUMBER, offsetof(struct os, clock_ticks), .least = 1, .most = 1000000},
     {"page_size", METRIC_SET_SIZE, offsetof(struct os, page_size), .least = 1024, .most = 1 << 30},
     {"dm_status_file", METRIC_SET_PATH, offsetof(struct os, dm_status_file)},
+    {"init_mounts", METRIC_SET_BOOL, offsetof(struct os, init_mounts)},
     {"kept_files", METRIC_SET_NUMBER, offsetof(struct os, kept_files), .most = 1000000},
     {0},
 };

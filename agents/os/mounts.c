@@ -75,7 +75,8 @@ int os_mounts_load(struct metric_batch *batch, struct os_mounts *mounts)
     struct metric_span text, line;
 
     /* From a container, "self" in the host's /proc would show the container's mounts. */
-    bool detailed = (os->live && *os->root && metric_batch_read(batch, &text, "/proc/1/mountinfo") == 0) ||
+    bool prefer_init = os->init_mounts || (os->live && *os->root);
+    bool detailed = (prefer_init && metric_batch_read(batch, &text, "/proc/1/mountinfo") == 0) ||
                     metric_batch_read(batch, &text, "/proc/self/mountinfo") == 0 ||
                     metric_batch_read(batch, &text, "/proc/1/mountinfo") == 0;
     int rc = detailed || metric_batch_read(batch, &text, "/proc/self/mounts") == 0

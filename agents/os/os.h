@@ -12,6 +12,7 @@ struct os {
     const char *root;
     const char *dm_status_file;
     uint64_t clock_ticks, page_size, kept_files;
+    bool init_mounts;    /* this process's own mounts are a sandbox's */
     bool live;           /* the root's /proc belongs to the running kernel, so system calls tell of the same machine */
     atomic_bool threads; /* proc.control.all.threads */
 };

@@ -287,3 +287,11 @@ def test_a_link_without_a_speed_has_none(machine, start):
     for name, speed in {"eth0": "1000", "down": "-1", "odd": "4294967295"}.items():
         machine.put(f"sys/class/net/{name}/speed", speed + "\n")
     assert start().fetch("network.interface.baudrate").values == {"eth0": 125_000_000}
+
+
+@pytest.mark.parametrize("init_mounts", [False, True])
+def test_init_mounts_sees_past_a_sandbox(machine, start_daemon, init_mounts):
+    machine.put("proc/1/mountinfo", "20 1 8:1 / / rw - ext4 /dev/sda1 rw\n")
+    machine.put("proc/self/mountinfo", "90 80 8:1 / / ro - ext4 /dev/sda1 rw\n")
+    daemon = start_daemon(os={"root": machine.root, "init_mounts": init_mounts})
+    assert daemon.fetch("filesys.readonly").values == {"/dev/sda1": 0 if init_mounts else 1}
