@@ -92,16 +92,21 @@ static void add_cell(struct lines *lines, const char *key, const struct column *
     METRIC_PUSH(lines->cells, (struct cell){key, type, datum});
 }
 
-static void add_cpu_percent(struct lines *lines, double cpu)
+/* It follows from the cell before it. */
+static void add_cpu_percent(struct lines *lines)
 {
+    struct cell total = lines->cells.items[lines->cells.count - 1];
+    double cpu = total.datum.d;
     double passed = lines->elapsed - lines->last_elapsed;
     struct cell cell = {"cpu_percent"};
 
-    if (lines->elapsed > 0 && passed > 0)
+    if (total.type && lines->elapsed > 0 && passed > 0)
         cell = (struct cell){cell.key, METRIC_DOUBLE, {.d = round((cpu - lines->last_cpu) / passed * 1000) / 10}};
     METRIC_PUSH(lines->cells, cell);
-    lines->last_cpu = cpu;
-    lines->last_elapsed = lines->elapsed;
+    if (total.type) {
+        lines->last_cpu = cpu;
+        lines->last_elapsed = lines->elapsed;
+    }
 }
 
 static bool add_whole(struct lines *lines, const struct column *column, const struct metric_result *result)
@@ -121,9 +126,9 @@ static bool add_whole(struct lines *lines, const struct column *column, const st
             key = metric_arena_format(&lines->arena, "%s[%s]", key, name.start);
         }
         add_cell(lines, key, column, result->desc->type, value->datum);
-        if (strcmp(key, "cpu_total") == 0 && lines->request->taps.items[column->tap].subject == OF_PROCESSES)
-            add_cpu_percent(lines, lines->cells.items[lines->cells.count - 1].datum.d);
     }
+    if (strcmp(column->key, "cpu_total") == 0 && lines->request->taps.items[column->tap].subject == OF_PROCESSES)
+        add_cpu_percent(lines);
     return result->count > 0;
 }
 
@@ -220,10 +225,12 @@ static void find_problems(struct lines *lines, const struct metric_sample *sampl
         const struct metric_result *result = &sample->results[column->result];
         /* These two are empty, with a warning, once the target has ended. */
         bool is_over = strcmp(column->key, "fd_limit") == 0 || strcmp(column->key, "fd_usage") == 0;
+        /* A busy machine may withhold a counter from any sample but the first, and the next makes up for it. */
+        bool is_late = result->desc->semantics == METRIC_COUNTER && lines->elapsed > 0;
 
         if (result->error && result->error != METRIC_EABSENT)
             lines->problems[column->tap] = result_problem(result);
-        else if (!result->error && result->count == 0 && result->message && !is_over)
+        else if (!result->error && result->count == 0 && result->message && !is_over && !is_late)
             lines->problems[column->tap] = result->message;
     }
     for (size_t i = 0; raised && i < raised->count; i++) {

@@ -48,7 +48,7 @@ static int take_format(struct cli *cli, const char *text, struct metric_error *e
 static const struct cli_option options[] = {
     {'t', "interval",    "INTERVAL", "time between samples (1s)", CLI_CALL, .call = take_interval},
     {'o', "output",      "FOLDER",   "where the results go (a new pmtap-NAME-DATE-TIME)", CLI_TEXT, &request.folder},
-    {0,   "tap",         "TAP",      "procstat, gcstat, objspace, jvm, erlang, mnesia, ejabberd, system, a subtree of metrics, or NAME=RUBY_EXPRESSION", CLI_CALL, .call = take_tap},
+    {0,   "tap",         "TAP",      "record this: a ready tap, a subtree of metrics, or NAME=RUBY_EXPRESSION", CLI_CALL, .call = take_tap},
     {0,   "format",      "FORMAT",   "json, a file for each tap; or csv, one table", CLI_CALL, .call = take_format},
     {0,   "repeat",      "N",        "run the command N times, to give compare the spread", CLI_NUMBER, &request.repeat, 1, 1000},
     {0,   "ruby-thread", NULL,       "have a thread in Ruby report at each interval, and not only after collections", CLI_FLAG, &request.ruby_thread},
@@ -67,7 +67,8 @@ static const struct cli_option options[] = {
 static const struct cli_program program = {
     "pmtap",
     "-- COMMAND... | -p PID | --node NODE\n       pmtap compare [OPTION...] RUN_A RUN_B",
-    "Record what one program uses, in files to tail, feed to jq, replay and compare.",
+    "Record what one program uses, in files to tail, feed to jq, replay and compare.\n"
+    "The ready taps are procstat, gcstat, objspace, jvm, erlang, mnesia, ejabberd and system.",
     "pmtap -- bundle exec rake import\n"
     "pmtap -t 0.1 -o before --repeat 5 -- make -B\n"
     "pmtap compare --threshold 5 before after\n"

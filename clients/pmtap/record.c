@@ -112,16 +112,33 @@ static bool has_enough(const struct run *run)
     return run->target_gone || (run->request->samples && run->samples >= run->request->samples);
 }
 
-static void take_samples(struct run *run)
+/* Takes those that have come, if they were read from the start of the run up to `until`. */
+static void take_samples(struct run *run, int64_t until)
 {
     struct metric_sample *sample;
     struct metric_error err;
     int rc = 0;
 
-    while (!has_enough(run) && (rc = metric_stream_next(run->stream, &sample, &err)) == 0)
-        take_sample(run, sample);
+    while (!has_enough(run) && (rc = metric_stream_next(run->stream, &sample, &err)) == 0) {
+        if (sample->error || (sample->monotonic >= run->began && sample->monotonic < until))
+            take_sample(run, sample);
+        else
+            metric_sample_unref(sample);
+    }
     if (rc < 0 && rc != METRIC_EAGAIN)
         note_failure(run, &err);
+}
+
+static int take_first_sample(struct run *run, struct metric_error *err)
+{
+    struct metric_sample *sample;
+    int rc;
+
+    while ((rc = metric_stream_next(run->stream, &sample, err)) == METRIC_EAGAIN)
+        metric_context_wait(&run->context, 1, -1, METRIC_NEVER);
+    if (rc == 0)
+        take_sample(run, sample);
+    return rc;
 }
 
 static int check_names(struct run *run, struct metric_error *err)
@@ -162,14 +179,12 @@ static int begin(struct run *run, const char *scratch, struct outcome *outcome, 
                            &(struct metric_window){.interval = request->cli.window.interval}, err) < 0)
         return err->code;
     run->output = output_new(request, run->folder);
-    for (take_samples(run); run->samples == 0 && !run->failure.code; take_samples(run))
-        metric_context_wait(&run->context, 1, -1, METRIC_NEVER);
-    return 0;
+    return take_first_sample(run, err);
 }
 
 static void follow_command(struct run *run)
 {
-    for (bool ended = false; !ended; take_samples(run)) {
+    for (bool ended = false; !ended; take_samples(run, METRIC_NEVER)) {
         if (!metric_context_wait(&run->context, 1, run->signals->fd, METRIC_NEVER))
             continue;
         signals_take(run->signals, run->command.pid);
@@ -189,7 +204,8 @@ static void follow_running(struct run *run)
 
     epoll_ctl(events, EPOLL_CTL_ADD, run->signals->fd, &(struct epoll_event){EPOLLIN, {.fd = run->signals->fd}});
     epoll_ctl(events, EPOLL_CTL_ADD, process, &(struct epoll_event){EPOLLIN, {.fd = process}});
-    for (bool ended = false; !ended && !has_enough(run) && metric_time_monotonic() < end; take_samples(run)) {
+    for (bool ended = false; !ended && !has_enough(run) && metric_time_monotonic() < end;
+         take_samples(run, METRIC_NEVER)) {
         if (!metric_context_wait(&run->context, 1, events, end) || epoll_wait(events, &event, 1, 0) < 1)
             continue;
         signals_take(run->signals, 0);
@@ -200,17 +216,21 @@ static void follow_running(struct run *run)
     close(events);
 }
 
+/* Samples that are still on their way may hold the last figures of a process, so the stream is not closed before. */
 static void take_last_sample(struct run *run)
 {
     struct metric_sample *sample;
     struct metric_error err;
 
-    metric_stream_close(run->stream);
-    run->stream = NULL;
     if (has_enough(run))
         return;
-    if (metric_context_fetch(run->context, &run->query, 0, &sample, &err) < 0)
+    if (metric_context_fetch(run->context, &run->query, 0, &sample, &err) < 0) {
         note_failure(run, &err);
+        return;
+    }
+    take_samples(run, sample->monotonic);
+    if (has_enough(run))
+        metric_sample_unref(sample);
     else
         take_sample(run, sample);
 }
@@ -219,6 +239,8 @@ static void finish(struct run *run, struct outcome *outcome)
 {
     struct metric_error err;
 
+    metric_stream_close(run->stream);
+    run->stream = NULL;
     outcome->finished = true;
     outcome->figures[ELAPSED] = (double)(run->ended - run->began) / METRIC_SECOND;
     totals_get(&run->totals, outcome->figures);

@@ -60,7 +60,7 @@ def test_pmtap_agrees_with_time(folder, out, command, interval):
     assert (last["cpu_total"], last["memory_peak"]) == (results.summary["cpu"], results.summary["peak_memory"])
     assert last["faults_minor"] == pytest.approx(int(report["Minor (reclaiming a frame) page faults"]), abs=500)
     assert last["switches_voluntary"] >= int(report["Voluntary context switches"])
-    series = [line["cpu_total"] for line in results.lines("procstat")]
+    series = [line["cpu_total"] for line in results.lines("procstat") if line["cpu_total"] is not None]
     assert series == sorted(series) and (len(series) > 3 or interval == "1h")
 
 
@@ -76,7 +76,7 @@ def test_pmtap_writes_flat_lines_and_an_archive_as_it_goes(start, out):
     assert all(isinstance(value, (int, float, type(None))) for line in lines for value in line.values())
     times = [line["elapsed"] for line in lines]
     assert times[0] == 0 and times == sorted(times) and times[-1] >= results.summary["elapsed"]
-    assert (lines[-2]["processes_exits"] <= lines[-1]["processes_exits"] == 1) and lines[-1]["io_written"] == 9
+    assert (lines[0]["processes_exits"], lines[-1]["processes_exits"], lines[-1]["io_written"]) == (0, 1, 9)
     assert 0 < results.last("mem.util")["available"] < results.last("system")["mem_physmem"] > 1 << 26
     assert subprocess.check_output(["jq", ".threads", out / "procstat.jsonl"]).startswith(b"1\n")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from rig.pmtap import Results, tap
-from rig.programs import PATIENCE, environment, program, run, wait_for
+from rig.programs import BUILD, PATIENCE, environment, program, run, wait_for
 from rig.targets import TARGETS, Target, write_secret
 
 # Only the collections that it asks for take place.
@@ -127,6 +127,18 @@ def test_pmtap_reads_running_ruby_through_rbtrace_only_if_asked(started, folder,
     assert (results.last("queue")["jobs"], results.last("queue")["note"]) == (7, '"#{x}')
     assert results.last("objspace")["T_STRING"] > 0
     assert traceable.finish() == 0  # which removes its queue
+
+
+def test_pmtap_reads_running_ruby_that_has_the_probe(started, out):
+    # It has a /dev/shm of its own, as in a container.
+    script = ("unshare", "-rm", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh")
+    if subprocess.run([*script, "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs mount namespaces")
+    process = started(*script, "ruby", "-r", BUILD / "lib/metricd/ruby/metricd_probe.rb", "-e", CONSOLE)
+    process.answer()
+    count = int(process.ask("GC.disable; GC.start; GC.count"))
+    results, done = tap(out, "-q", "-p", process.pid, "-s", 1)
+    assert (results.taps, results.last("gcstat")["count"], done.stderr) == ({"procstat", "gcstat"}, count, "")
 
 
 def test_pmtap_follows_its_own_jvm_to_the_end(started, folder, out):

@@ -134,8 +134,9 @@ def test_tap_totals_never_fall_while_children_come_and_go(console, observe, watc
     process.ask("[end(child(lambda: (end(child(lambda: burn(0.012), False)), burn(0.012)), False)) for _ in range(30)]")
     figures(daemon)
     total = figures(daemon)["cpu.total"]
-    series = []
-    pmval.until(lambda line: series.append(json.loads(line)["values"][0]["value"]) or series[-1] >= total)
+    series = [0]
+    while series[-1] < total:
+        series += [value["value"] for value in json.loads(pmval.line())["values"]]
     assert series == sorted(series) and len(set(series)) > 3
     assert abs(total - float(process.ask("used()"))) <= 5 * TICK
 
@@ -207,7 +208,8 @@ pmval.send_signal(signal.SIGSTOP)
 old.kill(); old.wait(); time.sleep(0.03)  # start times are clock ticks
 assert spawn().pid == old.pid == 500
 pmval.send_signal(signal.SIGCONT)
-for _ in range(20): last = pmval.stdout.readline()
+for _ in range(20):
+    while b'"value"' not in (last := pmval.stdout.readline()): pass
 print(last.decode(), end="")
 """
 

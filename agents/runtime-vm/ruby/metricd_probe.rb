@@ -40,7 +40,7 @@ module MetricdProbe
       @keep = ENV["METRICD_RUBY_KEEP"] == "1"
       @expressions = ENV["METRICD_RUBY_EXPRESSIONS"]
       load "#{__dir__}/metricd_expressions.rb" if @expressions && !defined?(MetricdExpressions)
-      @pid = @path = @busy = @stopped = nil
+      @pid = @path = @busy = @stopped = @thread = nil
       @finalizer = proc { collected }
       Process.singleton_class.prepend(Forks) if Process.respond_to?(:_fork)
       at_exit { stop }
@@ -102,6 +102,7 @@ module MetricdProbe
 
     def stop
       if @keep
+        @thread&.kill&.join # or it might finish an older report after the last
         @credit = @walk_at = @evaluate_at = 1
         @busy = false
         publish
@@ -135,13 +136,13 @@ module MetricdProbe
     end
 
     def keep_time
-      thread = Thread.new do
+      @thread = Thread.new do
         loop do
           sleep @interval
           publish
         end
       end
-      thread.name = "metricd_probe"
+      @thread.name = "metricd_probe"
     end
 
     def folder_is_ours?
