@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -34,18 +35,25 @@ struct keeper {
     struct kept_file *first, *end;
 };
 
+/* Bare system calls, since ThreadSanitizer would take these descriptors for those of the same numbers in the table
+ * that all other threads share. */
+static ssize_t read_kept(int fd, char *text)
+{
+    return fd < 0 ? -1 : syscall(SYS_pread64, fd, text, (size_t)MAX_STAT, 0L, 0L, 0L);
+}
+
 static void read_file(struct keeper *keeper, struct kept_file *file)
 {
     struct metric_buffer *texts = &keeper->kept->texts;
     char *text = metric_buffer_reserve(texts, MAX_STAT), path[PATH_MAX];
-    ssize_t got = file->fd < 0 ? -1 : pread(file->fd, text, MAX_STAT, 0);
+    ssize_t got = read_kept(file->fd, text);
 
     if (got < 0) { /* it is new, or its pid has passed to another */
         if (file->fd >= 0)
-            close(file->fd);
+            syscall(SYS_close, file->fd);
         snprintf(path, sizeof(path), "%s/proc/%u/stat", keeper->root, file->pid);
-        file->fd = open(path, O_RDONLY | O_CLOEXEC);
-        got = file->fd < 0 ? -1 : pread(file->fd, text, MAX_STAT, 0);
+        file->fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+        got = read_kept(file->fd, text);
     }
     file->offset = texts->length;
     file->length = got > 0 ? got : 0;
@@ -62,7 +70,7 @@ static void do_job(void *state)
         if (keeper->kept->files.items[i].keeper == keeper)
             keeper->kept->files.items[i].fd = -1;
     for (size_t i = 0; !keeper->rested && i < keeper->closing.count; i++)
-        close(keeper->closing.items[i]);
+        syscall(SYS_close, keeper->closing.items[i]);
     keeper->rested = false;
     keeper->closing.count = 0;
     for (struct kept_file *file = keeper->first; file < keeper->end; file++)

@@ -153,6 +153,8 @@ int supervise(struct cli *cli, const struct settings *settings, const struct job
     size_t hanging = await_recorders(recorders, running, job->signals, rc < 0);
     for (size_t i = 0; i < count; i++)
         finish(cli, &recorders[i], job);
+    for (size_t i = 0; hanging && i < running; i++)
+        pthread_detach(recorders[i].thread);
     if (hanging)
         _exit(cli->failed || rc < 0); /* the archives are closed, and those threads still use all the rest */
     for (size_t i = 0; i < count; i++) {

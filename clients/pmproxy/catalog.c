@@ -50,22 +50,6 @@ int answer_views(struct request *request, struct response *response, struct metr
     return 0;
 }
 
-/* A host that is known to be down is not waited for. With `recorded`, its recording stands in for it. */
-static int connect_to(struct request *request, bool recorded, struct metric_context **out, struct metric_error *err)
-{
-    const struct source *source = request->proxy->sources.items;
-
-    if (parameter_source(request, "source", &source, err) < 0)
-        return err->code;
-
-    struct host_state state = source->live ? followed_state(source->live) : (struct host_state){0};
-    if (source->live && !state.up && state.heard && !(recorded && source->archive))
-        return metric_fail(err, -EHOSTDOWN, "%s is down: %s", source->name, state.problem);
-    if ((state.heard && !state.up ? source_open_archive : source_connect)(source, out, err) < 0)
-        return err->code = -EHOSTDOWN;
-    return 0;
-}
-
 static void add_desc(struct metric_buffer *out, const struct metric_desc *desc, bool first)
 {
     metric_buffer_add_text(out, first ? "{\"name\":" : ",{\"name\":");
@@ -91,7 +75,7 @@ int answer_metrics(struct request *request, struct response *response, struct me
     struct metric_catalog *catalog = NULL;
     struct metric_query query;
 
-    if (parameter_query(request, &query, err) < 0 || connect_to(request, true, &context, err) < 0)
+    if (parameter_query(request, &query, err) < 0 || parameter_connect(request, true, &context, err) < 0)
         return err->code;
     query.flags = METRIC_QUERY_ALL | METRIC_QUERY_HELP;
 
@@ -177,7 +161,7 @@ int answer_values(struct request *request, struct response *response, struct met
     if (!request_parameter(request, "metric"))
         return metric_fail(err, -EINVAL, "it needs a metric");
     if (parameter_query(request, &query, err) < 0 || parameter_time(request, "time", &time, err) < 0 ||
-        connect_to(request, false, &context, err) < 0)
+        parameter_connect(request, false, &context, err) < 0)
         return err->code;
 
     int rc = metric_context_fetch(context, &query, time > 0 ? time : metric_context_about(context)->last + time,

@@ -14,6 +14,7 @@ struct request {
     const char *path;
     METRIC_VECTOR(struct parameter) parameters; /* in the order of the query; its route takes each */
     bool public_only;                           /* it may not see what a daemon shows only to some users */
+    bool has_token;
     struct metric_arena arena;
 };
 
@@ -30,6 +31,9 @@ typedef int route_fn(struct request *request, struct response *response, struct 
 /* The last value of a parameter, or NULL. */
 const char *request_parameter(const struct request *request, const char *name);
 const char *request_header(const struct request *request, const char *name);
+
+/* The q of an item in a header such as Accept, which may be NULL; 0 if it is not there. */
+double header_weight(const char *header, const char *item);
 
 struct http;
 

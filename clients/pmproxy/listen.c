@@ -55,7 +55,8 @@ bool listener_answers_to(const struct listener *listener, const struct cli_texts
     return is_loopback(parts.host) || (!listener->on_loopback && names->count == 0);
 }
 
-static int bind_to(struct listener *listener, const struct addrinfo *address, struct metric_error *err)
+static int bind_to(struct listener *listener, const struct addrinfo *address, const char *scheme,
+                   struct metric_error *err)
 {
     struct sockaddr_storage bound;
     socklen_t length = sizeof bound;
@@ -74,12 +75,12 @@ static int bind_to(struct listener *listener, const struct addrinfo *address, st
         return rc;
     }
     *listener = (struct listener){fd, is_loopback(host)};
-    snprintf(listener->url, sizeof listener->url, address->ai_family == AF_INET6 ? "http://[%s]:%s/" : "http://%s:%s/",
-             host, port);
+    snprintf(listener->url, sizeof listener->url, address->ai_family == AF_INET6 ? "%s://[%s]:%s/" : "%s://%s:%s/",
+             scheme, host, port);
     return 0;
 }
 
-int listener_open(struct listener *listener, const char *address, struct metric_error *err)
+int listener_open(struct listener *listener, const char *address, const char *scheme, struct metric_error *err)
 {
     struct host_and_port parts, defaults;
     struct addrinfo *found;
@@ -95,7 +96,7 @@ int listener_open(struct listener *listener, const char *address, struct metric_
                     parts.port ? parts.port : defaults.port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (rc != 0)
         return metric_fail(err, -EINVAL, "--listen: %s: %s", parts.host, gai_strerror(rc));
-    rc = bind_to(listener, found, err);
+    rc = bind_to(listener, found, scheme, err);
     freeaddrinfo(found);
     return rc < 0 ? metric_wrap(err, "%.200s", address) : 0;
 }

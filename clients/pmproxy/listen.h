@@ -13,7 +13,7 @@ struct listener {
 };
 
 /* `address` is ADDRESS:PORT, [IPV6]:PORT, or either part alone. Port 0 takes any that is free. */
-int listener_open(struct listener *listener, const char *address, struct metric_error *err);
+int listener_open(struct listener *listener, const char *address, const char *scheme, struct metric_error *err);
 /* Whether a Host header is loopback's or among `names`. Beyond loopback, any will do unless there are names. */
 bool listener_answers_to(const struct listener *listener, const struct cli_texts *names, const char *host);
 

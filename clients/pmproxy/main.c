@@ -16,11 +16,15 @@ static struct cli_texts view_files;
 
 // clang-format off
 static const struct cli_option options[] = {
-    {0,   "listen",          "ADDR:PORT", "where to listen (default " DEFAULT_LISTEN ")", CLI_TEXT, &proxy.listen},
-    {0,   "server-name",     "NAME",      "answer to this name too, as behind a reverse proxy", CLI_TEXTS, &proxy.server_names},
-    {0,   "show-restricted", NULL,        "serve what the daemon shows only to owners and admins too", CLI_FLAG, &proxy.show_restricted},
-    {'c', "view",            "FILE",      "offer this view too, in YAML or PCP's syntax", CLI_TEXTS, &view_files},
-    {'t', "interval",        "TIME",      "time between samples of hosts (default 1s)", CLI_CALL, .call = sources_take_interval},
+    {0,   "listen",            "ADDR:PORT", "where to listen (default " DEFAULT_LISTEN ")", CLI_TEXT, &proxy.listen},
+    {0,   "server-name",       "NAME",      "answer to this name too, as behind a reverse proxy", CLI_TEXTS, &proxy.server_names},
+    {0,   "tls-cert-file",     "FILE",      "serve HTTPS, with this certificate", CLI_TEXT, &proxy.guard.cert_file},
+    {0,   "tls-key-file",      "FILE",      "the key of that certificate", CLI_TEXT, &proxy.guard.key_file},
+    {0,   "client-token-file", "FILE",      "a token with which clients see what is not public too", CLI_TEXTS, &proxy.guard.token_files},
+    {0,   "require-token",     NULL,        "serve nothing without a token", CLI_FLAG, &proxy.guard.token_required},
+    {0,   "show-restricted",   NULL,        "serve what the daemon shows only to owners and admins too", CLI_FLAG, &proxy.show_restricted},
+    {'c', "view",              "FILE",      "offer this view too, in YAML or PCP's syntax", CLI_TEXTS, &view_files},
+    {'t', "interval",          "TIME",      "time between samples of hosts (default 1s)", CLI_CALL, .call = sources_take_interval},
     SOURCE_HISTORY_OPTION,
     {0},
 };
@@ -29,7 +33,7 @@ static const struct cli_option options[] = {
 static const struct cli_program program = {
     "pmproxy",
     NULL,
-    "Serve charts in a browser, and a read-only JSON API, for the given hosts and archives.",
+    "Serve charts in a browser, a read-only JSON API and Prometheus's /metrics, for the given hosts and archives.",
     "pmproxy                                   # this machine, on http://127.0.0.1:44422/\n"
     "pmproxy --history /var/log/metricd        # the same, with its past from a recording\n"
     "pmproxy -h web1 -h web2 -h db1            # several hosts side by side\n"
@@ -101,14 +105,15 @@ int main(int argc, char **argv)
     sigprocmask(SIG_BLOCK, &endings, NULL);
     signal(SIGPIPE, SIG_IGN);
 
-    int rc = load_views(&err);
+    int rc = guard_open(&proxy.guard, &cli, &err) < 0 ? err.code : load_views(&err);
     if (rc == 0 && (rc = open_sources(&cli, &err)) == 0 && (rc = http_start(&http, &proxy, &err)) == 0) {
-        if (!http_is_on_loopback(http))
+        if (!http_is_on_loopback(http) && !proxy.guard.token_required)
             cli_note(&cli, "anyone who can reach this address can read the metrics");
         cli_note(&cli, "ready on %s", http_address(http));
         sigwait(&endings, &(int){0});
     }
     http_stop(http);
+    guard_close(&proxy.guard);
     sources_close(&proxy.sources);
     while (proxy.views.count)
         view_free(&proxy.views.items[--proxy.views.count]);

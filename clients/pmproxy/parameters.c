@@ -87,3 +87,18 @@ int parameter_query(struct request *request, struct metric_query *query, struct 
                                specs.items[i]);
     return 0;
 }
+
+int parameter_connect(struct request *request, bool recorded, struct metric_context **out, struct metric_error *err)
+{
+    const struct source *source = request->proxy->sources.items;
+
+    if (parameter_source(request, "source", &source, err) < 0)
+        return err->code;
+
+    struct host_state state = source->live ? followed_state(source->live) : (struct host_state){0};
+    if (source->live && !state.up && state.heard && !(recorded && source->archive))
+        return metric_fail(err, -EHOSTDOWN, "%s is down: %s", source->name, state.problem);
+    if ((state.heard && !state.up ? source_open_archive : source_connect)(source, out, err) < 0)
+        return err->code = -EHOSTDOWN;
+    return 0;
+}

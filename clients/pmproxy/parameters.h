@@ -18,6 +18,9 @@ int parameter_source(const struct request *request, const char *name, const stru
                      struct metric_error *err);
 int find_source(const struct request *request, const char *name, const struct source **source,
                 struct metric_error *err);
+/* A context on `source`, or else on the first. A host that is known to be down is not waited for; with `recorded`, its
+ * recording stands in for it. */
+int parameter_connect(struct request *request, bool recorded, struct metric_context **out, struct metric_error *err);
 /* The metrics that `metric` names, or else the whole tree. */
 int parameter_query(struct request *request, struct metric_query *query, struct metric_error *err);
 

@@ -2,6 +2,7 @@
 #ifndef PMPROXY_PROXY_H
 #define PMPROXY_PROXY_H
 
+#include "guard.h"
 #include "source.h"
 #include "view.h"
 
@@ -12,6 +13,7 @@ struct proxy {
     const char *listen;
     struct cli_texts server_names; /* what a Host header may say, besides loopback */
     bool show_restricted;
+    struct guard guard;
 };
 
 #endif

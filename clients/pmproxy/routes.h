@@ -4,7 +4,7 @@
 
 #include "http.h"
 
-route_fn answer_page;
+route_fn answer_page, answer_scrape;
 route_fn answer_sources, answer_views, answer_metrics, answer_values;
 route_fn answer_charts, answer_interesting, answer_pivot, answer_compare;
 

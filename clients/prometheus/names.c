@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <metric/query.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <uthash.h>
@@ -80,8 +81,11 @@ static const char *make_name(const struct prom_family *family, const struct metr
     add_words(&name, (struct metric_span){words.bytes, words.length}, desc, family->kind == PROM_COUNTER);
     if (*family->unit && !ends_with_word(&name, family->unit))
         metric_buffer_printf(&name, "_%s", family->unit);
-    if (family->kind == PROM_COUNTER && ends_with_word(&name, "total"))
+    if (family->kind == PROM_COUNTER && ends_with_word(&name, "total")) {
         name.length -= strlen("_total");
+        /* Some of these have a twin whose name differs only by that word. */
+        metric_buffer_add_text(&name, metric_name_within(desc->name, "mem.vmstat") ? "_all" : "");
+    }
 
     const char *last = strrchr(metric_buffer_text(&name), '_');
     if (family->kind == PROM_GAUGE && last && last[1] && is_among(metric_span_of(last + 1), series_endings))

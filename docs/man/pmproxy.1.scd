@@ -2,7 +2,7 @@ pmproxy(1)
 
 # NAME
 
-pmproxy - charts in a browser, and a read-only JSON API
+pmproxy - charts in a browser, a read-only JSON API, and /metrics
 
 # SYNOPSIS
 
@@ -13,6 +13,8 @@ pmproxy - charts in a browser, and a read-only JSON API
 Serves a web page and a JSON API for the hosts and archives that it was started with, and for no others. With none, that
 is this machine's daemon. It stays in the foreground, prints its address on standard error, and ends on SIGINT or
 SIGTERM. The page needs no internet.
+
+It also serves */metrics*, for Prometheus; the manual's _prometheus.md_ describes that.
 
 Hosts that are down are waited for. The metrics of the overview are sampled all the time; any other from when it is
 first asked for, until ten minutes after the last time. The last hour of those is kept in memory. For more of a host's
@@ -40,6 +42,18 @@ past, give the archive that *pmlogger*(1) writes with *--history*.
 	Also answer requests whose Host header has this name. On loopback only *localhost* and loopback addresses are
 	answered without it. On another address any name is, unless this is given.
 
+*--tls-cert-file* _FILE_; *--tls-key-file* _FILE_
+	Serve HTTPS, with this certificate and key in PEM. They are read at the start. Without the second, the key is in the
+	first file.
+
+*--client-token-file* _FILE_
+	A token of 16 characters or more; may be given many times. A client that shows one, as a bearer token or as the
+	password of any user, also gets what *--show-restricted* would give. A browser asks for it at */login*. A wrong one
+	is refused. Beyond loopback, this needs HTTPS. (*--token-file* is what pmproxy itself shows to *tls://* daemons.)
+
+*--require-token*
+	Serve nothing without a token.
+
 *--show-restricted*
 	Also serve the metrics and instances that the daemon shows only to their owners and to admins, as far as it shows
 	them to pmproxy's user. Whoever can reach the port can then read them.
@@ -50,7 +64,9 @@ past, give the archive that *pmlogger*(1) writes with *--history*.
 # LIMITS
 
 A request has at most 8 KiB of parameters, 64 sources, 64 metrics and 10000 columns. A reply has at most 400 charts and
-a million points. Reading archives for one may take 30 seconds. There are at most 256 connections.
+a million points. Reading archives for one may take 30 seconds. There are at most 256 connections, and 128 from one
+address. Four requests read at a time, one ranks and 16 scrape; one address never gets the last of several places, and
+its requests wait behind each other before they queue with those of others.
 
 # EXAMPLES
 

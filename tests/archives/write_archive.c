@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_METRICS = 256 };
+enum { MOST_METRICS = 4096 };
 
 static struct metric_arena arena;
 static METRIC_VECTOR(struct metric_desc) descs;

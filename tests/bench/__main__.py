@@ -26,7 +26,7 @@ def table_row(result: Result) -> str:
         f"{result.peer_name} {figure(statistics.median(result.peer))} {result.unit}",
         f"{figure(statistics.median(result.ours))} {result.unit}",
         f"{figure(result.ratio)} ({figure(min(result.ratios))} to {figure(max(result.ratios))})",
-        f"{result.target:.3g}, {'met' if result.ratio >= result.target else 'MISSED'}",
+        f"{result.target:.3g}, {'met' if result.ratio >= result.target else 'MISSED'}" if result.target else "none",
         result.note,
     ]
     return f"| {' | '.join(cells)} |"
