@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(metricd VERSION 0.1.0 LANGUAGES C)
 
 option(METRICD_TESTS "Build the tests, and make warnings errors" OFF)
+option(METRICD_FUZZ "Instrument for libFuzzer, which needs clang" OFF)
 set(METRICD_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -30,6 +31,9 @@ endif()
 if(METRICD_SANITIZE)
   add_compile_options(-fsanitize=${METRICD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
   add_link_options(-fsanitize=${METRICD_SANITIZE})
+endif()
+if(METRICD_FUZZ)
+  include(tests/fuzz/instrument.cmake)
 endif()
 
 # The build tree has the shape of an installation, and everything is found relative to libmetric. So programs run

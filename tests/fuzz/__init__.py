@@ -1,0 +1,1 @@
+"""Fuzzing: a libFuzzer target for each parser. See docs/development.md."""

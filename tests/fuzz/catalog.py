@@ -1,0 +1,60 @@
+"""The fuzz targets: which code each is aimed at, and where its first inputs come from."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterable
+
+from fuzz import archives, frames, machines, texts
+from rig.programs import ROOT
+
+HERE = Path(__file__).parent
+
+
+@dataclass
+class Target:
+    aim: str  # globs of the files whose coverage is reported, and whose strings make the dictionary
+    seeds: Callable[[Path], Iterable[bytes]]  # gets an empty folder to work in
+    longest: int = 1024
+    words: tuple[bytes, ...] = ()
+
+    def sources(self) -> list[Path]:
+        return [path for pattern in self.aim.split() for path in ROOT.glob(pattern)]
+
+
+NUMBERS = (b"18446744073709551615", b"9223372036854775807", b"-9223372036854775808", b"4294967296", b"2147483648",
+           b"1e308", b"1e-320", b"nan", b"inf")
+METRICS = (b"disk.all.write", b"disk.dev.total", b"disk.dev.read", b"kernel.all.load", b"hinv.ncpu", b"mem.util.free",
+           b"kernel.uname.sysname", b" i ", b" d ", b" s ", b" h ")
+
+
+def within(folder: str, names: str) -> str:
+    return " ".join(f"{folder}/{name}.c" for name in names.split()) + " "
+
+
+def keys_of(*patterns: str) -> tuple[bytes, ...]:
+    """Those in tables of settings."""
+    return tuple(key.encode() + b": " for key in re.findall(r'"(\w+)", METRIC_SET_', "".join(texts.files(*patterns))))
+
+
+ENGINE = within("libmetric/expr", "check* evaluate lexer pair parser reduce remember scan tree")
+TARGETS = {
+    "archive": Target(within("libmetric/archive", "format/block format/column_read format/file format/journal "
+                             "format/survey format/unseal read/* replay/*"), archives.ours, 4096),
+    "pcp-archive": Target("libmetric/archive/pcp/*.c", archives.pcp, 4096),
+    "replies": Target(within("libmetric", "wire/decode source/live_stream host/child"), frames.replies, 2048),
+    "requests": Target(within("libmetric", "server/answer server/filter server/requests server/session server/set "
+                              "host/plan"), frames.requests, 1024, (b"a.admin", b"b.count", b"b.secret", b"name")),
+    "config": Target("libmetric/config/*.c", texts.config, 1024, NUMBERS + keys_of("daemon/*.c", "agents/**/*.c")),
+    "pmlogger": Target(within("clients/pmlogger", "lexer pcp_syntax plan settings"), texts.pmlogger, 1024,
+                       METRICS + (b"%define ", b"%undef ", b"%ifdef ", b"%ifndef ", b"%else", b"%endif", b"%include ")),
+    "pmrep": Target(within("clients/pmrep", "field grid reports table view"), texts.pmrep, 1024, NUMBERS + METRICS),
+    "proc": Target("agents/os/*.c agents/common/procfs/*.c libmetric/agent/parsers.c", machines.proc, 8192, NUMBERS),
+    "runtimes": Target(within("agents", "runtime-vm/jvm/* runtime-vm/ruby/ruby common/erlang/term"),
+                       machines.runtimes, 4096, NUMBERS),
+    "views": Target("clients/chart/view*.c", texts.views, 2048, NUMBERS),
+    "derived": Target(ENGINE + within("libmetric/expr", "de* plan*"), texts.derived, 512, NUMBERS + METRICS),
+    "rules": Target(ENGINE + within("libmetric/expr", "rule_terms rules/*"), texts.rules, 512, NUMBERS + METRICS),
+    "words": Target(within("libmetric/model", "clock datum decimal escape labels moment query units window zone")
+                    + "libmetric/source/address.c", texts.words, 300, NUMBERS),
+}
