@@ -141,14 +141,6 @@ struct metric_query plan_query(const struct settings *settings, const struct met
     return query;
 }
 
-bool same_query(const struct metric_query *a, const struct metric_query *b)
-{
-    for (size_t i = 0; i < a->count && i < b->count; i++)
-        if (strcmp(a->selectors[i].name, b->selectors[i].name) != 0)
-            return false;
-    return a->count == b->count;
-}
-
 void sieve_clear(struct sieve *sieve)
 {
     metric_catalog_unref(sieve->from);

@@ -20,7 +20,6 @@ bool rule_takes(const struct settings *settings, const struct rule *rule, const 
  * that is not wanted. */
 struct metric_query plan_query(const struct settings *settings, const struct metric_catalog *catalog, int64_t interval,
                                struct metric_arena *arena);
-bool same_query(const struct metric_query *a, const struct metric_query *b);
 
 /* Takes out of a stream's samples whatever the rules leave out. All zeros at first. */
 struct sieve {

@@ -139,7 +139,7 @@ static void plan(struct recorder *recorder)
         struct metric_arena arena = {0};
         struct metric_query query = plan_query(recorder->settings, catalog, group->interval, &arena);
 
-        if (!same_query(&query, &group->query)) {
+        if (!metric_query_equal(&query, &group->query)) {
             metric_arena_free(&group->arena);
             group->query = metric_query_copy(&query, &group->arena);
             open_stream(recorder, group);

@@ -1,6 +1,6 @@
 /* pmproxy: a web page and a read-only JSON API over some hosts and archives. */
-#include "http.h"
 #include "listen.h"
+#include "routes.h"
 
 #include "figure.h"
 
@@ -99,6 +99,7 @@ int main(int argc, char **argv)
 
     cli_parse(&cli, &program, argc, argv);
     proxy.cli = &cli;
+    proxy.scrapers = scrapers_new();
     sigemptyset(&endings);
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);
@@ -113,6 +114,7 @@ int main(int argc, char **argv)
         sigwait(&endings, &(int){0});
     }
     http_stop(http);
+    scrapers_free(proxy.scrapers);
     guard_close(&proxy.guard);
     sources_close(&proxy.sources);
     while (proxy.views.count)

@@ -14,6 +14,7 @@ struct proxy {
     struct cli_texts server_names; /* what a Host header may say, besides loopback */
     bool show_restricted;
     struct guard guard;
+    struct scrapers *scrapers; /* which has a lock of its own */
 };
 
 #endif

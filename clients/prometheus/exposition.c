@@ -5,42 +5,73 @@
 
 #include <errno.h>
 
-struct page {
-    struct metric_buffer *out;
-    const struct prom_exposition *how;
+struct prom_heading {
+    bool is_shown;
     struct prom_family family;
-    const struct metric_desc *unannounced; /* until its first point */
-    struct metric_buffer help;
+    struct metric_span text; /* before its first point; or if it is not shown, in its place */
 };
 
-static void add_comment(const struct page *page, const char *keyword)
+struct page {
+    struct metric_buffer *out;
+    size_t most_bytes;
+    const struct prom_heading *heading;
+    bool announced;
+};
+
+static void add_heading(struct metric_buffer *out, const struct prom_family *family, const struct metric_desc *desc,
+                        bool openmetrics)
 {
-    metric_buffer_add_text(page->out, keyword);
-    metric_buffer_add_text(page->out, page->family.name);
-    metric_buffer_add_text(page->out, page->how->openmetrics ? "" : page->family.suffix);
-    metric_buffer_add(page->out, " ", 1);
+    static const char *const types[] = {
+        [PROM_GAUGE] = "gauge", [PROM_COUNTER] = "counter", [PROM_HISTOGRAM] = "histogram", [PROM_INFO] = "info"};
+    const char *suffix = openmetrics ? "" : family->suffix;
+    struct metric_buffer help = {0};
+
+    metric_buffer_add_visible(&help, desc->help && *desc->help ? desc->help : desc->name);
+    metric_buffer_printf(out, "# HELP %s%s ", family->name, suffix);
+    prom_add_escaped(out, help.bytes, openmetrics);
+    metric_buffer_printf(out, "\n# TYPE %s%s %s\n", family->name, suffix,
+                         types[family->kind == PROM_INFO && !openmetrics ? PROM_GAUGE : family->kind]);
+    if (openmetrics && *family->unit)
+        metric_buffer_printf(out, "# UNIT %s %s\n", family->name, family->unit);
+    metric_buffer_free(&help);
 }
 
-static void announce(struct page *page, const struct metric_desc *desc)
+void prom_exposition_clear(struct prom_exposition *exposition)
 {
-    static const char *const types[] = {[PROM_GAUGE] = "gauge\n",
-                                        [PROM_COUNTER] = "counter\n",
-                                        [PROM_HISTOGRAM] = "histogram\n",
-                                        [PROM_INFO] = "info\n"};
-    bool openmetrics = page->how->openmetrics;
+    metric_catalog_unref(exposition->catalog);
+    exposition->catalog = NULL;
+    prom_labeller_clear(&exposition->labeller);
+    metric_arena_free(&exposition->arena);
+}
 
-    metric_buffer_clear(&page->help);
-    metric_buffer_add_visible(&page->help, desc->help && *desc->help ? desc->help : desc->name);
-    add_comment(page, "# HELP ");
-    prom_add_escaped(page->out, page->help.bytes, openmetrics);
-    add_comment(page, "\n# TYPE ");
-    metric_buffer_add_text(page->out,
-                           types[page->family.kind == PROM_INFO && !openmetrics ? PROM_GAUGE : page->family.kind]);
-    if (openmetrics && *page->family.unit) {
-        add_comment(page, "# UNIT ");
-        metric_buffer_add_text(page->out, page->family.unit);
-        metric_buffer_add(page->out, "\n", 1);
+static void learn(struct prom_exposition *exposition, const struct metric_about *about,
+                  const struct metric_catalog *catalog)
+{
+    struct metric_arena *arena = &exposition->arena;
+    struct prom_registry registry = {0};
+    struct metric_buffer text = {0};
+
+    prom_exposition_clear(exposition);
+    prom_labeller_init(&exposition->labeller, about, NULL);
+    exposition->catalog = metric_catalog_ref(catalog);
+    exposition->headings = metric_arena_alloc(arena, catalog->count, sizeof *exposition->headings);
+    for (size_t i = 0; i < catalog->count; i++) {
+        const struct metric_desc *desc = &catalog->descs[i];
+        struct prom_heading *heading = &exposition->headings[i];
+
+        if (!(exposition->private_too || prom_is_public(desc)) || !prom_family_of(&heading->family, desc, arena))
+            continue;
+        const char *rival = prom_registry_claim(&registry, &heading->family, desc->name);
+        metric_buffer_clear(&text);
+        heading->is_shown = !rival;
+        if (!rival)
+            add_heading(&text, &heading->family, desc, exposition->openmetrics);
+        else if (!exposition->openmetrics) /* which has no comments */
+            metric_buffer_printf(&text, "# %s is left out: its name here would be that of %s\n", desc->name, rival);
+        heading->text = metric_span_of(metric_arena_strdup(arena, metric_buffer_text(&text)));
     }
+    prom_registry_clear(&registry);
+    metric_buffer_free(&text);
 }
 
 static void add_point(void *data, const struct prom_point *point)
@@ -48,12 +79,12 @@ static void add_point(void *data, const struct prom_point *point)
     struct page *page = data;
     struct metric_buffer *out = page->out;
 
-    if (out->length > page->how->most_bytes)
+    if (out->length > page->most_bytes)
         return;
-    if (page->unannounced)
-        announce(page, page->unannounced);
-    page->unannounced = NULL;
-    metric_buffer_add_text(out, page->family.name);
+    if (!page->announced)
+        metric_buffer_add(out, page->heading->text.start, page->heading->text.length);
+    page->announced = true;
+    metric_buffer_add_text(out, page->heading->family.name);
     metric_buffer_add_text(out, point->suffix);
     metric_buffer_add(out, "{", 1);
     metric_buffer_add_text(out, point->labels->text);
@@ -67,32 +98,24 @@ static void add_point(void *data, const struct prom_point *point)
     metric_buffer_add(out, "\n", 1);
 }
 
-int prom_expose(struct metric_buffer *out, const struct prom_exposition *how, const struct metric_about *about,
+int prom_expose(struct metric_buffer *out, struct prom_exposition *exposition, const struct metric_about *about,
                 const struct metric_sample *sample, struct metric_error *err)
 {
-    struct page page = {out, how};
-    struct prom_registry registry = {0};
-    struct prom_labeller labeller;
+    if (sample->catalog != exposition->catalog)
+        learn(exposition, about, sample->catalog);
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct prom_heading *heading = &exposition->headings[i];
 
-    prom_labeller_init(&labeller, about, NULL);
-    for (const struct metric_result *result = sample->results; result < sample->results + sample->count; result++) {
-        if (!(how->private_too || prom_is_public(result->desc)) ||
-            !prom_family_of(&page.family, result->desc, &registry.arena))
-            continue;
-        const char *rival = prom_registry_claim(&registry, &page.family, result->desc->name);
-        page.unannounced = result->desc;
-        if (!rival)
-            prom_points(&labeller, &page.family, result, how->private_too, add_point, &page);
-        else if (!how->openmetrics) /* which has no comments */
-            metric_buffer_printf(out, "# %s is left out: its name here would be that of %s\n", result->desc->name,
-                                 rival);
+        if (heading->is_shown)
+            prom_points(&exposition->labeller, &heading->family, &sample->results[i], exposition->private_too,
+                        add_point, &(struct page){out, exposition->most_bytes, heading});
+        else if (heading->text.length)
+            metric_buffer_add(out, heading->text.start, heading->text.length);
     }
-    if (how->openmetrics)
+    if (exposition->openmetrics)
         metric_buffer_add_text(out, "# EOF\n");
-    prom_labeller_clear(&labeller);
-    prom_registry_clear(&registry);
-    metric_buffer_free(&page.help);
-    return out->length <= how->most_bytes
-               ? 0
-               : metric_fail(err, -E2BIG, "the page is over the limit of %zu MiB; ask for less", how->most_bytes >> 20);
+    if (out->length > exposition->most_bytes)
+        return metric_fail(err, -E2BIG, "the page is over the limit of %zu MiB; ask for less",
+                           exposition->most_bytes >> 20);
+    return 0;
 }

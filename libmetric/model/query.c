@@ -21,6 +21,22 @@ struct metric_query metric_query_copy(const struct metric_query *query, struct m
     return (struct metric_query){query->count, selectors, query->flags};
 }
 
+bool metric_query_equal(const struct metric_query *a, const struct metric_query *b)
+{
+    if (a->count != b->count || a->flags != b->flags)
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
+        const struct metric_selector *x = &a->selectors[i], *y = &b->selectors[i];
+
+        if (strcmp(x->name, y->name) != 0 || x->instance_count != y->instance_count)
+            return false;
+        for (size_t j = 0; j < x->instance_count; j++)
+            if (strcmp(x->instances[j], y->instances[j]) != 0)
+                return false;
+    }
+    return true;
+}
+
 bool metric_selector_takes(const struct metric_selector *selector, unsigned flags, const struct metric_desc *desc)
 {
     if ((desc->flags & METRIC_COSTLY) && !(flags & METRIC_QUERY_ALL))

@@ -18,6 +18,27 @@ static int fetch(struct session *session, const Metricd__Request *request, struc
     return answer_fetch(set, request->id, false, err);
 }
 
+static int describe(struct session *session, const Metricd__Request *request, struct metric_error *err)
+{
+    struct metric_arena arena = {0};
+    struct set *set;
+
+    if (find_set(session, request->describe->set, &set, err) < 0)
+        return err->code;
+    if (set->answers)
+        return metric_fail(err, METRIC_EAGAIN, "a sample of the set is on its way, and will tell of any change");
+    if (set_replan(set, err) < 0)
+        return err->code;
+
+    Metricd__Layout *layout = set_announce(set, set->plan, &arena);
+    if (!layout)
+        session_conclude(session, request->id, NULL);
+    else if (!session_reply(session, request->id, METRICD__REPLY__BODY_LAYOUT, layout))
+        set_free(set);
+    metric_arena_free(&arena);
+    return 0;
+}
+
 static int subscribe(struct session *session, const Metricd__Request *request, struct metric_error *err)
 {
     const uint64_t shortest = METRIC_MILLISECOND, longest = METRIC_SECOND * 86400 * 366;
@@ -72,6 +93,8 @@ static int carry_out(struct session *session, const Metricd__Request *request, s
         return set_prepare(session, request->id, request->prepare, err);
     case METRICD__REQUEST__BODY_FETCH:
         return fetch(session, request, err);
+    case METRICD__REQUEST__BODY_DESCRIBE:
+        return describe(session, request, err);
     case METRICD__REQUEST__BODY_SUBSCRIBE:
         return subscribe(session, request, err);
     case METRICD__REQUEST__BODY_RELEASE:

@@ -13,6 +13,15 @@
 static const int64_t first_retry = 50 * METRIC_MILLISECOND, longest_retry = 500 * METRIC_MILLISECOND;
 static const int64_t least_patience = 10 * METRIC_SECOND, most_patience = 900 * METRIC_SECOND;
 
+static void drop_kept(struct live *live)
+{
+    for (size_t i = 0; i < METRIC_COUNT(live->kept); i++) {
+        if (live->kept[i])
+            live_stream_close(&live->kept[i]->stream);
+        live->kept[i] = NULL;
+    }
+}
+
 static void lose(struct live *live, const struct metric_error *cause)
 {
     struct live_stream *stream;
@@ -28,6 +37,7 @@ static void lose(struct live *live, const struct metric_error *cause)
     live->store_id = 0;
     DL_FOREACH (live->streams, stream)
         live_stream_lose(stream, &live->failure);
+    drop_kept(live);
 }
 
 /* A daemon that is frozen, or cut off, says nothing; this is how long that may last. */
@@ -222,14 +232,24 @@ static bool is_answered(const void *subject)
 {
     const struct live_stream *stream = subject;
 
-    return stream->failure.code || (stream->layout_only ? stream->decoder.catalog != NULL : stream->first_read != 0);
+    return stream->failure.code || (stream->layout_only ? stream->described : stream->first_read != 0);
 }
 
 /* One question is a stream that does not tick. */
 static int ask_once(struct live *live, const struct metric_query *query, struct metric_catalog **catalog,
                     struct metric_sample **sample, struct metric_error *err)
 {
-    struct live_stream *stream = live_stream_new(live, query, &(struct metric_window){0}, catalog != NULL);
+    struct live_stream **kept = &live->kept[catalog != NULL], *stream = *kept;
+
+    *kept = NULL;
+    if (stream && metric_query_equal(&stream->query, query)) {
+        live_stream_ask_again(stream);
+    } else {
+        if (stream)
+            live_stream_close(&stream->stream);
+        stream = live_stream_new(live, query, &(struct metric_window){0}, catalog != NULL);
+    }
+
     int rc = await(live, is_answered, stream, err);
 
     if (rc == 0 && stream->failure.code)
@@ -238,7 +258,10 @@ static int ask_once(struct live *live, const struct metric_query *query, struct 
         *catalog = metric_catalog_ref(stream->decoder.catalog);
     else if (rc == 0 && sample)
         *sample = stream->queue.items[--stream->queue.count];
-    live_stream_close(&stream->stream);
+    if (rc == 0 && stream->prepare_id)
+        *kept = stream;
+    else
+        live_stream_close(&stream->stream);
     return rc;
 }
 
@@ -275,6 +298,8 @@ static void close_live(struct metric_context *context)
     struct live *live = (struct live *)context;
 
     dial_free(live->dial);
+    live->dial = NULL;
+    drop_kept(live);
     channel_close(&live->channel);
     if (live->is_local)
         pthread_join(live->local_thread, NULL);

@@ -24,6 +24,8 @@ struct live {
     int64_t silence_limit; /* by when something must come, if a stream is waiting */
 
     struct live_stream *streams;
+    /* Those of the last fetch and the last describe stay prepared, since the same is often asked again. */
+    struct live_stream *kept[2];
     uint32_t last_set;
     uint32_t store_id; /* 0 once answered */
     struct metric_error store_outcome;
@@ -42,7 +44,7 @@ struct live_stream {
     struct wire_decoder decoder;
     int64_t first_read; /* when the daemon read the latest opening sample; 0 before the first */
     int64_t least_wait; /* from that to the first tick; 0 once that has come */
-    bool in_gap, has_given, ended;
+    bool in_gap, has_given, ended, described;
     METRIC_VECTOR(struct metric_sample *) queue;
     struct metric_error failure; /* lasting */
     struct live_stream *prev, *next;
@@ -61,6 +63,8 @@ int live_stream_next(struct metric_stream *base, struct metric_sample **out, str
 void live_stream_close(struct metric_stream *base);
 /* Queues its requests, if it has begun and has not yet made them on this connection. */
 void live_stream_ask(struct live_stream *stream);
+/* Repeats the question of a stream that does not tick, and has been answered. */
+void live_stream_ask_again(struct live_stream *stream);
 /* Takes the reply if it is the stream's own. An error ends the connection. */
 int live_stream_take(struct live_stream *stream, const Metricd__Reply *reply, struct metric_error *err);
 void live_stream_lose(struct live_stream *stream, const struct metric_error *cause);

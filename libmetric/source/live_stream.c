@@ -58,6 +58,16 @@ void live_stream_ask(struct live_stream *stream)
         stream->tick_id = request_subscribe(&live->channel, stream->set, stream->interval);
 }
 
+void live_stream_ask_again(struct live_stream *stream)
+{
+    struct live *live = live_of(stream);
+
+    stream->first_read = 0;
+    stream->described = false;
+    stream->fetch_id = (stream->layout_only ? request_describe : request_fetch)(&live->channel, stream->set);
+    live_send(live);
+}
+
 /* A first tick that follows the opening sample too closely would give a noisy rate. After a gap, though, it is better
  * to be back soon, so less of a wait will do. */
 static bool is_too_soon(struct live_stream *stream, const struct metric_sample *sample, bool is_tick)
@@ -76,6 +86,8 @@ int live_stream_take(struct live_stream *stream, const Metricd__Reply *reply, st
 
     if (reply->id != stream->prepare_id && reply->id != stream->fetch_id && reply->id != stream->tick_id)
         return 0;
+    stream->described = reply->body_case == METRICD__REPLY__BODY_LAYOUT ||
+                        (reply->body_case == METRICD__REPLY__BODY_DONE && stream->decoder.catalog);
     if (reply->body_case == METRICD__REPLY__BODY_LAYOUT)
         return wire_decode_layout(&stream->decoder, reply->layout, err);
     if (reply->body_case == METRICD__REPLY__BODY_ERROR && !stream->failure.code) {

@@ -61,6 +61,14 @@ uint32_t request_fetch(struct channel *channel, uint32_t set)
     return queue(channel, METRICD__REQUEST__BODY_FETCH, &fetch);
 }
 
+uint32_t request_describe(struct channel *channel, uint32_t set)
+{
+    Metricd__Describe describe = METRICD__DESCRIBE__INIT;
+
+    describe.set = set;
+    return queue(channel, METRICD__REQUEST__BODY_DESCRIBE, &describe);
+}
+
 uint32_t request_subscribe(struct channel *channel, uint32_t set, int64_t interval)
 {
     Metricd__Subscribe subscribe = METRICD__SUBSCRIBE__INIT;

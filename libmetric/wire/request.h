@@ -10,6 +10,7 @@
 uint32_t request_hello(struct channel *channel, const char *token);
 uint32_t request_prepare(struct channel *channel, uint32_t set, const struct metric_query *query, bool follow);
 uint32_t request_fetch(struct channel *channel, uint32_t set);
+uint32_t request_describe(struct channel *channel, uint32_t set);
 uint32_t request_subscribe(struct channel *channel, uint32_t set, int64_t interval);
 uint32_t request_release(struct channel *channel, uint32_t set);
 uint32_t request_store(struct channel *channel, const char *name, const char *instance, const char *value);

@@ -119,6 +119,15 @@ def test_subscribers_share_reads_on_multiples_of_their_interval(start_daemon, pu
     assert connect(daemon).value("metricd.clients.subscriptions") == 19
 
 
+def test_describe_tells_only_of_changes(start_daemon, puppet, connect):
+    client = connect(start_daemon(p=puppet.config()))
+    known = len(client.prepare("p").slots)
+    assert client.ask(describe={"set": 1}).HasField("done")
+    client.ask(store={"name": "p.control.add", "value": b"late"})
+    assert len(client.ask(describe={"set": 1}).layout.metrics) == known + 1
+    assert client.ask(describe={"set": 1}).HasField("done") and client.value("p.reads") == 1
+
+
 def test_a_layout_follows_the_namespace(start_daemon, puppet, isolate, connect):
     daemon = start_daemon(p=puppet.config(isolate=isolate))
     client, follower, admin = connect(daemon), connect(daemon), connect(daemon)

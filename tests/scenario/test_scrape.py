@@ -136,6 +136,23 @@ def test_selection_gzip_and_several_hosts(daemon, start_daemon, serve):
     assert proxy.request(f"/metrics?source={other.host}").status == 502
 
 
+def test_each_scrape_is_fresh_whatever_has_changed(daemon, puppet, serve):
+    proxy = serve("-h", daemon.host)
+
+    def scrape(name):
+        return [value for labels, value in values(proxy.request("/metrics")).items() if ("__name__", name) in labels]
+
+    assert scrape("p_reads_total") < scrape("p_reads_total")
+    puppet.list_items({"new": 9})
+    assert scrape("p_item_count_total") == [9]
+    run("pmstore", "-f", "-h", daemon.host, "p.control.add", "late")
+    assert any(name.startswith("p_late") for name in names(values(proxy.request("/metrics"))))
+    daemon.stop()
+    daemon.start()
+    wait_for(lambda: proxy.get("sources")["sources"][0]["up"])
+    assert scrape("metricd_pid") == [daemon.pid]
+
+
 def test_only_a_token_shows_what_is_not_public(daemon, serve, token):
     proxy = serve("-h", daemon.host, "--client-token-file", token)
     password = "Basic " + base64.b64encode(f"anyone:{TOKEN}".encode()).decode()

@@ -30,7 +30,8 @@ int metric_context_open(struct metric_context **out, const struct metric_origin 
 void metric_context_close(struct metric_context *context);
 const struct metric_about *metric_context_about(const struct metric_context *context);
 
-/* Calls that wait for their answer: for a daemon, 10 s, or as long as its slowest agent may take. */
+/* Calls that wait for their answer: for a daemon, 10 s, or as long as its slowest agent may take. To repeat the last
+ * query of either kind is cheap, and gives the very same catalog unless that has changed. */
 
 /* The descriptors that the query chooses. */
 int metric_context_describe(struct metric_context *context, const struct metric_query *query,

@@ -35,6 +35,7 @@ struct metric_query {
 
 /* A copy that lives in `arena`. */
 struct metric_query metric_query_copy(const struct metric_query *query, struct metric_arena *arena);
+bool metric_query_equal(const struct metric_query *a, const struct metric_query *b);
 /* Whether a selector of a query with these flags takes the metric. */
 bool metric_selector_takes(const struct metric_selector *selector, unsigned flags, const struct metric_desc *desc);
 /* Whether `text` is the instance's name, or that up to its first space; leading zeros of a number may be left out. */
