@@ -149,7 +149,7 @@ def test_each_scrape_is_fresh_whatever_has_changed(daemon, puppet, serve):
     assert any(name.startswith("p_late") for name in names(values(proxy.request("/metrics"))))
     daemon.stop()
     daemon.start()
-    wait_for(lambda: proxy.get("sources")["sources"][0]["up"])
+    wait_for(lambda: proxy.get("sources")["sources"][0]["state"] == "up")
     assert scrape("metricd_pid") == [daemon.pid]
 
 
