@@ -67,6 +67,7 @@ static void finish(struct metric_batch *batch)
     for (size_t i = 0; i < reader->domains.count && !batch->failed; i++)
         if (reader->domains.items[i]->touched_in == reader->reads)
             domain_sweep(reader->domains.items[i]);
+    domains_retire(reader);
     files_tidy(reader);
 }
 

@@ -47,6 +47,8 @@ struct metric_member {
 struct domain {
     struct reader *reader;
     const struct metric_indom *indom;
+    struct row *owner;           /* if `indom` is its copy; with a reference */
+    struct numbering *numbering; /* NULL until a member is named */
     struct metric_member *table;
     METRIC_VECTOR(struct metric_member *) members; /* by id, as of the end of the last read */
     struct metric_instances *list;
@@ -65,6 +67,8 @@ void domain_publish(struct domain *domain);
 /* Frees the other members, once no value points to them. */
 void domain_sweep(struct domain *domain);
 void domain_free(struct domain *domain);
+/* Frees the domains that belonged to rows which have been removed. */
+void domains_retire(struct reader *reader);
 
 /* Turns the members of a slot's values into instances of the published list, in order. */
 void slot_finish(struct slot *slot, const struct domain *domain);

@@ -181,7 +181,6 @@ static void free_agent(struct metric_agent *agent)
         target_free(agent->targets.items[i]);
     for (size_t i = 0; i < agent->rows.count; i++)
         row_unref(agent->rows.items[i]);
-    numberings_free(agent);
     free(agent->readers.items);
     free(agent->targets.items);
     free(agent->rows.items);

@@ -25,6 +25,7 @@ struct reader {
     void *state;
     uint64_t reads;
     METRIC_VECTOR(struct domain *) domains;
+    size_t last_domain; /* the position of the one that was last looked for */
     struct files *files;
 };
 
@@ -77,6 +78,7 @@ struct metric_agent {
     METRIC_VECTOR(struct reader *) readers;
     METRIC_VECTOR(struct metric_target *) targets;
     struct numbering *numberings;
+    uint64_t first_id; /* for a new numbering: past every id of those that have gone */
     struct mail mail;
     void (*wake)(void *listener); /* NULL while nobody listens */
     void *listener;
@@ -122,8 +124,6 @@ struct metric_target *target_new_locked(struct metric_agent *agent, const char *
 void target_hand(struct metric_target *target, struct read *job);
 void target_ring_locked(struct metric_target *target);
 void target_free(struct metric_target *target);
-
-void numberings_free(struct metric_agent *agent);
 
 void reader_new_locked(struct metric_agent *agent, uint32_t position, struct metric_target *target);
 /* Does the read or the store, on the calling thread. */

@@ -1,15 +1,18 @@
 /* Instances as a source names them, and the lists that are published from them. */
 #include "batch.h"
 
+#include "model/shared.h"
+
 #include <stdlib.h>
 
 /* The numbers that an agent has given to the names of one instance domain. Its sources share them, so that they
  * agree on ids. A name keeps its number while any source has it, and no number is given twice. */
 struct numbering {
-    const char *indom;
+    UT_hash_handle hh;
     uint64_t next_id;
     struct numbered_name *names;
-    struct numbering *next;
+    unsigned domains;
+    char indom[];
 };
 
 struct numbered_name {
@@ -20,37 +23,42 @@ struct numbered_name {
     char name[];
 };
 
-static struct numbering *numbering_locked(struct metric_agent *agent, const char *indom)
+static struct numbering *join_numbering_locked(struct metric_agent *agent, const char *indom)
 {
-    struct numbering *numbering = agent->numberings;
+    size_t length = strlen(indom);
+    struct numbering *numbering;
 
-    while (numbering && strcmp(numbering->indom, indom) != 0)
-        numbering = numbering->next;
+    HASH_FIND(hh, agent->numberings, indom, length, numbering);
     if (!numbering) {
-        numbering = metric_alloc(1, sizeof *numbering);
-        *numbering = (struct numbering){.indom = indom, .next = agent->numberings};
-        agent->numberings = numbering;
+        numbering = metric_alloc(1, sizeof *numbering + length + 1);
+        numbering->next_id = agent->first_id;
+        memcpy(numbering->indom, indom, length + 1);
+        HASH_ADD_KEYPTR(hh, agent->numberings, numbering->indom, length, numbering);
     }
+    numbering->domains++;
     return numbering;
 }
 
-void numberings_free(struct metric_agent *agent)
+static void leave_numbering(struct metric_agent *agent, struct numbering *numbering)
 {
-    while (agent->numberings) {
-        struct numbering *numbering = agent->numberings;
-
-        agent->numberings = numbering->next;
+    pthread_mutex_lock(&agent->lock);
+    if (--numbering->domains == 0) {
+        agent->first_id = numbering->next_id > agent->first_id ? numbering->next_id : agent->first_id;
+        HASH_DEL(agent->numberings, numbering);
         free(numbering);
     }
+    pthread_mutex_unlock(&agent->lock);
 }
 
-static struct numbered_name *take_number(const struct domain *domain, struct metric_span name)
+static struct numbered_name *take_number(struct domain *domain, struct metric_span name)
 {
     struct metric_agent *agent = domain->reader->agent;
     struct numbered_name *entry;
 
     pthread_mutex_lock(&agent->lock);
-    struct numbering *numbering = numbering_locked(agent, domain->indom->name);
+    if (!domain->numbering)
+        domain->numbering = join_numbering_locked(agent, domain->indom->name);
+    struct numbering *numbering = domain->numbering;
     HASH_FIND(hh, numbering->names, name.start, name.length, entry);
     if (!entry) {
         entry = metric_alloc(1, sizeof *entry + name.length + 1);
@@ -78,12 +86,17 @@ struct domain *domain_of(struct reader *reader, const struct metric_indom *indom
 {
     struct domain *domain = NULL;
 
-    for (size_t i = 0; i < reader->domains.count && !domain; i++)
-        if (reader->domains.items[i]->indom == indom)
-            domain = reader->domains.items[i];
+    /* Each read goes through its domains in the same order, so this mostly ends at once, however many there are. */
+    for (size_t left = reader->domains.count, at = reader->last_domain; left > 0 && !domain; left--, at++) {
+        at = reader->last_domain = at < reader->domains.count ? at : 0;
+        if (reader->domains.items[at]->indom == indom)
+            domain = reader->domains.items[at];
+    }
     if (!domain) {
+        reader->last_domain = reader->domains.count;
         domain = metric_alloc(1, sizeof *domain);
-        *domain = (struct domain){.reader = reader, .indom = indom, .changed = true};
+        *domain =
+            (struct domain){.reader = reader, .indom = indom, .owner = shared_ref(row_owning(indom)), .changed = true};
         METRIC_PUSH(reader->domains, domain);
     }
     domain->touched_in = reader->reads;
@@ -306,5 +319,23 @@ void domain_free(struct domain *domain)
         member_free(domain, domain->members.items[i]);
     free(domain->members.items);
     metric_instances_unref(domain->list);
+    if (domain->numbering)
+        leave_numbering(domain->reader->agent, domain->numbering);
+    row_unref(domain->owner);
     free(domain);
+}
+
+void domains_retire(struct reader *reader)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < reader->domains.count; i++) {
+        struct domain *domain = reader->domains.items[i];
+
+        if (domain->owner && domain->owner->removed)
+            domain_free(domain);
+        else
+            reader->domains.items[kept++] = domain;
+    }
+    reader->domains.count = kept;
 }

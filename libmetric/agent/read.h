@@ -4,6 +4,7 @@
 #define AGENT_READ_H
 
 #include <metric/agent.h>
+#include <stdatomic.h>
 
 enum { MOST_SOURCES = 1024, MOST_ROWS = 100000 }; /* of one agent */
 
@@ -14,11 +15,18 @@ struct row {
     uint32_t key_length;
     double factor;             /* from the source's units to the metric's */
     struct metric_arena arena; /* for whatever had to be copied */
+    atomic_bool removed;       /* by its agent */
 
     /* Only the loop touches these. */
     struct provider *provider;
     uint32_t ordinal; /* its position among the rows of its source */
 };
+
+/* The row whose own copy this instance domain is, or NULL. */
+static inline struct row *row_owning(const struct metric_indom *indom)
+{
+    return indom->reserved[0];
+}
 
 void row_unref(struct row *row);
 /* Among rows in order of name, the position of the first whose name is not before `name`. */

@@ -50,7 +50,7 @@ static int check_indom(struct metric_agent *agent, const struct metric_indom *in
         return metric_fail(err, -EINVAL, "its instance domain needs a name");
     if (indom->labels && !metric_labels_valid(indom->labels))
         return metric_fail(err, -EINVAL, "the labels of its instance domain are not a JSON object");
-    agent->checked_indom = indom;
+    agent->checked_indom = row_owning(indom) ? NULL : indom;
     return 0;
 }
 
@@ -114,6 +114,17 @@ static int insert(struct metric_agent *agent, struct row *row, struct metric_err
     return 0;
 }
 
+static const struct metric_indom *copy_indom(const struct metric_indom *from, struct row *row)
+{
+    struct metric_arena *arena = &row->arena;
+    struct metric_indom *indom = metric_arena_alloc(arena, 1, sizeof *indom);
+
+    *indom = (struct metric_indom){metric_arena_strdup(arena, from->name), metric_arena_strdup(arena, from->help),
+                                   metric_arena_strdup(arena, from->labels), metric_arena_strdup(arena, from->label),
+                                   .reserved = {row}};
+    return indom;
+}
+
 /* Also widens a row of an older minor version to today's. */
 static struct row *copy_row(const struct metric_def *from, size_t size)
 {
@@ -133,6 +144,8 @@ static struct row *copy_row(const struct metric_def *from, size_t size)
             *texts[i] = next;
             next = stpcpy(next, text) + 1;
         }
+    if (def.indom && def.copy_indom)
+        def.indom = copy_indom(def.indom, row);
     row->def = memcpy(row + 1, &def, sizeof def);
     return row;
 }
@@ -146,7 +159,7 @@ static int add_locked(struct metric_agent *agent, const struct metric_def *def, 
     if (!is_served(agent->settings, def->name))
         return 0;
 
-    copy = copy || agent->def.row_size != sizeof *def;
+    copy = copy || agent->def.row_size != sizeof *def || def->copy_indom;
     struct row *row = copy ? copy_row(def, agent->def.row_size) : shared_new(sizeof *row);
     row->def = copy ? row->def : def;
     row->desc = desc;
@@ -192,8 +205,10 @@ void metric_agent_remove(struct metric_agent *agent, const char *subtree)
     while (end < agent->rows.count && metric_name_within(rows[end]->desc.name, subtree))
         end++;
     if (end > first) {
-        for (size_t i = first; i < end; i++)
+        for (size_t i = first; i < end; i++) {
+            rows[i]->removed = true;
             row_unref(rows[i]);
+        }
         memmove(&rows[first], &rows[end], (agent->rows.count - end) * sizeof *rows);
         agent->rows.count -= end - first;
         agent->mail.changed = true;

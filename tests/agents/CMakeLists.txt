@@ -12,3 +12,5 @@ foreach(fault NONE OTHER_MAJOR NEWER_MINOR SHORT_ROWS SAME_NAME LEAF_AND_SUBTREE
   string(TOLOWER ${fault} name)
   test_agent(fault-${name} faulty.c FAULT=${fault})
 endforeach()
+test_agent(minor-0 minor_0.c)
+test_agent(careless careless.c)

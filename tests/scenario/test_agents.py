@@ -36,8 +36,15 @@ def test_one_object_gives_the_same_in_the_daemon_in_a_child_and_in_a_client(star
     assert "fault-none.so" not in Path(f"/proc/{isolated.pid}/maps").read_text()
 
 
+def test_an_agent_of_an_older_minor_version_loads(start_daemon, isolate):
+    found = start_daemon(old={"path": TEST_AGENTS / "minor-0.so", "isolate": isolate}).fetch_all("-l", "old")
+    assert {name: metric.values for name, metric in found.items()} == {
+        "old.first": {"one": 10}, "old.second": {"one": 20}, "old.third": {"one": 30}}
+    assert (found["old.second"].fields["units"], found["old.second"].fields["labels"]["row"]) == ("byte", 2)
+
+
 @pytest.mark.parametrize("fault, text", [
-    ("other_major", "was built for agent ABI 2.0, and this is 1."),
+    ("other_major", "was built for agent ABI 2.1, and this is 1."),
     ("newer_minor", "was built for agent ABI 1."),
     ("short_rows", "rows of the wrong size"),
     ("same_name", "small.total: the name is taken"),

@@ -14,7 +14,7 @@
 /* A host loads agents of its own major version, and of its minor version or an older one. Minor versions only
  * add functions, append fields to metric_def and metric_agent_def, and put reserved fields to use. */
 #define METRIC_ABI_MAJOR 1
-#define METRIC_ABI_MINOR 0
+#define METRIC_ABI_MINOR 1
 
 struct metric_agent;  /* one loaded agent; the same object may be loaded twice, so keep nothing in globals */
 struct metric_target; /* a thread, for one thing that the agent watches */
@@ -76,9 +76,12 @@ struct metric_def {
         const char *units; /* of the numbers that the source gives, if not the metric's: the host converts */
         const void *data;  /* the agent's own */
     } from;
-    const struct metric_indom *indom; /* NULL for a single value; must outlive the agent */
+    const struct metric_indom *indom; /* NULL for a single value; must outlive the agent, unless it is copied */
     unsigned flags;                   /* enum metric_flags */
     const char *labels;               /* a JSON object */
+    /* Since 1.1, for rows that come and go: the row takes a copy of `indom`, which goes when the row does. A read names
+     * its members through slot->def->indom. Rows whose domains have one name still agree on ids. */
+    bool copy_indom;
 };
 
 /* The one symbol that an agent exports. Define it with METRIC_AGENT. */
