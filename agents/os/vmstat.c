@@ -167,7 +167,7 @@ static const struct metric_def rows[] = {
     EVENTS("unevictable_pgs_stranded", "Pages left on the unevictable list after being unlocked"),
     EVENTS("workingset_activate", "Evicted pages that came back soon enough to be made active"),
     EVENTS("workingset_nodereclaim", "Nodes that tracked evicted pages, reclaimed"),
-    EVENTS("workingset_nodes", "Nodes that track evicted pages; a level, not a count of events"),
+    LEVEL("workingset_nodes", "count", "Nodes that track evicted pages"),
     EVENTS("workingset_refault", "Evicted pages that were needed again"),
     EVENTS("workingset_restore", "Evicted pages that had been active, and were needed again"),
     EVENTS("zone_reclaim_failed", "Failures to reclaim enough on the local node"),

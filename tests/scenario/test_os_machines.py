@@ -39,7 +39,7 @@ LEFT_OUT = re.compile(r"""cgroup.memory.stat.recent.* | mem.numa.max_bandwidth |
     | sysfs.kernel.debug.extfrag_unusable""", re.VERBOSE)
 CORRECTED = re.compile(r"""cgroup.memory.stat.(pg(activate|deactivate|lazyfreed?|refill|scan|steal)|thp_.*|workingset.*)
     | hinv.cpu.thermal_throttle.package.time | ipc.msg.last_send_pid | network.tcp.(maxconn|tcpmemorypressureschrono)
-    | proc.psinfo.exit_signal""", re.VERBOSE)
+    | proc.psinfo.exit_signal | mem.vmstat.workingset_nodes""", re.VERBOSE)
 
 
 def local_config(folder, **keys):
