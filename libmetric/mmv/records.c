@@ -1,0 +1,191 @@
+/* Finding a value's record, or appending it. */
+#include "file.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+struct wish {
+    enum mmv_kind kind;
+    const char *name, *instance, *units, *help;
+    const double *bounds;
+    size_t bound_count;
+};
+
+static bool is_name(const char *name)
+{
+    bool at_start = true;
+
+    for (const char *c = name; *c; at_start = *c++ == '.') {
+        bool letter = (*c >= 'a' && *c <= 'z') || (*c >= 'A' && *c <= 'Z');
+
+        if (!letter && (at_start || !((*c >= '0' && *c <= '9') || *c == '_' || *c == '.')))
+            return false;
+    }
+    return !at_start && strlen(name) <= MMV_LONGEST_NAME;
+}
+
+static const char *fault_of(const struct wish *wish)
+{
+    if (!is_name(wish->name))
+        return "each part of a name is a letter, then letters, digits or _, and it has at most 180 bytes";
+    if (wish->instance && (!*wish->instance || strlen(wish->instance) > MMV_LONGEST_INSTANCE))
+        return "an instance has 1 to 255 bytes";
+    if (strlen(wish->units) > MMV_LONGEST_UNITS || strlen(wish->help) > MMV_LONGEST_HELP)
+        return "units have at most 63 bytes, and help 4095";
+    if (wish->kind == MMV_HISTOGRAM && (!wish->bounds || !wish->bound_count || wish->bound_count >= MMV_MOST_BUCKETS))
+        return "a histogram has 1 to 1023 bounds";
+    for (size_t i = 0; i < wish->bound_count; i++)
+        if (!isfinite(wish->bounds[i]) || (i > 0 && wish->bounds[i - 1] >= wish->bounds[i]))
+            return "its bounds must be finite, and rise";
+    return NULL;
+}
+
+static struct mmv_record *record_at(const struct metric_mmv *mmv, uint32_t offset)
+{
+    return (struct mmv_record *)(mmv->bytes + offset);
+}
+
+static void *cells_of(struct mmv_record *record)
+{
+    return (char *)record + record->cells;
+}
+
+static uint32_t *chain_of(struct metric_mmv *mmv, int index, const struct wish *wish)
+{
+    const char *texts[] = {wish->name, index == BY_INSTANCE ? wish->instance : ""};
+    uint32_t hash = 2166136261U; /* FNV-1a */
+
+    for (size_t i = 0; i < 2; i++)
+        for (const char *c = texts[i]; *c; c++)
+            hash = (hash ^ (unsigned char)*c) * 16777619U;
+    return &mmv->chains[index][(hash ^ hash >> 16) % CHAINS];
+}
+
+static struct mmv_record *find(struct metric_mmv *mmv, int index, const struct wish *wish)
+{
+    size_t length = strlen(wish->name);
+
+    for (uint32_t at = *chain_of(mmv, index, wish); at; at = record_at(mmv, at)->links[index]) {
+        struct mmv_record *record = record_at(mmv, at);
+
+        if (strcmp(record->strings, wish->name) == 0 &&
+            (index == BY_NAME || strcmp(record->strings + length + 1, wish->instance) == 0))
+            return record;
+    }
+    return NULL;
+}
+
+static void enter(struct metric_mmv *mmv, int index, const struct wish *wish, uint32_t offset)
+{
+    uint32_t *chain = chain_of(mmv, index, wish);
+
+    record_at(mmv, offset)->links[index] = *chain;
+    __atomic_store_n(chain, offset, __ATOMIC_RELEASE);
+}
+
+static uint32_t whole_lines(size_t size)
+{
+    return (uint32_t)(size + MMV_LINE - 1) / MMV_LINE * MMV_LINE;
+}
+
+static void *append(struct metric_mmv *mmv, const struct wish *wish, struct mmv_record *first)
+{
+    const char *texts[] = {wish->name, wish->instance ? wish->instance : "", first ? "" : wish->units,
+                           first ? "" : wish->help};
+    const struct mmv_buckets *model = first && wish->kind == MMV_HISTOGRAM ? cells_of(first) : NULL;
+    uint32_t buckets = model ? model->count : wish->kind == MMV_HISTOGRAM ? wish->bound_count + 1 : 0;
+    uint32_t offset = mmv_header_of(mmv)->used, values = buckets ? buckets : 1;
+    size_t head = sizeof(struct mmv_record);
+
+    for (size_t i = 0; i < 4; i++)
+        head += strlen(texts[i]) + 1;
+    uint32_t size = whole_lines(head) + whole_lines(sizeof *model + buckets * (sizeof(double) + sizeof(uint64_t)));
+    if (offset + size > MMV_MOST_BYTES || mmv->values + values > MMV_MOST_VALUES ||
+        (!first && mmv->names == MMV_MOST_NAMES))
+        return mmv_fail(ENOSPC, "%s: a file holds at most %d names, %d values and buckets, and 16 MiB", wish->name,
+                        MMV_MOST_NAMES, MMV_MOST_VALUES);
+    if (!mmv_allocate(mmv, offset + size))
+        return NULL;
+
+    struct mmv_record *record = memset(record_at(mmv, offset), 0, size);
+    *record = (struct mmv_record){size, whole_lines(head), first ? first->first : offset, wish->kind, !!wish->instance};
+    char *next = record->strings;
+    for (size_t i = 0; i < 4; i++)
+        next = stpcpy(next, texts[i]) + 1;
+    if (buckets) {
+        struct mmv_buckets *cells = cells_of(record);
+
+        cells->count = buckets;
+        memcpy(cells->bounds, model ? model->bounds : wish->bounds, (buckets - 1) * sizeof(double));
+        cells->bounds[buckets - 1] = INFINITY;
+    }
+    __atomic_store_n(&mmv_header_of(mmv)->used, offset + size, __ATOMIC_RELEASE);
+    mmv->values += values;
+    mmv->names += !first;
+    if (!first)
+        enter(mmv, BY_NAME, wish, offset);
+    if (wish->instance)
+        enter(mmv, BY_INSTANCE, wish, offset);
+    return cells_of(record);
+}
+
+static void *find_or_append(struct metric_mmv *mmv, const struct wish *wish)
+{
+    struct mmv_record *first = find(mmv, BY_NAME, wish);
+
+    if (first && first->kind != wish->kind)
+        return mmv_fail(EEXIST, "%s is another kind of metric already", wish->name);
+    if (first && first->has_instance != !!wish->instance)
+        return mmv_fail(EEXIST, "%s has %s already", wish->name, first->has_instance ? "instances" : "a single value");
+    struct mmv_record *record = first && wish->instance ? find(mmv, BY_INSTANCE, wish) : first;
+    return record ? cells_of(record) : append(mmv, wish, first);
+}
+
+static void *obtain(struct metric_mmv *mmv, struct wish wish)
+{
+    if (!mmv)
+        return NULL; /* and the message still says why it could not be opened */
+    wish.name = wish.name ? wish.name : "";
+    wish.units = wish.units ? wish.units : "";
+    wish.help = wish.help ? wish.help : "";
+
+    const char *fault = fault_of(&wish);
+    if (fault)
+        return mmv_fail(EINVAL, "\"%.200s\": %s", wish.name, fault);
+    /* A process that died with the lock left at worst a record that is not yet counted, or not yet in the index. */
+    int rc = pthread_mutex_lock(&mmv->lock);
+    if (rc && (rc != EOWNERDEAD || pthread_mutex_consistent(&mmv->lock)))
+        return mmv_fail(rc, "%s: the file's lock is broken", wish.name);
+    void *cells = find_or_append(mmv, &wish);
+    pthread_mutex_unlock(&mmv->lock);
+    return cells;
+}
+
+struct metric_mmv_counter *metric_mmv_get_counter(struct metric_mmv *mmv, const char *name, const char *instance,
+                                                  const char *units, const char *help)
+{
+    return obtain(mmv, (struct wish){MMV_COUNTER, name, instance, units, help});
+}
+
+struct metric_mmv_gauge *metric_mmv_get_gauge(struct metric_mmv *mmv, const char *name, const char *instance,
+                                              const char *units, const char *help)
+{
+    return obtain(mmv, (struct wish){MMV_GAUGE, name, instance, units, help});
+}
+
+struct metric_mmv_histogram *metric_mmv_get_histogram(struct metric_mmv *mmv, const char *name, const char *instance,
+                                                      const char *units, const char *help, const double *bounds,
+                                                      size_t count)
+{
+    return obtain(mmv, (struct wish){MMV_HISTOGRAM, name, instance, units, help, bounds, count});
+}
+
+struct metric_mmv_histogram *metric_mmv_get_timer(struct metric_mmv *mmv, const char *name, const char *instance,
+                                                  const char *help)
+{
+    static const double seconds[] = {1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01,
+                                     0.02, 0.05, 0.1,  0.2,  0.5,  1,    2,    5,    10,   20,   50,   100};
+
+    return metric_mmv_get_histogram(mmv, name, instance, "sec", help, seconds, sizeof seconds / sizeof *seconds);
+}
