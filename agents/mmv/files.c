@@ -1,0 +1,286 @@
+/* Finding files, following them as they change, and reading their values. */
+#include "files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_ENTRIES = 10000, KEPT_BUFFER = 1 << 20 };
+
+/* What one user may have in all, so that none can crowd out the others. */
+enum { USER_FILES = 250, USER_METRICS = 25000, USER_VALUES = 250000, USER_BYTES = 64 << 20 };
+
+/* A file, open for a moment. */
+struct look {
+    int fd;
+    struct stat status;
+    struct stamp stamp;
+};
+
+static bool has_writer(const struct look *look)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+
+    if (look->stamp.locked)
+        return fcntl(look->fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+    return look->stamp.pid <= 0 || kill(look->stamp.pid, 0) == 0 || errno != ESRCH;
+}
+
+static void look_end(const struct look *look)
+{
+    if (look->fd >= 0)
+        close(look->fd);
+}
+
+/* METRIC_EAGAIN means that there is nothing to serve, and nothing wrong. Call look_end in any case. */
+static int look_at(struct look *look, const char *path, struct metric_error *err)
+{
+    char head[STAMP_BYTES];
+
+    *look = (struct look){.fd = -1};
+    if (lstat(path, &look->status) < 0 || S_ISDIR(look->status.st_mode))
+        return metric_fail(err, METRIC_EAGAIN, "it has gone");
+    /* Opening a device can itself do harm; and the file may be another by the time it is open. */
+    if (S_ISREG(look->status.st_mode)) {
+        look->fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (look->fd < 0 || fstat(look->fd, &look->status) < 0)
+            return errno == ENOENT ? metric_fail(err, METRIC_EAGAIN, "it has gone")
+                                   : metric_fail_errno(err, "cannot open it");
+    }
+    if (!S_ISREG(look->status.st_mode))
+        return metric_fail(err, -EINVAL, "it is not a regular file");
+
+    ssize_t length = pread(look->fd, head, sizeof head, 0);
+    if (length < 0)
+        return metric_fail_errno(err, "cannot read it");
+    if (stamp_parse(&look->stamp, (struct metric_span){head, (size_t)length}, (uint64_t)look->status.st_size, err) < 0)
+        return err->code;
+    return has_writer(look) ? 0 : metric_fail(err, METRIC_EAGAIN, "its program has ended");
+}
+
+/* As much of the part in use as there is. */
+static struct metric_span read_bytes(struct files *files, const struct look *look)
+{
+    char *bytes = metric_buffer_reserve(&files->bytes, look->stamp.length);
+    ssize_t length = pread(look->fd, bytes, look->stamp.length, 0);
+
+    return (struct metric_span){bytes, length < 0 ? 0 : (size_t)length};
+}
+
+static void set_problem(struct files *files, struct file *file, const struct metric_error *problem)
+{
+    if (problem->code && (!file->problem.code || strcmp(problem->text, file->problem.text) != 0))
+        metric_agent_log(files->agent, "%s: %s", file->path, problem->text);
+    file->problem = *problem;
+}
+
+static void withdraw(struct files *files, struct file *file)
+{
+    files->freed |= file->layout.rows.count > 0;
+    roster_clear(&file->roster);
+    layout_free(&file->layout);
+    file->parsed = file->crowded = false;
+    file->restarted = true;
+}
+
+static int check_share(const struct files *files, const struct file *file, struct metric_error *err)
+{
+    uint64_t metrics = 0, values = 0, bytes = 0;
+
+    for (size_t i = 0; i < files->places.count; i++) {
+        const struct file *other = files->places.items[i];
+
+        if (other->owner != file->owner || other->layout.rows.count == 0)
+            continue;
+        metrics += other->layout.rows.count;
+        values += other->layout.values;
+        bytes += other->layout.stamp.length;
+    }
+    if (metrics <= USER_METRICS && values <= USER_VALUES && bytes <= USER_BYTES)
+        return 0;
+    return metric_fail(err, -EDQUOT, "the files of user %u would pass the limit of %d metrics, %d values or %d MiB",
+                       file->owner, USER_METRICS, USER_VALUES, USER_BYTES >> 20);
+}
+
+static void load(struct files *files, struct file *file, const struct look *look)
+{
+    struct layout *layout = &file->layout;
+    struct metric_error problem = {0};
+
+    file->restarted |= file->inode != look->status.st_ino || layout->stamp.generation != look->stamp.generation;
+    file->inode = look->status.st_ino;
+    file->owner = look->status.st_uid;
+    file->private = !(look->status.st_mode & S_IROTH);
+    layout_free(layout);
+
+    int rc = layout_parse(layout, &look->stamp, read_bytes(files, look), file->name, &problem);
+    bool crowded = rc == 0 && check_share(files, file, &problem) < 0;
+    if (rc < 0 || crowded) {
+        layout_free(layout);
+        layout->stamp = look->stamp;
+        files->freed |= file->roster.entries != NULL;
+    }
+    for (size_t i = 0; i < layout->rows.count; i++)
+        layout->rows.items[i]->def.flags = file->private ? METRIC_ADMIN_ONLY : 0;
+    file->crowded = roster_set(&file->roster, layout->rows.items, layout->rows.count, &problem) < 0 || crowded;
+    file->parsed = true;
+    set_problem(files, file, problem.code ? &problem : &layout->skipped);
+}
+
+static bool is_current(const struct file *file, const struct look *look)
+{
+    const struct stamp *known = &file->layout.stamp, *now = &look->stamp;
+
+    return file->parsed && file->inode == look->status.st_ino && file->owner == look->status.st_uid &&
+           file->private == !(look->status.st_mode & S_IROTH) && known->pcp == now->pcp &&
+           known->generation == now->generation && known->length == now->length;
+}
+
+static void read_file(struct metric_batch *batch)
+{
+    struct files *files = (struct files *)metric_batch_source(batch)->data;
+    struct file *file = (struct file *)metric_batch_source(batch);
+    struct metric_span bytes = {0};
+    struct metric_error err;
+    struct look look;
+
+    if (!file->path)
+        return;
+    int rc = look_at(&look, file->path, &err);
+    if (rc == 0 && !is_current(file, &look))
+        load(files, file, &look);
+    if (rc == 0 && file->layout.rows.count == 0 && file->problem.code)
+        rc = metric_fail(&err, file->problem.code, "%s", file->problem.text);
+    if (rc == 0 && (bytes = read_bytes(files, &look)).length != look.stamp.length)
+        rc = metric_fail(&err, -EPROTO, "it has been cut short, to %zu bytes", bytes.length);
+    look_end(&look);
+
+    if (file->restarted)
+        metric_batch_restart(batch);
+    file->restarted = false;
+    if (rc == 0)
+        layout_read(&file->layout, bytes, batch);
+    else if (rc != METRIC_EAGAIN)
+        metric_batch_fail(batch, rc, "%s: %s", file->path, err.text);
+    /* These slots are from before it became private. */
+    for (struct metric_slot *slot = NULL; file->private && (slot = metric_batch_next(batch, slot));)
+        if (!(slot->def->flags & METRIC_ADMIN_ONLY))
+            metric_slot_fail(slot, METRIC_EAGAIN, "%s: its permissions have just changed", file->path);
+}
+
+static struct file *find_place(struct files *files, const char *path, uid_t owner)
+{
+    struct file *place = NULL;
+    size_t owned = 0;
+
+    for (size_t i = 0; i < files->places.count; i++) {
+        struct file *file = files->places.items[i];
+
+        if (file->path && strcmp(file->path, path) == 0)
+            return file;
+        owned += file->path && file->owner == owner;
+        place = place || file->path ? place : file;
+    }
+    if (owned >= USER_FILES || (!place && files->places.count == MOST_FILES)) {
+        metric_agent_log(files->agent, "files of user %u are left out: the limits are %d for a user and %d in all",
+                         owner, USER_FILES, MOST_FILES);
+        files->turned_away++;
+        return NULL;
+    }
+    if (!place) {
+        place = metric_alloc(1, sizeof *place);
+        place->source = (struct metric_source){.read = read_file, .data = files};
+        place->roster = (struct roster){files->agent, &place->source};
+        METRIC_PUSH(files->places, place);
+    }
+    place->path = metric_strdup(path);
+    place->name = strrchr(place->path, '/') + 1;
+    place->owner = owner;
+    place->private = false;
+    place->problem.code = 0;
+    return place;
+}
+
+static void visit(struct files *files, const char *path, bool room_freed)
+{
+    struct metric_error problem;
+    struct look look;
+    int rc = look_at(&look, path, &problem);
+    struct file *file = rc == METRIC_EAGAIN ? NULL : find_place(files, path, look.status.st_uid);
+
+    if (file)
+        file->seen_in = files->scans;
+    if (file && rc < 0) {
+        withdraw(files, file);
+        set_problem(files, file, &problem);
+    } else if (file) {
+        /* Ours says how long it is, so being cut short or made whole again does not show in its stamp. */
+        bool cut = (uint64_t)look.status.st_size < look.stamp.length;
+
+        if (!is_current(file, &look) || (file->crowded && room_freed) || cut)
+            load(files, file, &look);
+        file->parsed = !cut;
+    }
+    look_end(&look);
+}
+
+static void scan_directory(struct files *files, const char *path, bool room_freed)
+{
+    DIR *directory = opendir(path);
+    size_t count = 0;
+
+    if (!directory && errno != ENOENT)
+        metric_agent_log(files->agent, "%s: %s", path, metric_strerror(-errno));
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        if (count++ == MOST_ENTRIES) {
+            metric_agent_log(files->agent, "%s: only the first %d entries are read", path, MOST_ENTRIES);
+            break;
+        }
+        if (entry->d_name[0] == '.')
+            continue;
+        char *whole = metric_format("%s/%s", path, entry->d_name);
+        visit(files, whole, room_freed);
+        free(whole);
+    }
+    if (directory)
+        closedir(directory);
+}
+
+void files_scan(struct files *files)
+{
+    bool room_freed = files->freed;
+
+    files->freed = false;
+    files->scans++;
+    files->turned_away = 0;
+    for (size_t i = 0; i < files->directories.count; i++)
+        scan_directory(files, files->directories.items[i], room_freed);
+    for (size_t i = 0; i < files->places.count; i++) {
+        struct file *file = files->places.items[i];
+
+        if (!file->path || file->seen_in == files->scans)
+            continue;
+        withdraw(files, file);
+        free(file->path);
+        file->path = NULL;
+    }
+    if (files->bytes.capacity > KEPT_BUFFER)
+        metric_buffer_free(&files->bytes);
+}
+
+void files_free(struct files *files)
+{
+    for (size_t i = 0; i < files->places.count; i++) {
+        roster_free(&files->places.items[i]->roster);
+        layout_free(&files->places.items[i]->layout);
+        free(files->places.items[i]->path);
+        free(files->places.items[i]);
+    }
+    free(files->places.items);
+    free(files->directories.items);
+    metric_buffer_free(&files->bytes);
+}
