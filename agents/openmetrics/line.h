@@ -1,0 +1,34 @@
+/* One sample line of Prometheus or OpenMetrics text: NAME{KEY="VALUE",...} NUMBER, and perhaps a time and an exemplar.
+ */
+#ifndef OPENMETRICS_LINE_H
+#define OPENMETRICS_LINE_H
+
+#include <metric/text.h>
+
+enum { MOST_LABELS = 64, LONGEST_LABELS = 4096 };
+
+struct line {
+    struct metric_span name;
+    double value;
+    size_t label_count;
+    struct label {
+        const char *key, *value;
+    } labels[MOST_LABELS]; /* by key, and without those whose value is empty, which count as absent */
+    char strings[LONGEST_LABELS];
+};
+
+/* NULL, or what is wrong with it. */
+const char *line_parse(struct line *line, struct metric_span text);
+/* A number, with Inf and NaN. */
+bool line_parse_number(struct metric_span text, double *number);
+/* Takes a label away, and returns its value; or NULL. */
+const char *line_take_label(struct line *line, const char *key);
+
+/* The labels as an instance's name, `cpu:0 mode:idle`, with a value in quotes where it would else be ambiguous. */
+void line_write_instance(const struct line *line, struct metric_buffer *out);
+void line_write_json(const struct line *line, struct metric_buffer *out);
+
+/* Copies text in which \n, \" and \\ stand for a newline, a quote and a backslash, and returns the end of the copy. */
+char *line_unescape(char *out, struct metric_span text);
+
+#endif
