@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const programs[] = {"pminfo",     "pmprobe",  "pmval",        "pmstat",    "pmrep",
-                                       "pmstore",    "pmlogger", "pmlogsummary", "pmdumplog", "pmlogextract",
-                                       "pmlogcheck", "pmie",     "pmproxy",      "pmtap",     "pmpush"};
+static const char *const programs[] = {"pminfo",   "pmprobe",      "pmval",     "pmstat",       "pmrep",      "pmstore",
+                                       "pmlogger", "pmlogsummary", "pmdumplog", "pmlogextract", "pmlogcheck", "pmie",
+                                       "pmproxy",  "pmtap",        "pmpush",    "dbpmda"};
 
 /* Whether this word is a shared option whose argument is the next word. */
 static bool takes_next(const struct cli_shared_option *options, const char *word)

@@ -272,6 +272,22 @@ int metric_settings_open(struct metric_settings **out, const char *path, struct 
     return rc;
 }
 
+int metric_settings_parse(struct metric_settings **out, const char *name, const char *text, struct metric_error *err)
+{
+    struct metric_config *config;
+
+    if (metric_config_parse(&config, name, text, err) < 0)
+        return err->code;
+    struct metric_settings *settings = shared_new(sizeof *settings);
+    METRIC_PUSH(settings->files, config);
+    int rc = add_keys(settings, metric_config_root(config), false, err);
+    if (rc < 0)
+        metric_settings_unref(settings);
+    else
+        *out = settings;
+    return rc;
+}
+
 struct metric_settings *metric_settings_ref(const struct metric_settings *settings)
 {
     return shared_ref(settings);

@@ -36,6 +36,8 @@ struct metric_settings {
 
 /* A NULL path gives the default agents, and no addresses. */
 int metric_settings_open(struct metric_settings **out, const char *path, struct metric_error *err);
+/* The same from memory, as metric_config_parse takes it. */
+int metric_settings_parse(struct metric_settings **out, const char *name, const char *text, struct metric_error *err);
 struct metric_settings *metric_settings_ref(const struct metric_settings *settings);
 void metric_settings_unref(const struct metric_settings *settings);
 const struct metric_agent_settings *metric_settings_agent(const struct metric_settings *settings, const char *name);

@@ -1,0 +1,210 @@
+/* What can be wrong with values and instances, from one sample to the next. */
+#include "check.h"
+
+#include "print.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* One metric in each sample; NULL where it failed, or was another. */
+struct history {
+    const struct metric_desc *desc;
+    const struct metric_result *results[MOST_SAMPLES];
+    size_t count;
+};
+
+static const struct metric_result *find(const struct metric_sample *sample, size_t likely,
+                                        const struct metric_desc *desc)
+{
+    const struct metric_result *result = likely < sample->count ? &sample->results[likely] : NULL;
+
+    if (!result || strcmp(result->desc->name, desc->name) != 0)
+        result = metric_sample_find(sample, desc->name);
+    return result && metric_desc_same_series(result->desc, desc) ? result : NULL;
+}
+
+/* Whether rates would be taken from the sample before this one. */
+static bool continues(const struct history *history, size_t at)
+{
+    const struct metric_result *before = history->results[at - 1], *now = history->results[at];
+
+    return before && now && before->epoch == now->epoch;
+}
+
+static bool has_fallen(enum metric_type type, union metric_datum before, union metric_datum now)
+{
+    if (type != METRIC_HISTOGRAM)
+        return type == METRIC_I32 || type == METRIC_I64   ? now.i < before.i
+               : type == METRIC_U32 || type == METRIC_U64 ? now.u < before.u
+                                                          : now.d < before.d;
+    for (size_t i = 0; before.h->buckets == now.h->buckets && i < now.h->buckets; i++)
+        if (now.h->counts[i] < before.h->counts[i])
+            return true;
+    return false;
+}
+
+static void report_fall(struct check *check, const struct metric_desc *desc, const struct metric_value *before,
+                        const struct metric_value *now)
+{
+    struct metric_buffer text = {0};
+
+    if (now->instance)
+        metric_buffer_printf(&text, "for \"%s\" ", now->instance->name);
+    metric_buffer_add_text(&text, "from ");
+    metric_buffer_add_datum(&text, desc->type, before->datum);
+    metric_buffer_add_text(&text, " to ");
+    metric_buffer_add_datum(&text, desc->type, now->datum);
+    check_report(check, ERROR, desc->name, "it is a counter, but fell %s", text.bytes);
+    metric_buffer_free(&text);
+}
+
+static void check_counter(struct check *check, const struct history *history)
+{
+    size_t restarts = 0;
+
+    for (size_t at = 1; at < history->count; at++) {
+        const struct metric_result *result = history->results[at];
+
+        restarts += result && history->results[at - 1] && !continues(history, at);
+        for (size_t i = 0; continues(history, at) && i < result->count; i++) {
+            const struct metric_value *now = &result->values[i];
+            const struct metric_value *before =
+                metric_result_find(history->results[at - 1], now->instance ? now->instance->id : 0);
+
+            if (before && has_fallen(history->desc->type, before->datum, now->datum)) {
+                report_fall(check, history->desc, before, now);
+                return;
+            }
+        }
+    }
+    if (restarts > 1 && restarts == history->count - 1)
+        check_report(check, ERROR, history->desc->name, "its source restarts at every fetch, so it can have no rate");
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const struct metric_instance *)a)->name, ((const struct metric_instance *)b)->name);
+}
+
+/* For free(). */
+static struct metric_instance *by_name(const struct metric_instances *list)
+{
+    struct metric_instance *items = metric_alloc(list->count, sizeof *items);
+
+    if (list->count)
+        qsort(memcpy(items, list->items, list->count * sizeof *items), list->count, sizeof *items, compare_names);
+    return items;
+}
+
+static bool check_naming(struct check *check, const char *metric, const struct metric_instances *list)
+{
+    struct metric_instance *items = by_name(list);
+    size_t errors = check->errors;
+
+    if (list->count && !items[0].name[0])
+        check_report(check, ERROR, metric, "an instance has no name");
+    for (size_t i = 1; i < list->count && errors == check->errors; i++)
+        if (strcmp(items[i - 1].name, items[i].name) == 0)
+            check_report(check, ERROR, metric, "two instances are called \"%s\"", items[i].name);
+    free(items);
+    return errors == check->errors;
+}
+
+/* Returns how many names go on, and leaves in `*renumbered` one that does so under another id. */
+static size_t count_survivors(const struct metric_instances *before, const struct metric_instances *now,
+                              const char **renumbered)
+{
+    struct metric_instance *known = by_name(before);
+    size_t survivors = 0;
+
+    for (size_t i = 0; i < now->count; i++) {
+        const struct metric_instance *old = bsearch(&now->items[i], known, before->count, sizeof *known, compare_names);
+
+        survivors += old != NULL;
+        if (old && old->id != now->items[i].id)
+            *renumbered = now->items[i].name;
+    }
+    free(known);
+    return survivors;
+}
+
+/* Things do come, go and restart, so it takes more than one change to be an error. */
+static void check_instances(struct check *check, const struct history *history)
+{
+    const char *metric = history->desc->name, *example = NULL;
+    size_t renumberings = 0, replacements = 0;
+
+    for (size_t at = 0; at < history->count; at++) {
+        const struct metric_instances *now = history->results[at] ? history->results[at]->instances : NULL;
+        const struct metric_instances *before =
+            at && continues(history, at) ? history->results[at - 1]->instances : NULL;
+        const char *renumbered = NULL;
+
+        if (now && !check_naming(check, metric, now))
+            return;
+        if (!now || !before || !now->count || !before->count)
+            continue;
+        replacements += count_survivors(before, now, &renumbered) == 0;
+        renumberings += renumbered != NULL;
+        example = renumbered ? renumbered : example;
+    }
+    if (example)
+        check_report(check, renumberings > 1 ? ERROR : WARNING, metric,
+                     "its instances are unstable: ids changed between %zu of the samples, as that of \"%s\" did",
+                     renumberings + 1, example);
+    if (replacements > 1 && replacements == history->count - 1)
+        check_report(check, ERROR, metric, "its instances are unstable: every sample has other names than the last");
+}
+
+/* Agents say what ails them in a string metric of this name. */
+static void check_problems(struct check *check, const struct metric_result *result)
+{
+    const char *leaf = strrchr(result->desc->name, '.');
+
+    for (size_t i = 0; leaf && strcmp(leaf, ".problem") == 0 && i < result->count; i++) {
+        const struct metric_value *value = &result->values[i];
+
+        if (value->datum.s[0])
+            check_report(check, ERROR, value->instance ? value->instance->name : NULL, "%s", value->datum.s);
+    }
+}
+
+/* One cause often fails many metrics, and is reported once. */
+static void check_failure(struct check *check, const struct metric_result *result, struct metric_buffer *reported)
+{
+    bool denied = result->error == METRIC_EDENIED || result->error == -EACCES || result->error == -EPERM;
+
+    if (!result->error || result->error == METRIC_EABSENT || result->error == METRIC_EAGAIN ||
+        strstr(metric_buffer_text(reported), result_problem(result)))
+        return;
+    metric_buffer_printf(reported, "%s\n", result_problem(result));
+    check_report(check, denied ? WARNING : ERROR, result->desc->name, "%s", result_problem(result));
+}
+
+void check_samples(struct check *check, struct metric_sample *const *samples, size_t count)
+{
+    const struct metric_sample *last = samples[count - 1];
+    const struct metric_instances *checked = NULL;
+    struct metric_buffer reported = {0};
+
+    for (size_t i = 0; i < last->count; i++) {
+        const struct metric_result *latest = &last->results[i];
+        struct history history = {latest->desc, .count = count};
+
+        for (size_t at = 0; at < count; at++) {
+            const struct metric_result *result = find(samples[at], i, history.desc);
+
+            if (result)
+                check_failure(check, result, &reported);
+            history.results[at] = result && !result->error ? result : NULL;
+        }
+        if (history.desc->semantics == METRIC_COUNTER)
+            check_counter(check, &history);
+        if (history.desc->type == METRIC_STRING)
+            check_problems(check, latest);
+        if (latest->instances && latest->instances != checked)
+            check_instances(check, &history);
+        checked = latest->instances ? latest->instances : checked;
+    }
+    metric_buffer_free(&reported);
+}

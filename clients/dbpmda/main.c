@@ -1,0 +1,136 @@
+/* dbpmda: drives one agent by hand, with no daemon. */
+#include "check.h"
+#include "commands.h"
+#include "print.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { LONGEST_LINE = 65536 };
+
+static const char *config, *keys;
+static bool echo, ignored;
+static long samples = 5;
+
+static int take_interval(struct cli *cli, const char *text, struct metric_error *err)
+{
+    return metric_interval_parse(text, &cli->window.interval, err);
+}
+
+// clang-format off
+static const struct cli_option options[] = {
+    {'c', "config",   "FILE", "take the agents from a daemon's configuration", CLI_TEXT, &config},
+    {'k', "keys",     "YAML", "the agent's configuration, such as '{root: /mnt}'", CLI_TEXT, &keys},
+    {'e', "echo",     NULL,   "print each command, after the prompt", CLI_FLAG, &echo},
+    {'t', "interval", "TIME", "time between the samples of a check (default 200ms)", CLI_CALL, .call = take_interval},
+    {'s', "samples",  "N",    "how many samples a check takes (default 5)", CLI_NUMBER, &samples, LEAST_SAMPLES, MOST_SAMPLES},
+    {'i', "ignore-rc", NULL,  NULL, CLI_FLAG, &ignored},
+    {'n', "namespace", "FILE", "metricd has no namespace files: an agent's table has its names", CLI_REFUSED},
+    {0},
+};
+// clang-format on
+
+static const struct cli_program program = {
+    "dbpmda",
+    "[AGENT [COMMAND...] | check [AGENT...]]",
+    "Loads one agent with no daemon, and runs commands on it: those given, or those on standard input.\n"
+    "An agent is the name of an installed one, FILE.so or FILE.py. The command help lists the commands.",
+    "dbpmda ./mine.so                       at a prompt: list, desc, fetch, store, time, check ...\n"
+    "dbpmda mine.py fetch 'time 1000'       run two commands\n"
+    "dbpmda check mine.py                   look for mistakes\n"
+    "dbpmda check                           in every installed agent\n"
+    "dbpmda -c metricd.yaml check           in the agents of a configuration\n",
+    options,
+    CLI_FORMAT,
+    200 * METRIC_MILLISECOND,
+};
+
+static int check_all(struct cli *cli, struct metric_error *err)
+{
+    const struct metric_query everything = {1, &(struct metric_selector){""}};
+
+    if (cli->operands.count == 1 && subjects_list(cli, config, err) < 0)
+        return err->code;
+    if (cli->operands.count == 1)
+        return metric_fail(err, -ENOENT, "there are no agents to check");
+    check_begin(cli);
+    for (size_t i = 1; i < cli->operands.count; i++) {
+        struct check check = {cli, cli->operands.items[i]};
+        struct subject subject;
+        int rc = subject_open(&subject, cli, config, check.agent, keys, err);
+
+        if (rc == 0)
+            check.errors = check_subject(&subject, cli, &everything);
+        if (rc < 0 || subject_close(&subject, err) < 0)
+            check_report(&check, ERROR, NULL, "%s", err->text);
+        cli->failed |= check.errors > 0;
+    }
+    return 0;
+}
+
+static void run_line(struct shell *shell, const char *line, bool forgiving)
+{
+    struct metric_error err;
+
+    if (echo) {
+        fputs("dbpmda> ", stdout);
+        print_visible(line);
+        putchar('\n');
+    }
+    fflush(stdout);
+    if (command_run(shell, line, &err) < 0) {
+        cli_note(shell->cli, "%s", err.text);
+        shell->cli->failed |= !forgiving;
+    }
+    fflush(stdout);
+}
+
+static int read_commands(struct shell *shell, struct metric_error *err)
+{
+    static char line[LONGEST_LINE + 2];
+    bool prompting = isatty(STDIN_FILENO);
+
+    for (size_t number = 1; !shell->quitting; number++) {
+        fputs(prompting ? "dbpmda> " : "", stdout);
+        fflush(stdout);
+        if (!fgets(line, sizeof line, stdin)) {
+            fputs(prompting ? "\n" : "", stdout);
+            break;
+        }
+        if (strncmp(line, "\xff\xfe", 2) == 0 || strncmp(line, "\xfe\xff", 2) == 0)
+            return metric_fail(err, -EILSEQ, "the commands are in UTF-16; save them as UTF-8");
+        if (strcspn(line, "\n") > LONGEST_LINE)
+            return metric_fail(err, -E2BIG, "line %zu is longer than the limit of %d bytes", number, LONGEST_LINE);
+        line[strcspn(line, "\r\n")] = '\0';
+        run_line(shell, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), prompting);
+    }
+    return 0;
+}
+
+static int drive(struct cli *cli, struct metric_error *err)
+{
+    struct shell shell = {cli, config};
+    struct metric_error closing;
+
+    if (keys && !cli->operands.count)
+        return metric_fail(err, -EINVAL, "--keys needs an agent; see --help");
+    if (cli->operands.count && subject_open(&shell.subject, cli, config, cli->operands.items[0], keys, err) < 0)
+        return err->code;
+    for (size_t i = 1; i < cli->operands.count && !shell.quitting; i++)
+        run_line(&shell, cli->operands.items[i], false);
+    int rc = cli->operands.count > 1 ? 0 : read_commands(&shell, err);
+    if (subject_close(&shell.subject, &closing) < 0 && rc == 0)
+        return metric_fail(err, closing.code, "%s", closing.text);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    struct metric_error err;
+    struct cli cli;
+
+    cli_parse(&cli, &program, argc, argv);
+    cli.window.samples = (uint64_t)samples;
+    bool checking = cli.operands.count && strcmp(cli.operands.items[0], "check") == 0;
+    return cli_finish(&cli, (checking ? check_all : drive)(&cli, &err), &err);
+}
