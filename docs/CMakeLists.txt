@@ -1,3 +1,6 @@
+install(DIRECTORY examples/c examples/python DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples USE_SOURCE_PERMISSIONS
+        PATTERN __pycache__ EXCLUDE)
+
 find_program(SCDOC scdoc)
 if(NOT SCDOC)
   message(STATUS "scdoc is missing: the man pages are left out")

@@ -9,3 +9,6 @@ if(PCP_LIBRARY)
   target_link_libraries(load-pcp PRIVATE ${PCP_LIBRARY})
 endif()
 metricd_subfolders()
+
+add_executable(counter-cost counter_cost.c)
+target_link_libraries(counter-cost PRIVATE metric-mmv)
