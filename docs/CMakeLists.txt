@@ -1,5 +1,6 @@
 install(DIRECTORY examples/c examples/python DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
+add_subdirectory(reference)
 
 find_program(SCDOC scdoc)
 if(NOT SCDOC)

@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-from rig.programs import BUILD, ROOT, environment, free_port
+from rig.programs import BUILD, ROOT, environment, free_port, run
 
 
 def example(page, language):
@@ -33,3 +33,11 @@ def test_links_lead_to_files():
     links = [(page, link) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
              for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
     assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_has_every_metric_of_the_agents_tables(start_daemon, machine):
+    daemon = start_daemon(**{"os": {"root": machine.root}, "runtime-vm": {}, "db-txn": {}, "process-tap": {}})
+    page = (BUILD / "share/man/man7/metricd-metrics.7").read_text()
+    assert sorted(re.findall(r"^\\fB(\S+)\\fR \(", page, re.M)) == sorted(
+        run("pminfo", "--all", "-h", daemon.host).stdout.split())
+    assert "\\fBdisk.dev.read\\fR (u64, counter, count; by disk)\n\\&" in page
