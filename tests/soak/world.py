@@ -119,7 +119,7 @@ class World:
         self.archive = self.disk / "archive"
         self.disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128M", "soak", self.disk], check=True)
-        stack.callback(subprocess.run, ["umount", self.disk])
+        stack.callback(lambda: subprocess.run(["umount", self.disk]))
         self._start_targets()
         self.daemon = self._keep(Daemon(folder / "daemon", {"agents": self._agents()}))
         self._start_clients()
@@ -139,11 +139,11 @@ class World:
             (folder / name).mkdir()
         shutil.copy(TARGETS / "Collect.class", folder / "tmp")
         shutil.copy("/bin/sleep", folder / "nap")
-        self.cluster = self._keep(Cluster(folder))
+        self.cluster: Cluster = self._keep(Cluster(folder))
         ruby = {**os.environ, "METRICD_RUBY_DIRECTORY": str(folder / "ruby"),
                 "RUBYOPT": f"-r{BUILD}/lib/metricd/ruby/metricd_probe.rb"}
         application = user_environment(METRICD_MMV_DIRECTORY=str(folder / "mmv"))
-        self.targets: dict[str, Any] = {name: self._keep(start()) for name, start in {
+        starters: dict[str, Callable[[], Any]] = {
             "erlang": lambda: Restartable(self._start_node),
             "ruby": lambda: Restartable(lambda: ready("ruby", "-e", RUBY, env=ruby)),
             "jvm": lambda: Restartable(lambda: ready("unshare", "-m", "sh", "-c", JVM, folder / "tmp")),
@@ -152,7 +152,8 @@ class World:
             "mariadb": lambda: Mariadb(folder / "mariadb"),
             "exporter": lambda: NodeExporter(folder / "exporter"),
             "store": lambda: VictoriaMetrics(folder / "store"),
-        }.items()}
+        }
+        self.targets = {name: self._keep(start()) for name, start in starters.items()}
         self.churn = self._keep(Restartable(lambda: ready("sh", "-c", CHURN, folder / "nap")))
 
     def _agents(self) -> dict[str, Any]:
