@@ -55,8 +55,10 @@ static int run_program(const char *command, char **argv, struct metric_error *er
     errno = ENOENT;
     if (!strchr(command, '/') && execv(beside, argv) < 0 && !listed && errno == ENOENT)
         execvp(name, argv);
-    if (errno != ENOENT || (suggestion.best && suggestion.distance == 0))
+    if (errno != ENOENT)
         metric_fail_errno(err, "cannot run %s", name);
+    else if (suggestion.best && suggestion.distance == 0)
+        metric_fail(err, -ENOENT, "%s is not installed: it is in another package, or was left out of the build", name);
     else if (suggestion.best)
         metric_fail(err, -ENOENT, "unknown command \"%s\"; did you mean %s?", command, suggestion.best);
     else

@@ -90,7 +90,8 @@ static int fail_no_such_agent(const struct metric_node *node, const char *module
         metric_suggestion_offer(&suggestion, metric_arena_copy(&arena, entry->d_name, strcspn(entry->d_name, ".")));
     int rc = suggestion.best
                  ? metric_node_fail(node, err, "unknown agent \"%s\"; did you mean \"%s\"?", module, suggestion.best)
-                 : metric_node_fail(node, err, "agent \"%s\" is not in %s; give its \"path\"", module, folder);
+                 : metric_node_fail(node, err, "agent \"%s\" is not in %s; install it, or give its \"path\"", module,
+                                    folder);
     if (listing)
         closedir(listing);
     free(folder);
