@@ -1,3 +1,5 @@
+file(GLOB manual CONFIGURE_DEPENDS *.md)
+install(FILES ${manual} TYPE DOC)
 install(DIRECTORY examples/c examples/python DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 add_subdirectory(reference)

@@ -16,7 +16,8 @@ that report to that daemon. For sources and formats, see *metricd-clients*(7).
 
 A command gets the options that came before its name, as well as those after.
 It is *top*, *dmcache*, any of metricd's clients (never PCP's of the same
-name), or _NAME_ for a program *metric-*_NAME_ on the PATH.
+name), or _NAME_ for a program *metric-*_NAME_ on the PATH. Debian's packages
+name the clients' pages *metric-pmval*(1) and so on: type *man metric pmval*.
 
 # DMCACHE
 

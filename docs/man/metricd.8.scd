@@ -55,4 +55,4 @@ and _remote-access.md_ describe them.
 
 # SEE ALSO
 
-*metricd-clients*(7), *pminfo*(1), *pmstat*(1)
+*metricd-clients*(7), *pminfo*(1), *pmstat*(1), and _install.md_ in the manual for the services.

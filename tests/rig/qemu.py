@@ -39,8 +39,11 @@ def copy_program(root: Path, path: Path) -> None:
         copy_in(Path(name), Path(f"{root}{name}"))
 
 
-def boot(folder: Path, script: str, programs: Iterable[Path], modules: Iterable[str]) -> str:
-    """Runs a shell script as root, with the programs on its PATH, and returns what it printed."""
+def boot(folder: Path, script: str, programs: Iterable[Path], modules: Iterable[str], disk: Path | None = None) -> str:
+    """Runs a shell script as root, with the programs on its PATH, and returns what it printed.
+
+    With an image of a `disk`, it then starts the system on that, which must end as the script does: with its output
+    and "exit status 0" on /dev/ttyS1, and powering off."""
     unpack_kernel()
     root = folder / "initrd"
     copy_in(UNPACKED / "bin/busybox", root / "bin/busybox")
@@ -50,6 +53,9 @@ def boot(folder: Path, script: str, programs: Iterable[Path], modules: Iterable[
         module = next(UNPACKED.rglob(f"{name}.ko"))
         copy_in(module, root / module.relative_to(UNPACKED))
     (root / "script").write_text(script)
+    finish = "mkdir /new; mount -t ext4 /dev/vda /new; exec switch_root /new /sbin/init" if disk else "poweroff -f"
+    # A whole system has deadlines, so its clock counts instructions, however slowly they are emulated.
+    drive = ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe", "-icount", "shift=0"] if disk else []
     (root / "init").write_text(f"""#!/bin/busybox sh
         /bin/busybox --install -s /bin
         export PATH={BUILD}/bin:/bin:/sbin:/usr/bin:/usr/sbin
@@ -57,13 +63,13 @@ def boot(folder: Path, script: str, programs: Iterable[Path], modules: Iterable[
         mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs devtmpfs /dev
         depmod
         sh -e /script >/dev/ttyS1 2>&1; echo "exit status $?" >/dev/ttyS1
-        poweroff -f""")
+        {finish}""")
     (root / "init").chmod(0o755)
     output_of("sh", "-c", "find . | cpio -o -H newc >../initrd.cpio", cwd=root)
     subprocess.run(["qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-nic", "none", "-display", "none",
-                    "-no-reboot", "-serial", "file:console", "-serial", "file:output", "-initrd", "initrd.cpio",
+                    "-no-reboot", "-serial", "file:console", "-serial", "file:output", "-initrd", "initrd.cpio", *drive,
                     "-kernel", str(next(UNPACKED.glob("boot/vmlinuz-*"))), "-append", "console=ttyS0 quiet panic=-1"],
-                   check=True, cwd=folder, stdin=subprocess.DEVNULL, timeout=600)
+                   check=True, cwd=folder, stdin=subprocess.DEVNULL, timeout=1800 if disk else 600)
     output = (folder / "output").read_text(errors="replace")
     assert output.endswith("exit status 0\n"), output + (folder / "console").read_text(errors="replace")
     return output.removesuffix("exit status 0\n")
