@@ -30,16 +30,17 @@ struct metric_batch {
 };
 
 struct metric_member {
+    /* What every read touches comes first, to share a cache line. */
     struct domain *domain;
-    UT_hash_handle hh;
+    uint64_t named_in;                   /* the last read that named it */
+    size_t rank;                         /* its position in its domain's list */
     struct numbered_name *numbered_name; /* NULL if the source gives the number */
-    uint32_t number, incarnation;
     char *name, *labels;
     size_t name_length;
+    uint32_t number, incarnation;
     uint32_t owner;
     bool hidden;
-    uint64_t named_in; /* the last read that named it */
-    size_t rank;       /* its position in its domain's list */
+    UT_hash_handle hh;
     _Alignas(max_align_t) char state[];
 };
 
@@ -54,6 +55,7 @@ struct domain {
     struct metric_instances *list;
     bool changed; /* since `list` was made */
     uint64_t touched_in, published_in;
+    size_t present; /* how many members the current read has named */
 };
 
 static inline bool member_is_present(const struct metric_member *member)

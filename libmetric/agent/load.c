@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <linux/magic.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/random.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -70,7 +71,12 @@ int agent_load(struct metric_agent **out, const struct metric_settings *all, con
     if (!def && find_descriptor(own->path, &def, err) < 0)
         return metric_node_fail(own->node, err, "agent %s: %s", own->name, err->text);
 
+    int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (bell < 0)
+        return metric_fail_errno(err, "agent %s: cannot load it", own->name);
+
     struct metric_agent *agent = metric_alloc(1, sizeof *agent);
+    agent->mail_bell = bell;
     memcpy(&agent->def, def, def->size);
     agent->all_settings = metric_settings_ref(all);
     agent->settings = own;
@@ -106,8 +112,9 @@ int metric_agent_check(const struct metric_settings *all, const struct metric_ag
 
 void agent_notify_locked(struct metric_agent *agent)
 {
-    if (agent->wake)
-        agent->wake(agent->listener);
+    if (!agent->mail.announced)
+        eventfd_write(agent->mail_bell, 1);
+    agent->mail.announced = true;
 }
 
 static bool has_live_proc(const char *root)
@@ -139,12 +146,8 @@ static void try_open(struct metric_target *target, void *unused)
     pthread_mutex_unlock(&agent->lock);
 }
 
-void agent_start(struct metric_agent *agent, void (*wake)(void *listener), void *listener)
+void agent_start(struct metric_agent *agent)
 {
-    pthread_mutex_lock(&agent->lock);
-    agent->wake = wake;
-    agent->listener = listener;
-    pthread_mutex_unlock(&agent->lock);
     if (agent->built_in)
         try_open(agent->own_target, NULL);
     else
@@ -153,10 +156,13 @@ void agent_start(struct metric_agent *agent, void (*wake)(void *listener), void 
 
 struct mail agent_take_mail(struct metric_agent *agent)
 {
+    eventfd_t rings;
+
+    eventfd_read(agent->mail_bell, &rings);
     pthread_mutex_lock(&agent->lock);
     struct mail mail = agent->mail;
     agent->mail.finished = NULL;
-    agent->mail.changed = agent->mail.tried_open = false;
+    agent->mail.announced = agent->mail.changed = agent->mail.tried_open = false;
     pthread_mutex_unlock(&agent->lock);
     return mail;
 }
@@ -186,6 +192,7 @@ static void free_agent(struct metric_agent *agent)
     free(agent->rows.items);
     free(agent->sources.items);
     free(agent->root);
+    close(agent->mail_bell);
     if (!agent->built_in)
         free(agent->state);
     metric_settings_unref(agent->all_settings);
@@ -209,7 +216,6 @@ void agent_leave(struct metric_agent *agent)
 void agent_stop(struct metric_agent *agent, int farewell)
 {
     pthread_mutex_lock(&agent->lock);
-    agent->wake = NULL;
     agent->stopping = true;
     agent->farewell = farewell;
     for (size_t i = 0; i < agent->targets.count; i++)

@@ -52,6 +52,7 @@ struct metric_target {
 /* What the agent has to tell the host. */
 struct mail {
     struct read *finished;
+    bool announced;  /* the bell has been rung for it, or is about to be */
     bool changed;    /* its rows or readers have */
     bool tried_open; /* with the outcome in `failure` */
     struct metric_error failure;
@@ -67,6 +68,7 @@ struct metric_agent {
     bool built_in;  /* its state is borrowed, and it has no thread */
     bool live_proc; /* quick sources may run on the loop; set before it first reports being open */
     bool tried_open;
+    int mail_bell; /* an eventfd, which is readable when there is mail */
     metric_log_fn *log;
     struct metric_target *own_target;
     atomic_uint restarts[MOST_SOURCES];
@@ -80,8 +82,6 @@ struct metric_agent {
     struct numbering *numberings;
     uint64_t first_id; /* for a new numbering: past every id of those that have gone */
     struct mail mail;
-    void (*wake)(void *listener); /* NULL while nobody listens */
-    void *listener;
     unsigned users; /* the host, and each running thread */
     bool stopping;
     int farewell; /* closed when the agent has gone; or -1 */
@@ -102,8 +102,8 @@ struct metric_agent {
 /* Loads and configures an agent, and starts no thread. A built-in one comes with its descriptor and its state. */
 int agent_load(struct metric_agent **out, const struct metric_settings *all, const struct metric_agent_settings *own,
                const struct metric_agent_def *built_in, void *state, metric_log_fn *log, struct metric_error *err);
-/* Opens it on its own thread. `wake` is then called, from any thread, whenever there is mail. */
-void agent_start(struct metric_agent *agent, void (*wake)(void *listener), void *listener);
+/* Opens it on its own thread. */
+void agent_start(struct metric_agent *agent);
 /* Ends the host's use of it. Its last thread to return closes it, and then `farewell` unless that is -1. */
 void agent_stop(struct metric_agent *agent, int farewell);
 struct mail agent_take_mail(struct metric_agent *agent);

@@ -99,8 +99,29 @@ struct domain *domain_of(struct reader *reader, const struct metric_indom *indom
             (struct domain){.reader = reader, .indom = indom, .owner = shared_ref(row_owning(indom)), .changed = true};
         METRIC_PUSH(reader->domains, domain);
     }
+    if (domain->touched_in != reader->reads)
+        domain->present = 0;
     domain->touched_in = reader->reads;
     return domain;
+}
+
+static struct metric_member *mark_present(struct metric_member *member)
+{
+    member->domain->present += !member_is_present(member);
+    member->named_in = member->domain->reader->reads;
+    return member;
+}
+
+/* Sources mostly name the same members in the same order, read after read, and then need no search. */
+static struct metric_member *expected_member(const struct domain *domain, struct metric_span name)
+{
+    struct metric_member *member =
+        domain->present < domain->members.count ? domain->members.items[domain->present] : NULL;
+
+    return member && member->numbered_name && member->numbered_name->hh.keylen == name.length && name.length &&
+                   memcmp(member->numbered_name->name, name.start, name.length) == 0
+               ? member
+               : NULL;
 }
 
 static struct metric_member *member_new(struct domain *domain, uint64_t id)
@@ -127,8 +148,10 @@ struct metric_member *metric_batch_member(struct metric_batch *batch, const stru
                                           struct metric_span name)
 {
     struct domain *domain = domain_of(batch->reader, indom);
-    struct metric_member *member;
+    struct metric_member *member = expected_member(domain, name);
 
+    if (member)
+        return mark_present(member);
     name = cut_name(name);
     HASH_FIND(hh, domain->table, name.start, name.length, member);
     if (!member) {
@@ -140,8 +163,7 @@ struct metric_member *metric_batch_member(struct metric_batch *batch, const stru
         metric_member_rename(member, name);
         HASH_ADD_KEYPTR(hh, domain->table, entry->name, name.length, member);
     }
-    member->named_in = batch->reader->reads;
-    return member;
+    return mark_present(member);
 }
 
 struct metric_member *metric_batch_numbered(struct metric_batch *batch, const struct metric_indom *indom,
@@ -157,14 +179,15 @@ struct metric_member *metric_batch_numbered(struct metric_batch *batch, const st
         member = member_new(domain, number);
         HASH_ADD_BYHASHVALUE(hh, domain->table, number, sizeof number, number, member);
     }
-    member->named_in = batch->reader->reads;
-    return member;
+    return mark_present(member);
 }
 
 void metric_member_drop(struct metric_member *member)
 {
-    if (member)
-        member->named_in = 0;
+    if (!member)
+        return;
+    member->domain->present -= member_is_present(member);
+    member->named_in = 0;
 }
 
 void metric_member_rename(struct metric_member *member, struct metric_span name)
@@ -271,8 +294,7 @@ void domain_publish(struct domain *domain)
     if (domain->published_in == domain->reader->reads)
         return;
     domain->published_in = domain->reader->reads;
-    for (size_t i = 0; i < domain->members.count && !domain->changed; i++)
-        domain->changed = !member_is_present(domain->members.items[i]);
+    domain->changed |= domain->present != domain->members.count;
     if (!domain->changed)
         return;
 
@@ -302,6 +324,8 @@ void domain_sweep(struct domain *domain)
 {
     size_t kept = 0;
 
+    if (domain->present == domain->members.count)
+        return;
     for (size_t i = 0; i < domain->members.count; i++) {
         if (member_is_present(domain->members.items[i]))
             domain->members.items[kept++] = domain->members.items[i];

@@ -31,11 +31,17 @@ void target_free(struct metric_target *target)
     free(target);
 }
 
+/* It lets go of the lock to ring, so that the loop does not wake only to wait for it. */
 static void post_locked(struct metric_agent *agent, struct read *read)
 {
     read->next_handed = agent->mail.finished;
     agent->mail.finished = read;
-    agent_notify_locked(agent);
+    if (agent->mail.announced)
+        return;
+    agent->mail.announced = true;
+    pthread_mutex_unlock(&agent->lock);
+    eventfd_write(agent->mail_bell, 1);
+    pthread_mutex_lock(&agent->lock);
 }
 
 /* The functions of the thread itself hold the lock, except while they call the agent or wait. */

@@ -9,7 +9,7 @@
 
 struct in_process {
     struct metric_agent *agent;
-    uv_async_t mail;
+    uv_poll_t mail;
     struct lane *loop_lane;
     size_t readers_known;
 };
@@ -40,11 +40,13 @@ static void take_changes(struct provider *provider)
     pthread_mutex_unlock(&agent->lock);
 }
 
-static void on_mail(uv_async_t *handle)
+static void on_mail(uv_poll_t *handle, int status, int events)
 {
     struct provider *provider = handle->data;
     struct mail mail = agent_take_mail(((struct in_process *)provider->handle)->agent);
 
+    (void)status;
+    (void)events;
     /* Until it has tried to open, it is not known which sources may run on the loop. */
     if (mail.changed && (mail.tried_open || provider->state != PROVIDER_STARTING))
         take_changes(provider);
@@ -58,17 +60,13 @@ static void on_mail(uv_async_t *handle)
     host_dispatch(provider->host);
 }
 
-static void wake(void *handle)
-{
-    uv_async_send(handle);
-}
-
 static void start(struct provider *provider)
 {
     struct in_process *self = provider->handle;
 
     provider->pid = (uint64_t)getpid();
-    agent_start(self->agent, wake, &self->mail);
+    uv_poll_start(&self->mail, UV_READABLE, on_mail);
+    agent_start(self->agent);
 }
 
 static void read_job(struct lane *lane)
@@ -101,9 +99,9 @@ static void stop(struct provider *provider, int farewell)
 {
     struct in_process *self = provider->handle;
 
-    agent_stop(self->agent, farewell);
     self->mail.data = self;
-    uv_close((uv_handle_t *)&self->mail, free_self);
+    uv_close((uv_handle_t *)&self->mail, free_self); /* first, since the agent may take its bell with it */
+    agent_stop(self->agent, farewell);
 }
 
 int in_process_load(struct provider *provider, const struct metric_agent_def *built_in, void *state,
@@ -119,7 +117,7 @@ int in_process_load(struct provider *provider, const struct metric_agent_def *bu
     self->agent = agent;
     self->loop_lane = provider_add_lane(provider, NULL, NULL);
     self->loop_lane->on_loop = true;
-    uv_async_init(provider->host->loop, &self->mail, on_mail);
+    uv_poll_init(provider->host->loop, &self->mail, agent->mail_bell);
     self->mail.data = provider;
     provider->ops = &ops;
     provider->handle = self;
