@@ -7,8 +7,8 @@
 
 enum { MOST_SCRIPTS = 256 };
 
-/* A little less than the host waits for `open`. */
-static const int64_t time_for_first_start = 4500 * METRIC_MILLISECOND;
+/* The host waits for `open` this long, or for the timeout if that is longer. */
+static const int64_t least_time_to_open = 5 * METRIC_SECOND;
 
 struct python {
     struct metric_node_list listed;
@@ -120,13 +120,15 @@ static int configure(struct metric_agent *agent, const struct metric_node *confi
 static int open_python(struct metric_agent *agent, struct metric_error *err)
 {
     struct python *python = metric_agent_state(agent);
+    int64_t timeout = metric_agent_timeout(agent);
 
     (void)err;
     for (size_t i = 0; i < python->listed.count; i++) {
         python->scripts[i].first_start.arrivals = &python->first_starts;
         script_serve(&python->scripts[i], agent, &status);
     }
-    latch_wait(&python->first_starts, python->listed.count, time_for_first_start);
+    latch_wait(&python->first_starts, python->listed.count,
+               (timeout > least_time_to_open ? timeout : least_time_to_open) / 10 * 9);
     return 0;
 }
 

@@ -70,11 +70,21 @@ static void finish(struct metric_buffer *frame)
     memcpy(frame->bytes, &length, sizeof length);
 }
 
-void frame_fetch(struct metric_buffer *frame, struct metric_batch *batch)
+void frame_fetch(struct metric_buffer *frame, struct metric_batch *batch, struct asked *asked)
 {
+    struct metric_slot *slot = NULL;
+    size_t same = 0;
+
     begin(frame, 'F');
-    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
-        add_string(frame, slot->def->name);
+    while ((slot = metric_batch_next(batch, slot)) && same < asked->rows.count && asked->rows.items[same] == slot->def)
+        same++;
+    if (slot || same < asked->rows.count) {
+        asked->rows.count = 0;
+        for (slot = NULL; (slot = metric_batch_next(batch, slot));) {
+            METRIC_PUSH(asked->rows, slot->def);
+            add_string(frame, slot->def->name);
+        }
+    }
     finish(frame);
 }
 
@@ -183,17 +193,23 @@ static bool take_instances(struct metric_span *body, struct metric_batch *batch,
     return true;
 }
 
-static bool take_result(struct metric_span *body, struct metric_batch *batch, struct metric_slot *slot)
+/* `run` has the codes that are left of an N. */
+static bool take_result(struct metric_span *body, struct metric_span *run, struct metric_batch *batch,
+                        struct metric_slot *slot)
 {
     struct metric_span cause;
     char tag;
 
+    if (take(run, &tag, 1))
+        return take_datum(body, tag, slot, NULL);
     if (!take(body, &tag, 1))
         return false;
     if (tag == '-')
         return true;
     if (tag == 'I')
         return take_instances(body, batch, slot);
+    if (tag == 'N')
+        return take_text(body, run) && take(run, &tag, 1) && take_datum(body, tag, slot, NULL);
     if (tag != 'e')
         return take_datum(body, tag, slot, NULL);
     if (!take_text(body, &cause))
@@ -204,8 +220,10 @@ static bool take_result(struct metric_span *body, struct metric_batch *batch, st
 
 int frame_parse_values(struct metric_span body, struct metric_batch *batch, struct metric_error *err)
 {
+    struct metric_span run = {0};
+
     for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
-        if (!take_result(&body, batch, slot))
+        if (!take_result(&body, &run, batch, slot))
             return metric_fail(err, METRIC_EPROTOCOL, "its values for %s make no sense", slot->def->name);
     return 0;
 }

@@ -1,11 +1,12 @@
 /* The talk with a script, whose side is in metricd/_serve.py. Nothing here does I/O, or trusts a byte.
  *
  * A frame is a u32 length, a letter and a body. Numbers are in the host's byte order. The agent asks:
- *   F  the names of the wanted metrics, each with a NUL after it
+ *   F  the names of the wanted metrics, each with a NUL after it; or none, for the same as last time
  *   S  a name, an instance and a value to store, each with a NUL after it
  * The script answers each with V or E, and may send C and R at any time:
  *   V  a result for each name: - for none; e and a text for a failure; a code and a datum for a single value; or I, a
- *      u32 count, a text of as many instance names with NULs between them, a code, and as many data
+ *      u32 count, a text of as many instance names with NULs between them, a code, and as many data. Or, for several
+ *      names at once: N, a text of a code for each, and a datum for each
  *   E  why it failed
  *   C  all its metrics, each as CATALOG_FIELDS strings with a NUL after them
  *   R  what it reads has restarted
@@ -18,10 +19,15 @@
 
 enum { LARGEST_FRAME = 64 << 20, MOST_METRICS = 100000 };
 
+struct asked {
+    METRIC_VECTOR(const struct metric_def *) rows;
+};
+
 /* Takes a whole frame from the front of `bytes`. Returns its letter; 0 if it is not all there yet; or a negative code.
  */
 int frame_take(struct metric_span *bytes, struct metric_span *body, struct metric_error *err);
-void frame_fetch(struct metric_buffer *frame, struct metric_batch *batch);
+/* `asked` has the rows of the last such frame, and is brought up to date. Empty it when the rows change. */
+void frame_fetch(struct metric_buffer *frame, struct metric_batch *batch, struct asked *asked);
 void frame_store(struct metric_buffer *frame, const struct metric_def *row, const char *instance,
                  union metric_datum value);
 

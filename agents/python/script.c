@@ -1,11 +1,10 @@
 /* Supervising a script, and asking it. */
 #include "script.h"
 
-#include "frames.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -118,6 +117,7 @@ static int take_catalog(struct script *script, struct metric_span body, struct m
     size_t count;
     int rc = frame_parse_catalog(body, &arena, &rows, &count, err);
 
+    script->asked.rows.count = 0;
     script->refusal.code = 0;
     if (rc == 0 && roster_set(&script->roster, rows, count, &script->refusal) < 0)
         metric_agent_log(script->agent, "%s: %s", script->name, script->refusal.text);
@@ -262,7 +262,8 @@ static void read_script(struct metric_batch *batch)
     struct script *script = metric_target_state(metric_batch_target(batch));
     struct metric_error failure = {0};
 
-    frame_fetch(&script->request, batch);
+    if (script->state == SCRIPT_IDLE) /* or it would not be sent */
+        frame_fetch(&script->request, batch, &script->asked);
     if (ask(script, batch, &failure) < 0)
         failure = script->problem;
     if (script->restarted)
@@ -292,6 +293,7 @@ static void close_script(void *state)
         stop_process(script, time_to_leave);
     roster_free(&script->roster);
     metric_buffer_free(&script->request);
+    free(script->asked.rows.items);
 }
 
 void script_serve(struct script *script, struct metric_agent *agent, const struct metric_source *status)

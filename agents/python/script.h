@@ -3,9 +3,9 @@
 #ifndef PYTHON_SCRIPT_H
 #define PYTHON_SCRIPT_H
 
+#include "frames.h"
 #include "latch.h"
 #include "process.h"
-#include "roster.h"
 
 enum { LONGEST_LINE = 1500 };
 
@@ -30,6 +30,7 @@ struct script {
     struct metric_error refusal; /* why some of its metrics are left out */
 
     struct metric_buffer request, received;
+    struct asked asked;
     char line[LONGEST_LINE + 1]; /* of its output: the one that is coming in, or else the last */
     size_t line_length;
 };

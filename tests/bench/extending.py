@@ -76,7 +76,7 @@ def python_agent(bench: Bench) -> Iterator[Result]:
         metricd = bench.metricd({"agents": {"python": {"scripts": [bench.folder / "demo.py"]}}})
         names = [f"demo.m{number}" for number in range(shape[0])]
         yield compare_fetches(f"CPU of daemon and Python agent: {work}", bench.load(pmcd, names),
-                              bench.load(metricd, names), 200, 2)
+                              bench.load(metricd, names), 200, 2, rounds=21)
 
 
 @row

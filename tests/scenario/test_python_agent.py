@@ -1,6 +1,7 @@
 """Agents in Python: what they can give, and that none harms another."""
 
 import json
+import random
 import signal
 import textwrap
 from pathlib import Path
@@ -232,6 +233,31 @@ def test_metrics_come_and_go_and_can_be_stored(folder, start_daemon):
     assert daemon.fetch("live.n").value == 8
     script.gives("{'live.limit.now': -1}")
     answering(daemon, "live.limit.now")
+
+
+def test_any_mix_of_metrics_instances_and_gaps_arrives_as_given(folder, start_daemon):
+    """One script is asked for set after set, since it remembers how it packed the last."""
+    chance = random.Random(1)
+    kinds = {f"mix.m{number:02}": (chance.choice(["u64", "i64", "double", "string"]), chance.random() < 0.3)
+             for number in range(24)}
+    script = Script(folder, "mix", f"for name, (kind, many) in {kinds}.items(): "
+                                   "add(name, kind, 'instant', indom='x' if many else None)", "{'mix.m00': None}")
+    daemon = start_daemon(python=python(script))
+    wait_for(lambda: control(daemon, "up", script))
+
+    def value(kind, gaps):
+        number = {"u64": chance.getrandbits(64), "i64": -chance.getrandbits(63)}.get(kind, chance.random())
+        return None if chance.random() < gaps else str(number) if kind == "string" else number
+
+    for turn in range(24):
+        gaps = chance.choice([0, 0.2])
+        given = {name: {instance: value(kind, gaps) for instance in chance.sample("abcd", chance.randrange(5))}
+                 if many else value(kind, gaps) for name, (kind, many) in kinds.items()}
+        wanted = list(kinds) if turn % 3 else chance.sample(list(kinds), chance.randint(1, 23))
+        script.gives(repr(given))
+        assert {name: metric.values for name, metric in daemon.fetch_all(*wanted).items()} == {
+            name: {key: datum for key, datum in (given[name] if kinds[name][1] else {None: given[name]}).items()
+                   if datum is not None} for name in wanted}
 
 
 def test_instances_keep_their_ids_whichever_metrics_are_fetched(folder, start_daemon):

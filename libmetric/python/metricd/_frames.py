@@ -2,9 +2,9 @@
 
 import math
 import struct
-from array import array
 from functools import partial
-from typing import Any, Callable, Mapping
+from operator import itemgetter
+from typing import Any, Callable, Mapping, Sequence
 
 from metricd.model import Histogram
 
@@ -60,8 +60,26 @@ def _instances(code: str, names: str, count: int, data: bytes) -> bytes:
     return b"".join((b"I", SIZE.pack(count), _sized(encode(names)), code.encode(), data))
 
 
-def _numbers_by_name(code: str, values: Any) -> bytes:
-    return _instances(code, "\0".join(values), len(values), array(code, list(values.values())).tobytes())
+def _numbers_packer(codes: str) -> Callable[..., bytes]:
+    """Python converts to a long several times faster than to a long long, even where they are the same."""
+    return struct.Struct(codes.replace("q", "l").replace("Q", "L") if struct.calcsize("l") == 8 else codes).pack
+
+
+def _instances_packer(code: str) -> Packer:
+    """It remembers all that depends on the names alone, since those seldom change."""
+    known: list[str] = []
+    head = _instances(code, "", 0, b"")
+    numbers = _numbers_packer("")
+
+    def pack_instances(values: Any) -> bytes:
+        nonlocal known, head, numbers
+        data = values.values()
+        if (names := list(values)) != known:
+            head = _instances(code, "\0".join(names), len(names), b"")
+            known, numbers = names, _numbers_packer(f"{len(names)}{code}")
+        return head + numbers(*data)
+
+    return pack_instances
 
 
 def _refuse(values: object) -> bytes:
@@ -73,7 +91,16 @@ def quick_packer(kind: str, has_instances: bool) -> Packer:
     code = CODES[kind]
     if code in "sh":
         return _refuse
-    return partial(_numbers_by_name, code) if has_instances else partial(struct.Struct(f"=c{code}").pack, code.encode())
+    if has_instances:
+        return _instances_packer(code)
+    return partial(struct.Struct(f"=c{code}").pack, code.encode())
+
+
+def run_packer(names: Sequence[str], kinds: Sequence[str]) -> Packer:
+    """The same for two or more single numbers, which it takes from the mapping of all values in one step."""
+    codes = "".join(CODES[kind] for kind in kinds)
+    head, take, numbers = b"N" + _sized(codes.encode()), itemgetter(*names), _numbers_packer(codes)
+    return lambda values: head + numbers(*take(values))
 
 
 def pack(name: str, kind: str, has_instances: bool, given: object) -> bytes:

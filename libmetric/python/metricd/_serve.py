@@ -9,23 +9,16 @@ import threading
 import traceback
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Mapping
 
 from metricd import _frames
+from metricd._plan import Plan, Row
 
 if TYPE_CHECKING:
     from metricd.agent import Agent
 
 MOST_METRICS = 100000
 MOST_TRACEBACK_LINES = 40
-
-
-@dataclass(frozen=True)
-class Row:
-    type: str
-    has_instances: bool
-    fields: list[str]
 
 
 def _log_traceback(error: Exception) -> str:
@@ -55,9 +48,8 @@ class Session:
         self._socket: socket.socket | None = None
         self._answering = False
         self._announced = False
-        self._request = b""
         self._names: tuple[str, ...] = ()
-        self._packers: list[_frames.Packer] = []
+        self._plan: Plan | None = None
 
     def add(self, name: str, row: Row) -> None:
         with self._lock:
@@ -75,7 +67,7 @@ class Session:
 
     def _changed(self) -> None:
         self._announced = False
-        self._request = b""
+        self._plan = None
         if not self._answering:
             self._send(b"")
 
@@ -113,28 +105,13 @@ class Session:
 
     def _fetch(self, request: bytes) -> bytes:
         with self._lock:
-            if request != self._request:
-                self._request = request
-                self._names = tuple(request[1:-1].decode().split("\0"))
-                self._packers = [_frames.quick_packer(row.type, row.has_instances) if row else lambda _: _frames.ABSENT
-                                 for row in map(self.rows.get, self._names)]
+            if request != b"F":
+                self._names, self._plan = tuple(request[1:-1].decode().split("\0")), None
+            plan = self._plan = self._plan or Plan(self._names, self.rows)
         values = self._agent.fetch(self._names)
         if not isinstance(values, Mapping):
             raise TypeError(f"fetch must return a mapping from metric names to values, not {type(values).__name__}")
-        try:
-            parts = [pack(values[name]) for name, pack in zip(self._names, self._packers)]
-        except Exception:
-            parts = [self._pack(name, pack, values.get(name)) for name, pack in zip(self._names, self._packers)]
-            for stranger in sorted(map(repr, values.keys() - self.rows.keys() - set(self._names)))[:3]:
-                print(f"fetch gave {stranger}, which add_metric has not added", file=sys.stderr)
-        return _frames.frame(b"V", b"".join(parts))
-
-    def _pack(self, name: str, quick: _frames.Packer, value: object) -> bytes:
-        try:
-            return quick(value)
-        except Exception:
-            row = self.rows.get(name)
-            return _frames.pack(name, row.type, row.has_instances, value) if row else _frames.ABSENT
+        return _frames.frame(b"V", plan.pack(values))
 
     def _store(self, request: bytes) -> bytes:
         name, instance, text = request[1:-1].decode(errors="surrogateescape").split("\0")

@@ -20,7 +20,8 @@ import socket
 from dataclasses import dataclass
 from typing import Mapping, Sequence, get_args
 
-from metricd import _serve
+from metricd._plan import Row
+from metricd._serve import Session
 from metricd.model import Semantics, Type, Value
 
 __all__ = ["Agent", "InstanceDomain", "Values"]
@@ -44,7 +45,7 @@ class Agent:
     """Subclass it: call `add_metric` for each metric, write `fetch`, and end the script with `run`."""
 
     def __init__(self) -> None:
-        self._session = _serve.Session(self)
+        self._session = Session(self)
 
     def add_metric(self, name: str, type: Type, semantics: Semantics, units: str = "none",
                    indom: InstanceDomain | str | None = None, help: str = "", *,
@@ -67,7 +68,7 @@ class Agent:
                   *((domain.name, domain.help, domain.label or domain.name) if domain else ("", "", ""))]
         if any("\0" in field for field in fields):
             raise ValueError(f"{name}: its description holds a NUL")
-        self._session.add(name, _serve.Row(type, domain is not None, fields))
+        self._session.add(name, Row(type, domain is not None, fields))
 
     def remove_metric(self, name: str) -> None:
         self._session.remove(name)
