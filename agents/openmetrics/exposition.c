@@ -243,6 +243,8 @@ int exposition_add(struct exposition *exposition, struct metric_span text, const
 
     if (metric_span_skip(&text, "\xff\xfe") || metric_span_skip(&text, "\xfe\xff"))
         return metric_fail(err, -EILSEQ, "it is in UTF-16; save it as UTF-8");
+    if (text.length && memchr(text.start, '\r', text.length - 1) && !memchr(text.start, '\n', text.length))
+        return metric_fail(err, -EILSEQ, "its lines end in CR alone; save it with LF");
     metric_span_skip(&text, "\xef\xbb\xbf");
     for (size_t number = 1; exposition->samples <= MOST_SAMPLES && metric_span_line(&text, &line); number++) {
         if ((line = metric_span_trim(line)).length == 0)

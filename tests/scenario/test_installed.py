@@ -10,15 +10,15 @@ from pathlib import Path
 import pytest
 
 from rig.extending import PYTHON, blocks, run_as_user, user_environment
-from rig.programs import BUILD, wait_for
+from rig.programs import BUILD, environment, wait_for
 
 
 @pytest.fixture(scope="module")
 def prefix():
     with tempfile.TemporaryDirectory(prefix="metricd-") as folder:
-        subprocess.run(["cmake", "--install", BUILD, "--prefix", f"{folder}/first"], check=True,
-                       stdout=subprocess.DEVNULL)
-        yield Path(folder, "first").rename(Path(folder, "moved"))
+        subprocess.run(["cmake", "--install", BUILD], check=True, stdout=subprocess.DEVNULL,
+                       env=environment(DESTDIR=f"{folder}/root"))
+        yield next(Path(folder).glob("root/**/bin/metricd")).parents[1].rename(Path(folder, "moved"))
 
 
 @pytest.fixture

@@ -164,6 +164,17 @@ def test_a_real_node_exporter(folder, node_exporter):
         "path:/": ([0.1, 1, math.inf], [1, 2, 1], 5.3), "path:/cart": ([0.1, 1, math.inf], [0, 1, 0], 1)}
 
 
+def test_what_is_recorded_replays_the_same(folder, start_daemon):
+    """Metrics of one instance domain have different instances here, as in no other agent."""
+    (folder / "t.prom").write_text(TEXT)
+    daemon = start_daemon(openmetrics={"sources": {"name": "t", "path": folder / "t.prom"}, "timeout": "60s"})
+    run("pmlogger", "-h", daemon.host, "-t", "0.1", "-s", 3, folder / "history")
+    live, replayed = (fetch_all(*source, "-l", "openmetrics.t")
+                      for source in (["-h", daemon.host], ["-a", folder / "history"]))
+    assert len(live) == 8 and summed_up(live) == summed_up(replayed)
+    assert by_labels(live["openmetrics.t.jobs_total"]) == by_labels(replayed["openmetrics.t.jobs_total"])
+
+
 def test_the_guide(folder, node_exporter):
     config, = blocks("openmetrics.md", "yaml")
     (folder / "sources.yaml").write_text(config.replace("http://127.0.0.1:9100/metrics", node_exporter)
@@ -230,7 +241,8 @@ def test_a_bad_line_costs_itself_and_names_its_cause(folder):
 
 @pytest.mark.parametrize("text, cause", [
     (TEXT.encode("utf-16"), "it is in UTF-16"), ("<html>\n", "it is not Prometheus text: line 1"),
-    ("a 1\n" * 200001, "more than the limit of 200000 samples")], ids=["utf16", "html", "many"])
+    ("# HELP a A\ra 1\r", "its lines end in CR alone"), ("a 1\n" * 200001, "more than the limit of 200000 samples"),
+], ids=["utf16", "html", "cr", "many"])
 def test_what_cannot_be_read_at_all(folder, text, cause):
     found = read_text(folder, text)
     assert found["control.up"].values == {"t": 0} and cause in found["control.problem"].values["t"]
