@@ -13,6 +13,7 @@ from rig.daemon import Daemon  # noqa: E402
 from rig.erlang import Cluster  # noqa: E402
 from rig.peer import Pmcd  # noqa: E402
 from rig.programs import SHARED, Watcher  # noqa: E402
+from rig.proxy import Proxy  # noqa: E402
 from rig.puppet import Puppet  # noqa: E402
 from rig.wire import Connection  # noqa: E402
 
@@ -71,6 +72,16 @@ def watch(request):
         watcher = Watcher(*arguments, **options)
         request.addfinalizer(watcher.stop)
         return watcher
+
+    return start
+
+
+@pytest.fixture
+def start_proxy(request):
+    def start(*arguments, **options):
+        proxy = Proxy(*arguments, **options)
+        request.addfinalizer(proxy.stop)
+        return proxy
 
     return start
 

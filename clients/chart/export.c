@@ -120,6 +120,16 @@ static void json_line(struct metric_buffer *out, const struct line *line, size_t
     }
 }
 
+static void json_texts(struct metric_buffer *out, const char *key, const char *const *texts, size_t count)
+{
+    metric_buffer_printf(out, ",\"%s\":[", key);
+    for (size_t i = 0; i < count; i++) {
+        metric_buffer_add(out, ",", i > 0);
+        metric_buffer_add_json(out, texts[i]);
+    }
+    metric_buffer_add_text(out, "]");
+}
+
 struct named_number {
     const char *name;
     double value;
@@ -161,6 +171,9 @@ static void json_finding(struct metric_buffer *out, const struct figure *figure,
     for (const struct named_number *number = figures; number->name; number++)
         json_number(out, number->name, number->value);
     json_text(out, "units", units_of(figure->ranking, &panel->finding));
+    json_texts(out, "alike", panel->finding.alike,
+               panel->finding.alike_count < MOST_ALIKE ? panel->finding.alike_count : MOST_ALIKE);
+    json_number(out, "alike_count", (double)panel->finding.alike_count);
     metric_buffer_add_text(out, "}");
 }
 
@@ -191,16 +204,6 @@ static void json_panel(struct metric_buffer *out, const struct figure *figure, c
         metric_buffer_add_text(out, "}");
     }
     metric_buffer_add_text(out, "]}");
-}
-
-static void json_texts(struct metric_buffer *out, const char *key, const char *const *texts, size_t count)
-{
-    metric_buffer_printf(out, ",\"%s\":[", key);
-    for (size_t i = 0; i < count; i++) {
-        metric_buffer_add(out, ",", i > 0);
-        metric_buffer_add_json(out, texts[i]);
-    }
-    metric_buffer_add_text(out, "]");
 }
 
 void export_json(struct metric_buffer *out, const struct figure *figure)

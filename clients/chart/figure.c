@@ -175,6 +175,8 @@ static int add_panels(struct job *job, const struct chart *chart, picks *all, co
     picks group = {0};
     int rc = 0;
 
+    if (chart->hide_zeros)
+        hide_zeros(all);
     while (rc == 0 && pick_group(all, &group, top)) {
         struct panel panel = panel_for(job, chart, source);
 

@@ -6,7 +6,7 @@
 #include "source.h"
 #include "view.h"
 
-enum { MOST_PANELS = 400 };
+enum { MOST_PANELS = 400, MOST_ALIKE = 8 };
 
 /* Each array has a value for every column of the figure's grid, and NaN in a gap. */
 struct line {
@@ -28,7 +28,9 @@ struct finding {
     double min, mean, max, deviation; /* BY_INTEREST */
     double correlation, slope;        /* BY_CORRELATION */
     struct unit slope_unit;
-    double before, after; /* BY_CHANGE; NaN where the series was missing */
+    double before, after;          /* BY_CHANGE; NaN where the series was missing */
+    size_t alike_count;            /* series that have the same values, and so were given no panel */
+    const char *alike[MOST_ALIKE]; /* the names of the first of them */
 };
 
 struct panel {

@@ -99,6 +99,15 @@ static int64_t tick_of(const struct metric_sample *sample, int64_t interval)
     return (time + interval / 10) / interval * interval;
 }
 
+/* Whoever shows it names the host anyway. */
+static void set_problem(struct followed *host, const char *text)
+{
+    struct metric_span rest = metric_span_of(text);
+    bool named = metric_span_skip(&rest, metric_context_about(host->context)->origin) && metric_span_skip(&rest, ": ");
+
+    snprintf(host->state.problem, sizeof host->state.problem, "%s", named ? rest.start : text);
+}
+
 static void take_sample(struct watch *watch, struct metric_sample *raw)
 {
     struct followed *host = watch->host;
@@ -106,7 +115,7 @@ static void take_sample(struct watch *watch, struct metric_sample *raw)
 
     host->state.heard = true;
     host->state.up = !raw->error;
-    snprintf(host->state.problem, sizeof host->state.problem, "%s", raw->error && raw->message ? raw->message : "");
+    set_problem(host, raw->error && raw->message ? raw->message : "");
     if (!raw->error) {
         watch->before = watch->time;
         watch->time = tick_of(raw, host->follower->interval);
@@ -142,7 +151,7 @@ static void serve_watch(struct watch *watch)
     watch->failure = err;
     if (!host->state.up) {
         host->state.heard = true;
-        snprintf(host->state.problem, sizeof host->state.problem, "%s", err.text);
+        set_problem(host, err.text);
     }
 }
 

@@ -148,6 +148,9 @@ void panel_measure(struct panel *panel, struct figure *figure)
         low = fmin(low, 0);
         high = fmax(high, 0);
     }
+    /* Clocks that disagree a little make a full share a little more than full. */
+    if (panel->unit.kind == UNIT_PERCENT && high > 100 && high < 103)
+        high = 100;
     panel->low = panel->fixed_low ? panel->low : panel->fixed_high ? fmin(low, panel->high) : low;
     panel->high = panel->fixed_high ? panel->high : fmax(high, panel->low);
 }

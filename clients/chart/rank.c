@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { FEWEST_COLUMNS = 8, FEWEST_PAIRS = 5, BEFORE = 1 };
+enum { FEWEST_COLUMNS = 8, FEWEST_PAIRS = 5, NEIGHBOURS = 100, BEFORE = 1 };
 
 #define COLOR_OF_BEFORE 0x8b949e
 
@@ -17,6 +17,7 @@ struct candidate {
     const struct series *series[2]; /* the second is from the baseline; one of them may then be NULL */
     struct finding finding;
     double factor;
+    bool folded;
 };
 
 /* The second of each pair is the baseline's. */
@@ -257,6 +258,50 @@ static int by_score(const void *left, const void *right)
     return order ? order : (int)x->percentile - (int)y->percentile;
 }
 
+/* To within a hundredth of how far the first swings. */
+static bool have_same_values(const struct job *job, const struct candidate *a, const struct candidate *b, double swing)
+{
+    for (size_t side = 0; side < job->sides; side++) {
+        if (!a->series[side] || !b->series[side] || !unit_fits(&a->finding.unit, &b->finding.unit))
+            return false;
+        for (size_t i = 0; i < job->tables[side].grid.columns; i++) {
+            double x = series_at(a->series[side], i).mean, y = series_at(b->series[side], i).mean;
+
+            if (isnan(x) != isnan(y) || fabs(x - y) > swing / 100)
+                return false;
+        }
+    }
+    return true;
+}
+
+static double swing_of(struct job *job, const struct candidate *candidate)
+{
+    double low = INFINITY, high = -INFINITY;
+
+    for (size_t side = 0; side < job->sides; side++) {
+        size_t columns = job->tables[side].grid.columns;
+        struct moments moments = moments_of(means_of(job, 0, candidate->series[side], columns), columns);
+
+        low = fmin(low, moments.min);
+        high = fmax(high, moments.max);
+    }
+    return high - low;
+}
+
+/* Those that are alike have much the same score, so only near neighbours are compared. */
+static void fold(struct job *job, size_t first)
+{
+    struct candidate *candidate = &job->candidates.items[first];
+    struct finding *finding = &candidate->finding;
+    double swing = swing_of(job, candidate);
+
+    for (struct candidate *other = candidate + 1;
+         other < job->candidates.items + job->candidates.count && other < candidate + NEIGHBOURS; other++)
+        if (!other->folded && (other->folded = have_same_values(job, candidate, other, swing)) &&
+            finding->alike_count++ < MOST_ALIKE)
+            finding->alike[finding->alike_count - 1] = identity_name(identity_of_candidate(other), &job->figure->arena);
+}
+
 static const char *describe(const struct job *job, const struct finding *finding)
 {
     struct metric_arena *arena = &job->figure->arena;
@@ -267,8 +312,9 @@ static const char *describe(const struct job *job, const struct finding *finding
         return metric_arena_format(arena, "from %s to %s, mean %s", value_label(finding->min, unit).text,
                                    value_label(finding->max, unit).text, value_label(finding->mean, unit).text);
     if (job->figure->ranking == BY_CORRELATION)
-        return metric_arena_format(arena, "r = %+.3f, slope %s", finding->correlation,
-                                   value_label(finding->slope, &finding->slope_unit).text);
+        return metric_arena_format(arena, "r = %+.3f, slope %s%s", finding->correlation,
+                                   value_label(finding->slope, &finding->slope_unit).text,
+                                   job->pivot && job->pivot->is.share ? " per 100%" : "");
     const char *change = isnan(finding->before)                                 ? " (new)"
                          : isnan(finding->after)                                ? " (gone)"
                          : !isfinite(ratio) || ratio < 0 || finding->before < 0 ? ""
@@ -410,8 +456,13 @@ static int rank(struct job *job, struct metric_error *err)
                            request->most_cells);
     if (job->candidates.count)
         qsort(job->candidates.items, job->candidates.count, sizeof *job->candidates.items, by_score);
-    for (size_t i = 0; i < top && i < job->candidates.count; i++)
+    for (size_t i = 0; figure->panels.count < top && i < job->candidates.count; i++) {
+        if (job->candidates.items[i].folded)
+            continue;
+        if (job->request->fold)
+            fold(job, i);
         add_panel(job, &job->candidates.items[i]);
+    }
     return 0;
 }
 

@@ -10,6 +10,7 @@ struct rank_request {
     /* The first source is the one that is ranked. Its `width` is not used; `top` may be SIZE_MAX. */
     struct figure_request figure;
     struct metric_query query; /* the candidates */
+    bool fold;                 /* give one panel to series that have the same values, as a total and its only part do */
 
     struct metric_selector pivot; /* BY_CORRELATION: it must choose one series */
     bool per_unit;                /* draw each divided by the pivot over time, and not against it */

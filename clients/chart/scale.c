@@ -81,7 +81,8 @@ static struct label write_label(double number, int decimals, const struct prefix
 {
     struct label label;
     bool extreme = fabs(number) >= 1e7 || decimals > 6;
-    size_t length = (size_t)(extreme ? snprintf(label.text, 24, "%.3g", number)
+    int digits = (int)fmax(3, fmin(12, decimals + 1 + floor(log10(fabs(number)))));
+    size_t length = (size_t)(extreme ? snprintf(label.text, 24, "%.*g", digits, number)
                                      : snprintf(label.text, 24, "%.*f", decimals, number + 0.0));
 
     while (!extreme && decimals && (label.text[length - 1] == '0' || label.text[length - 1] == '.'))
@@ -97,7 +98,7 @@ struct label value_label(double value, const struct unit *unit)
 
     const struct prefix *prefix = prefix_for(fabs(value), unit);
     double number = value / prefix->size;
-    int decimals = number == 0 ? 0 : 2 - (int)floor(log10(fabs(number)));
+    int decimals = number == 0 ? 0 : (fabs(number) < 0.1 ? 1 : 2) - (int)floor(log10(fabs(number)));
     return write_label(number, decimals < 0 ? 0 : decimals, prefix, unit);
 }
 

@@ -59,7 +59,7 @@ double change_score(const struct moments *before, const struct moments *after)
 
 struct fit fit_of(const double *x, const double *y, size_t count)
 {
-    struct fit fit = {0, NAN, NAN};
+    struct fit fit = {0, NAN, NAN, NAN};
     double mean_x = 0, mean_y = 0, xx = 0, yy = 0, xy = 0;
 
     for (size_t i = 0; i < count; i++) {
@@ -76,6 +76,7 @@ struct fit fit_of(const double *x, const double *y, size_t count)
     if (sqrt(xx) > ROUNDING * fabs(mean_x) && sqrt(yy) > ROUNDING * fabs(mean_y) && isfinite(xx) && isfinite(yy)) {
         fit.correlation = fmax(-1, fmin(1, xy / sqrt(xx) / sqrt(yy)));
         fit.slope = xy / xx;
+        fit.intercept = mean_y - fit.slope * mean_x;
     }
     return fit;
 }

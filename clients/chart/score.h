@@ -18,8 +18,8 @@ double interest_score(const struct moments *series);
 double change_score(const struct moments *before, const struct moments *after);
 
 struct fit {
-    size_t count;              /* of columns that have both */
-    double correlation, slope; /* NaN if either keeps still */
+    size_t count;                         /* of columns that have both */
+    double correlation, slope, intercept; /* NaN if either keeps still */
 };
 
 struct fit fit_of(const double *x, const double *y, size_t count);

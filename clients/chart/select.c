@@ -85,6 +85,16 @@ static int by_size(const void *left, const void *right)
     return a->size != b->size ? (a->size < b->size ? 1 : -1) : by_place(a, b);
 }
 
+void hide_zeros(picks *all)
+{
+    bool any_moves = false;
+
+    for (size_t i = 0; i < all->count; i++)
+        any_moves |= all->items[i].size > 0;
+    for (size_t i = 0; any_moves && i < all->count; i++)
+        all->items[i].placed |= all->items[i].size == 0 && all->items[i].series->is.instance;
+}
+
 bool pick_group(picks *all, picks *group, size_t top)
 {
     group->count = 0;
@@ -145,11 +155,25 @@ static size_t common_length(const picks *group, size_t count)
     return length;
 }
 
+/* A process is known by its pid and its program, and a legend has little room for zeros and folders. */
+static const char *short_instance(const struct identity *is, struct metric_arena *arena)
+{
+    const char *name = is->instance;
+    size_t digits = name ? strspn(name, "0123456789") : 0;
+
+    if (digits == 0 || name[digits] != ' ' || !metric_name_within(is->metric, "proc"))
+        return name;
+
+    const char *command = name + digits + 1,
+               *slash = !strchr("(<", *command) ? memrchr(command, '/', strcspn(command, " ")) : NULL;
+    return metric_arena_format(arena, "%lu %s", strtoul(name, NULL, 10), slash ? slash + 1 : command);
+}
+
 static const char *label_of(const struct pick *pick, size_t common, bool name_source, struct metric_arena *arena)
 {
     const struct identity *is = &pick->series->is;
     const struct plot *plot = pick->plot;
-    const char *label = is->metric + common, *instance = is->instance;
+    const char *label = is->metric + common, *instance = short_instance(is, arena);
 
     if (plot->legend) {
         label = expand_text(plot->legend, pick->source, is, arena);

@@ -20,6 +20,8 @@ typedef METRIC_VECTOR(struct pick) picks;
 /* Appends the series that have values and that the plot takes. */
 void pick_series(picks *all, const struct chart *chart, const struct plot *plot, struct table *table,
                  const char *source, struct metric_arena *arena);
+/* Takes out the instances that stay at zero, unless every pick does. */
+void hide_zeros(picks *all);
 /* Moves the next picks that belong in one panel from `all` to `group`: the largest `top` in the view's order, and
  * then the rest. False if none are left. */
 bool pick_group(picks *all, picks *group, size_t top);

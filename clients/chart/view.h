@@ -38,8 +38,9 @@ struct chart {
     enum dimensionless dimensionless;
     double low, high; /* of the axis; NaN follows the values */
     bool legend;
-    bool by_metric; /* one panel for each metric that has instances, and one for each family of those that have none */
-    size_t top;     /* how many lines at most; 0 is the default */
+    bool hide_zeros; /* leave out instances that stay at zero, unless all do */
+    bool by_metric;  /* one panel for each metric that has instances, and one for each family of those that have none */
+    size_t top;      /* how many lines at most; 0 is the default */
     METRIC_VECTOR(struct plot) plots;
 };
 

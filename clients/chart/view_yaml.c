@@ -13,7 +13,7 @@ struct view_keys {
 
 struct chart_keys {
     const char *title, *style, *units, *min, *max, *per;
-    bool legend, optional;
+    bool legend, optional, hide_zeros;
     uint64_t top;
     struct metric_node_list plots;
 };
@@ -38,7 +38,7 @@ static const struct metric_setting chart_settings[] = {
     KEY(chart_keys, title, TEXT), KEY(chart_keys, style, TEXT), KEY(chart_keys, units, TEXT),
     KEY(chart_keys, min, TEXT), KEY(chart_keys, max, TEXT), KEY(chart_keys, per, TEXT), KEY(chart_keys, legend, BOOL),
     KEY(chart_keys, optional, BOOL), KEY(chart_keys, top, NUMBER, false, 1, MOST_LINES),
-    KEY(chart_keys, plots, LIST, true), {0}};
+    KEY(chart_keys, hide_zeros, BOOL), KEY(chart_keys, plots, LIST, true), {0}};
 static const struct metric_setting plot_settings[] = {
     KEY(plot_keys, metric, TEXT, true), KEY(plot_keys, instances, TEXTS), KEY(plot_keys, matching, TEXT),
     KEY(plot_keys, not_matching, TEXT), KEY(plot_keys, legend, TEXT), KEY(plot_keys, color, TEXT),
@@ -106,6 +106,7 @@ static int fill_chart(struct view *view, const struct chart_keys *keys, struct m
     chart->dimensionless = !keys->units ? AS_FITS : *keys->units == 'p' ? AS_PERCENT : AS_NUMBER;
     chart->title = metric_arena_strdup(&view->arena, keys->title);
     chart->legend = keys->legend;
+    chart->hide_zeros = keys->hide_zeros;
     chart->top = keys->top;
     return 0;
 }

@@ -41,11 +41,16 @@ static int read_request(struct request *request, struct figure_request *wanted, 
     return 0;
 }
 
-static int finish(struct request *request, struct response *response, struct figure *figure, int rc)
+static bool wants_csv(const struct request *request)
 {
     const char *format = request_parameter(request, "format");
 
-    if (rc == 0 && format && strcmp(format, "csv") == 0) {
+    return format && strcmp(format, "csv") == 0;
+}
+
+static int finish(struct request *request, struct response *response, struct figure *figure, int rc)
+{
+    if (rc == 0 && wants_csv(request)) {
         response->type = "text/csv; charset=utf-8";
         response->download = "metrics.csv";
         export_csv(&response->body, figure);
@@ -111,6 +116,7 @@ static int answer_ranking(struct request *request, struct response *response, en
     if (ranking == BY_CORRELATION && (!pivot || selector_parse(pivot, &wanted.pivot, &request->arena, err) < 0))
         return metric_fail(err, -EINVAL, "pivot: it needs METRIC or METRIC[INSTANCE]");
     wanted.per_unit = per_unit;
+    wanted.fold = !wants_csv(request);
 
     int rc = figure_of_ranking(&figure, ranking, &wanted, err);
     return finish(request, response, &figure, rc);

@@ -3,14 +3,17 @@ description: Traffic, latency and saturation of each disk
 optional: true
 charts:
   - title: Traffic
+    hide_zeros: true
     plots:
       - {metric: disk.dev.read_bytes, legend: read}
       - {metric: disk.dev.write_bytes, legend: written}
   - title: Requests
+    hide_zeros: true
     plots:
       - {metric: disk.dev.read, legend: reads}
       - {metric: disk.dev.write, legend: writes}
   - title: Time busy
+    hide_zeros: true
     max: 100
     plots: [disk.dev.avactive]
   - title: Time for a request
@@ -18,6 +21,7 @@ charts:
       - {metric: disk.dev.read_rawactive, per: disk.dev.read, legend: read}
       - {metric: disk.dev.write_rawactive, per: disk.dev.write, legend: write}
   - title: Requests in hand
+    hide_zeros: true
     units: none
     plots: [disk.dev.aveq]
   - title: Time stalled on I/O

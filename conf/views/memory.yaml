@@ -7,8 +7,8 @@ charts:
     plots:
       - {metric: mem.util.other, legend: used, color: blue}
       - {metric: mem.util.bufmem, legend: buffers, color: purple}
-      - {metric: mem.util.cached, legend: cached, color: cyan}
-      - {metric: mem.util.free, legend: free, color: green}
+      - {metric: mem.util.cached, legend: cached, color: green}
+      - {metric: mem.util.free, legend: free, color: "#98a2ad"}
   - title: Available without swapping
     style: area
     plots: [{metric: mem.util.available, legend: available, color: green}]
@@ -37,7 +37,7 @@ charts:
     style: stack
     plots:
       - {metric: swap.used, legend: used}
-      - {metric: swap.free, legend: free, color: green}
+      - {metric: swap.free, legend: free, color: "#98a2ad"}
   - title: Pages swapped
     plots:
       - {metric: swap.pagesin, legend: in}

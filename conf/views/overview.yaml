@@ -20,9 +20,10 @@ charts:
     plots:
       - {metric: mem.util.other, legend: used, color: blue}
       - {metric: mem.util.bufmem, legend: buffers, color: purple}
-      - {metric: mem.util.cached, legend: cached, color: cyan}
-      - {metric: mem.util.free, legend: free, color: green}
-  - title: Time stalled on
+      - {metric: mem.util.cached, legend: cached, color: green}
+      - {metric: mem.util.free, legend: free, color: "#98a2ad"}
+  - title: Time that tasks were stalled
+    max: 100
     plots:
       - {metric: kernel.all.pressure.cpu.some.total, legend: CPU}
       - {metric: kernel.all.pressure.memory.some.total, legend: memory}
@@ -34,6 +35,7 @@ charts:
       - {metric: disk.all.write_bytes, legend: written}
   - title: Network traffic
     top: 6
+    hide_zeros: true
     plots:
       - {metric: network.interface.in.bytes, legend: in, not_matching: ^lo$}
       - {metric: network.interface.out.bytes, legend: out, not_matching: ^lo$}

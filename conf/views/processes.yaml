@@ -3,10 +3,12 @@ description: The processes that use the most
 optional: true
 charts:
   - title: User time (100% is one processor)
+    hide_zeros: true
     style: stack
     top: 8
     plots: [proc.psinfo.utime]
   - title: System time (100% is one processor)
+    hide_zeros: true
     style: stack
     top: 8
     plots: [proc.psinfo.stime]
@@ -14,14 +16,17 @@ charts:
     top: 8
     plots: [proc.psinfo.rss]
   - title: Major page faults
+    hide_zeros: true
     style: stack
     top: 8
     plots: [proc.psinfo.maj_flt]
   - title: Read from disk
+    hide_zeros: true
     style: stack
     top: 8
     plots: [proc.io.read_bytes]
   - title: Written to disk
+    hide_zeros: true
     style: stack
     top: 8
     plots: [proc.io.write_bytes]

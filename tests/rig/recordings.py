@@ -9,6 +9,10 @@ from rig.archives import Script
 GAP = (200, 260)
 SPIKE = 433
 PLANTED = "s0617"
+# Names for instances, and how each should look in a picture.
+HOSTILE = {name: name.replace("\udcff", "\\xff").replace("\x1b", "\\x1b").replace("\uffff", "\ufffd") for name in (
+    "<img src=x onerror=alert(1)>", "</text><script>alert(1)</script>", "\"it's\" &amp; ]]>", "caf\udcff",
+    "\x1b[2Jclear", "=1+1", "not\uffff")}
 
 
 def write_shop(folder: Path) -> Path:

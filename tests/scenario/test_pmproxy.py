@@ -17,16 +17,6 @@ from rig.proxy import Proxy, points, series_of
 from rig.recordings import GAP, PLANTED, SPIKE, write_haystack, write_shop
 
 
-@pytest.fixture
-def start_proxy(request):
-    def start(*arguments, **options):
-        proxy = Proxy(*arguments, **options)
-        request.addfinalizer(proxy.stop)
-        return proxy
-
-    return start
-
-
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     return write_shop(tmp_path_factory.mktemp("recordings") / "shop")
