@@ -155,6 +155,19 @@ def test_a_damaged_page_costs_only_its_metrics(folder):
     assert "the archive is damaged here" in done.stdout and "lost z.noise" in done.stderr
 
 
+@pytest.mark.parametrize("lost", [10, None], ids=["cut", "deleted"])
+def test_a_writer_goes_on_in_a_volume_that_is_shorter_than_the_journal_says(folder, lost):
+    script = Script().metric("n")
+    for second in range(6):  # setting the clock seals a block
+        script.row(second + second // 2 * 100, clock=second, n=second)
+    script.add("die").write(folder, status=None)
+    volume, = volumes(folder)
+    os.truncate(volume, volume.stat().st_size - lost) if lost else volume.unlink()
+    done = counting(300, 301).write(folder)
+    assert f"{volume.name} is missing or cut short" in done.stdout + done.stderr
+    assert numbers(folder) == [0, 1] * bool(lost) + [4, 5, 300]
+
+
 def test_a_writer_starts_even_if_the_journal_is_ruined(folder):
     counting(0, 10).write(folder)
     (folder / "journal").write_text("dear diary")

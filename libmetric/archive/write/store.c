@@ -201,6 +201,29 @@ static char *seal_leftovers(struct store *store, int fd, uint64_t size)
     return warning;
 }
 
+/* A volume that is shorter than the journal says goes on after its last whole block. Making up the difference would
+ * write, and then search, a hole of any size. Returns a warning, or NULL. */
+static char *fit_to_volume(struct store *store)
+{
+    struct metric_error unused;
+    struct volume volume = {0};
+    uint64_t size = 0;
+    int fd = open_regular(store->folder, store->head.volume, &size, &unused);
+    bool is_short = size < store->head.volume_length && (fd >= 0 || fd == -ENOENT);
+
+    if (is_short) {
+        volume_scan(fd, size, &volume);
+        const struct frame *last = volume.frames.count ? &volume.frames.items[volume.frames.count - 1] : NULL;
+        store->head.volume_length = last ? last->offset + last->length : FILE_HEAD_SIZE;
+        free(volume.frames.items);
+    }
+    if (fd >= 0)
+        close(fd);
+    return is_short ? metric_format("%s/%s is missing or cut short: lost all metrics at its end, up to %s", store->path,
+                                    store->head.volume, metric_time_format_iso(store->head.time).text)
+                    : NULL;
+}
+
 /* It may not even be ours, so it is kept. */
 static int set_aside(struct store *store, char **warning, struct metric_error *err)
 {
@@ -222,7 +245,11 @@ static int recover(struct store *store, const struct volume_names *names, char *
 
     if (rc == 0 && volume_name_parse(head.volume, &due) && due >= store->volume_number) {
         store->volume_number = due;
-        *warning = seal_leftovers(store, fd, size);
+        char *of_volume = fit_to_volume(store), *of_journal = seal_leftovers(store, fd, size);
+        *warning = of_volume && of_journal ? metric_format("%s; %s", of_volume, of_journal)
+                                           : metric_strdup(of_volume ? of_volume : of_journal);
+        free(of_volume);
+        free(of_journal);
     } else {
         resume_from_volumes(store, names);
         if (rc == 0 && !head.volume[0] && head.first_row >= store->head.first_row)
