@@ -9,7 +9,7 @@ enum {
     MOST_INCLUDES = 1000,
     MOST_TOKENS = 1 << 20,
     LARGEST_FILE = 1 << 20,
-    LONGEST_LINE = 1 << 20
+    MOST_EXPANDED = 16 << 20 /* bytes of all lines, with their macros replaced */
 };
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -24,6 +24,7 @@ struct lexer {
     METRIC_VECTOR(struct macro) macros; /* a later one hides an earlier */
     unsigned depth, includes;
     unsigned conditions, skipping_from; /* open %ifdefs, and which of them is false; 0 if none is */
+    size_t expanded;
     bool in_comment;
 };
 
@@ -40,7 +41,7 @@ static const char *find_macro(const struct lexer *lexer, struct metric_span name
 /* Drops comments, and replaces %name and %{name}. */
 static void expand(struct lexer *lexer, const char *at, struct metric_buffer *out)
 {
-    for (bool quoted = false; *at && out->length < LONGEST_LINE; at++) {
+    for (bool quoted = false; *at && lexer->expanded + out->length <= MOST_EXPANDED; at++) {
         if (lexer->in_comment || (!quoted && strncmp(at, "/*", 2) == 0)) {
             const char *end = strstr(at + (lexer->in_comment ? 0 : 2), "*/");
             if ((lexer->in_comment = !end))
@@ -146,7 +147,9 @@ static int lex_text(struct lexer *lexer, const char *path, const char *text, str
         metric_buffer_clear(&expanded);
         expand(lexer, metric_arena_copy(lexer->arena, line.start, line.length), &expanded);
         line = metric_span_trim(metric_span_of(metric_buffer_text(&expanded)));
-        if (line.length && line.start[0] == '%')
+        if ((lexer->expanded += expanded.length + 1) > MOST_EXPANDED)
+            rc = metric_fail(err, -E2BIG, "with its macros and includes, the text passes the limit of 16 MiB");
+        else if (line.length && line.start[0] == '%')
             rc = obey(lexer, path, line, err);
         else if (!lexer->skipping_from)
             rc = split(lexer, metric_buffer_text(&expanded), place, err);

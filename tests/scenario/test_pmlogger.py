@@ -294,3 +294,8 @@ def test_the_default_socket_has_a_name_in_messages(folder, watch):
     wait_for(lambda: "waiting for it" in logger.stderr)
     assert logger.stderr.startswith("pmlogger: local daemon: ")
     assert run("pminfo", "-h", "unix:", status=1).stderr.startswith("pminfo: local daemon: ")
+
+
+def test_macros_that_double_are_bounded_in_all(folder):
+    (folder / "bomb").write_text("%define a x\n" + "%define a %a%a\n" * 1000 + "log on once kernel\n")
+    assert "passes the limit of 16 MiB" in run("pmlogger", "-C", "-c", folder / "bomb", status=1).stderr
