@@ -78,6 +78,8 @@ static int parse_instances(struct parser *parser, struct rule *rule)
             continue;
         if (parser->at == parser->end || (!parser->at->quoted && strchr("{}[", parser->at->text[0])))
             return expected(parser, "an instance or ]");
+        if (!parser->at->quoted && strncmp(parser->at->text, "\u201c", 3) == 0)
+            return expected(parser, "straight quotes");
         /* A process's name begins with its id, so the daemon can find those by itself. */
         rule->by_number |= !parser->at->quoted && metric_span_u64(metric_span_of(parser->at->text), &(uint64_t){0}) &&
                            !metric_name_within(rule->selector.name, "proc");

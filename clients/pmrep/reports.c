@@ -44,7 +44,8 @@ static int parse(struct entries *entries, const char *file, const char *text, st
         if (line.start[0] == '[' && end[-1] == ']')
             section = trimmed(arena, line.start + 1, line.length - 2);
         else if (!section || !equals)
-            return metric_fail(err, -EINVAL, "%s:%u: expected %s", file, number, section ? "key = value" : "[name]");
+            return metric_fail(err, -EINVAL, "%s:%u: expected %s, but found \"%.*s\"", file, number,
+                               section ? "key = value" : "[name]", METRIC_SPAN_ARGS(line));
         else
             METRIC_PUSH(entries->all,
                         (struct entry){section, trimmed(arena, line.start, (size_t)(equals - line.start)),

@@ -122,6 +122,14 @@ an end is given, the first and last rows are the first and last records.
 Control characters, and bytes that are not UTF-8, are shown as \\x_NN_. In CSV,
 text that a spreadsheet would take for a formula is led by an apostrophe.
 
+# FILES
+
+Configuration, rules, views, reports and lists are UTF-8 text. Lines may end
+in LF, CRLF or CR, the last needs no end, and byte-order marks are dropped.
+UTF-16 is refused. Tabs are spaces, except that YAML cannot be indented with
+them. No-break spaces, curly quotes and dashes, as text pasted from a page has,
+are kept in comments and strings; where one is a mistake, the message names it.
+
 # ENVIRONMENT
 
 *METRICD_CA_FILE*, *METRICD_TOKEN_FILE*, *METRICD_CERT_FILE*, *METRICD_KEY_FILE*

@@ -1,6 +1,7 @@
 /* Reading nodes into structs, by a table of settings. */
 #include "tree.h"
 
+#include "model/lookalike.h"
 #include "model/shared.h"
 
 #include <errno.h>
@@ -42,6 +43,10 @@ int(metric_node_fail)(const struct metric_node *node, struct metric_error *err, 
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     metric_fail(err, -EINVAL, "%s", text);
+
+    const char *lookalike = node->text ? lookalike_in(metric_span_of(node->text)) : NULL;
+    if (lookalike && !strstr(err->text, lookalike))
+        metric_fail(err, -EINVAL, "%s; it holds %s", text, lookalike);
     metric_wrap(err, "%s:%u", node->file, node->line);
     return -EINVAL;
 }

@@ -1,6 +1,8 @@
 /* YAML text to a tree of nodes. It is built from libyaml's events, so the limits hold while it grows. */
 #include "tree.h"
 
+#include "model/lookalike.h"
+
 #include <errno.h>
 #include <metric/text.h>
 #include <stdlib.h>
@@ -25,34 +27,49 @@ struct loader {
     struct metric_error *err;
 };
 
-static bool line_starts_with_tab(const char *text, size_t number)
+/* Counting from 0; empty past the end. */
+static struct metric_span line_of(const char *text, size_t number)
 {
     struct metric_span rest = metric_span_of(text), line;
 
     while (metric_span_line(&rest, &line))
         if (number-- == 0)
-            return line.start[strspn(line.start, " ")] == '\t';
-    return false;
+            return line;
+    return metric_span_of("");
+}
+
+/* libyaml says what it expected, which is seldom what the writer must mend. */
+static int explain(const struct loader *loader)
+{
+    const yaml_parser_t *parser = &loader->parser;
+    const char *problem = parser->problem ? parser->problem : "not YAML";
+    size_t number = parser->problem_mark.line;
+
+    if (parser->error == YAML_READER_ERROR) {
+        number = 0;
+        for (size_t i = 0; i < parser->problem_offset && loader->text[i]; i++)
+            number += loader->text[i] == '\n';
+        problem = strstr(problem, "UTF-8") ? "this line is not UTF-8; save the file as UTF-8" : problem;
+    }
+    struct metric_span line = line_of(loader->text, number);
+    if (line.start[strspn(line.start, " ")] == '\t')
+        problem = "YAML is indented with spaces, and this line has a tab";
+    else if (strncmp(line.start, "```", 3) == 0)
+        problem = "a line of ``` is Markdown, and not YAML";
+
+    /* A key that is not taken for one is noticed only on the line after it. */
+    size_t suspect = number > 0 && !lookalike_in(line) ? number - 1 : number;
+    const char *lookalike = lookalike_in(line_of(loader->text, suspect));
+    if (lookalike)
+        return metric_fail(loader->err, -EINVAL, "%s:%zu: %s; line %zu holds %s", loader->file, number + 1, problem,
+                           suspect + 1, lookalike);
+    return metric_fail(loader->err, -EINVAL, "%s:%zu: %s", loader->file, number + 1, problem);
 }
 
 static int advance(struct loader *loader)
 {
-    const yaml_parser_t *parser = &loader->parser;
-
     yaml_event_delete(&loader->event);
-    if (yaml_parser_parse(&loader->parser, &loader->event))
-        return 0;
-
-    size_t line = parser->problem_mark.line;
-    if (parser->error == YAML_READER_ERROR) {
-        line = 0;
-        for (size_t i = 0; i < parser->problem_offset && loader->text[i]; i++)
-            line += loader->text[i] == '\n';
-    }
-    const char *problem = parser->problem ? parser->problem : "not YAML";
-    if (line_starts_with_tab(loader->text, line))
-        problem = "YAML is indented with spaces, and this line has a tab";
-    return metric_fail(loader->err, -EINVAL, "%s:%zu: %s", loader->file, line + 1, problem);
+    return yaml_parser_parse(&loader->parser, &loader->event) ? 0 : explain(loader);
 }
 
 static int load_node(struct loader *loader, struct metric_node *node, int depth);

@@ -213,8 +213,12 @@ static void scan_sign(struct lexer *lexer, struct expr_place place)
             keep(lexer, take(lexer));
             return;
         }
-    if (!strchr("+-*/<>=!&|()?:#@%^,;", first))
-        complain(lexer, place, "this character has no meaning here");
+    if (strchr("+-*/<>=!&|()?:#@%^,;", first) || lexer->problem)
+        return;
+    while ((*here(lexer) & 0xc0) == 0x80) /* the rest of it, in UTF-8 */
+        keep(lexer, take(lexer));
+    complain(lexer, place,
+             metric_arena_format(lexer->arena, "this character has no meaning here: \"%.4s\"", lexer->text.bytes));
 }
 
 static bool follows(const struct lexer *lexer, size_t back, const char *text)

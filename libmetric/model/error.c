@@ -1,6 +1,8 @@
 /* Error codes and messages. Some names are in parentheses because the linter wraps them in macros. */
 #include <metric/error.h>
 
+#include "lookalike.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,6 +23,17 @@ const char *metric_strerror(int code)
     return text ? text : "Unknown error";
 }
 
+/* A message that quotes what is wrong is no help if that looks right. */
+static void name_lookalike(char *text, size_t size)
+{
+    const char *first = strchr(text, '"'), *last = strrchr(text, '"');
+    const char *name = first ? lookalike_in((struct metric_span){first, (size_t)(last - first)}) : NULL;
+    size_t length = strlen(text);
+
+    if (name && !strstr(text, name))
+        snprintf(text + length, size - length, "; it holds %s", name);
+}
+
 /* Formats into a spare buffer, since an argument may be err->text itself. */
 static int compose(struct metric_error *err, int code, const char *cause, const char *format, va_list arguments)
 {
@@ -34,6 +47,8 @@ static int compose(struct metric_error *err, int code, const char *cause, const 
     if (cause) {
         size_t length = strlen(text);
         snprintf(text + length, sizeof text - length, ": %s", cause);
+    } else if (code == -EINVAL) {
+        name_lookalike(text, sizeof text);
     }
     memcpy(err->text, text, sizeof text);
     err->code = code < 0 ? code : -EIO;

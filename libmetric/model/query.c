@@ -1,6 +1,8 @@
 /* Queries and selectors, and the `host:metric[instances]` syntax. */
 #include <metric/query.h>
 
+#include "lookalike.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -90,6 +92,8 @@ int metric_selector_add_instances(struct metric_selector *selector, const char *
     for (size_t i = 0; i < count; i++)
         names[i] = selector->instances[i];
     for (const char *at = text; *(at += strspn(at, ", \t")); out += strlen(out) + 1) {
+        if (strncmp(at, "\u201c", 3) == 0 || strncmp(at, "\u2018", 3) == 0)
+            return metric_fail(err, -EINVAL, "instances \"%s\": use straight quotes", text);
         if (!(at = take_instance(at, out)))
             return metric_fail(err, -EINVAL, "instances %s: a quote is not closed", text);
         names[count++] = out;
@@ -118,7 +122,7 @@ int metric_spec_parse(const char *text, struct metric_origin *origin, struct met
     struct metric_span trimmed = metric_span_trim((struct metric_span){name, (size_t)(end - name)});
     *selector = (struct metric_selector){metric_arena_copy(arena, trimmed.start, trimmed.length)};
     *origin = (struct metric_origin){METRIC_ORIGIN_DEFAULT};
-    if (trimmed.length == 0 || name == text + 1)
+    if (trimmed.length == 0 || name == text + 1 || lookalike_in(trimmed))
         return metric_fail(err, -EINVAL, "\"%s\" should be METRIC, HOST:METRIC or ARCHIVE/METRIC", text);
     if (name > text)
         *origin = (struct metric_origin){name[-1] == ':' ? METRIC_ORIGIN_HOST : METRIC_ORIGIN_ARCHIVE,

@@ -113,6 +113,9 @@ static int parse_network(struct metric_address *address, const char *text, struc
 
     if (strpbrk(text, "@?"))
         return metric_fail(err, -ENOTSUP, "proxies and attributes are not supported");
+    for (const char *c = text; *c; c++)
+        if (*c <= ' ' || *c > '~')
+            return metric_fail(err, -EINVAL, "\"%.200s\" is not a host name, which is ASCII with no spaces", text);
     if (strchr(text, '/'))
         return metric_fail(err, -EINVAL, "expected HOST[:PORT], tls://HOST[:PORT] or unix:PATH");
     if (text[0] == '[' && strchr(text, ']')) {

@@ -23,7 +23,7 @@ module MetricdExpressions
     private
 
     def evaluate(name, path, room)
-      source = File.read(path, encoding: "UTF-8")
+      source = File.read(path, encoding: "BOM|UTF-8")
       result = (@compiled[source] ||= compile(source, name)).call
       result = { value: result } unless result.is_a?(Hash)
       text = pairs(result, "", 1).map { |key, value| "#{name}/#{escape(key)} #{value} " }.join
