@@ -36,7 +36,7 @@ static int decode_descs(struct metric_catalog *catalog, const Metricd__Layout *l
         struct metric_desc desc = {
             .name = message->name,
             .type = (enum metric_type)message->type,
-            .semantics = (enum metric_semantics)message->semantics,
+            .semantics = message->type ? (enum metric_semantics)message->semantics : METRIC_NO_SEMANTICS,
             .units = units,
             .flags = message->flags,
             .indom = text_or_null(message->indom),
@@ -61,9 +61,10 @@ int wire_decode_layout(struct wire_decoder *decoder, const Metricd__Layout *layo
         return fail(err, "a layout with too many metrics");
     decoder->catalog = metric_catalog_new(layout->n_metrics);
     wire_memory_reset(&decoder->memory, layout->n_metrics);
-    if (decode_descs(decoder->catalog, layout, err) < 0)
-        return metric_fail(err, METRIC_EPROTOCOL, "the daemon sent a bad descriptor: %s", err->text);
-    return 0;
+    if (decode_descs(decoder->catalog, layout, err) == 0)
+        return 0;
+    wire_decoder_clear(decoder); /* or the gap that follows would have a catalog that is half made */
+    return metric_fail(err, METRIC_EPROTOCOL, "the daemon sent a bad descriptor: %s", err->text);
 }
 
 static bool slots_exist(const struct wire_memory *memory, const uint32_t *slots, size_t count)
@@ -255,8 +256,9 @@ int wire_decode_sample(struct wire_decoder *decoder, const Metricd__Sample *mess
         return err->code;
     if (!decoder->catalog)
         return fail(err, "a sample before its layout");
-    if (message->time_ns < 0 || message->monotonic_ns < 0)
-        return fail(err, "a negative time");
+    /* As in an archive, which leaves room to add an interval. */
+    if ((uint64_t)message->time_ns >> 62 || (uint64_t)message->monotonic_ns >> 62)
+        return fail(err, "a negative time, or one that is 146 years from 1970");
     if (apply_changes(&decoder->memory, message, err) < 0)
         return err->code;
 
