@@ -41,8 +41,12 @@ metricd_fuzzed(pmrep READY_REPORTS="${PROJECT_SOURCE_DIR}/conf/pmrep/reports.con
 
 metricd_fuzz(archive SOURCES tests/fuzz/archives.c libmetric/archive/format/bytes.c LOADS module-archive)
 metricd_fuzz(config SOURCES daemon/access.c daemon/gate.c LINK PkgConfig::uv LOADS agent-os agent-db-txn agent-runtime-vm
-             agent-process-tap)
+             agent-process-tap agent-mmv agent-openmetrics)
 metricd_fuzz(derived LOADS module-archive module-regex)
+metricd_fuzz(mmv SOURCES tests/fuzz/agents.c agents/mmv/layout.c agents/mmv/own.c agents/mmv/pcp.c LINK agent-roster
+             LOADS agent-mmv)
+target_include_directories(fuzz-mmv PRIVATE ${PROJECT_SOURCE_DIR}/libmetric/mmv)
+metricd_fuzz(openmetrics SOURCES tests/fuzz/agents.c LOADS agent-openmetrics)
 metricd_fuzz(pcp-archive SOURCES tests/fuzz/archives.c LOADS module-archive)
 metricd_fuzz(pmlogger LINK fuzzed-pmlogger -Wl,--wrap=metric_text_read LOADS module-archive)
 metricd_fuzz(pmrep LINK fuzzed-pmrep LOADS module-archive module-regex)

@@ -20,6 +20,7 @@ void fetch_subtree(struct metric_context *agent, const char *subtree)
 
     /* Whatever an agent has read may fail its metrics, but never the fetch. */
     EXPECT(metric_context_fetch(agent, &query, 0, &sample, &err) == 0);
+    fuzz_check_catalog(sample->catalog);
     fuzz_check_sample(sample);
     metric_sample_unref(sample);
 }

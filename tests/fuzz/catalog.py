@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable
 
-from fuzz import archives, frames, machines, texts
+from fuzz import applications, archives, frames, machines, texts
 from rig.programs import ROOT
 
 HERE = Path(__file__).parent
@@ -46,6 +46,8 @@ TARGETS = {
     "requests": Target(within("libmetric", "server/answer server/filter server/requests server/session server/set "
                               "host/plan"), frames.requests, 1024, (b"a.admin", b"b.count", b"b.secret", b"name")),
     "config": Target("libmetric/config/*.c", texts.config, 1024, NUMBERS + keys_of("daemon/*.c", "agents/**/*.c")),
+    "mmv": Target(within("agents/mmv", "layout own pcp"), applications.mmv, 8192),
+    "openmetrics": Target(within("agents/openmetrics", "exposition line"), applications.openmetrics, 2048, NUMBERS),
     "pmlogger": Target(within("clients/pmlogger", "lexer pcp_syntax plan settings"), texts.pmlogger, 1024,
                        METRICS + (b"%define ", b"%undef ", b"%ifdef ", b"%ifndef ", b"%else", b"%endif", b"%include ")),
     "pmrep": Target(within("clients/pmrep", "field grid reports table view"), texts.pmrep, 1024, NUMBERS + METRICS),

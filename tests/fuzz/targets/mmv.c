@@ -1,0 +1,31 @@
+/* Files of memory-mapped values, ours and PCP's. */
+#include "agents.h"
+
+#include "agents/mmv/layout.h"
+
+/* The agent's buffer has room to spare, so the parser is first given the input itself. */
+static bool has_metrics(struct metric_span input)
+{
+    struct metric_span head = {input.start, input.length < STAMP_BYTES ? input.length : STAMP_BYTES};
+    struct layout layout = {0};
+    struct metric_error err;
+    struct stamp stamp;
+
+    if (!fuzz_ok(stamp_parse(&stamp, head, input.length, &err), &err))
+        return false;
+    input.length = input.length < stamp.length ? input.length : stamp.length;
+    bool any = fuzz_ok(layout_parse(&layout, &stamp, input, "shop", &err), &err) && layout.rows.count;
+    layout_free(&layout);
+    return any && !stamp.locked && stamp.pid <= 0; /* or the agent would look for its writer */
+}
+
+void fuzz_one(struct metric_span input)
+{
+    if (!has_metrics(input))
+        return;
+    fuzz_file("mmv/shop", input);
+
+    struct metric_context *agent = start_agent("mmv", "directory: mmv");
+    fetch_subtree(agent, "mmv");
+    metric_context_close(agent);
+}
