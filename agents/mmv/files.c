@@ -62,13 +62,14 @@ static int look_at(struct look *look, const char *path, struct metric_error *err
     return has_writer(look) ? 0 : metric_fail(err, METRIC_EAGAIN, "its program has ended");
 }
 
-/* As much of the part in use as there is. */
-static struct metric_span read_bytes(struct files *files, const struct look *look)
+/* The part of the file that is in use, with only `extent` filled in; or nothing, if the file ends before that does. */
+static struct metric_span read_bytes(struct files *files, const struct look *look, struct extent extent)
 {
     char *bytes = metric_buffer_reserve(&files->bytes, look->stamp.length);
-    ssize_t length = pread(look->fd, bytes, look->stamp.length, 0);
+    size_t wanted = extent.end - extent.start;
+    ssize_t length = pread(look->fd, bytes + extent.start, wanted, (off_t)extent.start);
 
-    return (struct metric_span){bytes, length < 0 ? 0 : (size_t)length};
+    return (struct metric_span){bytes, length == (ssize_t)wanted ? look->stamp.length : 0};
 }
 
 static void set_problem(struct files *files, struct file *file, const struct metric_error *problem)
@@ -117,7 +118,8 @@ static void load(struct files *files, struct file *file, const struct look *look
     file->private = !(look->status.st_mode & S_IROTH);
     layout_free(layout);
 
-    int rc = layout_parse(layout, &look->stamp, read_bytes(files, look), file->name, &problem);
+    struct metric_span bytes = read_bytes(files, look, (struct extent){0, look->stamp.length});
+    int rc = layout_parse(layout, &look->stamp, bytes, file->name, &problem);
     bool crowded = rc == 0 && check_share(files, file, &problem) < 0;
     if (rc < 0 || crowded) {
         layout_free(layout);
@@ -155,8 +157,8 @@ static void read_file(struct metric_batch *batch)
         load(files, file, &look);
     if (rc == 0 && file->layout.rows.count == 0 && file->problem.code)
         rc = metric_fail(&err, file->problem.code, "%s", file->problem.text);
-    if (rc == 0 && (bytes = read_bytes(files, &look)).length != look.stamp.length)
-        rc = metric_fail(&err, -EPROTO, "it has been cut short, to %zu bytes", bytes.length);
+    if (rc == 0 && (bytes = read_bytes(files, &look, layout_extent(&file->layout, batch))).length != look.stamp.length)
+        rc = metric_fail(&err, -EPROTO, "it has been cut short");
     look_end(&look);
 
     if (file->restarted)

@@ -58,7 +58,7 @@ int layout_parse(struct layout *layout, const struct stamp *stamp, struct metric
 
     layout->stamp = *stamp;
     if (bytes.length != stamp->length)
-        return metric_fail(err, -EPROTO, "it has been cut short, to %zu bytes", bytes.length);
+        return metric_fail(err, -EPROTO, "it has been cut short");
     return (stamp->pcp ? pcp_parse : own_parse)(layout, bytes, prefix, err);
 }
 
@@ -102,6 +102,26 @@ static struct metric_member *member_at(const struct layout *layout, const struct
     metric_member_rename(member, name);
     metric_member_set_labels(member, place->labels);
     return member;
+}
+
+struct extent layout_extent(const struct layout *layout, struct metric_batch *batch)
+{
+    struct extent extent = {layout->stamp.length, 0};
+
+    for (size_t i = 0; i < layout->rows.count; i++) {
+        const struct published *metric = (const struct published *)layout->rows.items[i];
+        size_t count = metric->places.count;
+
+        if (count == 0 || !roster_slot(batch, &metric->row))
+            continue;
+        if (metric->row.def.type == METRIC_STRING) /* its text may be anywhere */
+            return (struct extent){0, layout->stamp.length};
+        size_t size = layout->stamp.pcp ? sizeof(struct pcp_value)
+                                        : sizeof(struct mmv_buckets) + metric->buckets * 2 * sizeof(uint64_t);
+        size_t start = metric->places.items[0].offset, end = metric->places.items[count - 1].offset + size;
+        extent = (struct extent){start < extent.start ? start : extent.start, end > extent.end ? end : extent.end};
+    }
+    return extent.end ? extent : (struct extent){0};
 }
 
 void layout_read(const struct layout *layout, struct metric_span bytes, struct metric_batch *batch)

@@ -17,6 +17,10 @@ struct stamp {
     bool locked;     /* ours: the file is hidden once nobody holds its lock */
 };
 
+struct extent {
+    size_t start, end;
+};
+
 struct place {
     uint32_t offset;
     uint32_t number; /* of the instance, in PCP's files */
@@ -27,7 +31,7 @@ struct published {
     struct roster_row row; /* first, since the layout lists these */
     bool elapsed;
     uint32_t buckets;
-    METRIC_VECTOR(struct place) places;
+    METRIC_VECTOR(struct place) places; /* by rising offset */
 };
 
 struct layout {
@@ -44,7 +48,9 @@ int stamp_parse(struct stamp *stamp, struct metric_span head, uint64_t size, str
 int layout_parse(struct layout *layout, const struct stamp *stamp, struct metric_span bytes, const char *file_name,
                  struct metric_error *err);
 void layout_free(struct layout *layout);
-/* Gives the batch the values that it wants, from as many bytes as were parsed, however they have changed since. */
+/* The part of the file that holds the values which the batch wants. */
+struct extent layout_extent(const struct layout *layout, struct metric_batch *batch);
+/* Gives it those, however the bytes have changed since they were parsed. Only that part of them need be filled in. */
 void layout_read(const struct layout *layout, struct metric_span bytes, struct metric_batch *batch);
 
 /* For the two formats. */

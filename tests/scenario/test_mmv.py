@@ -86,6 +86,9 @@ def test_every_kind_of_value_comes_and_goes_with_its_program(daemon, start):
         "mmv.shop.unknown": ("double", "instant", "none")}
     assert (found["mmv.shop.queue"].value, found["mmv.shop.unknown"].values) == (-0.5, {})
     assert found["mmv.shop.orders"].fields["help"] == "Orders"
+    shop.tell("m.counter('orders', 'web').add(1); m.histogram('size', bounds=[]).observe(11)")  # read apart, below
+    assert daemon.fetch("mmv.shop.size").value["counts"] == [0, 1, 1]
+    assert daemon.fetch("mmv.shop.orders").values["web"] == 6
     shop.kill()
     await_gone(daemon, "mmv.shop.orders")
     assert daemon.fetch("mmv.control.files").value == 0
