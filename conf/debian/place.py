@@ -1,4 +1,4 @@
-"""Shares an installed tree out among the packages: place.py CONTENTS TREE OUTPUT TRIPLET."""
+"""Shares an installed tree out among the packages: place.py CONTENTS TREE OUTPUT TRIPLET PACKAGE..."""
 
 import re
 import shutil
@@ -64,10 +64,9 @@ def place(path: Path, package: str, tree: Path, output: Path) -> None:
         put_on_path(path.name, package, output)
 
 
-def main(contents: Path, tree: Path, output: Path, triplet: str) -> str | None:
+def main(contents: Path, tree: Path, output: Path, triplet: str, declared: list[str]) -> str | None:
     """Returns what is wrong."""
     rules = read_rules(contents, triplet)
-    declared = re.findall(r"^Package: (\S+)", contents.with_name("control").read_text(), re.M)
     paths = sorted(path.relative_to(tree) for path in tree.rglob("*")
                    if path.is_symlink() or not path.is_dir() or not any(path.iterdir()))
     owners = {path: package_of(BIN / program if (program := program_of(path, tree)) else path, rules) for path in paths}
@@ -84,4 +83,4 @@ def main(contents: Path, tree: Path, output: Path, triplet: str) -> str | None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4]))
+    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4], sys.argv[5:]))

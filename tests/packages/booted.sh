@@ -68,7 +68,21 @@ fails says 'inst \[1 ' runuser -u nobody -- pminfo -f proc.io.rchar
 
 : The proxy serves the page, its history and /metrics
 await '^kernel_all_load' curl -sS localhost:44422/metrics
+says '<html' curl -sS localhost:44422
 curl -fsS 'localhost:44422/api/v1/charts?metric=kernel.all.load&from=-1h' >/dev/null
+
+: It takes a secret, and the user of the daemon, as the manual says
+(umask 077 && echo 0123456789abcdef >/etc/metricd/proxy.token)
+mkdir /etc/systemd/system/metricd-proxy.service.d
+cat >/etc/systemd/system/metricd-proxy.service.d/override.conf <<'END'
+[Service]
+LoadCredential=token:/etc/metricd/proxy.token
+User=metricd
+END
+sed -i 's|^OPTIONS="|&--client-token-file /run/credentials/metricd-proxy.service/token |' /etc/metricd/proxy.env
+systemctl daemon-reload
+systemctl restart metricd-proxy
+await '^proc_io_rchar.*/sbin/init' curl -sS -u any:0123456789abcdef 'localhost:44422/metrics?metric=proc.io.rchar'
 
 : A rule reaches the journal
 echo 'delta = 1 sec; hinv.ncpu > 0 -> syslog 10 min "a rule has fired";' >/etc/metricd/rules.d/mine.pmie

@@ -142,6 +142,11 @@ def test_python_publishes_to_the_packaged_daemon(system):
     wait_for(lambda: "value 7" in system.run("cat /tmp/application.log; metric pminfo -f mmv.shop.orders || true"))
 
 
+def test_charts_are_drawn_from_an_archive(system):
+    system.run("dpkg -i *.deb; cd /tmp; pmlogger -L -t 0.1 -s 5 history kernel; pmchart -a history -c cpu -o cpu.svg")
+    assert "<path" in system.run("cat /tmp/cpu.svg")
+
+
 def test_the_units_are_sound_and_hardened(system):
     system.run("dpkg -i *.deb")
     units = system.run("ls /lib/systemd/system/metricd*.service").split()
@@ -179,8 +184,8 @@ def test_a_file_that_belongs_to_no_package_is_an_error(folder):
     for name in ("usr/libexec/metricd/pminfo", "usr/libexec/metricd/pmnew", "usr/lib/any/metricd/agents/new.so"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
-    said = call(sys.executable, "place.py", "contents", folder, folder / "out", "any", status=1,
-                cwd=ROOT / "conf/debian")
+    said = call(sys.executable, "place.py", "contents", folder, folder / "out", "any", "metricd", "metricd-push",
+                status=1, cwd=ROOT / "conf/debian")
     assert re.findall(r"(\S+) belongs to no package", said) == ["usr/lib/any/metricd/agents/new.so",
                                                                 "usr/libexec/metricd/pmnew"]
     assert "metricd-push would be empty" in said and not (folder / "out").exists()
