@@ -1,5 +1,5 @@
-/* Rankings: every series into a table, a score for each, and panels for the best. */
-#include "rank.h"
+/* Rankings: every series into a table, and a score for each. */
+#include "findings.h"
 
 #include "panel.h"
 #include "recording.h"
@@ -9,29 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { FEWEST_COLUMNS = 8, FEWEST_PAIRS = 5, NEIGHBOURS = 100, BEFORE = 1 };
-
-#define COLOR_OF_BEFORE 0x8b949e
-
-struct candidate {
-    const struct series *series[2]; /* the second is from the baseline; one of them may then be NULL */
-    struct finding finding;
-    double factor;
-    bool folded;
-};
-
-/* The second of each pair is the baseline's. */
-struct job {
-    struct figure *figure;
-    const struct rank_request *request;
-    size_t sides;
-    struct reader readers[2];
-    struct table tables[2];
-    int64_t from[2], to[2], deadline;
-    const struct series *pivot;
-    double *means[2];
-    METRIC_VECTOR(struct candidate) candidates;
-};
+enum { FEWEST_COLUMNS = 8, FEWEST_PAIRS = 5 };
 
 static int open_side(struct job *job, size_t side, const struct source *source, struct metric_error *err)
 {
@@ -127,13 +105,6 @@ static int read_tables(struct job *job, const struct metric_query *query, struct
     return err->code;
 }
 
-static const double *means_of(struct job *job, size_t buffer, const struct series *series, size_t columns)
-{
-    for (size_t i = 0; i < columns; i++)
-        job->means[buffer][i] = series ? series_at(series, i).mean : NAN;
-    return job->means[buffer];
-}
-
 static int find_pivot(struct job *job, struct metric_error *err)
 {
     const struct plot plot = {job->request->pivot};
@@ -211,11 +182,6 @@ static bool judge_change(struct job *job, struct candidate *candidate)
     return (candidate->finding.score = change_score(&sides[BEFORE], sides)) > 0;
 }
 
-static const struct identity *identity_of_candidate(const struct candidate *candidate)
-{
-    return &candidate->series[candidate->series[0] ? 0 : BEFORE]->is;
-}
-
 static bool is_candidate(const struct job *job, const struct identity *is)
 {
     for (size_t i = 0; i < job->request->query.count; i++)
@@ -256,151 +222,6 @@ static int by_score(const void *left, const void *right)
         return a->finding.score < b->finding.score ? 1 : -1;
     order = order || !x->instance || !y->instance ? order : strverscmp(x->instance, y->instance);
     return order ? order : (int)x->percentile - (int)y->percentile;
-}
-
-/* To within a hundredth of how far the first swings. */
-static bool have_same_values(const struct job *job, const struct candidate *a, const struct candidate *b, double swing)
-{
-    for (size_t side = 0; side < job->sides; side++) {
-        if (!a->series[side] || !b->series[side] || !unit_fits(&a->finding.unit, &b->finding.unit))
-            return false;
-        for (size_t i = 0; i < job->tables[side].grid.columns; i++) {
-            double x = series_at(a->series[side], i).mean, y = series_at(b->series[side], i).mean;
-
-            if (isnan(x) != isnan(y) || fabs(x - y) > swing / 100)
-                return false;
-        }
-    }
-    return true;
-}
-
-static double swing_of(struct job *job, const struct candidate *candidate)
-{
-    double low = INFINITY, high = -INFINITY;
-
-    for (size_t side = 0; side < job->sides; side++) {
-        size_t columns = job->tables[side].grid.columns;
-        struct moments moments = moments_of(means_of(job, 0, candidate->series[side], columns), columns);
-
-        low = fmin(low, moments.min);
-        high = fmax(high, moments.max);
-    }
-    return high - low;
-}
-
-/* Those that are alike have much the same score, so only near neighbours are compared. */
-static void fold(struct job *job, size_t first)
-{
-    struct candidate *candidate = &job->candidates.items[first];
-    struct finding *finding = &candidate->finding;
-    double swing = swing_of(job, candidate);
-
-    for (struct candidate *other = candidate + 1;
-         other < job->candidates.items + job->candidates.count && other < candidate + NEIGHBOURS; other++)
-        if (!other->folded && (other->folded = have_same_values(job, candidate, other, swing)) &&
-            finding->alike_count++ < MOST_ALIKE)
-            finding->alike[finding->alike_count - 1] = identity_name(identity_of_candidate(other), &job->figure->arena);
-}
-
-static const char *describe(const struct job *job, const struct finding *finding)
-{
-    struct metric_arena *arena = &job->figure->arena;
-    const struct unit *unit = &finding->unit;
-    double ratio = finding->after / finding->before;
-
-    if (job->figure->ranking == BY_INTEREST)
-        return metric_arena_format(arena, "from %s to %s, mean %s", value_label(finding->min, unit).text,
-                                   value_label(finding->max, unit).text, value_label(finding->mean, unit).text);
-    if (job->figure->ranking == BY_CORRELATION)
-        return metric_arena_format(arena, "r = %+.3f, slope %s%s", finding->correlation,
-                                   value_label(finding->slope, &finding->slope_unit).text,
-                                   job->pivot && job->pivot->is.share ? " per 100%" : "");
-    const char *change = isnan(finding->before)                                 ? " (new)"
-                         : isnan(finding->after)                                ? " (gone)"
-                         : !isfinite(ratio) || ratio < 0 || finding->before < 0 ? ""
-                         : ratio >= 3 ? metric_arena_format(arena, " (×%.3g)", ratio)
-                                      : metric_arena_format(arena, " (%+.3g%%)", 100 * (ratio - 1));
-    return metric_arena_format(arena, "%s → %s%s", value_label(finding->before, unit).text,
-                               value_label(finding->after, unit).text, change);
-}
-
-/* Its own columns, which may be fewer than the figure's. */
-static struct line line_of_side(struct job *job, const struct candidate *candidate, size_t side)
-{
-    struct figure *figure = job->figure;
-    const struct identity *is = identity_of_candidate(candidate);
-    struct line line = line_new(figure);
-
-    for (size_t i = 0; candidate->series[side] && i < job->tables[side].grid.columns; i++) {
-        struct summary value = series_at(candidate->series[side], i);
-
-        line.min[i] = value.min * candidate->factor;
-        line.mean[i] = value.mean * candidate->factor;
-        line.max[i] = value.max * candidate->factor;
-    }
-    line.label = job->sides == 1 ? identity_name(is, &figure->arena) : side ? "before" : "after";
-    line.metric = metric_arena_strdup(&figure->arena, is->metric);
-    line.instance = metric_arena_strdup(&figure->arena, is->instance);
-    line.percentile = is->percentile;
-    line.source = metric_arena_strdup(&figure->arena, job->readers[side].source->name);
-    line.color = side ? COLOR_OF_BEFORE : palette_color(0);
-    return line;
-}
-
-static void add_panel(struct job *job, const struct candidate *candidate)
-{
-    struct figure *figure = job->figure;
-    struct panel panel = {identity_name(identity_of_candidate(candidate), &figure->arena),
-                          figure->sources.items->name,
-                          figure->panels.count,
-                          job->pivot && !job->request->per_unit ? STYLE_SCATTER : STYLE_LINE,
-                          candidate->finding.unit,
-                          .legend = job->sides == 2,
-                          .count = job->sides,
-                          .lines = metric_arena_alloc(&figure->arena, 2, sizeof *panel.lines),
-                          .note = describe(job, &candidate->finding),
-                          .finding = candidate->finding};
-
-    panel.finding.rank = figure->panels.count + 1;
-    for (size_t i = 0; i < job->sides; i++)
-        panel.lines[i] = line_of_side(job, candidate, job->sides - 1 - i);
-    if (job->pivot && job->request->per_unit) {
-        double factor;
-
-        panel.unit = unit_of_quotient(&(*candidate->series)->is, &job->pivot->is, AS_FITS, &factor);
-
-        struct line quotient = line_of(figure, *candidate->series, job->pivot, factor);
-        panel.lines->min = quotient.min;
-        panel.lines->mean = quotient.mean;
-        panel.lines->max = quotient.max;
-    }
-    panel_measure(&panel, figure);
-    METRIC_PUSH(figure->panels, panel);
-}
-
-static void frame(struct job *job)
-{
-    struct figure *figure = job->figure;
-    size_t longer = job->sides == 2 && job->tables[BEFORE].grid.columns > job->tables->grid.columns;
-    double factor;
-
-    figure->grid = job->tables[longer].grid;
-    figure->title = job->sides == 2 ? "What changed" : "What varies";
-    if (job->sides == 2) {
-        figure->before_from = job->from[BEFORE];
-        figure->before_to = job->to[BEFORE];
-        figure->after_from = job->from[0];
-        figure->after_to = job->to[0];
-        figure->from = figure->grid.start = 0;
-        figure->to = grid_time(&figure->grid, figure->grid.columns - 1);
-    }
-    if (!job->pivot)
-        return;
-    figure->pivot_unit = unit_of_quotient(&job->pivot->is, NULL, AS_FITS, &factor);
-    figure->pivot = line_of(figure, job->pivot, NULL, factor);
-    figure->pivot.label = identity_name(&job->pivot->is, &figure->arena);
-    figure->title = metric_arena_format(&figure->arena, "%s %s",
-                                        job->request->per_unit ? "For each unit of" : "Against", figure->pivot.label);
 }
 
 static int check_names(struct job *job, struct metric_error *err)
@@ -448,21 +269,15 @@ static int rank(struct job *job, struct metric_error *err)
     if ((job->sides == 2 && choose_baseline(job, err) < 0) || read_candidates(job, err) < 0)
         return err->code;
     judge_all(job);
-    frame(job);
     figure->ranked = job->candidates.count;
     top = top < figure->ranked ? top : figure->ranked;
-    if (request->most_cells && top * job->sides * figure->grid.columns > request->most_cells)
+    if (request->most_cells &&
+        top * (job->tables[0].grid.columns + job->tables[BEFORE].grid.columns) > request->most_cells)
         return metric_fail(err, -E2BIG, "more than the limit of %zu points; ask for fewer findings",
                            request->most_cells);
     if (job->candidates.count)
         qsort(job->candidates.items, job->candidates.count, sizeof *job->candidates.items, by_score);
-    for (size_t i = 0; figure->panels.count < top && i < job->candidates.count; i++) {
-        if (job->candidates.items[i].folded)
-            continue;
-        if (job->request->fold)
-            fold(job, i);
-        add_panel(job, &job->candidates.items[i]);
-    }
+    present_findings(job, top);
     return 0;
 }
 

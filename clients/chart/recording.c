@@ -17,7 +17,7 @@ enum { STOP_FULL = 1, STOP_LATE, RUNS_TO_PROBE = 64 };
 
 struct reading {
     struct table *table;
-    int64_t until, deadline;
+    int64_t deadline;
     uint64_t gaps;
     int64_t time, before; /* of the record in hand, and of the one before it */
 };
@@ -288,7 +288,7 @@ int recording_read(struct metric_context *archive, const struct metric_query *qu
     int64_t margin = grid->step * 2 > LEAST_MARGIN ? grid->step * 2 : LEAST_MARGIN;
     int64_t end = grid_time(grid, grid->columns - 1) + margin, last = metric_context_about(archive)->last;
     struct metric_window window = {grid->start > margin ? grid->start - margin : 1, end < until ? end : until};
-    struct reading reading = {table, until, deadline};
+    struct reading reading = {table, deadline};
     struct metric_catalog *catalog;
     struct sorted sorted = {0};
 

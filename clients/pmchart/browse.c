@@ -189,10 +189,18 @@ static int renew(struct browser *browser)
 {
     struct canvas canvas = screen_canvas();
     struct figure figure;
+
+    /* A long recording takes a while, and Ctrl-C must work meanwhile; ncurses then puts the terminal in order. */
+    if (!browser->subject->live && (browser->subject->ranking || !browser->figure.grid.step)) {
+        canvas_write(&canvas, 2, 1, canvas.width - 2, "Reading…", NO_COLOR, FAINT);
+        screen_show(&canvas);
+        screen_claim_signals(false);
+    }
     int rc = subject_figure(browser->subject, browser->from, browser->to, browser->step,
                             canvas_resolution(canvas.width, browser->subject->request.figure.count), &figure,
                             &browser->trouble);
 
+    screen_claim_signals(true);
     figure_free(rc < 0 ? &figure : &browser->figure);
     if (rc == 0)
         browser->figure = figure;

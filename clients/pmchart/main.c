@@ -198,6 +198,7 @@ static void gather(struct subject *subject, const struct sources *sources, struc
     int64_t interval = subject->interval, span = -request->from, limit = metric_time_now() + GRACE;
     bool whole = true;
 
+    screen_claim_signals(true);
     while (whole && !all_heard(sources) && metric_time_now() < limit)
         whole = sleep_until(metric_time_now() + 10 * METRIC_MILLISECOND);
 
@@ -262,9 +263,6 @@ int main(int argc, char **argv)
 
     int rc = subject.ranking ? 0 : load_view(&subject.view, &cli, options, &err);
     if (rc == 0 && !options->check) {
-        /* Threads inherit this. Only a wait for samples, or for a key, needs it. */
-        if (interactive || !cli.origins.count || cli.origins.items->kind != METRIC_ORIGIN_ARCHIVE)
-            screen_claim_signals();
         if ((rc = open_sources(&sources, &subject, &cli, &err)) == 0 && (rc = plan(&subject, &cli, options, &err)) == 0)
             rc = interactive ? browse(&subject, &err) : write_once(&subject, &sources, &cli, options, &err);
     }

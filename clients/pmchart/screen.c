@@ -15,18 +15,19 @@ static SCREEN *screen;
 static sigset_t claimed;
 static int signals = -1;
 
-void screen_claim_signals(void)
+void screen_claim_signals(bool claim)
 {
     sigemptyset(&claimed);
     sigaddset(&claimed, SIGWINCH);
     sigaddset(&claimed, SIGINT);
     sigaddset(&claimed, SIGTERM);
     sigaddset(&claimed, SIGHUP);
-    sigprocmask(SIG_BLOCK, &claimed, NULL);
+    sigprocmask(claim ? SIG_BLOCK : SIG_UNBLOCK, &claimed, NULL);
 }
 
 int screen_open(struct metric_error *err)
 {
+    screen_claim_signals(true);
     if ((signals = signalfd(-1, &claimed, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
         return metric_fail_errno(err, "cannot watch the terminal");
     if (!(screen = newterm(NULL, stdout, stdin)))

@@ -7,8 +7,8 @@
 /* Besides characters. */
 enum key { NO_KEY = -1, QUIT = 0x200000, RESIZED, LEFT, RIGHT, UP, DOWN, PAGE_UP, PAGE_DOWN, HOME, END };
 
-/* Before any thread is started: it keeps the signals that screen_key takes from being delivered. */
-void screen_claim_signals(void);
+/* While they are claimed, the signals that end the program or resize it wait for screen_key, or for sigwait. */
+void screen_claim_signals(bool claim);
 int screen_open(struct metric_error *err);
 void screen_close(void);
 /* A blank canvas of the screen's size. */

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import selenium.webdriver
+from selenium.common.exceptions import StaleElementReferenceException
 
 from rig.programs import wait_for
 
@@ -62,7 +63,14 @@ class Browser:
         return wait_for(matching, selector)
 
     def click(self, selector: str, text: str | None = None) -> None:
-        self.find(selector, text).click()
+        def clicked() -> bool:
+            try:
+                self.find(selector, text).click()
+            except StaleElementReferenceException:  # a live page has replaced it in the meantime
+                return False
+            return True
+
+        wait_for(clicked, "the click")
         self.settle()
 
     def text(self, selector: str) -> str:

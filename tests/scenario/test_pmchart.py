@@ -8,10 +8,11 @@ import re
 import subprocess
 import xml.etree.ElementTree as xml
 import zlib
+from statistics import median
 
 import pytest
 
-from rig.archives import START, Script, replay
+from rig.archives import START, Script, replay, values_of
 from rig.programs import ROOT, json_lines, run
 from rig.proxy import points, series_of
 from rig.recordings import GAP, HOSTILE, PLANTED, SPIKE, write_haystack, write_shop
@@ -248,6 +249,15 @@ def test_live_hosts_side_by_side_with_one_down(start_daemon, puppet, folder):
     view = json.dumps({"charts": [{"plots": [{"metric": "p.item.level", "host": hosts[i]} for i in (0, 2)]}]})
     named = figure_of("-t", "100ms", "-s", 15, "-c", "-", input=view)
     assert len(named["charts"]) == 1 and list(series_of(named)) == [f"{hosts[0]}: a", f"{hosts[2]}: a"]
+
+
+def test_live_rates_and_percentiles_equal_those_of_pmval(start_daemon, puppet):
+    host = start_daemon(p=puppet.config()).host
+    series = series_of(figure_of("-h", host, "-t", "100ms", "-s", 15, "p.clock", "p.type.latency"))
+    values = {label: [value for value in one["mean"] if value is not None] for label, one in series.items()}
+    theirs = json_lines(run("pmval", "--format", "json", "-h", host, "-t", "100ms", "-s", 5, "p.clock").stdout)
+    assert median(values["p.clock"]) == pytest.approx(100 * median(map(values_of, theirs)), rel=0.1)
+    assert 0 < median(values["p50"]) <= median(values["p90"]) <= median(values["p99"])
 
 
 def test_the_largest_are_drawn_and_a_stack_keeps_its_total(hay):

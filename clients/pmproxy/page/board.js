@@ -13,6 +13,7 @@ export class Board {
     this.moves = moves;
     this.pointer = null; // {card, x, y}
     this.drag = null; // {x, time}
+    this.pressed = false; // a drag or a click is under way, which new contents would spoil
     this.node.addEventListener('pointerdown', event => this.press(event));
     this.node.addEventListener('pointermove', event => this.point(event));
     this.node.addEventListener('pointerup', event => this.release(event));
@@ -74,6 +75,7 @@ export class Board {
   }
 
   press(event) {
+    this.pressed = event.button === 0;
     this.point(event);
     if (event.button !== 0 || !this.pointer || this.pointer.card.elapsed) return;
     this.drag = {x: event.clientX, time: this.pointer.card.timeAt(event.clientX)};
@@ -84,12 +86,14 @@ export class Board {
     this.point(event);
     const selected = this.selected();
     this.drag = null;
+    this.pressed = false;
     this.showCursor();
     if (selected) this.moves.zoomTo(...selected);
   }
 
   leave() {
     this.pointer = this.drag = null;
+    this.pressed = false;
     this.showCursor();
   }
 

@@ -128,7 +128,7 @@ async function load(asked) {
     }
     const result = await (pages[job.state.page] || pages.ranking)(job);
     if (signal.aborted) return;
-    if (asked || !board.drag) showResult(job, result);
+    if (asked || !board.pressed) showResult(job, result);
     pause = pauseAfter(job, result, interval, (performance.now() - began) / 1000);
   } catch (error) {
     if (signal.aborted) return;
