@@ -155,6 +155,15 @@ def test_pmtap_counts_a_server_that_detaches(out):
     assert 0.5 - 2 * TICK <= results.summary["cpu"] < 0.8
 
 
+def test_a_server_that_one_run_leaves_behind_does_not_count_for_the_next(out, folder):
+    server = BURN % 0.5 + "\nimport os\nprint(os.getpid(), flush=True)\ntime.sleep(60)"
+    script = 'if [ -e pid ]; then kill "$(cat pid)"; fi; ("$0" -c "$1" 2>&1 &) | head -n 1 > pid'
+    tap(out, "--repeat", 2, "sh", "-c", script, sys.executable, server, cwd=folder)
+    os.kill(int((folder / "pid").read_text()), signal.SIGTERM)
+    for number in "12":
+        assert 0.5 - 4 * TICK <= Results(out / number).summary["cpu"] < 0.8
+
+
 def test_pmtap_killed_leaves_the_command_running_and_the_lines_whole(start, out):
     pmtap, results = start("-t", "0.01", "--tap", "procstat,system", "cat"), Results(out)
     wait_for(lambda: len(results.lines("procstat")) > 30, "some lines")

@@ -78,6 +78,19 @@ static void drop_departed(struct family *family)
     }
 }
 
+static void read_strangers(struct family *family)
+{
+    for (size_t i = family->strangers.count; i-- > 0;) {
+        struct process *stranger = family->strangers.items[i];
+
+        if (process_read(stranger, &family->reader, 0, NULL))
+            continue;
+        ledger_expect(&family->ledger, &stranger->usage, READ);
+        process_free(stranger, &family->reader);
+        family->strangers.items[i] = family->strangers.items[--family->strangers.count];
+    }
+}
+
 void family_refresh(struct family *family, unsigned wanted)
 {
     struct process *reaper = family->reaper;
@@ -90,6 +103,7 @@ void family_refresh(struct family *family, unsigned wanted)
     family->overflowed = false;
     if (reaper && process_read_reaper(reaper, &family->reader, children_of(family)))
         ledger_advance(&family->ledger, &reaper->counted, &reaper->usage);
+    read_strangers(family);
     for (struct process *process = family->members; process; process = process->hh.next) {
         process->gone = !process_read(process, &family->reader, wanted, children_of(family));
         if (!process->gone)
@@ -133,6 +147,17 @@ static bool is_orphan(const struct family *family, uint32_t pid, const struct pr
            (start > family->founder_start || (start == family->founder_start && pid > family->founder_pid));
 }
 
+/* Such as a server that the last run of pmtap --repeat has left behind. */
+static void add_stranger(struct family *family, uint32_t pid, uint64_t start)
+{
+    for (size_t i = 0; i < family->strangers.count; i++)
+        if (family->strangers.items[i]->pid == pid)
+            return;
+    struct process *stranger = process_new(pid, start);
+    process_read(stranger, &family->reader, 0, NULL);
+    METRIC_PUSH(family->strangers, stranger);
+}
+
 static void add_if_descendant(struct family *family, uint32_t pid)
 {
     struct procfs_stat stat;
@@ -143,6 +168,8 @@ static void add_if_descendant(struct family *family, uint32_t pid)
     uint64_t start = stat.fields[PROCFS_START_TIME];
     if (parent || is_orphan(family, pid, &stat))
         join(family, pid, start, start >= family->looked_before || !parent || parent->start < family->looked_before);
+    else if (family->reaper && stat.fields[PROCFS_PPID] == family->reaper->pid && pid != family->founder_pid)
+        add_stranger(family, pid, start);
 }
 
 static void add_descendants(struct family *family)
@@ -241,6 +268,9 @@ void family_free(struct family *family)
         next = process->hh.next;
         process_free(process, &family->reader);
     }
+    for (size_t i = 0; i < family->strangers.count; i++)
+        process_free(family->strangers.items[i], &family->reader);
+    free(family->strangers.items);
     process_free(family->reaper, &family->reader);
     reader_free(&family->reader);
     free(family->children.items);

@@ -26,6 +26,7 @@ struct family {
     struct process *reaper;  /* may be NULL */
     uint64_t founder_start;  /* the reaper's children that are older than this process are strangers */
     uint32_t founder_pid;
+    METRIC_VECTOR(struct process *) strangers; /* it will inherit their counters too, which must not count */
     bool descendants, unsorted;
     unsigned wanted;
     uint64_t memory_marks[3], memory_changes; /* what would show that pages have come or gone, and how often it has */
