@@ -28,13 +28,15 @@ int catch_signals(void)
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
 
-/* The host as the user wrote it, with %XX for whatever could lead out of the folder, so that no two are alike. */
+/* The host as the user wrote it, with %XX for whatever could lead out of the folder, so that no two are alike.
+ * A host keeps its history when it moves to TLS. */
 static char *folder_for(const char *parent, const struct metric_origin *origin)
 {
     const char *host = origin->text && *origin->text ? origin->text : "local";
     struct metric_buffer path = {0};
 
     metric_buffer_printf(&path, "%s/", parent);
+    host += strncmp(host, "tls://", strlen("tls://")) == 0 ? strlen("tls://") : 0;
     for (const char *at = host; *at; at++)
         if (isalnum((unsigned char)*at) || strchr("-_:", *at) || (*at == '.' && at > host))
             metric_buffer_add(&path, at, 1);

@@ -188,6 +188,14 @@ def test_pmlogger_records_over_tls(secure, folder):
     assert "kernel.all.load" in names and "mem.physmem" not in names
 
 
+def test_a_host_that_moves_to_tls_keeps_its_history(secure, authority, folder):
+    host = f"localhost:{secure().port}"
+    for scheme in "", "tls://":
+        (folder / "logger.yaml").write_text(f"hosts: [{scheme}{host}]")
+        run("pmlogger", "-c", folder / "logger.yaml", "--ca-file", authority.file, "-s", 1, folder / "log", "hinv.ncpu")
+    assert run("pmdumplog", folder / "log" / host, "hinv.ncpu").stdout.count("hinv.ncpu") == 2
+
+
 def test_beyond_loopback_allow_and_tls_and_from_all_count(as_root, start_daemon, authority):
     setup = 'ip link set lo up; for a in 10.1.2.3 10.1.2.4 10.9.9.9; do ip address add $a dev lo; done; exec "$@"'
     certificate, key = authority.issue("db", "10.1.2.3", "10.1.2.4", "10.9.9.9")
