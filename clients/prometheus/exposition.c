@@ -18,20 +18,24 @@ struct page {
     bool announced;
 };
 
+/* OpenMetrics calls a counter's family by its name without "_total". If another has that name, as the gauge that Go's
+ * exporters have beside go_memstats_alloc_bytes_total does, it keeps its suffix and so can have no type. */
 static void add_heading(struct metric_buffer *out, const struct prom_family *family, const struct metric_desc *desc,
-                        bool openmetrics)
+                        bool openmetrics, struct prom_registry *registry)
 {
     static const char *const types[] = {
         [PROM_GAUGE] = "gauge", [PROM_COUNTER] = "counter", [PROM_HISTOGRAM] = "histogram", [PROM_INFO] = "info"};
-    const char *suffix = openmetrics ? "" : family->suffix;
+    bool untyped = openmetrics && prom_registry_claim(registry, &(struct prom_family){family->name, ""}, desc->name);
+    const char *suffix = openmetrics && !untyped ? "" : family->suffix;
     struct metric_buffer help = {0};
 
     metric_buffer_add_visible(&help, desc->help && *desc->help ? desc->help : desc->name);
     metric_buffer_printf(out, "# HELP %s%s ", family->name, suffix);
     prom_add_escaped(out, help.bytes, openmetrics);
     metric_buffer_printf(out, "\n# TYPE %s%s %s\n", family->name, suffix,
-                         types[family->kind == PROM_INFO && !openmetrics ? PROM_GAUGE : family->kind]);
-    if (openmetrics && *family->unit)
+                         untyped ? "unknown"
+                                 : types[family->kind == PROM_INFO && !openmetrics ? PROM_GAUGE : family->kind]);
+    if (openmetrics && !untyped && *family->unit)
         metric_buffer_printf(out, "# UNIT %s %s\n", family->name, family->unit);
     metric_buffer_free(&help);
 }
@@ -62,12 +66,19 @@ static void learn(struct prom_exposition *exposition, const struct metric_about 
         if (!(exposition->private_too || prom_is_public(desc)) || !prom_family_of(&heading->family, desc, arena))
             continue;
         const char *rival = prom_registry_claim(&registry, &heading->family, desc->name);
-        metric_buffer_clear(&text);
         heading->is_shown = !rival;
-        if (!rival)
-            add_heading(&text, &heading->family, desc, exposition->openmetrics);
-        else if (!exposition->openmetrics) /* which has no comments */
-            metric_buffer_printf(&text, "# %s is left out: its name here would be that of %s\n", desc->name, rival);
+        if (rival && !exposition->openmetrics) /* which has no comments */
+            heading->text = metric_span_of(
+                metric_arena_format(arena, "# %s is left out: its name here would be that of %s\n", desc->name, rival));
+    }
+    /* Only now, so that the name of a family takes none from a series. */
+    for (size_t i = 0; i < catalog->count; i++) {
+        struct prom_heading *heading = &exposition->headings[i];
+
+        if (!heading->is_shown)
+            continue;
+        metric_buffer_clear(&text);
+        add_heading(&text, &heading->family, &catalog->descs[i], exposition->openmetrics, &registry);
         heading->text = metric_span_of(metric_arena_strdup(arena, metric_buffer_text(&text)));
     }
     prom_registry_clear(&registry);

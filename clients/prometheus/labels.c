@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <json.h>
+#include <metric/query.h>
 #include <stdlib.h>
 
 enum { LONGEST_VALUE = 1024, HASH_ROOM = 24, MOST_LABELS = 24, LONGEST_NAME = 128 };
@@ -19,6 +20,7 @@ struct prom_domain {
 struct draft {
     struct prom_label items[2 * MOST_LABELS + 1];
     size_t count, inherited;
+    bool blurred; /* a label was left out or respelt, so two sets may have become one */
     struct metric_arena *arena;
 };
 
@@ -96,6 +98,7 @@ static void add(struct draft *draft, const char *key, const char *value)
                     strcmp(plain, "le") == 0 || strcmp(plain, "quantile") == 0 || strcmp(plain, "value") == 0;
     for (; reserved || find(draft, made) < draft->count; reserved = false)
         made = metric_arena_format(draft->arena, "exported_%s", made);
+    draft->blurred |= strcmp(plain, key) != 0;
     if (*value)
         draft->items[draft->count++] = (struct prom_label){made, value};
     metric_buffer_free(&name);
@@ -110,6 +113,8 @@ static void add_object(struct draft *draft, const char *json)
         {
             if (value && draft->count - draft->inherited < MOST_LABELS && strlen(key) <= LONGEST_NAME)
                 add(draft, key, value_from_json(json_object_get_string(value), draft->arena));
+            else
+                draft->blurred = true;
         }
     }
     json_object_put(object);
@@ -147,20 +152,22 @@ void prom_labeller_init(struct prom_labeller *labeller, const struct metric_abou
     metric_buffer_free(&merged);
 }
 
-/* The instance's name goes under the last part of its domain's, unless its own labels have either of those. */
+/* The instance's name goes under the last part of its domain's, unless its own labels have either of those.
+ * The name of an exporter's series only repeats its labels, and would spoil `sum without (cpu)`. */
 static struct prom_labels label_instance(const struct prom_labeller *labeller, struct prom_domain *domain,
                                          const struct metric_instance *instance)
 {
     struct draft draft = {.count = labeller->host.count, .inherited = labeller->host.count, .arena = &domain->arena};
     const char *dot = strrchr(domain->name, '.'), *key = dot ? dot + 1 : domain->name;
     struct metric_buffer name = {0};
-    bool is_named = false;
 
     if (!*key || (*key >= '0' && *key <= '9') || strcmp(key, "instance") == 0 || strcmp(key, "job") == 0)
         key = "instname";
     memcpy(draft.items, labeller->host.items, draft.count * sizeof *draft.items);
     add_object(&draft, instance->labels);
     prom_add_label_value(&name, instance->name);
+
+    bool is_named = metric_name_within(domain->name, "openmetrics") && !draft.blurred;
     for (size_t i = draft.inherited; i < draft.count; i++)
         is_named = is_named || strcmp(draft.items[i].name, key) == 0 ||
                    strcmp(draft.items[i].value, metric_buffer_text(&name)) == 0;

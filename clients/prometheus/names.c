@@ -128,11 +128,9 @@ struct prom_claim {
     UT_hash_handle hh;
 };
 
-/* The family's own name counts too, since OpenMetrics wants that to be unique. */
 const char *prom_registry_claim(struct prom_registry *registry, const struct prom_family *family, const char *metric)
 {
-    const char *const plain[] = {"", family->suffix, NULL}, *const histogram[] = {"", "_bucket", "_sum", "_count",
-                                                                                  NULL};
+    const char *const plain[] = {family->suffix, NULL}, *const histogram[] = {"", "_bucket", "_sum", "_count", NULL};
     struct prom_claim *claim;
     char name[2 * METRIC_MAX_NAME];
 

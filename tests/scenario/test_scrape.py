@@ -15,7 +15,7 @@ from rig.archives import START, Script
 from rig.certificates import Authority
 from rig.programs import json_lines, program, run, wait_for
 from rig.proxy import Proxy
-from rig.stores import Prometheus, Receiver
+from rig.stores import Prometheus, Receiver, series
 
 TOKEN = "0123456789abcdef0123"
 OPENMETRICS = "application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5,*/*;q=0.1"
@@ -119,6 +119,26 @@ def test_names_units_and_labels(folder, serve):
     families = list(parse_openmetrics(proxy.request("/metrics", Accept=OPENMETRICS).body.decode()))
     assert {family.documentation for family in families} == {'Some "help" \\'}
     assert [family.type for family in families[:3]] == ["info", "gauge", "counter"]
+
+
+def test_an_exporters_series_are_passed_on_whole_and_with_their_own_labels(start_daemon, serve, folder, request):
+    (folder / "go.prom").write_text('alloc_bytes 1\nalloc_bytes_total 2\nwork_total{cpu="0",mode="a b",no=""} 3\n'
+                                    'work_total 4\nodd{aB="x"} 5\nodd{a_b="x"} 6\n')
+    daemon = start_daemon(openmetrics={"sources": [{"name": "go", "path": folder / "go.prom"}]},
+                          config={"hostname": "db1"})
+    expected = {series(f"openmetrics_go_{name}", hostname="db1", **labels): value for name, labels, value in [
+        ("alloc_bytes", {}, 1), ("alloc_bytes_total", {}, 2), ("work_total", {"cpu": "0", "mode": "a b"}, 3),
+        ("work_total", {}, 4), ("odd", {"a_b": "x", "go": "aB:x"}, 5), ("odd", {"a_b": "x"}, 6)]}
+    proxy, target = serve("-h", daemon.host), "/metrics?metric=openmetrics.go"
+    assert_promtool_is_content(proxy.request(target))
+    assert values(proxy.request(target)) == expected
+    assert values(proxy.request(target, Accept=OPENMETRICS), parse_openmetrics) == expected
+
+    receiver = Receiver()
+    request.addfinalizer(receiver.stop)
+    run("pmlogger", "-h", daemon.host, "-s", 1, folder / "log", "openmetrics.go")
+    run("pmpush", "--once", "-u", receiver.url, folder / "log")
+    assert {labels: samples[0][1] for labels, samples in receiver.series.items()} == expected
 
 
 def test_selection_gzip_and_several_hosts(daemon, start_daemon, serve):
