@@ -35,6 +35,16 @@ static int open_place(struct feed *feed, struct metric_error *err)
     return 0;
 }
 
+static void check_deleted(struct feed *feed, int64_t reached)
+{
+    int64_t first = metric_context_about(feed->context)->first;
+
+    if (reached && first > reached && first != feed->first)
+        cli_note(feed->options->ledger.cli, "%s: whatever it held from %s to %s was deleted before it was sent",
+                 feed->path, metric_time_format_iso(reached).text, metric_time_format_iso(first).text);
+    feed->first = first;
+}
+
 static int open_stream(struct feed *feed, struct metric_error *err)
 {
     const struct feed_options *options = feed->options;
@@ -49,9 +59,7 @@ static int open_stream(struct feed *feed, struct metric_error *err)
         window.start = place->done.time - stretch;
     else if (!texts.start)
         window.start = 1; /* not its first time, in case the clock is set back */
-    if (place->done.time && about->first > place->done.newest)
-        cli_note(options->ledger.cli, "%s: whatever it held from %s to %s was deleted before it was sent", feed->path,
-                 metric_time_format_iso(place->done.newest).text, metric_time_format_iso(about->first).text);
+    check_deleted(feed, place->done.newest);
     feed->caught_up = place->done.time == 0;
     feed->resending = memcmp(&place->sent, &place->done, sizeof place->sent) != 0;
 
@@ -110,8 +118,13 @@ void feed_close(struct feed *feed)
 
 static int look(struct feed *feed, struct metric_error *err)
 {
-    int rc = feed->held || feed->ended ? 0 : metric_stream_next(feed->stream, &feed->held, err);
+    if (feed->held || feed->ended)
+        return 0;
+    int rc = metric_stream_next(feed->stream, &feed->held, err);
 
+    /* Files that went while the store was down leave only a gap. */
+    if (feed->held && feed->held->error)
+        check_deleted(feed, feed->read.newest);
     for (const struct metric_note *note; (note = metric_archive_note(feed->context));)
         cli_note(feed->options->ledger.cli, "%.600s", note->text);
     feed->ended |= rc == METRIC_EEND;

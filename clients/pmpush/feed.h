@@ -24,6 +24,7 @@ struct feed {
     struct place place;
     struct mark read;           /* after the last record that the ledger has had */
     struct metric_sample *held; /* the next, if it has been looked at */
+    int64_t first;              /* of the archive, when it last looked for deletions */
     bool caught_up;             /* it is past what an earlier run has sent */
     bool resending;             /* the batch is the one that an earlier run got no answer to */
     bool ended;

@@ -28,7 +28,8 @@ struct metric {
     struct metric_desc desc;
     struct prom_family family;
     bool wanted;
-    int64_t last, period; /* 0 while unknown */
+    int64_t last, step; /* its last time, and how long after the one before; 0 while unknown */
+    int64_t period;     /* the longer of its last two steps, since a logger's first is cut short by the next tick */
     struct series *series;
     struct metric_arena arena;
     UT_hash_handle hh;
@@ -36,6 +37,8 @@ struct metric {
 
 struct ledger {
     const struct ledger_options *options;
+    const struct metric_about *about;
+    struct metric_about labelled; /* what that was when the labeller was made */
     struct prom_labeller labeller;
     struct prom_registry registry;
     struct metric *metrics;
@@ -55,8 +58,18 @@ struct ledger *ledger_new(const struct ledger_options *options, const struct met
     struct ledger *ledger = metric_alloc(1, sizeof *ledger);
 
     ledger->options = options;
-    prom_labeller_init(&ledger->labeller, about, options->labels);
+    ledger->about = about;
     return ledger;
+}
+
+/* An archive's texts last, and are replaced only when they change. Series with the old labels end as any others do. */
+static void follow_host(struct ledger *ledger)
+{
+    if (ledger->labelled.hostname == ledger->about->hostname && ledger->labelled.labels == ledger->about->labels)
+        return;
+    ledger->labelled = *ledger->about;
+    prom_labeller_clear(&ledger->labeller);
+    prom_labeller_init(&ledger->labeller, ledger->about, ledger->options->labels);
 }
 
 static void add_label(struct series *series, const char *name, const char *value)
@@ -136,7 +149,7 @@ static void end_all(struct ledger *ledger, struct metric *metric, int64_t time)
 {
     if (metric->series)
         metric->last = time > metric->last ? time : metric->last + 1;
-    metric->period = 0;
+    metric->period = metric->step = 0;
     end_others(ledger, metric);
 }
 
@@ -200,7 +213,9 @@ static void add_result(struct ledger *ledger, const struct metric_result *result
         ledger->left_out += result->count;
         return;
     }
-    metric->period = metric->series ? time - metric->last : 0;
+    int64_t step = metric->series ? time - metric->last : 0;
+    metric->period = !step || !metric->step ? 0 : step > metric->step ? step : metric->step;
+    metric->step = step;
     metric->last = time;
     prom_points(&ledger->labeller, &metric->family, result, ledger->options->private_too, take_point, ledger);
     end_others(ledger, metric);
@@ -211,6 +226,7 @@ uint64_t ledger_add(struct ledger *ledger, const struct metric_sample *record)
     int64_t time = record->time / METRIC_MILLISECOND;
 
     ledger->left_out = 0;
+    follow_host(ledger);
     for (struct metric *metric = ledger->metrics; record->error && metric; metric = metric->hh.next)
         end_all(ledger, metric, time);
     for (size_t i = 0; !record->error && i < record->count; i++)

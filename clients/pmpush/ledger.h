@@ -12,6 +12,7 @@ struct ledger_options {
 
 struct ledger;
 
+/* `about` is an archive's own, which must outlast the ledger. */
 struct ledger *ledger_new(const struct ledger_options *options, const struct metric_about *about);
 void ledger_free(struct ledger *ledger);
 

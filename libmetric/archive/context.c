@@ -14,6 +14,7 @@ struct archive {
     struct timeline timeline;
     int64_t wake; /* monotonic: when a stream that is waiting should be asked again */
     bool told;
+    uint64_t told_at; /* where the block starts that the host is known from */
 };
 
 struct stream {
@@ -38,12 +39,26 @@ static bool takes_nothing(const void *argument __attribute__((unused)), const ch
     return false;
 }
 
+/* A text is replaced only if it has changed, and the old one lasts. */
+static void take_about(struct archive *archive, const struct block *block, uint64_t start)
+{
+    struct metric_about *about = &archive->public.about;
+    const char **fields[ABOUT_FIELDS] = {&about->hostname, &about->zone, &about->labels, &about->version};
+
+    for (size_t i = 0; i < ABOUT_FIELDS; i++) {
+        const char *text = block_string(block, block->about[i]);
+
+        if (text && !(*fields[i] && strcmp(*fields[i], text) == 0))
+            *fields[i] = metric_arena_strdup(&archive->timeline.arena, text);
+    }
+    archive->told_at = start;
+}
+
 /* The host is as the newest block that can be read says. */
 static void update_about(struct archive *archive)
 {
     struct timeline *timeline = &archive->timeline;
     struct metric_about *about = &archive->public.about;
-    const char **fields[ABOUT_FIELDS] = {&about->hostname, &about->zone, &about->labels, &about->version};
     struct extent extent = {.start = UINT64_MAX};
 
     about->first = timeline->first;
@@ -55,9 +70,8 @@ static void update_about(struct archive *archive)
         }
         struct block *block =
             extent.volume->ops->read(timeline, extent.volume, extent.frame, &(struct filter){.also = takes_nothing});
-        for (size_t i = 0; block && i < ABOUT_FIELDS; i++)
-            if (block_string(block, block->about[i]))
-                *fields[i] = metric_arena_strdup(&timeline->arena, block_string(block, block->about[i]));
+        if (block)
+            take_about(archive, block, extent.start);
         archive->told = block && block->about[ABOUT_HOSTNAME];
         block_free(block);
     }
@@ -151,6 +165,9 @@ static int take(struct archive *archive, struct replay *replay, struct metric_sa
                   : kind >= METRIC_REPLAY_MIN ? replay_reduced
                                               : replay_record)(replay, out);
 
+        /* A host can be given another name or labels while it is followed. */
+        if (rc == 0 && replay->following && replay->cursor.rows && replay->cursor.stretch.start >= archive->told_at)
+            take_about(archive, replay->cursor.stretch.block, replay->cursor.stretch.start);
         if (rc != METRIC_EAGAIN || !timeline_refresh(&archive->timeline))
             return rc;
         update_about(archive);

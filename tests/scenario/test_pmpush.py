@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 
-from rig.archives import START, Failure, Script
+from rig.archives import START, Failure, Script, volumes
 from rig.certificates import Authority
 from rig.programs import json_lines, run, wait_for
 from rig.stores import STALE, Prometheus, Receiver, VictoriaMetrics, direct, read_write_request, series
@@ -59,21 +59,23 @@ def counting(rows, start=0):
 
 
 def recorded(archive, name):
-    """{instance: [(milliseconds, value)]}, as pmdumplog has it."""
+    """{instance: [(milliseconds, value)]}, as pmdumplog has it. A store keeps one value a millisecond, and on a busy
+    machine a late tick can share that with the next."""
     found = {}
     for row in json_lines(run("pmdumplog", "--format", "json", archive, name).stdout):
         for entry in row.get("values", ()):
             moment = datetime.fromisoformat(row["time"])
-            found.setdefault(entry["instance"], []).append(
-                (int(moment.replace(microsecond=0).timestamp()) * 1000 + moment.microsecond // 1000, entry["value"]))
-    return found
+            found.setdefault(entry["instance"], {}).setdefault(
+                int(moment.replace(microsecond=0).timestamp()) * 1000 + moment.microsecond // 1000, entry["value"])
+    return {instance: list(samples.items()) for instance, samples in found.items()}
 
 
 def test_values_in_the_store_equal_the_archives(store, receiver, start_daemon, puppet, folder):
     puppet.list_items({'a "b" \\ <c>': 2**53 - 1, "bad \udcff\x1b": 5, "hidden": (6, 4242, 1)})
     daemon = start_daemon(os={}, p=puppet.config(), config={"hostname": "db1", "labels": {"site": "oslo"}})
     run("pmlogger", "-h", daemon.host, "-t", "0.1", "-s", 8, folder / "log")
-    assert " 0 refused, 0 left out" in push(store, "-l", "run=7", folder / "log")
+    said = push(store, "-l", "run=7", folder / "log")
+    assert " 0 refused" in said and (" 0 left out" in said or len(recorded(folder / "log", "mem.physmem")[None]) < 8)
     push(receiver, "-l", "run=7", folder / "log")
 
     def times(found):
@@ -176,19 +178,59 @@ def test_a_series_that_ends_is_gone_from_prometheus_at_once(prometheus, folder):
 def test_stale_markers(receiver, folder):
     script = Script().metric("a_n", indom="disk").metric("a_gone").metric("a_slow").metric("a_t", "string", "discrete")
     script.row(0, a_n={(1, "x"): 1, (2, "y"): 2}, a_gone=0, a_slow=0, a_t="old")
-    script.row(1, a_n={(1, "x"): 1}, a_gone=1, a_t="new").row(2, a_n=Failure()).row(3, a_n={(1, "x"): 3})
+    script.row(1, a_n={(1, "x"): 1}, a_gone=1, a_t="new").row(2, a_n=Failure(), a_gone=2, a_t="new")
+    script.row(3, a_n={(1, "x"): 3})
     script.row(20, a_slow=20).row(21, a_n={(1, "x"): 4}).gap(22).row(30, a_slow=30)
     script.metric("a_slow", units="ms").row(31, a_slow=31).write(folder / "a")
     push(receiver, folder / "a")
     assert brief(receiver.series) == {
         "a_n_total x": [(0, 1), (1, 1), (2, STALE), (3, 3), (21, 4), (22, STALE)],
         "a_n_total y": [(0, 2), (1, STALE)],
-        "a_gone_total": [(0, 0), (1, 1), (1.001, STALE)],
+        "a_gone_total": [(0, 0), (1, 1), (2, 2), (2.001, STALE)],
         "a_slow_total": [(0, 0), (20, 20), (22, STALE), (30, 30), (30.001, STALE)],
         "a_slow_seconds_total": [(31, 0.031)],
         "a_t_info old": [(0, 1), (1, STALE)],
-        "a_t_info new": [(1, 1), (1.001, STALE)],
+        "a_t_info new": [(1, 1), (2, 1), (2.001, STALE)],
     }
+
+
+def test_the_short_step_to_a_loggers_first_tick_ends_no_series(receiver, folder):
+    script = Script().metric("a_quick").metric("a_slow").row(-2, a_quick=0, a_slow=0)
+    for second in range(0, 61, 10):
+        script.row(second, a_quick=0, **({} if second % 60 else {"a_slow": 0}))
+    script.write(folder / "a")
+    push(receiver, folder / "a")
+    assert brief(receiver.series)["a_slow_total"] == [(-2, 0), (0, 0), (60, 0)]
+
+
+def test_new_labels_of_the_host_are_followed(receiver, start_daemon, folder, watch):
+    daemon = start_daemon(config={"hostname": "db1", "labels": {"role": "spare"}})
+    (folder / "log").mkdir()
+    watch("pmlogger", "-h", daemon.host, "-t", "0.05", folder / "log", "metricd.pid")
+    watch("pmpush", "-u", receiver.url, folder / "log")
+    wait_for(lambda: receiver.series)
+    daemon.config.update(hostname="db2", labels={"role": "main"})
+    daemon.reload()
+    daemon.stop()
+    daemon.start()
+    wait_for(lambda: daemon.pid in dict(receiver.series.get(series("metricd_pid", hostname="db2", role="main"),
+                                                            ())).values())
+    assert receiver.series[series("metricd_pid", hostname="db1", role="spare")][-1][1] == STALE
+
+
+def test_files_that_are_deleted_while_the_store_is_down_are_reported(receiver, folder, watch):
+    counting(2).write(folder / "a")
+    receiver.answer = lambda body: (503, "")
+    pusher = watch("pmpush", "-u", receiver.url, "--batch", 1, folder / "a")
+    wait_for(lambda: "trying again" in pusher.stderr)
+    for start in 10, 20:
+        counting(2, start).write(folder / "a")
+    for volume in volumes(folder / "a")[:2]:
+        volume.unlink()
+    receiver.answer = lambda body: (204, "")
+    wait_for(lambda: 21 in dict(sum(list(receiver.series.values()), [])).values())
+    assert [value for _, value in brief(receiver.series)["a_n_total"]] == [0, 1, STALE, 20, 21]
+    assert pusher.stderr.count("was deleted before it was sent") == 1
 
 
 def test_stopping_after_any_request_changes_nothing(receiver, folder):
@@ -267,7 +309,8 @@ def test_a_logger_of_several_hosts_is_followed_oldest_first(receiver, start_daem
     run("pmlogger", *hosts, "-t", "0.05", "-s", 5, folder / "log", "metricd.pid")
     (folder / "state").mkdir()
     pusher = watch("pmpush", "-u", receiver.url, "--batch", 1, "--state", folder / "state", folder / "log")
-    wait_for(lambda: sum(map(len, receiver.series.values())) == 10)
+    count = sum(len(recorded(archive, "metricd.pid")[None]) for archive in (folder / "log").iterdir())
+    wait_for(lambda: sum(map(len, receiver.series.values())) == count)
     times = [time for _, body in receiver.requests for [(time, _)] in read_write_request(body).values()]
     assert times == sorted(times) and len(list((folder / "state").iterdir())) == 2
     assert {labels: samples[0][1] for labels, samples in receiver.series.items()} == {
