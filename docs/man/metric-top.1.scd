@@ -2,7 +2,7 @@ metric-top(1)
 
 # NAME
 
-metric top - the machine and its busiest processes, now or in a recording
+metric-top - the machine and its busiest processes, now or in a recording
 
 # SYNOPSIS
 

@@ -134,6 +134,9 @@ await 'value 7' pminfo -f mmv.shop.orders
 await '"fast"\] value' pminfo -f dmcache.cache.total
 
 : Beside PCP, which displaces only the names
+# Its logger takes too long to start under emulation.
+mkdir /etc/systemd/system/pmlogger.service.d
+printf '[Unit]\nConditionPathExists=/nonexistent\n' >/etc/systemd/system/pmlogger.service.d/off.conf
 apt-get install -qq -y --no-install-recommends --no-download pcp
 fails says '^Status: install ok' dpkg -s metricd-pcp-names
 says '^pcp: ' dpkg -S /usr/bin/pminfo
