@@ -148,7 +148,7 @@ static int add_agent(struct metric_settings *settings, const struct metric_node 
         return err->code;
 
     agent.isolate_given = metric_node_get(node, "isolate") != NULL;
-    if (agent.user || agent.capabilities.count) {
+    if (agent.user || metric_node_get(node, "capabilities")) {
         if (agent.isolate_given && !agent.isolate)
             return metric_node_fail(node, err, "\"user\" and \"capabilities\" need \"isolate: true\"");
         agent.isolate = agent.isolate_given = true;
