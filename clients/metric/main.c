@@ -10,7 +10,7 @@
 
 static const char *const programs[] = {"pminfo",   "pmprobe",      "pmval",     "pmstat",       "pmrep",      "pmstore",
                                        "pmlogger", "pmlogsummary", "pmdumplog", "pmlogextract", "pmlogcheck", "pmie",
-                                       "pmchart",  "pmproxy",      "pmtap",     "pmpush",       "dbpmda"};
+                                       "pmchart",  "pmproxy",      "pmtap",     "pmstap",       "pmpush",     "dbpmda"};
 
 /* Whether this word is a shared option whose argument is the next word. */
 static bool takes_next(const struct cli_shared_option *options, const char *word)

@@ -1,0 +1,3 @@
+if(TARGET probe)
+  metricd_program(pmstap cli probe)
+endif()

@@ -1,0 +1,105 @@
+/* The main loop: until the script, the target, the time or a signal ends it. */
+#include "run.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum ending { ENDED_BY_SCRIPT, ENDED_BY_SIGNAL, ENDED_BY_TARGET };
+
+static int catch_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* Older kernels take a descriptor for each probe. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static enum ending serve(const struct run *run, struct probe_script *script, int signals, int target)
+{
+    struct pollfd waits[] = {{signals, POLLIN}, {target, POLLIN}, {probe_descriptor(script), POLLIN}};
+    int64_t end = run->duration ? metric_time_monotonic() + run->duration : INT64_MAX;
+
+    for (int64_t left; !probe_finished(script) && (left = end - metric_time_monotonic()) > 0;) {
+        int64_t patience = probe_patience(script) < left ? probe_patience(script) : left;
+
+        if (fflush(stdout) != 0)
+            return ENDED_BY_SIGNAL;
+        ppoll(waits, METRIC_COUNT(waits), &(struct timespec){patience / METRIC_SECOND, patience % METRIC_SECOND}, NULL);
+        if (waits[0].revents || waits[1].revents)
+            return waits[0].revents ? ENDED_BY_SIGNAL : ENDED_BY_TARGET;
+        probe_step(script);
+    }
+    return ENDED_BY_SCRIPT;
+}
+
+static int run_attached(const struct run *run, struct probe_script *script, int signals, int target,
+                        struct metric_error *err)
+{
+    struct probe_status status = probe_status(script);
+
+    probe_begin(script);
+    fflush(stdout);
+    if (run->verbose)
+        cli_note(run->cli, "running, with %zu probes: %zu by BPF and %zu by ptrace", status.sites, status.bpf_sites,
+                 status.ptrace_sites);
+    if (!probe_finished(script))
+        command_release(run->command);
+
+    enum ending ending = serve(run, script, signals, target);
+    int rc = probe_end(script, err);
+
+    status = probe_status(script);
+    if (run->verbose)
+        cli_note(run->cli, "%" PRIu64 " hits, %" PRIu64 " lost", status.hits, status.lost);
+    if (rc < 0 || !run->command->pid || run->command->gate >= 0)
+        return rc;
+    if (ending == ENDED_BY_SCRIPT)
+        kill(run->command->pid, SIGTERM);
+    return ending == ENDED_BY_TARGET ? command_outcome(run->command, err) : 0;
+}
+
+int run_script(const struct run *run, const struct probe_options *options, struct metric_error *err)
+{
+    struct probe_script *script = NULL;
+    int target = options->target ? pidfd_open(options->target, 0) : -1, signals = -1;
+
+    if (options->target && target < 0)
+        return errno == ESRCH || errno == EINVAL || errno == ENOENT
+                   ? metric_fail(err, -ESRCH, "there is no process %d", options->target)
+                   : metric_fail_errno(err, "process %d", options->target);
+    allow_many_files();
+
+    int rc = probe_compile(&script, options, err);
+    if (rc == 0 && !run->check_only) {
+        signals = catch_signals();
+        rc = probe_attach(script, err);
+        if (rc == 0)
+            rc = run_attached(run, script, signals, target, err);
+        close(signals);
+    }
+    probe_free(script);
+    if (target >= 0)
+        close(target);
+    return rc;
+}

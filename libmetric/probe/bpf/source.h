@@ -1,0 +1,30 @@
+/* Events from BPF. Small programs copy what handlers need into one ring, and the probed program never waits. */
+#ifndef PROBE_BPF_SOURCE_H
+#define PROBE_BPF_SOURCE_H
+
+#include "script.h"
+
+enum { MAX_RECORD = 32768 };
+
+/* The site's captures follow. */
+struct record {
+    uint32_t site, unused;
+    pid_t tid, pid;
+    int64_t time;
+};
+
+/* Whether this process may load tracing programs. */
+bool bpf_permitted(void);
+/* False only if the machine is known to lack the site's event. */
+bool bpf_has_perf_event(const struct site *site);
+
+int bpf_source_open(struct probe_script *script, struct metric_error *err);
+/* Forgets all that has happened so far. */
+void bpf_source_start(struct probe_script *script);
+/* Handles the events that wait. False if the deadline came first. */
+bool bpf_source_drain(struct probe_script *script, int64_t deadline);
+/* Handles the last of them, and detaches. */
+void bpf_source_finish(struct probe_script *script);
+void bpf_source_close(struct probe_script *script);
+
+#endif

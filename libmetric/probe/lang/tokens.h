@@ -1,0 +1,57 @@
+/* From text to tokens, and the parser's place among them. */
+#ifndef PROBE_TOKENS_H
+#define PROBE_TOKENS_H
+
+#include "syntax.h"
+
+enum { MAX_TOKENS = 2000000 };
+
+enum token_kind { TOKEN_END, TOKEN_NAME, TOKEN_NUMBER, TOKEN_STRING, TOKEN_SIGN };
+
+struct token {
+    enum token_kind kind;
+    const char *text; /* of a string: what it stands for */
+    int64_t number;   /* of a string: its length */
+    struct where where;
+};
+
+struct tokens {
+    struct token *items;
+    size_t count, capacity;
+};
+
+static inline bool token_is(const struct token *token, const char *text)
+{
+    return token->kind != TOKEN_STRING && token->text[0] == text[0] && strcmp(token->text, text) == 0;
+}
+
+/* The last token is TOKEN_END. */
+struct tokens tokenize(struct program *program, struct source *source, const char *text);
+/* Puts in arguments and macros, and chooses among conditional text. */
+struct tokens preprocess(struct program *program, struct tokens tokens);
+
+struct parser {
+    struct program *program;
+    const struct token *token;
+    unsigned depth;
+};
+
+bool parser_take(struct parser *parser, const char *text);
+void parser_expect(struct parser *parser, const char *text);
+_Noreturn void parser_reject(struct parser *parser, const char *expected);
+/* The name of a variable or a function. */
+const char *parser_name(struct parser *parser, const char *expected);
+/* Pairs with `depth--`. */
+void parser_nest(struct parser *parser);
+
+struct node *parse_expression(struct parser *parser);
+struct node *parse_literal(struct parser *parser);
+/* An array's name, and its keys if a bracket follows. */
+struct node *parse_row(struct parser *parser);
+/* The operation of the token if it is @count or the like, else OP_NONE. */
+enum op statistic_of(const struct token *token);
+struct node *parse_block(struct parser *parser);
+struct node *parse_statement(struct parser *parser);
+struct points parse_points(struct parser *parser);
+
+#endif

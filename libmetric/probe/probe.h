@@ -1,0 +1,117 @@
+/* The probe engine: compiles a script, attaches its probes and runs their handlers. Not installed.
+ *
+ * A script belongs to one thread. Its life is compile, attach, begin, steps until it is finished, end, free. */
+#ifndef PROBE_H
+#define PROBE_H
+
+#include <metric/model.h>
+#include <sys/types.h>
+
+enum probe_engine { PROBE_AUTOMATIC, PROBE_BPF, PROBE_PTRACE };
+
+enum { PROBE_MAX_SCRIPT = 1 << 20 }; /* bytes in a script or a tapset */
+
+struct probe_limits {
+    int64_t steps;   /* statements in one run of a handler; begin and end get ten times as many */
+    int64_t rows;    /* in an array that states no size */
+    int64_t nesting; /* calls within calls */
+    int64_t string;  /* bytes; longer strings are cut */
+    int64_t lost;    /* events that may be lost before the run fails */
+    int64_t buffer;  /* MiB of events that may wait */
+};
+
+extern const struct probe_limits probe_default_limits;
+/* Takes NAME=NUMBER, where NAME is MAXACTION or another of SystemTap's names for these. */
+int probe_limits_set(struct probe_limits *limits, const char *setting, struct metric_error *err);
+
+struct probe_texts {
+    size_t count;
+    const char **items;
+};
+
+/* These, and all that they point to, must outlive the script. */
+struct probe_options {
+    const char *name, *text;
+    struct probe_texts arguments; /* $1, @1 and so on */
+    struct probe_texts tapsets;   /* folders */
+    struct probe_texts globals;   /* NAME=VALUE */
+    struct probe_limits limits;
+    enum probe_engine engine;
+    const char *kernel_debug; /* a vmlinux with DWARF, or NULL to look for one */
+
+    pid_t target;     /* probes fire only in it and its descendants; 0 for everywhere */
+    bool system_wide; /* or everywhere, although there is a target */
+    bool guru;        /* the script may write into the target */
+    /* For a target that has yet to exec: its program, and the monotonic time at which it does so, 0 until then. */
+    const char *command;
+    const volatile int64_t *command_start;
+
+    bool resident; /* the globals are metrics; lost events and most errors are counted, and the script goes on */
+    bool terminal; /* controls in printed values are spelt out */
+    /* A length of 0 asks for what was printed to be flushed. */
+    void (*print)(void *listener, const char *bytes, size_t length);
+    void (*warn)(void *listener, const char *text);
+    void *listener;
+};
+
+struct probe_script;
+
+/* Checks the syntax alone. Unless `parsed` is NULL, writes the script there with every operation in brackets. */
+int probe_parse(const struct probe_options *options, struct metric_buffer *parsed, struct metric_error *err);
+/* Lists what a probe point stands for, a line each. */
+int probe_list(const struct probe_options *options, const char *point, bool variables, struct metric_buffer *lines,
+               struct metric_error *err);
+void probe_list_types(struct metric_buffer *lines);
+/* The text of one of the scripts that come with metricd, such as "syscalls.stp"; or NULL. */
+const char *probe_ready_script(const char *name);
+
+int probe_compile(struct probe_script **out, const struct probe_options *options, struct metric_error *err);
+int probe_attach(struct probe_script *script, struct metric_error *err);
+void probe_begin(struct probe_script *script);
+/* Becomes readable when a step is urgent. */
+int probe_descriptor(const struct probe_script *script);
+/* Nanoseconds until a step is due in any case. */
+int64_t probe_patience(const struct probe_script *script);
+/* Runs the handlers of events and timers that are waiting, for a twentieth of a second at most. */
+void probe_step(struct probe_script *script);
+/* Whether the script has called exit() or failed. */
+bool probe_finished(const struct probe_script *script);
+/* Whether a probed file has been replaced, so that programs started from now on have no probes. */
+bool probe_outdated(const struct probe_script *script);
+/* Detaches, handles what still waits, and runs the end or the error probes. Fails if the script did. */
+int probe_end(struct probe_script *script, struct metric_error *err);
+void probe_free(struct probe_script *script);
+
+struct probe_status {
+    size_t sites, bpf_sites, ptrace_sites;
+    uint64_t hits, lost, errors;
+    const char *last_error; /* or "" */
+};
+
+struct probe_status probe_status(const struct probe_script *script);
+
+/* A global, as a metric. */
+struct probe_global {
+    const char *name;
+    enum metric_type type;
+    bool array;
+    bool counter;    /* the script only ever adds to it */
+    uint32_t resets; /* how often all of it was deleted */
+    const struct variable *variable;
+};
+
+struct probe_value {
+    struct metric_span keys; /* of an array's row, with commas between them */
+    uint32_t serial;         /* differs once the row has been deleted and made again */
+    union metric_datum datum;
+};
+
+/* The script's own globals that are not private, from number 0 until this returns false. */
+bool probe_global(const struct probe_script *script, size_t number, struct probe_global *out);
+void probe_global_read(const struct probe_global *exported, void (*take)(void *state, const struct probe_value *value),
+                       void *state);
+
+/* The file that a shell would run for this name, for free(); or NULL. */
+char *probe_find_program(const char *name);
+
+#endif

@@ -1,0 +1,110 @@
+/* Names for addresses in running processes. Maps are read after the event, so a brief process may have none left. */
+#include "sites/image.h"
+
+#include <metric/time.h>
+#include <stdlib.h>
+
+enum { MAX_MAPS = 256, MAX_IMAGES = 512 };
+
+#define STALE_AFTER (2 * METRIC_SECOND)
+#define RETRY_AFTER (METRIC_SECOND / 20)
+
+struct address_map {
+    UT_hash_handle hh;
+    pid_t pid;
+    int64_t read_at;
+    struct metric_arena arena;
+    METRIC_VECTOR(struct mapping) mappings;
+};
+
+static void map_clear(struct address_map *map)
+{
+    metric_arena_free(&map->arena);
+    free(map->mappings.items);
+}
+
+static void map_drop(struct probe_script *script, struct address_map *map)
+{
+    HASH_DEL(script->maps, map);
+    map_clear(map);
+    free(map);
+}
+
+void address_maps_free(struct probe_script *script)
+{
+    struct address_map *map = script->maps;
+
+    HASH_CLEAR(hh, script->maps);
+    for (struct address_map *next; map; map = next) {
+        next = map->hh.next;
+        map_clear(map);
+        free(map);
+    }
+}
+
+static bool keep_mapping(const struct mapping *mapping, void *state)
+{
+    struct address_map *map = state;
+    struct mapping kept = *mapping;
+
+    if (mapping->executable && *mapping->path) {
+        kept.path = metric_arena_strdup(&map->arena, mapping->path);
+        METRIC_PUSH(map->mappings, kept);
+    }
+    return false;
+}
+
+static void map_read(struct address_map *map, int64_t now)
+{
+    struct address_map fresh = {0};
+
+    map->read_at = now;
+    each_mapping(map->pid, keep_mapping, &fresh);
+    if (fresh.mappings.count == 0)
+        return;
+    map_clear(map);
+    map->arena = fresh.arena;
+    map->mappings = fresh.mappings;
+}
+
+static const struct mapping *map_find(const struct address_map *map, uint64_t address)
+{
+    for (size_t i = 0; i < map->mappings.count; i++)
+        if (address >= map->mappings.items[i].start && address < map->mappings.items[i].end)
+            return &map->mappings.items[i];
+    return NULL;
+}
+
+static const struct mapping *mapping_at(struct probe_script *script, pid_t pid, uint64_t address)
+{
+    int64_t now = metric_time_monotonic();
+    struct address_map *map;
+
+    HASH_FIND(hh, script->maps, &pid, sizeof pid, map);
+    if (!map) {
+        map = metric_alloc(1, sizeof *map);
+        map->pid = pid;
+        HASH_ADD(hh, script->maps, pid, sizeof pid, map);
+        if (HASH_COUNT(script->maps) > MAX_MAPS && script->maps != map)
+            map_drop(script, script->maps);
+    }
+    if (now - map->read_at > (map_find(map, address) ? STALE_AFTER : RETRY_AFTER))
+        map_read(map, now);
+    return map_find(map, address);
+}
+
+const char *user_symbol_at(struct probe_script *script, pid_t pid, uint64_t address, bool file_only)
+{
+    const struct mapping *mapping = mapping_at(script, pid, address);
+    const char *reason;
+
+    if (!mapping || file_only || !mapping->inode || script->images.count >= MAX_IMAGES)
+        return mapping ? mapping->path : NULL;
+
+    struct image *image = image_open(script, mapping->path, &reason);
+    const struct symbol *symbol =
+        image && image->status.st_ino == mapping->inode
+            ? symbol_at(image_functions(image), image_address(image, address - mapping->start + mapping->offset))
+            : NULL;
+    return symbol ? symbol->name : mapping->path;
+}

@@ -1,0 +1,215 @@
+/* DWARF's location expressions, as expressions of ours. What they cannot express counts as optimised out. */
+#include "image.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+enum { STACK_SIZE = 16, MAX_OPERATIONS = 48 };
+
+struct evaluation {
+    struct program *program;
+    const struct site *site;
+    Dwarf_Attribute *attribute; /* NULL for the unwind tables */
+    struct node *stack[STACK_SIZE];
+    size_t depth;
+    bool is_value, nested;
+};
+
+static const enum cpu_register registers[] = {REGISTER_AX,  REGISTER_DX,  REGISTER_CX,  REGISTER_BX,  REGISTER_SI,
+                                              REGISTER_DI,  REGISTER_BP,  REGISTER_SP,  REGISTER_R8,  REGISTER_R9,
+                                              REGISTER_R10, REGISTER_R11, REGISTER_R12, REGISTER_R13, REGISTER_R14,
+                                              REGISTER_R15, REGISTER_IP};
+
+static const struct {
+    uint8_t atom;
+    enum op op;
+} operators[] = {{DW_OP_plus, OP_ADD},           {DW_OP_minus, OP_SUBTRACT}, {DW_OP_mul, OP_MULTIPLY},
+                 {DW_OP_and, OP_BIT_AND},        {DW_OP_or, OP_BIT_OR},      {DW_OP_xor, OP_BIT_XOR},
+                 {DW_OP_shl, OP_LEFT},           {DW_OP_shra, OP_RIGHT},     {DW_OP_eq, OP_EQUAL},
+                 {DW_OP_shr, OP_RIGHT_UNSIGNED}, {DW_OP_ne, OP_UNEQUAL},     {DW_OP_lt, OP_LESS},
+                 {DW_OP_le, OP_AT_MOST},         {DW_OP_gt, OP_GREATER},     {DW_OP_ge, OP_AT_LEAST},
+                 {DW_OP_neg, OP_NEGATE},         {DW_OP_not, OP_INVERT}};
+
+static struct node *run(struct evaluation *evaluation, const Dwarf_Op *operations, size_t count);
+
+static struct node *pop(struct evaluation *evaluation)
+{
+    return evaluation->depth ? evaluation->stack[--evaluation->depth] : NULL;
+}
+
+static struct node *plus(const struct evaluation *evaluation, struct node *base, Dwarf_Word offset)
+{
+    return base ? node_offset(evaluation->program, base, (int64_t)offset) : NULL;
+}
+
+static struct node *in_register(const struct evaluation *evaluation, Dwarf_Word number)
+{
+    if (number >= METRIC_COUNT(registers) || evaluation->site->returns)
+        return NULL;
+    return node_leaf(evaluation->program, NODE_REGISTER, evaluation->site->where, registers[number]);
+}
+
+static struct node *run_attribute(struct evaluation *evaluation)
+{
+    Dwarf_Op *operations;
+    size_t count;
+
+    if (dwarf_getlocation_addr(evaluation->attribute, evaluation->site->address, &operations, &count, 1) != 1)
+        return NULL;
+    return run(evaluation, operations, count);
+}
+
+struct node *dwarf_frame_address(struct program *program, const struct site *site)
+{
+    struct image *image = site->image;
+    Dwarf_Frame *frame;
+    Dwarf_Op *operations;
+    size_t count;
+
+    if (!image->unwind_tables)
+        image->unwind_tables = dwarf_getcfi_elf(image->main.elf);
+    if (dwarf_cfi_addrframe(image->unwind_tables, site->address, &frame) != 0 &&
+        dwarf_cfi_addrframe(dwarf_getcfi(image->dwarf), site->address, &frame) != 0)
+        return NULL;
+
+    struct node *address = dwarf_frame_cfa(frame, &operations, &count) == 0
+                               ? run(&(struct evaluation){program, site, .nested = true}, operations, count)
+                               : NULL;
+    free(frame);
+    return address;
+}
+
+static struct node *frame_base(const struct evaluation *evaluation)
+{
+    const struct code_spot *spot = evaluation->site->origin;
+    Dwarf_Die outer = spot && !evaluation->nested ? spot->outer : (Dwarf_Die){0};
+    Dwarf_Attribute attribute;
+
+    if (!outer.addr || !dwarf_attr_integrate(&outer, DW_AT_frame_base, &attribute))
+        return NULL;
+    return run_attribute(&(struct evaluation){evaluation->program, evaluation->site, &attribute, .nested = true});
+}
+
+/* What a register held at the entry is known only there. */
+static struct node *entry_value(const struct evaluation *evaluation, const Dwarf_Op *operation)
+{
+    const struct code_spot *spot = evaluation->site->origin;
+    Dwarf_Attribute inner;
+
+    if (!spot || evaluation->nested || spot->inlined || evaluation->site->address != spot->entry ||
+        dwarf_getlocation_attr(evaluation->attribute, operation, &inner) != 0)
+        return NULL;
+    return run_attribute(&(struct evaluation){evaluation->program, evaluation->site, &inner, .nested = true});
+}
+
+static struct node *indexed_address(const struct evaluation *evaluation, const Dwarf_Op *operation)
+{
+    Dwarf_Attribute inner;
+    Dwarf_Addr address;
+
+    if (dwarf_getlocation_attr(evaluation->attribute, operation, &inner) != 0 || dwarf_formaddr(&inner, &address) != 0)
+        return NULL;
+    return image_pointer(evaluation->program, evaluation->site, address);
+}
+
+static struct node *calculate(struct evaluation *evaluation, uint8_t atom)
+{
+    for (size_t i = 0; i < METRIC_COUNT(operators); i++) {
+        if (operators[i].atom != atom)
+            continue;
+        bool unary = operators[i].op >= OP_NEGATE;
+        struct node *b = pop(evaluation), *a = unary ? b : pop(evaluation);
+
+        if (a && b)
+            return unary ? node_unary(evaluation->program, operators[i].op, a)
+                         : node_binary(evaluation->program, operators[i].op, a, b);
+    }
+    return NULL;
+}
+
+/* What an operation pushes. */
+static struct node *step(struct evaluation *evaluation, const Dwarf_Op *operation)
+{
+    struct program *program = evaluation->program;
+    const struct site *site = evaluation->site;
+    uint8_t atom = operation->atom;
+    struct node *top;
+
+    if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
+        return node_number(program, site->where, atom - DW_OP_lit0);
+    if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
+        return node_number(program, site->where, (int64_t)operation->number);
+    if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
+        return plus(evaluation, in_register(evaluation, atom - DW_OP_breg0), operation->number);
+    if ((atom >= DW_OP_reg0 && atom <= DW_OP_reg31) || atom == DW_OP_regx) {
+        evaluation->is_value = true;
+        return in_register(evaluation, atom == DW_OP_regx ? operation->number : (Dwarf_Word)atom - DW_OP_reg0);
+    }
+    switch (atom) {
+    case DW_OP_addr:
+        return image_pointer(program, site, operation->number);
+    case DW_OP_addrx:
+    case DW_OP_GNU_addr_index:
+        return indexed_address(evaluation, operation);
+    case DW_OP_bregx:
+        return plus(evaluation, in_register(evaluation, operation->number), operation->number2);
+    case DW_OP_fbreg:
+        return plus(evaluation, frame_base(evaluation), operation->number);
+    case DW_OP_call_frame_cfa:
+        return evaluation->attribute ? dwarf_frame_address(program, site) : NULL;
+    case DW_OP_entry_value:
+    case DW_OP_GNU_entry_value:
+        return entry_value(evaluation, operation);
+    case DW_OP_plus_uconst:
+        return plus(evaluation, pop(evaluation), operation->number);
+    case DW_OP_deref:
+    case DW_OP_deref_size:
+        top = pop(evaluation);
+        return top && operation->number <= 8
+                   ? node_read(program, top, atom == DW_OP_deref ? 8 : (unsigned)operation->number, site->image->kernel)
+                   : NULL;
+    case DW_OP_stack_value:
+        evaluation->is_value = true;
+        return pop(evaluation);
+    case DW_OP_dup:
+        return evaluation->depth ? evaluation->stack[evaluation->depth - 1] : NULL;
+    default:
+        return calculate(evaluation, atom);
+    }
+}
+
+static struct node *run(struct evaluation *evaluation, const Dwarf_Op *operations, size_t count)
+{
+    for (size_t i = 0; i < count && count <= MAX_OPERATIONS; i++) {
+        /* One piece at the end only says how wide the value is. */
+        struct node *pushed =
+            operations[i].atom == DW_OP_piece && i + 1 == count ? pop(evaluation) : step(evaluation, &operations[i]);
+
+        if (!pushed || evaluation->depth == STACK_SIZE)
+            return NULL;
+        evaluation->stack[evaluation->depth++] = pushed;
+    }
+    return pop(evaluation);
+}
+
+struct place dwarf_place(struct program *program, const struct site *site, Dwarf_Die *variable)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Sword constant;
+    struct evaluation evaluation = {program, site, &attribute};
+    struct place place = {dwarf_type_of(program, site->image, variable)};
+
+    if (dwarf_attr_integrate(variable, DW_AT_location, &attribute)) {
+        struct node *result = run_attribute(&evaluation);
+
+        *(evaluation.is_value ? &place.value : &place.address) = result;
+    } else if (dwarf_attr_integrate(variable, DW_AT_const_value, &attribute) &&
+               dwarf_formsdata(&attribute, &constant) == 0) {
+        /* The fixed forms have no sign; a negative constant comes as sdata. */
+        unsigned form = dwarf_whatform(&attribute);
+        unsigned bits = form == DW_FORM_data1 ? 8 : form == DW_FORM_data2 ? 16 : form == DW_FORM_data4 ? 32 : 64;
+
+        place.value = node_number(program, site->where, extend_bits(constant, bits, false));
+    }
+    return place;
+}

@@ -1,0 +1,355 @@
+/* Which file process("name") means, and probes on the beginning and the end of processes. */
+#include "image.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+char *probe_find_program(const char *name)
+{
+    const char *path = getenv("PATH");
+    struct metric_span rest = metric_span_of(path ? path : "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin");
+    struct stat status;
+
+    if (strchr(name, '/'))
+        return access(name, F_OK) == 0 ? metric_strdup(name) : NULL;
+    for (struct metric_span folder; (folder = metric_span_word(&rest, ":")).length;) {
+        char *candidate = metric_format("%.*s/%s", METRIC_SPAN_ARGS(folder), name);
+
+        if (access(candidate, X_OK) == 0 && stat(candidate, &status) == 0 && S_ISREG(status.st_mode))
+            return candidate;
+        free(candidate);
+    }
+    return NULL;
+}
+
+static struct tasks numbered_entries(const char *path)
+{
+    struct tasks tasks = {0};
+    DIR *folder = opendir(path);
+    uint64_t number;
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (metric_span_u64(metric_span_of(entry->d_name), &number))
+            METRIC_PUSH(tasks, (pid_t)number);
+    if (folder)
+        closedir(folder);
+    return tasks;
+}
+
+struct tasks process_family(pid_t root, pid_t self, bool threads)
+{
+    struct tasks all = numbered_entries("/proc"), family = {0}, tasks = {0};
+    pid_t *parents = metric_alloc(all.count + 1, sizeof *parents);
+
+    for (size_t i = 0; i < all.count; i++)
+        parents[i] = (pid_t)task_status(all.items[i], "PPid");
+    METRIC_PUSH(family, root);
+    for (size_t next = 0; next < family.count; next++)
+        for (size_t i = 0; i < all.count; i++)
+            /* We may be among them, when the target is the shell that started us. */
+            if (parents[i] == family.items[next] && all.items[i] != self) {
+                METRIC_PUSH(family, all.items[i]);
+                parents[i] = 0;
+            }
+    free(parents);
+    free(all.items);
+    if (!threads)
+        return family;
+    for (size_t i = 0; i < family.count; i++) {
+        char *path = metric_format("/proc/%d/task", family.items[i]);
+        struct tasks own = numbered_entries(path);
+
+        for (size_t j = 0; j < own.count; j++)
+            METRIC_PUSH(tasks, own.items[j]);
+        free(own.items);
+        free(path);
+    }
+    free(family.items);
+    return tasks;
+}
+
+bool each_mapping(pid_t pid, bool (*take)(const struct mapping *mapping, void *state), void *state)
+{
+    char path[64], *line = NULL, *at;
+    size_t size = 0;
+    bool taken = false;
+
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+
+    FILE *file = fopen(path, "re");
+    while (file && !taken && getline(&line, &size, file) > 0) {
+        struct mapping mapping = {.start = strtoull(line, &at, 16)};
+
+        mapping.end = strtoull(at + 1, &at, 16);
+        mapping.executable = at[3] == 'x' && at[4] == 'p';
+        mapping.offset = strtoull(at + 5, &at, 16);
+        at += 1 + strcspn(at + 1, " ");
+        mapping.inode = strtoull(at, &at, 10);
+        at[strcspn(at, "\n")] = '\0';
+        mapping.path = at + strspn(at, " ");
+        taken = take(&mapping, state);
+    }
+    free(line);
+    if (file)
+        fclose(file);
+    return taken;
+}
+
+/* "libc" and "libc.so" will do for libc.so.6. */
+static bool library_matches(struct program *program, const char *pattern, const char *path)
+{
+    return file_matches(pattern, path) || file_matches(FORMAT(program, "%s.*", pattern), path);
+}
+
+struct library_search {
+    struct program *program;
+    const char *pattern, *path;
+};
+
+static bool take_library(const struct mapping *mapping, void *state)
+{
+    struct library_search *search = state;
+
+    if (mapping->executable && library_matches(search->program, search->pattern, mapping->path))
+        search->path = metric_arena_strdup(&search->program->arena, mapping->path);
+    return search->path != NULL;
+}
+
+/* A process in a container has other files under the same names. */
+static const char *as_seen_by(struct program *program, pid_t pid, const char *path)
+{
+    const char *through = FORMAT(program, "/proc/%d/root%s", pid, path);
+    struct stat theirs, ours;
+
+    return stat(through, &theirs) < 0 ||
+                   (stat(path, &ours) == 0 && ours.st_ino == theirs.st_ino && ours.st_dev == theirs.st_dev)
+               ? path
+               : through;
+}
+
+const char *loaded_library(struct program *program, pid_t pid, const char *pattern)
+{
+    struct library_search search = {program, pattern};
+
+    return each_mapping(pid, take_library, &search) ? as_seen_by(program, pid, search.path) : NULL;
+}
+
+/* Takes the path over. */
+static const char *in_full(struct program *program, char *path)
+{
+    char *real = path && strncmp(path, "/proc/", 6) != 0 ? realpath(path, NULL) : NULL;
+    const char *kept = metric_arena_strdup(&program->arena, real ? real : path);
+
+    free(real);
+    free(path);
+    return kept;
+}
+
+const char *program_of(struct resolution *resolution, pid_t pid)
+{
+    const struct probe_options *options = resolution->script->options;
+    struct program *program = resolution->program;
+    char path[PATH_MAX];
+
+    if (!pid && !options->target)
+        fail_point(resolution, "%s names no program: write process(\"PATH\"), or give a target with -c or -x",
+                   resolution->text);
+    if (!pid && options->command)
+        return in_full(program, metric_strdup(options->command));
+    pid = pid ? pid : options->target;
+
+    const char *link = FORMAT(program, "/proc/%d/exe", pid);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+
+    if (length < 0)
+        fail_with(program, -errno, resolution->point->where, "cannot find the program of process %d: %s", pid,
+                  errno == EACCES ? "that needs its own user, or CAP_SYS_PTRACE" : strerror(errno));
+    path[length] = '\0';
+    return strstr(path, " (deleted)") ? link : as_seen_by(program, pid, metric_arena_strdup(&program->arena, path));
+}
+
+/* The first match that can be probed, which passes by linker scripts and 32-bit libraries; or NULL. */
+static const char *first_match(struct probe_script *script, const char *pattern)
+{
+    glob_t found = {0};
+    const char *path = NULL, *reason;
+
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && !path; i++) {
+        path = in_full(&script->program, metric_strdup(found.gl_pathv[i]));
+        path = image_open(script, path, &reason) ? path : NULL;
+    }
+    globfree(&found);
+    return path;
+}
+
+struct image *image_named(struct probe_script *script, struct where where, const char *name)
+{
+    struct program *program = &script->program;
+    char *found = probe_find_program(name);
+    const char *path = found ? in_full(program, found) : first_match(script, name), *reason;
+
+    if (!path)
+        fail_with(program, -ENOENT, where, "there is no program %s%s", name, strchr(name, '/') ? "" : " on the PATH");
+
+    struct image *image = image_open(script, path, &reason);
+    if (!image)
+        fail_with(program, -ENOENT, where, "cannot probe %s: %s", path, reason);
+    return image;
+}
+
+/* The folders of a program's run path, with colons between them. */
+static const char *run_path(struct program *program, const struct image *image)
+{
+    Elf_Scn *section = image_section(image, ".dynamic");
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Shdr header;
+    GElf_Dyn entry;
+
+    for (int i = 0; data && gelf_getshdr(section, &header) && gelf_getdyn(data, i, &entry); i++) {
+        const char *folders = entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH
+                                  ? elf_strptr(image->main.elf, header.sh_link, entry.d_un.d_val)
+                                  : NULL;
+        if (folders)
+            return metric_arena_strdup(&program->arena, folders);
+    }
+    return "";
+}
+
+static const char *find_library(struct resolution *resolution, const struct image *image, pid_t pid, const char *name)
+{
+    struct program *program = resolution->program;
+    const char *path = strchr(name, '/') ? name : pid ? loaded_library(program, pid, name) : NULL;
+    const char *chosen = getenv("LD_LIBRARY_PATH");
+    struct metric_span rest = metric_span_of(
+        FORMAT(program, "%s:%s:/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib",
+               chosen ? chosen : "", run_path(program, image)));
+
+    for (struct metric_span folder; !path && (folder = metric_span_word(&rest, ":")).length;) {
+        const char *origin = metric_span_skip(&folder, "$ORIGIN") ? dirname(FORMAT(program, "%s", image->path)) : "";
+        const char *stem = FORMAT(program, "%s%.*s/%s", origin, METRIC_SPAN_ARGS(folder), name);
+        const char *const suffixes[] = {".[0-9]*", ".so.[0-9]*", "", ".so"};
+
+        for (size_t i = 0; i < METRIC_COUNT(suffixes) && !path; i++)
+            path = first_match(resolution->script, FORMAT(program, "%s%s", stem, suffixes[i]));
+    }
+    if (!path)
+        fail_absent(resolution, "cannot find the library %s of %s; give its path", name, image->path);
+    return path;
+}
+
+pid_t point_pid(struct resolution *resolution)
+{
+    const struct node *argument = resolution->point->parts.items[0].argument;
+
+    if (!argument || argument->kind != NODE_NUMBER)
+        return 0;
+    if (argument->number < 1 || argument->number > INT_MAX ||
+        task_status((pid_t)argument->number, "Tgid") != argument->number)
+        fail_absent(resolution, "there is no process %" PRId64, argument->number);
+    return (pid_t)argument->number;
+}
+
+struct image *point_image(struct resolution *resolution, const char **text)
+{
+    const struct probe_options *options = resolution->script->options;
+    struct program *program = resolution->program;
+    const char *name = point_string(resolution->point, "process"),
+               *library = point_string(resolution->point, "library");
+    pid_t pid = point_pid(resolution);
+    struct image *image =
+        image_named(resolution->script, resolution->point->where, name ? name : program_of(resolution, pid));
+
+    *text = pid ? FORMAT(program, "process(%d)", pid) : FORMAT(program, "process(%s)", quoted(program, image->path));
+    if (!library)
+        return image;
+    image = image_named(resolution->script, resolution->point->where,
+                        find_library(resolution, image, pid || options->command ? pid : options->target, library));
+    *text = FORMAT(program, "%s.library(%s)", *text, quoted(program, image->path));
+    return image;
+}
+
+/* BPF sees a fork in the parent, and the tapset needs the child. */
+static void find_child(struct probe_script *script, struct site *site)
+{
+    struct program *program = &script->program;
+
+    site_add_variable(program, site, "child", ROLE_PARAMETER,
+                      (struct place){c_integer(program, "long", 8, true),
+                                     .value = node_leaf(program, NODE_ARGUMENT, site->where, 1)});
+}
+
+static void add_life_site(struct resolution *resolution, enum site_kind kind, const char *prologue, bool hidden)
+{
+    struct site *site = site_add(resolution, kind);
+
+    site->prologue = prologue;
+    site->hidden = hidden;
+    if (kind == SITE_FORK && !site->traced && !resolution->script->listing)
+        site->find_variables = find_child;
+}
+
+/* A process has lost its program by the time that BPF sees it end, so those that run it are noted beforehand. */
+static void enrol(struct resolution *resolution, const struct image *image, const char *runs, int key)
+{
+    struct program *program = resolution->program;
+    struct tasks all = numbered_entries("/proc");
+    const char *running = "";
+    struct stat status;
+
+    for (size_t i = 0; i < all.count; i++)
+        if (stat(FORMAT(program, "/proc/%d/exe", all.items[i]), &status) == 0 &&
+            status.st_ino == image->status.st_ino && status.st_dev == image->status.st_dev)
+            running = FORMAT(program, "%s __running[%d, %d] = 1;", running, key, all.items[i]);
+    free(all.items);
+
+    const char *note =
+        FORMAT(program, "if (%s) __running[%d, pid()] = 1; else delete __running[%d, pid()]", runs, key, key);
+
+    add_life_site(resolution, SITE_BEGIN, running, true);
+    add_life_site(resolution, SITE_EXEC, note, true);
+    add_life_site(resolution, SITE_FORK, note, true);
+}
+
+void resolve_process_life(struct resolution *resolution)
+{
+    struct program *program = resolution->program;
+    const char *text, *only = "", *runs = "1";
+    bool threads = point_part(resolution->point, "thread");
+    pid_t pid = point_pid(resolution);
+    struct image *image = point_string(resolution->point, "process") ? point_image(resolution, &text) : NULL;
+    int key = ++resolution->script->serial;
+
+    if (pid)
+        only = FORMAT(program, "if (pid() != %d) next;", pid);
+    if (image) {
+        runs = FORMAT(program, "__runs(%" PRIu64 ", %" PRId64 ")", image->status.st_ino, image->status.st_size);
+        resolution->text = FORMAT(program, "%s%s.%s", text, threads ? ".thread" : "",
+                                  point_part(resolution->point, "begin") ? "begin" : "end");
+    }
+    if (point_part(resolution->point, "begin")) {
+        only = FORMAT(program, "%s if (!%s) next;", only, runs);
+        add_life_site(resolution, SITE_FORK,
+                      FORMAT(program, "if (pid() %s tid()) next; %s", threads ? "==" : "!=", only), false);
+        if (!threads)
+            add_life_site(resolution, SITE_EXEC, only, false);
+        return;
+    }
+    if (image) {
+        enrol(resolution, image, runs, key);
+        only = FORMAT(program, "if (!([%d, pid()] in __running)) next;", key);
+    }
+    add_life_site(resolution, SITE_EXIT,
+                  threads ? FORMAT(program, "if (pid() == tid()) next; %s", only)
+                  : image
+                      ? FORMAT(program, "if (!__last_thread()) next; %s delete __running[%d, pid()];", only, key)
+                      : FORMAT(program, "%s if (!__last_thread()) next; if (__ended[%d, pid()]++) next;", only, key),
+                  false);
+}
