@@ -1,0 +1,224 @@
+/* Keeping a script running: it starts again when its target comes back, or when a probed file is replaced. */
+#include "resident.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define CHECK_INTERVAL METRIC_SECOND
+#define LONGEST_RETRY_WAIT (30 * METRIC_SECOND)
+#define NEVER INT64_MAX
+
+enum { LONGEST_LINE = 1000 };
+
+static void warn(void *listener, const char *text)
+{
+    const struct resident *resident = listener;
+
+    metric_agent_log(resident->agent, "script %s: %s", resident->name, text);
+}
+
+/* What end probes print is a report for pmstap's user, and is left out of the log. */
+static void print(void *listener, const char *bytes, size_t length)
+{
+    struct resident *resident = listener;
+
+    for (size_t i = 0; i < length && !resident->ending; i++) {
+        if (bytes[i] != '\n' && resident->line.length < LONGEST_LINE)
+            metric_buffer_add(&resident->line, &bytes[i], 1);
+        if (bytes[i] == '\n' && resident->line.length) {
+            warn(resident, resident->line.bytes);
+            metric_buffer_clear(&resident->line);
+        }
+    }
+}
+
+static int find_target(struct resident *resident, struct metric_error *err)
+{
+    struct metric_buffer text = {0};
+    uint64_t pid = resident->pid;
+    int rc = resident->pid_file ? metric_text_read(&text, resident->pid_file, 4096, err) : 0;
+    struct metric_span rest = metric_span_of(metric_buffer_text(&text));
+
+    if (resident->pid_file && rc == 0 &&
+        (!metric_span_u64(metric_span_word(&rest, " \t\r\n"), &pid) || !pid || pid > INT_MAX))
+        rc = metric_fail(err, -EINVAL, "%s does not begin with a process id", resident->pid_file);
+    metric_buffer_free(&text);
+    resident->options.target = (pid_t)pid;
+    if (rc == 0 && pid && (resident->target = pidfd_open((pid_t)pid, 0)) < 0)
+        return metric_fail_errno(err, "process %d", (int)pid);
+    return rc;
+}
+
+static bool target_has_ended(const struct resident *resident)
+{
+    return resident->target >= 0 && poll(&(struct pollfd){resident->target, POLLIN}, 1, 0) > 0;
+}
+
+static void forget_target(struct resident *resident)
+{
+    if (resident->target >= 0)
+        close(resident->target);
+    resident->target = -1;
+}
+
+static void replace_script(struct resident *resident, struct probe_script *script)
+{
+    if (resident->script) {
+        struct probe_status last = probe_status(resident->script);
+
+        resident->earlier.hits += last.hits;
+        resident->earlier.lost += last.lost;
+        resident->earlier.errors += last.errors;
+        probe_free(resident->script);
+    }
+    resident->script = script;
+}
+
+static int start(struct resident *resident, struct metric_error *err)
+{
+    struct probe_script *script = NULL;
+
+    if (find_target(resident, err) < 0)
+        return err->code;
+    if (target_has_ended(resident))
+        return metric_fail(err, -ESRCH, "process %d has ended", resident->options.target);
+    if (probe_compile(&script, &resident->options, err) < 0 || probe_attach(script, err) < 0) {
+        probe_free(script);
+        return err->code;
+    }
+    replace_script(resident, script);
+    resident->restarts++;
+    if (add_global_rows(resident, err) < 0) {
+        replace_script(resident, NULL);
+        return err->code;
+    }
+    resident->running = true;
+    probe_begin(script);
+    return 0;
+}
+
+static void try_to_start(struct resident *resident)
+{
+    resident->trouble = (struct metric_error){0};
+    if (start(resident, &resident->trouble) == 0) {
+        resident->retry_wait = CHECK_INTERVAL;
+    } else {
+        warn(resident, resident->trouble.text);
+        /* To look for a process costs little, but to compile may not. */
+        if (resident->target >= 0 || !resident->pid_file)
+            resident->retry_wait =
+                resident->retry_wait < LONGEST_RETRY_WAIT / 2 ? 2 * resident->retry_wait : LONGEST_RETRY_WAIT;
+        forget_target(resident);
+    }
+    resident->next_check = metric_time_monotonic() + resident->retry_wait;
+}
+
+static void stop(struct resident *resident, struct metric_target *thread, const char *why)
+{
+    if (thread)
+        metric_target_watch(thread, probe_descriptor(resident->script), NULL, NULL);
+    resident->ending = true;
+    if (probe_end(resident->script, &resident->trouble) == 0)
+        metric_fail(&resident->trouble, -ECANCELED, "%s", why);
+    resident->ending = resident->running = false;
+    forget_target(resident);
+    if (thread)
+        warn(resident, resident->trouble.text);
+}
+
+static void on_ready(struct metric_target *thread, void *resident)
+{
+    resident_step(resident, thread);
+}
+
+static void check(struct resident *resident, struct metric_target *thread)
+{
+    resident->next_check = metric_time_monotonic() + CHECK_INTERVAL;
+    if (resident->running && target_has_ended(resident)) {
+        stop(resident, thread, "its target has ended");
+        /* The number may come to mean another process. */
+        resident->next_check = resident->pid_file ? resident->next_check : NEVER;
+    } else if (resident->running && !resident->options.target && probe_outdated(resident->script)) {
+        stop(resident, thread, "a file that it probes has been replaced");
+    } else if (!resident->running) {
+        try_to_start(resident);
+        if (resident->running)
+            metric_target_watch(thread, probe_descriptor(resident->script), on_ready, resident);
+    }
+}
+
+void resident_step(struct resident *resident, struct metric_target *thread)
+{
+    if (resident->running)
+        probe_step(resident->script);
+    if (resident->running && probe_finished(resident->script)) {
+        stop(resident, thread, "it has called exit()");
+        resident->next_check = NEVER;
+    }
+}
+
+static void set_alarm(const struct resident *resident)
+{
+    int64_t wait = 1 + (resident->running ? probe_patience(resident->script) : CHECK_INTERVAL);
+
+    timerfd_settime(resident->alarm, 0, &(struct itimerspec){.it_value = {wait / METRIC_SECOND, wait % METRIC_SECOND}},
+                    NULL);
+}
+
+static void on_alarm(struct metric_target *thread, void *state)
+{
+    struct resident *resident = state;
+
+    resident_step(resident, thread);
+    if (metric_time_monotonic() >= resident->next_check)
+        check(resident, thread);
+    set_alarm(resident);
+}
+
+static void close_resident(void *state)
+{
+    struct resident *resident = state;
+
+    if (resident->running)
+        stop(resident, NULL, "");
+    replace_script(resident, NULL);
+    metric_buffer_free(&resident->line);
+    if (resident->alarm >= 0)
+        close(resident->alarm);
+}
+
+void resident_open(struct resident *resident)
+{
+    resident->options.print = print;
+    resident->options.warn = warn;
+    resident->options.listener = resident;
+    resident->source = (struct metric_source){.read = read_globals, .flags = METRIC_PER_TARGET};
+    resident->sources[0] = &status_source;
+    resident->sources[1] = &resident->source;
+    resident->target = -1;
+    resident->retry_wait = CHECK_INTERVAL;
+    resident->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (resident->alarm < 0)
+        metric_fail_errno(&resident->trouble, "cannot make a timer");
+    else
+        try_to_start(resident);
+
+    int descriptor = resident->running ? probe_descriptor(resident->script) : -1;
+    set_alarm(resident);
+
+    struct metric_target *thread = metric_agent_add_target(
+        resident->agent, &(struct metric_target_def){resident->name, resident->sources, resident, close_resident});
+    if (!thread) {
+        warn(resident, "the agent has too many targets");
+        close_resident(resident);
+        return;
+    }
+    if (descriptor >= 0)
+        metric_target_watch(thread, descriptor, on_ready, resident);
+    if (resident->alarm >= 0)
+        metric_target_watch(thread, resident->alarm, on_alarm, resident);
+}
