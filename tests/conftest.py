@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("rig")
 from rig.daemon import Daemon  # noqa: E402
 from rig.erlang import Cluster  # noqa: E402
 from rig.peer import Pmcd  # noqa: E402
+from rig.probe_fixtures import bpf, engine, open_shop  # noqa: E402, F401
 from rig.programs import SHARED, Watcher  # noqa: E402
 from rig.proxy import Proxy  # noqa: E402
 from rig.puppet import Puppet  # noqa: E402

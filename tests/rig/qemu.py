@@ -39,8 +39,11 @@ def copy_program(root: Path, path: Path) -> None:
         copy_in(Path(name), Path(f"{root}{name}"))
 
 
-def boot(folder: Path, script: str, programs: Iterable[Path], modules: Iterable[str], disk: Path | None = None) -> str:
+def boot(folder: Path, script: str, programs: Iterable[Path], modules: Iterable[str], disk: Path | None = None,
+         megabytes: int = 1024) -> str:
     """Runs a shell script as root, with the programs on its PATH, and returns what it printed.
+
+    Whatever is in `folder`/initrd beforehand is in the guest's root too.
 
     With an image of a `disk`, it then starts the system on that, which must end as the script does: with its output
     and "exit status 0" on /dev/ttyS1, and powering off."""
@@ -66,10 +69,10 @@ def boot(folder: Path, script: str, programs: Iterable[Path], modules: Iterable[
         {finish}""")
     (root / "init").chmod(0o755)
     output_of("sh", "-c", "find . | cpio -o -H newc >../initrd.cpio", cwd=root)
-    subprocess.run(["qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-nic", "none", "-display", "none",
+    subprocess.run(["qemu-system-x86_64", "-accel", "tcg", "-m", str(megabytes), "-nic", "none", "-display", "none",
                     "-no-reboot", "-serial", "file:console", "-serial", "file:output", "-initrd", "initrd.cpio", *drive,
                     "-kernel", str(next(UNPACKED.glob("boot/vmlinuz-*"))), "-append", "console=ttyS0 quiet panic=-1"],
-                   check=True, cwd=folder, stdin=subprocess.DEVNULL, timeout=1800 if disk else 600)
+                   check=True, cwd=folder, stdin=subprocess.DEVNULL, timeout=1800)
     output = (folder / "output").read_text(errors="replace")
     assert output.endswith("exit status 0\n"), output + (folder / "console").read_text(errors="replace")
     return output.removesuffix("exit status 0\n")

@@ -1,0 +1,150 @@
+"""Probe scripts in the process-tap agent."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from rig.probes import private_copy
+from rig.programs import run, wait_for
+
+SALES = """
+    global calls, last_coupon, by_kind, depth, sizes, work_ns, steps
+    private global hidden
+    probe process(@1).function("price") { calls++; hidden++; last_coupon = user_string($coupon); depth = $discount }
+    probe process(@1).function("tick") { by_kind[execname(), $number % 2]++; sizes <<< $number }
+    probe process(@1).function("descend").return { work_ns[ppfunc()] <<< gettimeofday_ns() - @entry(gettimeofday_ns()) }
+    probe process(@1).function("descend") { steps <<< $depth }
+    probe end { print(@hist_linear(steps, 1, 3, 1)) }"""
+
+
+@pytest.fixture
+def start_scripts(folder, start_daemon):
+    """Each entry's `text` becomes its file."""
+    def start(*entries, **keys):
+        for entry in entries:
+            if "text" in entry:
+                (folder / entry["file"]).write_text(entry.pop("text"))
+                entry["file"] = str(folder / entry["file"])
+        daemon = start_daemon(**{"process-tap": {"scripts": entries, **keys}})
+        wait_for(lambda: len(status(daemon, "running")) == len(entries), "the scripts")
+        return daemon
+
+    return start
+
+
+def status(daemon, name):
+    metric = daemon.fetch_all(f"probe.status.{name}", status=None).get(f"probe.status.{name}")
+    return metric.values if metric else {}
+
+
+def test_globals_are_metrics(bpf, start_scripts, open_shop, isolate):
+    shop = open_shop()
+    daemon = start_scripts({"file": "my-sales.stp", "text": SALES, "arguments": [str(shop.path)]}, isolate=isolate)
+    for order in "sell", "sell", "threads 1 5", "descend 3":
+        shop.order(order)
+    metrics = {name.split(".")[-1]: metric for name, metric in daemon.fetch_all("probe.my_sales").items()}
+    assert {name: [metric.fields[key] for key in ("type", "semantics")] for name, metric in metrics.items()} == {
+        "calls": ["i64", "counter"], "last_coupon": ["string", "instant"], "by_kind": ["i64", "counter"],
+        "depth": ["i64", "instant"], "sizes": ["histogram", "counter"], "work_ns": ["histogram", "counter"],
+        "steps": ["histogram", "counter"]}
+    assert (metrics["calls"].value, metrics["last_coupon"].value, metrics["depth"].value) == (2, "SPRING", -7)
+    assert metrics["by_kind"].values == {"shop,0": 3, "shop,1": 2}
+    sizes, steps = metrics["sizes"].value, metrics["steps"].value
+    assert (sizes["bounds"][:4], sizes["counts"][:5], sizes["sum"]) == ([0, 1, 3, 7], [1, 1, 2, 1, 0], 10)
+    assert (steps["bounds"][:4], steps["counts"]) == ([0, 1, 2, 3], [0, 1, 1, 1, 0])
+    assert metrics["work_ns"].fields["units"] == "nanosec" and sum(metrics["work_ns"].values["descend"]["counts"]) == 3
+    assert [status(daemon, name)["my_sales"] for name in ("running", "sites", "hits", "lost", "errors", "error")] == \
+        [1, 5, 13, 0, 0, ""]
+    assert "read-only" in run("pmstore", "-h", daemon.host, "probe.my_sales.calls", 0, status=1).stderr
+
+
+def test_they_are_logged_and_alerted_on(bpf, start_scripts, open_shop, folder):
+    shop = open_shop()
+    daemon = start_scripts({"file": "sales.stp", "text": SALES, "arguments": [str(shop.path)]})
+    shop.order("sell")
+    shop.order("threads 1 4")
+    run("pmlogger", "-h", daemon.host, "-t", "0.05", "-s", 2, folder / "archive")
+    assert json.loads(run("pminfo", "-a", folder / "archive", "-f", "--format", "json", "probe.sales.by_kind").stdout)[
+        "values"] == [{"instance": "shop,0", "value": 2}, {"instance": "shop,1", "value": 2}]
+    assert "too generous" in run("pmie", "-h", daemon.host, "-t", "0.05", "-T", "0.1",
+                                 input='probe.sales.depth < -5 -> print "too generous";').stdout
+
+
+def test_the_ready_scripts_follow_a_pid_file(bpf, start_scripts, open_shop, folder):
+    app, pid_file = private_copy(folder, "shop"), folder / "shop.pid"
+    daemon = start_scripts(*({"file": f"{name}.stp", "pid_file": str(pid_file), "arguments": [str(app), "tick"]}
+                             for name in ("function_latency", "syscalls", "files_opened", "profile")))
+    assert all("shop.pid" in error for error in status(daemon, "error").values())
+    for calls in 3, 5:
+        shop = open_shop()
+        pid_file.write_text(f"{shop.pid}\r\n")
+        wait_for(lambda: set(status(daemon, "running").values()) == {1}, "the scripts to start")
+        shop.order(f"threads 1 {calls}")
+        shop.order("open /missing")
+        assert daemon.fetch("probe.function_latency.calls").values == {"tick": calls}
+        assert daemon.fetch("probe.syscalls.failures").values["openat"] == 1
+        assert daemon.fetch("probe.files_opened.failures").values == {"/missing,ENOENT": 1}
+        wait_for(lambda: shop.order("threads 1 2000") == [] and daemon.fetch("probe.profile.cpu_ms").values, "a sample")
+        shop.close()
+        wait_for(lambda: set(status(daemon, "running").values()) == {0}, "the scripts to stop")
+
+
+def test_a_program_that_is_replaced_is_probed_anew(bpf, start_scripts, open_shop, folder):
+    app = private_copy(folder, "shop")
+    daemon = start_scripts({"file": "a.stp", "text": f'global n probe process("{app}").function("tick") {{ n++ }}'})
+    os.replace(private_copy(folder, "shop-O2"), app)
+    wait_for(lambda: "has been replaced" in daemon.log and status(daemon, "running") == {"a": 1}, "the new start")
+    open_shop().order("threads 1 6")
+    assert daemon.fetch("probe.a.n").value == 6
+
+
+def test_one_script_in_trouble_costs_no_other(start_scripts):
+    daemon = start_scripts(
+        {"file": "fine.stp", "text": 'global n, step probe timer.ms(10) { n += step } probe begin { log("hello") }',
+         "globals": {"step": 7}},
+        {"file": "faulty.stp", "text": "global n probe timer.ms(10) { n++; x = 1 / (n % 2) }"},
+        {"file": "runaway.stp", "text": "probe timer.ms(10) { while (1) {} }", "limits": {"MAXACTION": 100}},
+        {"file": "mistyped.stp", "text": 'probe begin { x = 1 + "a" }'},
+        {"file": "guru.stp", "text": "probe begin { $x = 1 }"})
+    wait_for(lambda: status(daemon, "errors")["faulty"] > 2)
+    assert status(daemon, "running") == {"fine": 1, "faulty": 1, "runaway": 0, "mistyped": 0, "guru": 0}
+    errors = status(daemon, "error")
+    assert "division by 0" in errors["faulty"] and "more than 100 statements" in errors["runaway"]
+    assert "mistyped.stp:1:23: a number is needed" in errors["mistyped"] and "cannot change" in errors["guru"]
+    count = daemon.fetch("probe.fine.n").value
+    assert count > 0 and count % 7 == 0 and "script fine: hello" in daemon.log
+
+
+def test_an_agent_without_privilege_says_which_it_needs(as_root, start_scripts, folder):
+    app = private_copy(folder, "shop")
+    daemon = start_scripts({"file": "function_latency.stp", "arguments": [str(app), "tick"]}, capabilities=[])
+    assert "needs root, or CAP_BPF and CAP_PERFMON" in status(daemon, "error")["function_latency"]
+
+
+@pytest.mark.parametrize("entries, message", [
+    ("[bad.stp]", "bad.stp:2:3: expected"),
+    ("[missing.stp]", "missing.stp"),
+    ("[{file: syscalls.stp, guru: true}]", 'unknown key "guru"'),
+    ("[syscalls.stp, syscalls.stp]", "already a script called syscalls"),
+    ("[{file: syscalls.stp, name: status}]", 'cannot be called "status"'),
+    ("[{file: syscalls.stp, limits: {MAXACTION: 0}}]", "MAXACTION=0: it takes a number from 1"),
+])
+def test_a_wrong_configuration_is_refused(folder, entries, message):
+    (folder / "bad.stp").write_text("probe begin {\n  ) }")
+    (folder / "metricd.yaml").write_text(f"listen: [unix:{folder}/s]\nagents:\n  process-tap:\n    scripts: {entries}")
+    complaint = run("metricd", "--check", "-c", folder / "metricd.yaml", status=1).stderr
+    assert "metricd.yaml:4" in complaint and message in complaint
+
+
+def test_the_engine_is_loaded_only_for_scripts(start_daemon, folder):
+    daemon = start_daemon(**{"process-tap": {"watch": [{"name": "none", "command": "^none$"}]}})
+    daemon.fetch_all("tap")
+    maps = Path(f"/proc/{daemon.pid}/maps")
+    assert "process-tap.so" in maps.read_text() and not any(name in maps.read_text() for name in ("libbpf", "libdw"))
+    (folder / "tick.stp").write_text("global n probe begin { n = 4 }")
+    daemon.config["agents"]["process-tap"]["scripts"] = [str(folder / "tick.stp")]
+    assert daemon.reload()
+    assert wait_for(lambda: daemon.fetch_all("probe.tick.n", status=None).get("probe.tick.n").values) == {None: 4}
+    assert "libbpf" in maps.read_text()
