@@ -72,7 +72,7 @@ class Shop:
     def close(self) -> int:
         if self.process.returncode is None:
             self.process.communicate(timeout=PATIENCE)
-        return self.process.returncode
+        return self.process.wait()
 
     def kill(self) -> None:
         self.process.kill()
