@@ -46,8 +46,10 @@ def rules(_: Path) -> Iterator[bytes]:
         yield from (on_our_hosts(rule) for rule in re.sub(r"//.*\n", "", text).split(";\n"))
     for text in strings_in_tests("test_pmie_language.py", "test_pmie_live.py"):
         yield from map(on_our_hosts, [text, *text.splitlines()])
-    alert = b'some_inst disk.dev.total :a :b @0..1 > 1 for 1 sec -> shell "echo %i \'%v\'" recovered -> print "%h";'
-    yield from [alert, alert + CUT + alert + b"rate i;", b"percentile(h, 99) > d;"]
+    for condition in b"some_inst kernel.all.load > 1", b"i < 0", b"some_host some_inst disk.dev.read :a :b < 0":
+        alert = condition + b' for 1 sec -> shell "echo %i \'%v\'" recovered -> print "%h";'
+        yield from [alert, alert + CUT + alert + b"rate i;"]
+    yield b"percentile(h, 99) > d;"
 
 
 def derived(_: Path) -> Iterator[bytes]:
@@ -56,7 +58,11 @@ def derived(_: Path) -> Iterator[bytes]:
     for text in strings_in_tests("test_derived.py"):
         for line in text.splitlines():
             yield on_our_hosts(line if re.match(r"\s*[\w.]+ = ", line) else f"x = {line}")
-    yield from [b"x = percentile(h, 50) + d\ny = delta(i) / i * x", b'x = matchinst(/s/, s)\ny = -i / -1']
+    for form in ("{0} > 0 ? {0} : -{0}", "delta({0}) / {0} * {0}", "rate({0}) - rate({0})", "instant({0}) * 2",
+                 'rescale({0}, "msec")', "percentile(delta({0}), 50)", "sum({0}) + count({0})", "scalar({0}[sda])",
+                 "matchinst(!/b/, {0}) != {0}", "defined(a.b) ? a.b : {0}", "{0} < disk.dev.read ? {0} : novalue()"):
+        for metric in "i", "d", "h", "s", "disk.dev.read", "disk.dev.total", "kernel.all.load":
+            yield f"x = {form.format(metric)}\ny = x".encode()
 
 
 def examples(holding: str) -> list[str]:
