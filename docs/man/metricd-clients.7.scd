@@ -124,7 +124,7 @@ text that a spreadsheet would take for a formula is led by an apostrophe.
 
 # FILES
 
-Configuration, rules, views, reports and lists are UTF-8 text. Lines may end
+Configuration, rules, views, reports, scripts and lists are UTF-8 text. Lines may end
 in LF, CRLF or CR, the last needs no end, and byte-order marks are dropped.
 UTF-16 is refused. Tabs are spaces, except that YAML cannot be indented with
 them. No-break spaces, curly quotes and dashes, as text pasted from a page has,

@@ -51,6 +51,9 @@ TARGETS = {
     "pmlogger": Target(within("clients/pmlogger", "lexer pcp_syntax plan settings"), texts.pmlogger, 1024,
                        METRICS + (b"%define ", b"%undef ", b"%ifdef ", b"%ifndef ", b"%else", b"%endif", b"%include ")),
     "pmrep": Target(within("clients/pmrep", "field grid reports table view"), texts.pmrep, 1024, NUMBERS + METRICS),
+    "probes": Target(within("libmetric/probe", "lang/* compile/infer compile/lower* run/builtins_text run/calls "
+                            "run/evaluate run/execute run/for* run/globals run/stats run/va*"), texts.probes, 1024,
+                     NUMBERS + (b"probe oneshot { ", b"probe end { ", b"%(", b"%?", b"%:", b"%)", b"<<<")),
     "proc": Target("agents/os/*.c agents/common/procfs/*.c libmetric/agent/parsers.c", machines.proc, 8192, NUMBERS),
     "runtimes": Target(within("agents", "runtime-vm/jvm/* runtime-vm/ruby/ruby common/erlang/term"),
                        machines.runtimes, 4096, NUMBERS),

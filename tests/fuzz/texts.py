@@ -97,3 +97,7 @@ def views(_: Path) -> Iterator[bytes]:
     yield (b'#kmchart\nversion 1\nglobal width 9\nchart title "A %h" style stacking scale from 0 to 1 legend off\n'
            b'\tplot legend "a" color #2d2de2 host * metric a.b instance "sda"\n'
            b"\toptional-plot color rgbi:0.1/0.5/1 metric a.c not-matching ^l.*\nscheme s #ff0000 red\n")
+
+
+def probes(_: Path) -> Iterator[bytes]:
+    yield from map(str.encode, files("conf/probes/*") + examples(r"\bprobe \w.*\{"))

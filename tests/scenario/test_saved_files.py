@@ -20,6 +20,7 @@ SAMPLES = {
     "rules": '// Zürich\nlimit = 1;\nsome_inst load >·$limit\n    -> print "東京 \\\n%i";\n',
     "derived": '# Zürich\nmy.twice = load *·\\\n    2\nmy.text = matchinst(/東京/, load)\n',
     "pmrep": '# Zürich\n[mine]\nsamples =·1\nl = lo*.x\nl.label = 東京\nl.instances = "5 minute"\n',
+    "script": '# Zürich\nprobe oneshot {\n    x =·"5 minute" // 東京\n    println(x)\n}\n',
     "metric_list": '# Zürich\nload·["5 minute"]\nlo.x\n',
     "host_list": "# Zürich\n127.0.0.1:{port}·# 東京\nunix:{socket}\n",
     "view_yaml": '# Zürich\ntitle:·Mine\ncharts:\n  - title: "東京"\n    plots:\n      - metric: load\n',
@@ -75,6 +76,7 @@ def read(kind, folder, archive, start_daemon):
         "rules": lambda: output("pmie", "-t", 1, "-a", archive, "-c", file),
         "derived": lambda: output("pminfo", "-a", archive, "--derived", file, "-ft", "my"),
         "pmrep": lambda: output("pmrep", "-a", archive, "-c", file, ":mine"),
+        "script": lambda: output("pmstap", file),
         "metric": lambda: recorded("pmlogextract", "-c", file, archive),
         "host": lambda: " ".join(line["host"] for line in json_lines(
             output("pmstat", "--format", "json", "-t", "0.1", "-s", 1, "-H", file))),
@@ -116,7 +118,7 @@ def test_what_cannot_be_read_is_named(kind, read):
         read(SAMPLES[kind].replace("·", "\u00a0"))
 
 
-@pytest.mark.parametrize("kind", ["pmlogger_yaml", "pmlogger_pcp", "rules", "pmrep", "metric_list"])
+@pytest.mark.parametrize("kind", ["pmlogger_yaml", "pmlogger_pcp", "rules", "pmrep", "script", "metric_list"])
 def test_curly_quotes_are_not_taken_for_part_of_a_name(kind, read):
     with pytest.raises(Refused, match=r"a curly quote \(U\+201C\)"):
         read(re.sub(r'(?s)"(.*?)"', r"“\1”", SAMPLES[kind]))
