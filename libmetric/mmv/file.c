@@ -186,10 +186,12 @@ void metric_mmv_close(struct metric_mmv *mmv)
 
     if (!mmv)
         return;
-    bool last = mmv->opener == getpid() && !(mmv_header_of(mmv)->flags & MMV_KEPT);
-    if (last && lstat(mmv->path, &status) == 0 && is_ours(mmv, &status))
-        unlink(mmv->path);
+    bool kept = mmv_header_of(mmv)->flags & MMV_KEPT;
     if (holds_descriptor(mmv))
         close(mmv->fd);
-    unmap(mmv);
+    munmap(mmv->bytes, MMV_MOST_BYTES);
+    /* A lock that remains is shared with a fork, such as the daemon that this process has just started. */
+    if (!kept && !has_writer(mmv->path) && lstat(mmv->path, &status) == 0 && is_ours(mmv, &status))
+        unlink(mmv->path);
+    munmap(mmv, sizeof *mmv);
 }

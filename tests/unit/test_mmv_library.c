@@ -87,6 +87,28 @@ TEST(threads_and_forks_lose_no_update_while_they_add_values)
     metric_mmv_close(mmv);
 }
 
+TEST(the_file_stays_until_the_last_process_closes_it)
+{
+    struct metric_mmv *mmv = metric_mmv_open("forked", folder, 0);
+    char path[sizeof folder + 8], unused;
+    int parent_done[2];
+
+    snprintf(path, sizeof path, "%s/forked", folder);
+    assert_int_equal(pipe(parent_done), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        close(parent_done[1]);
+        bool stayed = read(parent_done[0], &unused, 1) == 0 && access(path, F_OK) == 0;
+        metric_mmv_close(mmv);
+        _exit(!stayed);
+    }
+    metric_mmv_close(mmv);
+    close(parent_done[0]);
+    close(parent_done[1]);
+    assert_int_equal(status_of(child), 0);
+    assert_int_equal(access(path, F_OK), -1);
+}
+
 /* Any but the one that ends the process then kills it. */
 static bool forbid_system_calls(void)
 {
@@ -201,6 +223,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_and_forks_lose_no_update_while_they_add_values),
+        cmocka_unit_test(the_file_stays_until_the_last_process_closes_it),
         cmocka_unit_test(an_update_makes_no_system_call),
         cmocka_unit_test(a_failure_is_explained_and_its_result_is_harmless),
         cmocka_unit_test(a_full_file_refuses_more_and_goes_on_working),
