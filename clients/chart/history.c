@@ -40,6 +40,7 @@ void history_add(struct history *history, const struct identity *identity, int64
 
     if (!trail)
         return;
+    trail->is.restricted |= identity->restricted; /* for as long as it may hold a value that was */
     struct stretch *last = trail->stretches.count ? trail->stretches.items + trail->stretches.count - 1 : NULL;
     if (trail->stretches.count && to <= last->to)
         return;

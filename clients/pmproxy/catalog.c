@@ -153,6 +153,7 @@ static int add_results(struct request *request, struct metric_buffer *out, const
 
 int answer_values(struct request *request, struct response *response, struct metric_error *err)
 {
+    const struct source *source = request->proxy->sources.items;
     struct metric_context *context = NULL;
     struct metric_sample *sample = NULL;
     struct metric_query query;
@@ -161,7 +162,11 @@ int answer_values(struct request *request, struct response *response, struct met
     if (!request_parameter(request, "metric"))
         return metric_fail(err, -EINVAL, "it needs a metric");
     if (parameter_query(request, &query, err) < 0 || parameter_time(request, "time", &time, err) < 0 ||
-        parameter_connect(request, false, &context, err) < 0)
+        parameter_source(request, "source", &source, err) < 0)
+        return err->code;
+    /* A daemon has only the present to give. */
+    if ((time && source->live ? source_open_archive(source, &context, err)
+                              : parameter_connect(request, false, &context, err)) < 0)
         return err->code;
 
     int rc = metric_context_fetch(context, &query, time > 0 ? time : metric_context_about(context)->last + time,

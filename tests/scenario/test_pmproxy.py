@@ -196,6 +196,12 @@ def test_a_history_gives_the_time_before_the_proxy_started(start_daemon, start_p
 
     assert wait_for(lambda: 9 in levels() and levels())[0] == 7
 
+    def level(**when):
+        return proxy.get("values", metric="p.item.level", **when)["metrics"][0]["values"][0]["value"]
+
+    assert (level(), level(time="-150ms")) == (9, 7)
+    assert "no recording" in start_proxy("-h", daemon.host).ask("values", metric="p.item.level", time="-1m").error
+
 
 def test_an_archive_is_read_as_it_grows(folder, start_proxy):
     Script().metric("a", "u32", "instant").row(0, a=1).row(1, a=2).write(folder / "log")
@@ -216,6 +222,19 @@ def test_what_is_restricted_is_not_served_unless_asked(start_daemon, start_proxy
         assert {value["instance"] for value in level["values"]} == expected
         assert bool(private["values"]) == bool(options)
         assert ("p.item.secret" in json.dumps(proxy.get("metrics"))) == bool(options)
+
+
+def test_an_instance_that_becomes_private_is_no_longer_drawn(start_daemon, start_proxy, puppet):
+    puppet.list_items({"open": 1, "shy": (2, os.getuid(), 0)})
+    proxy = start_proxy("-h", start_daemon(p=puppet.config()).host, "-t", "100ms")
+
+    def drawn():
+        return series_of(proxy.get("charts", metric="p.item.level", start="-30s", step="100ms"))
+
+    wait_for(lambda: "shy" in drawn())
+    puppet.list_items({"open": 3, "shy": (4, os.getuid(), 1)})
+    wait_for(lambda: 3 * 1024 in drawn()["open"]["mean"])
+    assert set(drawn()) == {"open"}
 
 
 def test_many_requests_at_once_get_the_same_answer(proxy):
