@@ -3,6 +3,8 @@
  * As in replay, a rate covers the time between two records, and a gauge keeps its value until the next record. */
 #include "recording.h"
 
+#include "neighbours.h"
+
 #include <errno.h>
 #include <math.h>
 #include <metric/archive.h>
@@ -286,7 +288,8 @@ int recording_read(struct metric_context *archive, const struct metric_query *qu
 {
     const struct grid *grid = &table->grid;
     int64_t margin = grid->step * 2 > LEAST_MARGIN ? grid->step * 2 : LEAST_MARGIN;
-    int64_t end = grid_time(grid, grid->columns - 1) + margin, last = metric_context_about(archive)->last;
+    struct metric_window shown = {grid->start, grid_time(grid, grid->columns - 1)};
+    int64_t end = shown.end + margin, last = metric_context_about(archive)->last;
     struct metric_window window = {grid->start > margin ? grid->start - margin : 1, end < until ? end : until};
     struct reading reading = {table, deadline};
     struct metric_catalog *catalog;
@@ -297,17 +300,19 @@ int recording_read(struct metric_context *archive, const struct metric_query *qu
     sort_names(archive, query, catalog, table, &sorted);
 
     int rc = 0;
-    if (window.start <= last && window.start < window.end && sorted.by_column.count) {
-        recall_discrete_values(&reading, archive, &sorted.discrete, window.start);
+    bool recorded = window.start <= last && window.start < window.end;
+    if (recorded && sorted.by_column.count) {
+        struct metric_window wide = widen_for_metrics(archive, catalog, shown, window, until);
+        recall_discrete_values(&reading, archive, &sorted.discrete, wide.start);
         rc = metric_archive_scan(archive,
                                  &(struct metric_query){sorted.by_column.count, sorted.by_column.items, query->flags},
-                                 &window, take_run, &reading, err);
-        end_discrete_values(&reading, (last < window.end ? last : window.end) + grid->step);
+                                 &wide, take_run, &reading, err);
+        end_discrete_values(&reading, (last < wide.end ? last : wide.end) + grid->step);
     }
-    if (window.start <= last && window.start < window.end && sorted.by_record.count && rc == 0)
+    if (recorded && sorted.by_record.count && rc == 0)
         rc = read_by_record(&reading, archive,
                             &(struct metric_query){sorted.by_record.count, sorted.by_record.items, query->flags},
-                            window, err);
+                            widen_for_records(archive, shown, window, until), err);
     free(sorted.by_column.items);
     free(sorted.by_record.items);
     free(sorted.discrete.items);

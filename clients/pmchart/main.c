@@ -151,6 +151,11 @@ static int plan(struct subject *subject, struct cli *cli, const struct options *
                                                       : MOST_LINES;
     if (subject->live) {
         figure->from = cli->window.end ? cli->window.start - cli->window.end : -(int64_t)samples * subject->interval;
+        for (size_t i = 0; form != AS_ANY && -figure->from > MEMORY && i < figure->count; i++)
+            if (!figure->sources[i]->archive)
+                return metric_fail(err, -ERANGE,
+                                   "%s is more than the limit of %s that is kept of a host; record it with pmlogger",
+                                   span_label(-figure->from).text, span_label(MEMORY).text);
         return 0;
     }
     figure->step = cli->interval_given ? subject->interval : 0;
@@ -235,6 +240,9 @@ static int write_once(struct subject *subject, const struct sources *sources, st
         const struct panel *panel = &figure.panels.items[i];
 
         drawn += panel->count;
+        /* A table has no place to say that series are left out, or the like. */
+        if (panel->note && !figure.ranking && options->output.form == AS_CSV)
+            cli_note(cli, "%s: %s", panel->title, panel->note);
         if (panel->problem)
             cli_note(cli, "%s%s%s", strstr(panel->problem, panel->title) ? "" : panel->title,
                      strstr(panel->problem, panel->title) ? "" : ": ", panel->problem);

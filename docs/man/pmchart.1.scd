@@ -30,7 +30,8 @@ In a terminal it runs until *q* is pressed. If standard output is not a terminal
 	*line*, *area*, *stack*, *bar* or *utilisation*, for every chart.
 
 *--top* _N_
-	The most lines in a chart, 12 by default; or the most findings, 20 by default. CSV and JSON have all by default.
+	The most lines in a chart, 12 by default; or the most findings, 20 by default. CSV and JSON have all by default,
+	up to the limit.
 
 *--title* _TEXT_
 	The heading.
@@ -99,7 +100,7 @@ These search all the series of an archive, or those of the metrics that are name
 # LIMITS
 
 400 charts, 1000 lines in each, 100000 steps, and a picture of 8000 by 32000. Six hours of a host are kept in memory, or a
-million changes of value.
+million changes of value, so a file from a host covers at most that.
 
 # EXAMPLES
 

@@ -83,6 +83,40 @@ def test_uneven_records_and_restarts_agree_with_pmval(folder):
     assert max(points(figure, series_of(figure)["a"], "max").values()) < 1000 / 0.9
 
 
+@pytest.mark.parametrize("start, minutes", [(185, 15), (184, 2)])
+def test_zooming_in_between_seldom_records_shows_no_gap(folder, start, minutes):
+    script = Script().metric("a").metric("b", "u32", "instant").metric("often", "u32", "instant")
+    (folder / "d.conf").write_text("twice = 2 * b\n")
+    alone = Script(list(script.lines))
+    for minute in range(400):
+        seldom = {"a": 60 * minute * minute, "b": minute} if minute % 10 == 0 else {}
+        script.row(60 * minute, often=1, **seldom)
+        if seldom:
+            alone.row(60 * minute, **seldom)
+    script.write(folder / "mixed")
+    alone.write(folder / "alone")
+    for archive, names in (("mixed", ["a", "b", "often"]), ("alone", ["a", "b", "twice"])):
+        options = ["-a", folder / archive, "--derived", folder / "d.conf", "-t", "1m", *names]
+        whole, part = figure_of(*options), figure_of(*options, "-S", f"{start}m", "-T", f"{minutes}m")
+        for name in names:
+            shown = points(part, series_of(part)[name])
+            assert len(shown) == part["columns"] and shown.items() <= points(whole, series_of(whole)[name]).items()
+
+
+def test_zooming_in_on_an_absence_shows_the_gap(folder):
+    script = Script().metric("a", "u32", "instant", "count", "thing").metric("b", "u32", "instant")
+    for minute in range(100):
+        script.row(60 * minute, a={} if 20 < minute < 80 else {(1, "one"): 5}, b=1)
+    script.write(folder / "a")
+    assert set(series_of(figure_of("-a", folder / "a", "-S", "40m", "-T", "10m", "a", "b"))) == {"b"}
+
+
+def test_what_a_file_would_lack_is_told(hay, start_daemon, puppet, folder):
+    assert "largest 3 of 499" in run("pmchart", "-a", hay, "--top", 3, "--format", "csv", "hay.work").stderr
+    host = start_daemon(p=puppet.config()).host
+    assert "limit of 6h" in run("pmchart", "-h", host, "-T", "7h", "-o", folder / "a.png", "p", status=1).stderr
+
+
 def test_a_real_recording_agrees_with_pmval(shared):
     archive = shared / "recordings/20130706-a"
     figure = figure_of("-a", archive, "-t", "10m", "kernel.all.sysfork")
