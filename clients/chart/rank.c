@@ -55,11 +55,13 @@ static int choose_baseline(struct job *job, struct metric_error *err)
 /* Windows that are compared keep to their own time, so that nothing from one leaks into the other. */
 static struct grid grid_of(const struct job *job, size_t side, int64_t step)
 {
-    int64_t columns = (job->to[side] - job->from[side]) / step;
+    int64_t span = job->to[side] - job->from[side];
 
     if (job->sides == 1)
         return grid_over(job->from[side], job->to[side], step);
-    return (struct grid){job->from[side], step, columns > 0 ? (size_t)columns : 1};
+    if (span < step)
+        return (struct grid){job->from[side], span > 0 ? span : 1, 1};
+    return (struct grid){job->from[side], step, (size_t)(span / step)};
 }
 
 static int fill_tables(struct job *job, const struct metric_query *query, int64_t step, bool *full,

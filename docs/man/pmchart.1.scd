@@ -71,8 +71,8 @@ These search all the series of an archive, or those of the metrics that are name
 
 *--compare*
 	Those whose mean changed, the clearest and largest change first. With two archives the first is the earlier one, and
-	*-S* and *-T* apply to each. With one, the window is compared with the same length of time before it; or, if it
-	begins with the archive, its second half with its first.
+	*-S* and *-T* apply to each. With one, the window is compared with the same length of time before it; or, if
+	the archive has less than a quarter of that, its second half with its first.
 
 *--baseline* _FROM_*..*_TO_
 	The earlier window, as *-S* and *-T* would spell it. Without *-S*, the later one is what follows it.

@@ -326,6 +326,15 @@ def test_comparing_chosen_windows_and_two_archives(folder):
     assert re.search(rf"\n +1  0\.\d+  3\.\d+ KiB → 4\.\d+ KiB \(\+2\d\.?\d?%\) +hay.level\[{PLANTED}\]\n", table)
 
 
+def test_a_window_that_is_shorter_than_a_step_has_only_its_own_values(folder):
+    script = Script().metric("a", "u32", "instant")
+    for second in range(3100):
+        script.row(second, a=50 if 3000 < second <= 3003 else 10)
+    script.write(folder / "a")
+    found, = findings("-a", folder / "a", "--compare", "--baseline", "0..3000", "-S", 3000, "-T", 3)
+    assert (found["before"], found["after"]) == (10, 50)
+
+
 def test_interesting_keeps_only_what_varies(folder):
     script = Script().metric("v", "u32", "instant", "count", "kind").metric("steady")
     for second in range(200):
