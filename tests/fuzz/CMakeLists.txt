@@ -38,6 +38,7 @@ endfunction()
 
 metricd_fuzzed(pmlogger)
 metricd_fuzzed(pmrep READY_REPORTS="${PROJECT_SOURCE_DIR}/conf/pmrep/reports.conf")
+set(rostered tests/fuzz/rostered.c tests/fuzz/serving.c)
 
 metricd_fuzz(archive SOURCES tests/fuzz/archives.c libmetric/archive/format/bytes.c LOADS module-archive)
 metricd_fuzz(config SOURCES daemon/access.c daemon/gate.c LINK PkgConfig::uv LOADS agent-os agent-db-txn agent-runtime-vm
@@ -46,12 +47,14 @@ metricd_fuzz(derived LOADS module-archive module-regex)
 metricd_fuzz(mmv SOURCES tests/fuzz/agents.c agents/mmv/layout.c agents/mmv/own.c agents/mmv/pcp.c LINK agent-roster
              LOADS agent-mmv)
 target_include_directories(fuzz-mmv PRIVATE ${PROJECT_SOURCE_DIR}/libmetric/mmv)
-metricd_fuzz(openmetrics SOURCES tests/fuzz/agents.c LOADS agent-openmetrics)
+metricd_fuzz(openmetrics SOURCES ${rostered} agents/openmetrics/exposition.c agents/openmetrics/line.c
+             LINK agent-roster PkgConfig::uv)
 metricd_fuzz(pcp-archive SOURCES tests/fuzz/archives.c LOADS module-archive)
 metricd_fuzz(pmlogger LINK fuzzed-pmlogger -Wl,--wrap=metric_text_read LOADS module-archive)
 metricd_fuzz(pmrep LINK fuzzed-pmrep LOADS module-archive module-regex)
 metricd_fuzz(probes LINK probe -Wl,--wrap=posix_spawn,--wrap=parse_file LOADS probe)
 metricd_fuzz(proc SOURCES tests/fuzz/agents.c LOADS agent-os)
+metricd_fuzz(python SOURCES ${rostered} agents/python/frames.c LINK agent-roster PkgConfig::uv)
 metricd_fuzz(replies SOURCES tests/fuzz/serving.c LINK PkgConfig::uv)
 metricd_fuzz(requests SOURCES tests/fuzz/serving.c LINK PkgConfig::uv)
 metricd_fuzz(rules LOADS module-archive module-regex)

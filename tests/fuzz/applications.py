@@ -1,5 +1,6 @@
 """Seeds for what applications publish: files from our library and from PCP's, and a real exporter's text."""
 
+import struct
 import subprocess
 from pathlib import Path
 from typing import Iterator
@@ -38,3 +39,16 @@ def mmv(folder: Path) -> Iterator[bytes]:
 def openmetrics(_: Path) -> Iterator[bytes]:
     texts = subprocess.check_output([PYTHON, "-c", EXPORTER]).split(b"\0")
     yield from [*texts, texts[0] + CUT + texts[1], *map(str.encode, examples(r"^# TYPE |^\w+\{.*\} \d"))]
+
+
+def python(_: Path) -> Iterator[bytes]:
+    def text(data: bytes) -> bytes:
+        return struct.pack("=I", len(data)) + data
+
+    data = [("u64", b"Q", struct.pack("=Q", 5)), ("i32", b"q", struct.pack("=q", -5)), ("string", b"s", text(b"up")),
+            ("double", b"d", struct.pack("=d", 0.5)), ("histogram", b"h", struct.pack("=I3d2Q", 2, 3, 1, 10, 4, 5))]
+    for kind, code, datum in data:
+        one, many = (f"{name}|{kind}|instant|sec|Help|{{}}|c|{indom}|||".replace("|", "\0").encode()
+                     for name, indom in (("a.b", ""), ("a.c", "things")))
+        each = b"I" + struct.pack("=I", 2) + text(b"x\0y") + code + datum * 2
+        yield CUT.join([b"C" + one + many, b"V" + code + datum + each, b"V-e" + text(b"no"), b"C" + many, b"V" + each])

@@ -55,6 +55,7 @@ TARGETS = {
                             "run/evaluate run/execute run/for* run/globals run/stats run/va*"), texts.probes, 1024,
                      NUMBERS + (b"probe oneshot { ", b"probe end { ", b"%(", b"%?", b"%:", b"%)", b"<<<")),
     "proc": Target("agents/os/*.c agents/common/procfs/*.c libmetric/agent/parsers.c", machines.proc, 8192, NUMBERS),
+    "python": Target("agents/python/frames.c", applications.python),
     "runtimes": Target(within("agents", "runtime-vm/jvm/* runtime-vm/ruby/ruby common/erlang/term"),
                        machines.runtimes, 4096, NUMBERS),
     "views": Target("clients/chart/view*.c", texts.views, 2048, NUMBERS),

@@ -19,6 +19,17 @@ void serving_open(struct serving *serving, struct metric_host_hooks hooks)
     EXPECT(metric_server_new(&serving->server, &serving->loop, serving->host, NULL, NULL, &err) == 0);
 }
 
+void serving_open_built_in(struct serving *serving, const struct metric_agent_def *agent)
+{
+    static struct metric_settings *settings;
+    struct metric_error err;
+
+    EXPECT(settings || metric_settings_open(&settings, fuzz_file("empty.yaml", metric_span_of("")), &err) == 0);
+    serving_open(serving, (struct metric_host_hooks){0});
+    EXPECT(metric_host_build_in(serving->host, agent, NULL, &err) == 0);
+    EXPECT(metric_host_configure(serving->host, settings, NULL, &err) == 0);
+}
+
 int serving_connect(struct serving *serving, struct metric_peer peer)
 {
     int ends[2];
@@ -26,6 +37,26 @@ int serving_connect(struct serving *serving, struct metric_peer peer)
     EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
     metric_server_adopt(serving->server, ends[1], peer);
     return ends[0];
+}
+
+int serving_connect_watcher(struct serving *serving)
+{
+    static const char hello[] = "\0\0\0\6\x08\1\x12\2\x08\1";
+    static const char prepare[] = "\0\0\0\x0c\x08\2\x1a\x08\x12\0\x18\1\x20\1\x28\1"; /* all, help and follow */
+    int watcher = serving_connect(serving, (struct metric_peer){1000});
+
+    send(watcher, hello, sizeof hello - 1, MSG_NOSIGNAL);
+    send(watcher, prepare, sizeof prepare - 1, MSG_NOSIGNAL);
+    serving_run(serving, watcher);
+    return watcher;
+}
+
+void serving_fetch(struct serving *serving, int watcher)
+{
+    static const char fetch[] = "\0\0\0\4\x08\3\x22\0";
+
+    send(watcher, fetch, sizeof fetch - 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    serving_run(serving, watcher);
 }
 
 void serving_run(struct serving *serving, int client)

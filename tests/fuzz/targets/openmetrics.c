@@ -1,14 +1,28 @@
-/* Prometheus text and OpenMetrics, as a file for the agent. It keeps running, so each input also changes its table. */
-#include "agents.h"
+/* Prometheus text and OpenMetrics. Each part is a file of one source, whose metrics are then served and fetched. */
+#include "rostered.h"
+
+#include "agents/openmetrics/exposition.h"
+
+static struct exposition exposition = {"openmetrics.t"};
+
+static void read_values(struct metric_batch *batch)
+{
+    exposition_read(&exposition, batch);
+}
 
 void fuzz_one(struct metric_span input)
 {
-    static struct metric_context *agent;
+    struct rostered agent;
+    struct metric_error err;
 
-    fuzz_file("texts/a.prom", fuzz_part(&input));
-    fuzz_file("texts/b.prom", input);
-    agent = agent ? agent : start_agent("openmetrics", "sources: [{name: t, path: texts, rescan: 1h}]");
-    /* The first fetch finds the new metrics, and the second has them. */
-    fetch_subtree(agent, "openmetrics");
-    fetch_subtree(agent, "openmetrics");
+    while (input.length)
+        fuzz_ok(exposition_add(&exposition, fuzz_part(&input), "input", &err), &err);
+    exposition_finish(&exposition);
+    if (exposition.rows.count) {
+        rostered_open(&agent, read_values);
+        rostered_set(&agent, exposition.rows.items, exposition.rows.count);
+        serving_fetch(&agent.serving, agent.client);
+        rostered_close(&agent);
+    }
+    exposition_clear(&exposition);
 }

@@ -75,9 +75,6 @@ static int keep_socket(void *kept, const char *agent, int fd, struct metric_erro
  * after each frame, from 4 on. */
 static void answer_daemon(struct metric_span input)
 {
-    static const char opening[] = "\0\0\0\6\x08\1\x12\2\x08\1"
-                                  "\0\0\0\x0c\x08\2\x1a\x08\x12\0\x18\1\x20\1\x28\1",
-                      fetch[] = "\0\0\0\4\x08\3\x22\0";
     static struct metric_settings *settings;
     struct serving serving;
     struct metric_error err;
@@ -88,15 +85,12 @@ static void answer_daemon(struct metric_span input)
     serving_open(&serving, (struct metric_host_hooks){.launch = keep_socket, .data = &fd});
     EXPECT(metric_host_configure(serving.host, settings, (enum metric_placement[]){METRIC_IN_CHILD}, &err) == 0);
 
-    int client = serving_connect(&serving, (struct metric_peer){1000});
-    send(client, opening, sizeof opening - 1, MSG_NOSIGNAL);
-    serving_run(&serving, client);
+    int client = serving_connect_watcher(&serving);
     EXPECT(fd >= 0);
     while (input.length) {
         send_part(fd, &input);
         serving_run(&serving, client);
-        send(client, fetch, sizeof fetch - 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-        serving_run(&serving, client);
+        serving_fetch(&serving, client);
     }
     close(fd);
     serving_run(&serving, client);

@@ -70,15 +70,10 @@ static int confine(void *unused, const struct metric_proof *proof, struct metric
 
 void fuzz_one(struct metric_span input)
 {
-    static struct metric_settings *settings;
     uint8_t client_is = fuzz_byte(&input);
     struct serving serving;
-    struct metric_error err;
 
-    EXPECT(settings || metric_settings_open(&settings, fuzz_file("empty.yaml", metric_span_of("")), &err) == 0);
-    serving_open(&serving, (struct metric_host_hooks){0});
-    EXPECT(metric_host_build_in(serving.host, &metric_agent_descriptor, NULL, &err) == 0);
-    EXPECT(metric_host_configure(serving.host, settings, NULL, &err) == 0);
+    serving_open_built_in(&serving, &metric_agent_descriptor);
     if (client_is & CONFINED)
         metric_server_set_gate(serving.server, &(struct metric_gate){.admit = confine});
 
