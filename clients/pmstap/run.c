@@ -35,6 +35,16 @@ static void allow_many_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/* A reader that has had enough, as head has, is no failure. */
+static void forgive_closed_pipe(void)
+{
+    sigset_t pending;
+
+    fflush(stdout);
+    if (sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) && freopen("/dev/null", "we", stdout))
+        clearerr(stdout);
+}
+
 static enum ending serve(const struct run *run, struct probe_script *script, int signals, int target)
 {
     struct pollfd waits[] = {{signals, POLLIN}, {target, POLLIN}, {probe_descriptor(script), POLLIN}};
@@ -69,6 +79,7 @@ static int run_attached(const struct run *run, struct probe_script *script, int 
     enum ending ending = serve(run, script, signals, target);
     int rc = probe_end(script, err);
 
+    forgive_closed_pipe();
     status = probe_status(script);
     if (run->verbose)
         cli_note(run->cli, "%" PRIu64 " hits, %" PRIu64 " lost", status.hits, status.lost);

@@ -59,6 +59,8 @@ def probes(bench: Bench) -> Iterator[Result]:
     whole = [measure(command, 1)["whole"] * 1000 for command in (peer, ours)]
     yield Result("Start-up, until a uprobe is in place", "ms", *costs, 5,
                  f"with detaching, {whole[0]:.0f} and {whole[1]:.0f} ms", "bpftrace")
+    costs = interleave(lambda: measure(peer, 1)["cpu"] * 1000, lambda: measure(ours, 1)["cpu"] * 1000, 3)
+    yield Result("Start-up and end, processor time", "ms", *costs, 5, "", "bpftrace")
     costs = interleave(lambda: measure(peer, CALLS)["memory"], lambda: measure(ours, CALLS)["memory"], 1)
     yield Result("Peak memory with a uprobe", "MB", *costs, 5, "ours with its buffer of 8 MiB", "bpftrace")
     for handler in HANDLERS:

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from rig.probes import refusal, stap
-from rig.programs import environment, program, run
+from rig.programs import PATIENCE, environment, program, run
 
 PROGRAMS = {
     "precedence": ("probe oneshot { println(1 + 2 * 3, 1 << 2 + 1, 6 & 3 == 3, 1 | 2 ^ 3, -7 / 2, -7 % 2) }",
@@ -221,6 +221,12 @@ def test_a_time_or_a_signal_ends_a_run_with_its_end_probes(watch):
     assert stap(script, "-T", "50ms").stdout == "begun\nended\n"
     watcher = watch("pmstap", "-e", script)
     assert watcher.line() == "begun" and watcher.stop() == 0 and watcher.line() == "ended"
+
+
+def test_a_reader_that_has_had_enough_ends_the_run():
+    done = subprocess.run(["bash", "-o", "pipefail", "-c", '"$0" -e "probe timer.ms(1) { println(1) }" | head -1',
+                           program("pmstap")], capture_output=True, text=True, env=environment(), timeout=PATIENCE)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "1\n", "")
 
 
 def test_the_forms_of_probe_point_are_listed():

@@ -89,6 +89,16 @@ def test_return_probes_that_could_crash_a_program_are_refused(bpf, folder):
     assert "since it can throw exceptions" in refusal(script)
 
 
+def test_returns_in_a_private_c_library_by_wildcard(engine, folder):
+    libc = shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", folder)
+    script = f'global n probe process("{libc}").{{function("pthread_[cj]*"), function("*setjmp")?}}.return ' \
+             "{ n[ppfunc()]++ }"
+    command = f"env LD_LIBRARY_PATH={folder} {private_copy(folder, 'shop')} threads 3 1"
+    assert re.search(r'pthread_create\w*"\]=3\n', stap(script, *engine, "-c", command).stdout)
+    if engine[1] == "bpf":
+        assert "would break the callers of vfork" in refusal(f'probe process("{libc}").function("vfork").return {{}}')
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
 def test_a_busy_target_outlives_pmstap(engine, open_shop, watch, how):
     shop = open_shop()

@@ -88,6 +88,31 @@ static void check_returns(struct resolution *resolution, struct image *image)
                   "BPF's return probes may crash %s, since %s; ptrace's are safe", image->path, hazard);
 }
 
+/* These look at their return address, or return twice. The kernel's return probes replace that address, and would
+ * break every process that runs the file. */
+static bool minds_its_return(struct resolution *resolution, const struct image *image, const char *name)
+{
+    static const char *const names[] = {"setjmp", "sigsetjmp", "vfork",  "getcontext", "swapcontext",
+                                        "clone",  "clone3",    "dlopen", "dlmopen",    "dlsym",
+                                        "dlvsym", "backtrace", "mcount", "fentry__"};
+    const char *asked = point_string(resolution->point, "function");
+
+    if (image->kernel || resolution->script->use_ptrace || resolution->script->listing ||
+        !point_part(resolution->point, "return"))
+        return false;
+    name += strspn(name, "_");
+    name += strncmp(name, "libc_", 5) == 0 ? 5 : 0;
+    for (size_t i = 0; i < METRIC_COUNT(names); i++) {
+        if (strcmp(names[i], name) != 0)
+            continue;
+        if (!strpbrk(asked, "*?["))
+            fail_with(resolution->program, NEEDS_PTRACE, resolution->point->where,
+                      "BPF's return probes would break the callers of %s; ptrace's are safe", name);
+        return true;
+    }
+    return false;
+}
+
 static struct site *add_site(struct resolution *resolution, struct image *image, const char *prefix, const char *name,
                              const char *where)
 {
@@ -110,6 +135,8 @@ static void add_spots(struct resolution *resolution, struct image *image, const 
                       const struct code_query *query, const char *prefix)
 {
     for (const struct code_spot *spot = search->spots.items; spot < search->spots.items + search->spots.count; spot++) {
+        if (minds_its_return(resolution, image, spot->name))
+            continue;
         struct site *site = add_site(resolution, image, prefix, spot->name,
                                      FORMAT(resolution->program, "%s@%s:%d", spot->name, spot->file, spot->line));
 
@@ -149,9 +176,12 @@ static void add_symbols(struct resolution *resolution, struct image *image, cons
             metric_suggestion_offer(suggestion, symbol->name);
             continue;
         }
+        last = symbol->address;
+        if (minds_its_return(resolution, image, symbol->name))
+            continue;
         struct site *site = add_site(resolution, image, prefix, symbol->name, symbol->name);
 
-        last = site->address = site->entry = symbol->address;
+        site->address = site->entry = symbol->address;
         if (returns)
             site_make_return(resolution, site);
     }
