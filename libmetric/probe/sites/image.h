@@ -58,7 +58,7 @@ struct metric_span image_build_id(const struct image *image);
 /* An expression for where something in the image lies when a site in it is hit. */
 struct node *image_pointer(struct program *program, const struct site *site, uint64_t address);
 
-/* process.c */
+/* tasks.c */
 
 /* A line of /proc/PID/maps. */
 struct mapping {
@@ -69,6 +69,9 @@ struct mapping {
 
 /* Calls `take` for each, until it returns true. */
 bool each_mapping(pid_t pid, bool (*take)(const struct mapping *mapping, void *state), void *state);
+
+/* process.c */
+
 /* The file that a point's process() and library() name. Sets `text` to those parts, with the path in full. */
 struct image *point_image(struct resolution *resolution, const char **text);
 /* The path of a library that a process has loaded, or NULL. */

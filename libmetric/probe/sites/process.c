@@ -1,13 +1,10 @@
-/* Which file process("name") means, and probes on the beginning and the end of processes. */
+/* Which file process("name") and library("name") mean. */
 #include "image.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,79 +24,6 @@ char *probe_find_program(const char *name)
         free(candidate);
     }
     return NULL;
-}
-
-static struct tasks numbered_entries(const char *path)
-{
-    struct tasks tasks = {0};
-    DIR *folder = opendir(path);
-    uint64_t number;
-
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (metric_span_u64(metric_span_of(entry->d_name), &number))
-            METRIC_PUSH(tasks, (pid_t)number);
-    if (folder)
-        closedir(folder);
-    return tasks;
-}
-
-struct tasks process_family(pid_t root, pid_t self, bool threads)
-{
-    struct tasks all = numbered_entries("/proc"), family = {0}, tasks = {0};
-    pid_t *parents = metric_alloc(all.count + 1, sizeof *parents);
-
-    for (size_t i = 0; i < all.count; i++)
-        parents[i] = (pid_t)task_status(all.items[i], "PPid");
-    METRIC_PUSH(family, root);
-    for (size_t next = 0; next < family.count; next++)
-        for (size_t i = 0; i < all.count; i++)
-            /* We may be among them, when the target is the shell that started us. */
-            if (parents[i] == family.items[next] && all.items[i] != self) {
-                METRIC_PUSH(family, all.items[i]);
-                parents[i] = 0;
-            }
-    free(parents);
-    free(all.items);
-    if (!threads)
-        return family;
-    for (size_t i = 0; i < family.count; i++) {
-        char *path = metric_format("/proc/%d/task", family.items[i]);
-        struct tasks own = numbered_entries(path);
-
-        for (size_t j = 0; j < own.count; j++)
-            METRIC_PUSH(tasks, own.items[j]);
-        free(own.items);
-        free(path);
-    }
-    free(family.items);
-    return tasks;
-}
-
-bool each_mapping(pid_t pid, bool (*take)(const struct mapping *mapping, void *state), void *state)
-{
-    char path[64], *line = NULL, *at;
-    size_t size = 0;
-    bool taken = false;
-
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-
-    FILE *file = fopen(path, "re");
-    while (file && !taken && getline(&line, &size, file) > 0) {
-        struct mapping mapping = {.start = strtoull(line, &at, 16)};
-
-        mapping.end = strtoull(at + 1, &at, 16);
-        mapping.executable = at[3] == 'x' && at[4] == 'p';
-        mapping.offset = strtoull(at + 5, &at, 16);
-        at += 1 + strcspn(at + 1, " ");
-        mapping.inode = strtoull(at, &at, 10);
-        at[strcspn(at, "\n")] = '\0';
-        mapping.path = at + strspn(at, " ");
-        taken = take(&mapping, state);
-    }
-    free(line);
-    if (file)
-        fclose(file);
-    return taken;
 }
 
 /* "libc" and "libc.so" will do for libc.so.6. */
@@ -274,82 +198,4 @@ struct image *point_image(struct resolution *resolution, const char **text)
                         find_library(resolution, image, pid || options->command ? pid : options->target, library));
     *text = FORMAT(program, "%s.library(%s)", *text, quoted(program, image->path));
     return image;
-}
-
-/* BPF sees a fork in the parent, and the tapset needs the child. */
-static void find_child(struct probe_script *script, struct site *site)
-{
-    struct program *program = &script->program;
-
-    site_add_variable(program, site, "child", ROLE_PARAMETER,
-                      (struct place){c_integer(program, "long", 8, true),
-                                     .value = node_leaf(program, NODE_ARGUMENT, site->where, 1)});
-}
-
-static void add_life_site(struct resolution *resolution, enum site_kind kind, const char *prologue, bool hidden)
-{
-    struct site *site = site_add(resolution, kind);
-
-    site->prologue = prologue;
-    site->hidden = hidden;
-    if (kind == SITE_FORK && !site->traced && !resolution->script->listing)
-        site->find_variables = find_child;
-}
-
-/* A process has lost its program by the time that BPF sees it end, so those that run it are noted beforehand. */
-static void enrol(struct resolution *resolution, const struct image *image, const char *runs, int key)
-{
-    struct program *program = resolution->program;
-    struct tasks all = numbered_entries("/proc");
-    const char *running = "";
-    struct stat status;
-
-    for (size_t i = 0; i < all.count; i++)
-        if (stat(FORMAT(program, "/proc/%d/exe", all.items[i]), &status) == 0 &&
-            status.st_ino == image->status.st_ino && status.st_dev == image->status.st_dev)
-            running = FORMAT(program, "%s __running[%d, %d] = 1;", running, key, all.items[i]);
-    free(all.items);
-
-    const char *note =
-        FORMAT(program, "if (%s) __running[%d, pid()] = 1; else delete __running[%d, pid()]", runs, key, key);
-
-    add_life_site(resolution, SITE_BEGIN, running, true);
-    add_life_site(resolution, SITE_EXEC, note, true);
-    add_life_site(resolution, SITE_FORK, note, true);
-}
-
-void resolve_process_life(struct resolution *resolution)
-{
-    struct program *program = resolution->program;
-    const char *text, *only = "", *runs = "1";
-    bool threads = point_part(resolution->point, "thread");
-    pid_t pid = point_pid(resolution);
-    struct image *image = point_string(resolution->point, "process") ? point_image(resolution, &text) : NULL;
-    int key = ++resolution->script->serial;
-
-    if (pid)
-        only = FORMAT(program, "if (pid() != %d) next;", pid);
-    if (image) {
-        runs = FORMAT(program, "__runs(%" PRIu64 ", %" PRId64 ")", image->status.st_ino, image->status.st_size);
-        resolution->text = FORMAT(program, "%s%s.%s", text, threads ? ".thread" : "",
-                                  point_part(resolution->point, "begin") ? "begin" : "end");
-    }
-    if (point_part(resolution->point, "begin")) {
-        only = FORMAT(program, "%s if (!%s) next;", only, runs);
-        add_life_site(resolution, SITE_FORK,
-                      FORMAT(program, "if (pid() %s tid()) next; %s", threads ? "==" : "!=", only), false);
-        if (!threads)
-            add_life_site(resolution, SITE_EXEC, only, false);
-        return;
-    }
-    if (image) {
-        enrol(resolution, image, runs, key);
-        only = FORMAT(program, "if (!([%d, pid()] in __running)) next;", key);
-    }
-    add_life_site(resolution, SITE_EXIT,
-                  threads ? FORMAT(program, "if (pid() == tid()) next; %s", only)
-                  : image
-                      ? FORMAT(program, "if (!__last_thread()) next; %s delete __running[%d, pid()];", only, key)
-                      : FORMAT(program, "%s if (!__last_thread()) next; if (__ended[%d, pid()]++) next;", only, key),
-                  false);
 }

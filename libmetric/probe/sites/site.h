@@ -152,15 +152,20 @@ const struct c_type *kernel_type(struct probe_script *script, struct where where
 const char *kernel_symbol_at(struct probe_script *script, uint64_t address);
 void kernel_free(struct probe_script *script);
 
-/* process.c */
+/* tasks.c */
 
 struct tasks {
     pid_t *items;
     size_t count, capacity;
 };
 
+/* The entries of a folder of /proc that are numbers. */
+struct tasks numbered_entries(const char *path);
 /* A process and its descendants, or all their threads, but for `self` and its own. Release `items` with free(). */
 struct tasks process_family(pid_t root, pid_t self, bool threads);
+
+/* process.c */
+
 /* The file that a name in a script stands for. */
 struct image *image_named(struct probe_script *script, struct where where, const char *name);
 /* These give a NULL type or NULL if the image's DWARF has no such thing. A name may be "variable@file.c". */
