@@ -147,6 +147,16 @@ def test_charts_are_drawn_from_an_archive(system):
     assert "<path" in system.run("cat /tmp/cpu.svg")
 
 
+def test_every_packaged_program_runs_and_every_agent_loads(system):
+    system.run("dpkg -i *.deb")
+    for name in system.run("ls /usr/libexec/metricd | grep pm").split():
+        assert system.run(f"{name} --version") == system.run(f"metric {name} --version")
+    assert "not found" not in system.run("ldd /usr/lib/*/metricd/{agents,modules}/*.so")
+    system.run("""for agent in /usr/lib/*/metricd/agents/*.so; do echo "  $(basename $agent .so): {}"; done |
+        sed '1i agents:' >/tmp/all.yaml
+        echo 'listen: [unix:socket]' >>/tmp/all.yaml; metricd --check -c /tmp/all.yaml""")
+
+
 def test_the_units_are_sound_and_hardened(system):
     system.run("dpkg -i *.deb")
     units = system.run("ls /lib/systemd/system/metricd*.service").split()
