@@ -9,7 +9,8 @@
 enum { NAMED_ARGUMENTS = 32, MAX_KERNEL_CONFIG = 1 << 20 };
 
 /* Each file of conf/ becomes a string. */
-#define TAPSETS(X) X(tapset, text) X(tapset, tasks) X(tapset, time) X(tapset, kernel) X(tapset, network)
+#define TAPSETS(X) X(tapset, text) X(tapset, tasks) X(tapset, time)
+#define FURTHER_TAPSETS(X) X(tapset, kernel) X(tapset, network)
 #define READY_SCRIPTS(X) X(probes, function_latency) X(probes, syscalls) X(probes, files_opened) X(probes, profile)
 
 #define EMBED(folder, name)                                                                                            \
@@ -19,11 +20,12 @@ enum { NAMED_ARGUMENTS = 32, MAX_KERNEL_CONFIG = 1 << 20 };
 #define ENTRY(folder, name) {#name ".stp", folder##_##name},
 
 TAPSETS(EMBED)
+FURTHER_TAPSETS(EMBED)
 READY_SCRIPTS(EMBED)
 
 static const struct {
     const char *name, *text;
-} tapsets[] = {TAPSETS(ENTRY)}, ready_scripts[] = {READY_SCRIPTS(ENTRY)};
+} tapsets[] = {TAPSETS(ENTRY)}, further_tapsets[] = {FURTHER_TAPSETS(ENTRY)}, ready_scripts[] = {READY_SCRIPTS(ENTRY)};
 
 const char *probe_ready_script(const char *name)
 {
@@ -103,12 +105,40 @@ static void load_arguments(struct program *program)
                       globals, rows));
 }
 
+/* Whether the text has the name of a function or the first part of an alias that the tapset declares, or a wildcard
+ * that might stand for one. To parse a tapset takes far longer than this. */
+static bool may_use(const char *text, const char *tapset)
+{
+    for (struct metric_span rest = metric_span_of(tapset), line; metric_span_line(&rest, &line);) {
+        line = metric_span_trim(line);
+        if (!metric_span_skip(&line, "probe ") && !metric_span_skip(&line, "function "))
+            continue;
+        struct metric_span name = metric_span_word(&line, ".:( ");
+
+        if (memmem(text, strlen(text), name.start, name.length))
+            return true;
+    }
+    return strstr(text, "*.") != NULL;
+}
+
+static bool is_needed(const struct probe_options *options, const char *script, const char *tapset)
+{
+    bool needed = !script || options->tapsets.count || may_use(script, tapset);
+
+    for (size_t i = 0; i < options->arguments.count && !needed; i++)
+        needed = may_use(options->arguments.items[i], tapset);
+    return needed;
+}
+
 void load_program(struct program *program, const char *script)
 {
     const struct probe_options *options = program->options;
 
     for (size_t i = 0; i < METRIC_COUNT(tapsets); i++)
         parse_file(program, tapsets[i].name, FROM_ENGINE, tapsets[i].text);
+    for (size_t i = 0; i < METRIC_COUNT(further_tapsets); i++)
+        if (is_needed(options, script, further_tapsets[i].text))
+            parse_file(program, further_tapsets[i].name, FROM_ENGINE, further_tapsets[i].text);
     load_arguments(program);
     /* Files of macros come first, so that every tapset can use them. */
     for (size_t i = 0; i < options->tapsets.count; i++)
