@@ -179,8 +179,8 @@ static enum store_verdict judge(long status, const char *answer)
 {
     if (status >= 200 && status < 300)
         return STORE_TOOK;
-    if (status >= 500 || status == 429)
-        return status == 429 ? STORE_TRY_AGAIN : STORE_UNSURE;
+    if (status >= 500 || status == 408 || status == 429)
+        return status < 500 ? STORE_TRY_AGAIN : STORE_UNSURE;
     if ((status != 400 && status != 409 && status != 422) || strstr(answer, "unsupported path") ||
         strstr(answer, "HTTPS server"))
         return STORE_MISUSED;

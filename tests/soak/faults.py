@@ -9,6 +9,7 @@ from functools import partial
 from typing import Callable, ContextManager, Iterator
 
 from bench.frame import family
+from rig.programs import wait_for
 from soak.world import World
 
 # A metric for each part, and the agents and targets that it depends on. The first depends on nothing.
@@ -95,7 +96,7 @@ def disk_full(world: World) -> Iterator[None]:
 
 
 def agent_pid(world: World, name: str) -> int:
-    return next(pid for agent, pid in world.agent_pids().items() if agent.startswith(name))
+    return wait_for(lambda: world.agent_pids().get(name, 0), name)
 
 
 def target_pid(world: World, name: str) -> int:

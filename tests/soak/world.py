@@ -129,6 +129,7 @@ class World:
         return thing
 
     def _start_node(self) -> Target:
+        shutil.rmtree(self.folder / "ledger.mnesia", ignore_errors=True)
         node = self.cluster.start("ledger")
         node.eval("ledger:start()")
         return node
@@ -173,7 +174,7 @@ class World:
             "mmv": {"directory": folder / "mmv", "isolate": True},
             "openmetrics": {"sources": [{"name": "node", "url": f"http://{targets['exporter'].address}/metrics"}],
                             "metrics": ["openmetrics.node.node_load1"], "isolate": True},
-            "python": {"scripts": [folder / "agent.py"]},
+            "python": {"scripts": [folder / "agent.py"], "isolate": True},
         }
 
     def _start_clients(self) -> None:
