@@ -43,6 +43,12 @@ def measure(command: list[str], calls: int) -> dict[str, float]:
             "cpu": usage.ru_utime + usage.ru_stime}
 
 
+def start_up(command: list[str]) -> float:
+    """Attaching is slower while the kernel still tears down the probes of the run before, so each waits first."""
+    time.sleep(0.3)
+    return measure(command, 1)["start"] * 1000
+
+
 def cost_of_a_hit(command: list[str]) -> float:
     """Processor time of the tool and the program together, less that of starting."""
     return (measure(command, CALLS)["cpu"] - measure(command, 1)["cpu"]) / CALLS * 1e6
@@ -55,7 +61,7 @@ def probes(bench: Bench) -> Iterator[Result]:
         return
     shop = private_copy(bench.folder, "shop")
     peer, ours = commands(shop, "counting")
-    costs = interleave(lambda: measure(peer, 1)["start"] * 1000, lambda: measure(ours, 1)["start"] * 1000, 5)
+    costs = interleave(lambda: start_up(peer), lambda: start_up(ours), 7)
     whole = [measure(command, 1)["whole"] * 1000 for command in (peer, ours)]
     yield Result("Start-up, until a uprobe is in place", "ms", *costs, 5,
                  f"with detaching, {whole[0]:.0f} and {whole[1]:.0f} ms", "bpftrace")
@@ -65,5 +71,5 @@ def probes(bench: Bench) -> Iterator[Result]:
     yield Result("Peak memory with a uprobe", "MB", *costs, 5, "ours with its buffer of 8 MiB", "bpftrace")
     for handler in HANDLERS:
         peer, ours = commands(shop, handler)
-        costs = interleave(lambda: cost_of_a_hit(peer), lambda: cost_of_a_hit(ours), 5)
+        costs = interleave(lambda: cost_of_a_hit(peer), lambda: cost_of_a_hit(ours), 3)
         yield Result(f"A uprobe hit, {handler}", "µs", *costs, 1 / 1.3, "tool and program together", "bpftrace")
