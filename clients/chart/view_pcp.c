@@ -37,9 +37,20 @@ static const char *next_word(struct parser *parser)
     return metric_arena_copy(&parser->view->arena, word.start, word.length);
 }
 
+static bool at_curly_quote(const struct parser *parser)
+{
+    struct metric_span rest = metric_span_trim(parser->rest);
+
+    return metric_span_skip(&rest, "\u201c");
+}
+
 static int take_value(struct parser *parser, const char *keyword, const char **value)
 {
+    bool curly = at_curly_quote(parser);
+
     *value = next_word(parser);
+    if (curly)
+        return metric_fail(parser->err, -EINVAL, "%s \"%s\": use straight quotes", keyword, *value);
     return *value ? 0 : metric_fail(parser->err, -EINVAL, "\"%s\" needs a value", keyword);
 }
 
@@ -91,7 +102,7 @@ static int take_instances(struct parser *parser, struct plot *plot, const char *
     const char **text = metric_arena_alloc(&view->arena, 1, sizeof *text);
 
     parser->rest = metric_span_trim(parser->rest);
-    if (parser->rest.length && parser->rest.start[0] != '"') {
+    if (parser->rest.length && parser->rest.start[0] != '"' && !at_curly_quote(parser)) {
         *text = metric_arena_copy(&view->arena, parser->rest.start, parser->rest.length);
         parser->rest.length = 0;
     } else if (take_value(parser, keyword, text) < 0) {

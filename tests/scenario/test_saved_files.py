@@ -118,7 +118,8 @@ def test_what_cannot_be_read_is_named(kind, read):
         read(SAMPLES[kind].replace("·", "\u00a0"))
 
 
-@pytest.mark.parametrize("kind", ["pmlogger_yaml", "pmlogger_pcp", "rules", "pmrep", "script", "metric_list"])
+@pytest.mark.parametrize("kind", ["pmlogger_yaml", "pmlogger_pcp", "rules", "pmrep", "script", "metric_list",
+                                  "view_pcp"])
 def test_curly_quotes_are_not_taken_for_part_of_a_name(kind, read):
     with pytest.raises(Refused, match=r"a curly quote \(U\+201C\)"):
         read(re.sub(r'(?s)"(.*?)"', r"“\1”", SAMPLES[kind]))
