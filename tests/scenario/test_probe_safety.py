@@ -78,6 +78,15 @@ def test_returns_from_deep_recursion_are_seen_or_reported(engine, folder):
     assert not missed or engine[1] == "bpf"
 
 
+@pytest.mark.parametrize("step", ["1", "@entry(1)"])
+def test_returns_on_another_stack_are_seen_or_reported(folder, step):
+    done = stap(f'global n probe process.function("yield").return {{ n += {step} }}', "--engine", "ptrace",
+                "-c", f"{private_copy(folder, 'awkward')} switch")
+    missed = re.search(r"(\d+) returns were not seen", done.stderr)
+    # Of 200 calls, the coroutine's last never returns.
+    assert int(done.stdout.removeprefix("n=")) + int(missed.group(1) if missed else 0) in (199, 200)
+
+
 def test_an_exception_may_cross_a_probed_return(folder):
     done = stap('global sum probe process.function("half").return { sum += 10 + $return }',
                 "-c", private_copy(folder, "catcher"))
@@ -113,6 +122,7 @@ def test_a_busy_target_outlives_pmstap(engine, open_shop, watch, how):
     assert shop.answer() == shop.answer() == []
     wait_for(lambda: status_of(shop.pid, "TracerPid") == "0" and code_of(shop) == before, "the probes to go")
     assert shop.order("sell") == ["price 103"] and shop.close() == 0
+    assert watcher.process.wait(PATIENCE) == (0 if how == signal.SIGTERM else -how)
 
 
 def test_a_command_outlives_pmstap(engine, folder):
@@ -134,6 +144,18 @@ def test_job_control_and_signals_reach_a_traced_target(open_shop, watch):
     shop.order("threads 1 7")
     shop.process.terminate()
     assert shop.close() == -signal.SIGTERM and watcher.line() == "n=7"
+    assert watcher.process.wait(PATIENCE) == 0
+
+
+def test_a_sandboxed_target_is_not_made_to_break_its_rules(folder, watch):
+    with subprocess.Popen([private_copy(folder, "awkward"), "sandbox"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as target:
+        if not target.stdout.readline():
+            pytest.skip("needs seccomp's strict mode, which a filter rules out")
+        watcher = when_running(watch("pmstap", "-v", "--engine", "ptrace", "-x", target.pid, "-e", COUNT))
+        assert target.communicate("abc", PATIENCE)[0] == "abc" and target.returncode == 0
+    watcher.process.wait(PATIENCE)
+    assert watcher.line() == "n=3" if watcher.stop() == 0 else "may not map memory" in watcher.stderr
 
 
 def test_guru_writes(folder):
@@ -199,6 +221,12 @@ def test_an_ordinary_user_gets_ptrace_and_is_told_what_the_rest_needs(as_nobody,
         as_nobody('probe process("./shop").function("tick") {}').stderr
     assert "needs CAP_SYS_PTRACE" in as_nobody("probe syscall.read {}", "-x", shop.pid).stderr
     assert "this reads the kernel" in as_nobody("probe syscall.read { print(euid()) }", "-c", "true").stderr
+
+
+def test_a_child_that_may_not_be_probed_runs_on(as_nobody, folder):
+    private_copy(folder, "awkward")
+    done = as_nobody(COUNT, "-c", "./awkward seal")
+    assert (done.stdout, done.returncode) == ("exit 7\n", 1) and "it is not dumpable" in done.stderr
 
 
 def test_two_capabilities_are_enough_for_syscalls(bpf, as_nobody, folder):

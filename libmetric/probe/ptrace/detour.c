@@ -3,6 +3,7 @@
 #include "tracer.h"
 #include "x86.h"
 
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -68,6 +69,13 @@ static int64_t inject(const struct task *task, struct user_regs_struct call, int
     return done ? (int64_t)call.rax : -1;
 }
 
+/* Rules that we do not live under ourselves may kill the task for a syscall that we make it do. */
+static bool is_sandboxed(const struct task *task)
+{
+    return task_status(task->tid, "Seccomp") == SECCOMP_MODE_STRICT ||
+           task_status(task->tid, "Seccomp_filters") > task_status(getpid(), "Seccomp_filters");
+}
+
 static bool add_scratch(struct task *task, uint64_t near, int *status)
 {
     struct survey survey = {task->space, near, LOWEST_ADDRESS};
@@ -86,7 +94,13 @@ static bool add_scratch(struct task *task, uint64_t near, int *status)
     call.r8 = (uint64_t)-1;
     call.r9 = 0;
 
+    bool sandboxed = is_sandboxed(task);
+    if (sandboxed && ptrace(PTRACE_SETOPTIONS, task->tid, NULL, TRACE_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) < 0)
+        return false;
+
     int64_t start = inject(task, call, status);
+    if (sandboxed)
+        ptrace(PTRACE_SETOPTIONS, task->tid, NULL, TRACE_OPTIONS);
     if (start > 0)
         METRIC_PUSH(task->space->scratches, (struct scratch){(uint64_t)start, (uint64_t)start + SCRATCH_SIZE});
     return start > 0;
@@ -126,4 +140,28 @@ bool detour_make(struct task *task, struct breakpoint *breakpoint, int *status)
         }
     }
     return false;
+}
+
+/* The pages come back from their files. The child is stopped just after the syscall instruction that made it. */
+void detour_restore_code(struct task *child, int *status)
+{
+    struct user_regs_struct call;
+
+    if (ptrace(PTRACE_GETREGS, child->tid, NULL, &call) < 0)
+        return;
+    call.rip -= 2;
+    call.orig_rax = (uint64_t)-1;
+    call.rax = SYS_madvise;
+    call.rdi = 0;
+    call.rsi = PAGE;
+    call.rdx = MADV_DONTNEED;
+    for (struct breakpoint *each = child->space->breakpoints; each && !*status; each = each->hh.next) {
+        uint64_t page = each->address - each->address % PAGE;
+
+        each->planted = false;
+        if (page != call.rdi) {
+            call.rdi = page;
+            inject(child, call, status);
+        }
+    }
 }

@@ -50,10 +50,18 @@ static void take_report(struct probe_script *script, struct report *report)
     struct metric_error err;
 
     script->missed_returns += report->missed_returns;
+    if (report->kind == REPORT_MISSED)
+        return;
+    if (report->kind == REPORT_SEALED) {
+        metric_fail(&err, -EPERM, "cannot probe the new process %d: it is not dumpable, so that needs root",
+                    report->pid);
+        script_fail(script, &err);
+        return;
+    }
     if (report->kind == REPORT_STUCK) {
         metric_fail(&err, -ENOTSUP,
                     "cannot go on probing %#" PRIx64 " in process %d: its instruction cannot be run "
-                    "elsewhere, or the process may not map memory",
+                    "elsewhere, or the process may not map memory (under seccomp, that needs CAP_SYS_ADMIN)",
                     report->site_address, report->pid);
         script_fail(script, &err);
         return;

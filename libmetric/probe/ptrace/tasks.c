@@ -92,8 +92,6 @@ static void take_seized(struct tracer *tracer, pid_t tid)
 int tasks_seize(struct tracer *tracer, pid_t parent, struct metric_error *err)
 {
     const struct probe_options *options = tracer->script->options;
-    long flags = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
-                 PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD;
     int rc = 0;
 
     /* A thread that is not traced would die of a breakpoint, so go on until no new one turns up. */
@@ -106,7 +104,7 @@ int tasks_seize(struct tracer *tracer, pid_t parent, struct metric_error *err)
 
             if (task_find(tracer, tid))
                 continue;
-            if (ptrace(PTRACE_SEIZE, tid, NULL, flags) == 0) {
+            if (ptrace(PTRACE_SEIZE, tid, NULL, TRACE_OPTIONS) == 0) {
                 take_seized(tracer, tid);
                 more = true;
                 continue;

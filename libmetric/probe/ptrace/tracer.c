@@ -84,11 +84,12 @@ static void drop_awaited(struct task *task, size_t position)
     memmove(calls + position, calls + position + 1, (--task->awaited.count - position) * sizeof *calls);
 }
 
-/* Calls in deeper frames were left by an exception or a longjmp. Returns where those in this frame begin. */
-static size_t unwind_to(struct task *task, uint64_t frame)
+/* Calls in deeper frames were left by an exception, a longjmp or a switch of stacks. The interpreter counts those
+ * that it pairs with their entries. Returns where the calls in this frame begin. */
+static size_t unwind_to(struct tracer *tracer, struct task *task, uint64_t frame)
 {
     while (task->awaited.count && task->awaited.items[task->awaited.count - 1].frame < frame)
-        task->awaited.count--;
+        tracer->missed_returns += !task->awaited.items[--task->awaited.count].site->paired;
 
     size_t first = task->awaited.count;
     while (first && task->awaited.items[first - 1].frame == frame)
@@ -107,7 +108,7 @@ static void await_return(struct tracer *tracer, struct task *task, const struct 
         return;
     }
     /* A tail call shares the frame and the return address; anything else there is left over. */
-    for (size_t i = unwind_to(task, call.frame); i < task->awaited.count;)
+    for (size_t i = unwind_to(tracer, task, call.frame); i < task->awaited.count;)
         if (task->awaited.items[i].site == site || task->awaited.items[i].return_address != call.return_address)
             drop_awaited(task, i);
         else
@@ -120,7 +121,7 @@ static void report_breakpoint(struct tracer *tracer, struct task *task, const st
 {
     uint64_t frame = report->registers.rsp, popped;
 
-    for (size_t i = unwind_to(task, frame); i < task->awaited.count;) {
+    for (size_t i = unwind_to(tracer, task, frame); i < task->awaited.count;) {
         struct awaited call = task->awaited.items[i];
 
         drop_awaited(task, i);
@@ -141,6 +142,9 @@ static void report_breakpoint(struct tracer *tracer, struct task *task, const st
         else
             report_site(tracer, task, site, report);
     }
+    /* There may be no later event to carry the count. */
+    if (tracer->missed_returns)
+        send_report(tracer, task, &(struct report){REPORT_MISSED});
 }
 
 /* False if the trap is the program's own. */
@@ -239,7 +243,12 @@ static void take_stop(struct tracer *tracer, struct task *task, int status)
 {
     int event = status >> 16, signal = WSTOPSIG(status), later_status = 0;
     struct __ptrace_syscall_info call;
+    const struct space *space = task->space;
 
+    if (task->is_new && space && space->memory < 0 && space->breakpoints && space->users == 1) {
+        detour_restore_code(task, &later_status);
+        send_report(tracer, task, &(struct report){REPORT_SEALED});
+    }
     if (task->is_new)
         report_all(tracer, task, SITE_FORK, false);
     task->is_new = false;

@@ -4,12 +4,17 @@
 
 #include "sites/image.h"
 
+#include <sys/ptrace.h>
 #include <sys/user.h>
+
+#define TRACE_OPTIONS                                                                                                  \
+    (long)(PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |  \
+           PTRACE_O_TRACESYSGOOD)
 
 /* The tracer first sends a struct metric_error, whose code is 0 if it has the target. Then it sends these, and gets
  * the registers back. */
 struct report {
-    enum { REPORT_EVENT, REPORT_STUCK } kind;
+    enum { REPORT_EVENT, REPORT_STUCK, REPORT_SEALED, REPORT_MISSED } kind;
     uint32_t site;
     pid_t pid, tid;
     bool last_thread;
@@ -101,5 +106,7 @@ void space_unplant(struct space *space, struct breakpoint *breakpoint);
 
 /* Sets the breakpoint's detour. The task is stopped at it; if it dies meanwhile, that is left in `status`. */
 bool detour_make(struct task *task, struct breakpoint *breakpoint, int *status);
+/* For a new child whose memory we may not open: has it drop its copies of the pages that hold breakpoints. */
+void detour_restore_code(struct task *child, int *status);
 
 #endif

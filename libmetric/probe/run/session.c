@@ -236,7 +236,9 @@ int probe_end(struct probe_script *script, struct metric_error *err)
             script_warn(script, "%" PRIu64 " events were lost", script->lost);
     }
     if (script->missed_returns && !script->options->resident)
-        script_warn(script, "%" PRIu64 " returns were not seen: BPF follows calls 64 deep, and a longjmp skips them",
+        script_warn(script,
+                    "%" PRIu64 " returns were not seen: BPF follows calls 64 deep, and a longjmp, an exception or a "
+                    "switch of stacks skips them",
                     script->missed_returns);
     script->options->print(script->options->listener, "", 0);
     reap_children(script, !script->options->resident);
