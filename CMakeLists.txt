@@ -42,7 +42,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set(CMAKE_INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+# What is installed has one path for both trees. To make room for another, CMake would end the first with an empty entry,
+# which has a program load libraries from whatever folder it is run in.
+set(program_rpath "$ORIGIN/${bin_to_lib}" "$ORIGIN/../lib")
+list(REMOVE_DUPLICATES program_rpath)
 
 # Sets `variable` to the C files of the given folders.
 function(metricd_sources variable)
@@ -65,7 +68,8 @@ function(metricd_module target folder name)
   add_library(${target} MODULE ${ARGN})
   target_link_libraries(${target} PRIVATE metric m)
   target_link_options(${target} PRIVATE LINKER:--no-undefined)
-  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden INSTALL_RPATH ""
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden
+                        BUILD_WITH_INSTALL_RPATH ON
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/metricd/${folder})
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/metricd/${folder})
 endfunction()
@@ -81,6 +85,7 @@ function(metricd_program name)
   metricd_sources(sources .)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE metric m ${ARGN})
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH "${program_rpath}" BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS ${name})
 endfunction()
 

@@ -16,7 +16,7 @@ target_link_libraries(metric PRIVATE metric-objects)
 target_include_directories(metric INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(metric PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:-Bsymbolic-functions LINKER:--no-undefined LINKER:-z,nodelete)
-set_target_properties(metric PROPERTIES VERSION 1.0.0 SOVERSION 1 INSTALL_RPATH ""
+set_target_properties(metric PROPERTIES VERSION 1.0.0 SOVERSION 1
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS metric EXPORT metricd INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/metric TYPE INCLUDE)

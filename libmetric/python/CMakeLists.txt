@@ -46,13 +46,14 @@ function(python_binding name library)
   set(declarations ${CMAKE_CURRENT_SOURCE_DIR}/bindings/${name}.cdef)
   set(generator ${CMAKE_CURRENT_SOURCE_DIR}/bindings/generate.py)
   add_custom_command(OUTPUT ${name}.c DEPENDS ${declarations} ${generator}
-                     COMMAND ${METRICD_PYTHON} ${generator} ${declarations} ${name}.c)
+                     COMMAND ${METRICD_PYTHON} ${generator} ${declarations} ${name}.c > /dev/null)
   add_library(python${name} MODULE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
   target_include_directories(python${name} SYSTEM PRIVATE ${headers})
   target_compile_options(python${name} PRIVATE -Wno-missing-prototypes -Wno-unused-parameter -Wno-type-limits)
   target_link_libraries(python${name} PRIVATE ${library})
   set_target_properties(python${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} SUFFIX .abi3.so
-                        LIBRARY_OUTPUT_DIRECTORY ${built} INSTALL_RPATH "$ORIGIN/../../..")
+                        LIBRARY_OUTPUT_DIRECTORY ${built} INSTALL_RPATH "$ORIGIN/../../.."
+                        BUILD_WITH_INSTALL_RPATH ON)
   add_dependencies(python-package python${name})
   install(TARGETS python${name} LIBRARY DESTINATION ${installed})
 endfunction()

@@ -1,6 +1,7 @@
 """metricd's configuration, addresses and reloading."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -208,6 +209,13 @@ def test_the_library_exports_only_its_own_names():
                              capture_output=True, text=True).stdout
     names = [line.split()[-1] for line in listing.splitlines()]
     assert "metric_context_open" in names and [name for name in names if not name.startswith("metric_")] == []
+
+
+def test_nothing_looks_for_libraries_in_the_current_folder():
+    files = [*(BUILD / "bin").iterdir(), *(BUILD / "lib/metricd").rglob("*.so")]
+    listing = subprocess.run(["readelf", "-d", *files], check=True, capture_output=True, text=True).stdout
+    folders = [folder for path in re.findall(r"r(?:un)?path: \[(.*)]", listing) for folder in path.split(":")]
+    assert folders and all(folder.startswith("$ORIGIN/") for folder in folders)
 
 
 @pytest.mark.parametrize("name", ["metricd", "pminfo"])
