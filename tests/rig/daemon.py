@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rig.programs import PATIENCE, assert_no_sanitizer_report, environment, json_lines, program, run, wait_for
+from rig.programs import (PATIENCE, assert_no_sanitizer_report, environment, json_lines, program, resume_if_stopped,
+                          run, wait_for)
 
 
 @dataclass
@@ -90,7 +91,7 @@ class Daemon:
     def stop(self) -> None:
         """Demands a clean exit, unless it has been stopped or killed already."""
         if self.process.returncode is None:
-            self.process.send_signal(signal.SIGCONT)  # first, since it would hang the leak check at exit
+            resume_if_stopped(self.process)
             self.process.terminate()
             try:
                 assert self.process.wait(PATIENCE) == 0, self.log

@@ -58,6 +58,15 @@ def wait_for(condition: Callable[[], T], what: str = "the condition", patience: 
     return result
 
 
+def resume_if_stopped(process: "subprocess.Popen[Any]") -> None:
+    """Only then, since a SIGCONT hangs the leak check of a program that is exiting."""
+    if process.poll() is None:
+        status = Path(f"/proc/{process.pid}/status").read_text(errors="replace")
+        pending = int(status.partition("ShdPnd:")[2].split()[0], 16)
+        if "State:\tT" in status or pending >> (signal.SIGSTOP - 1) & 1:
+            process.send_signal(signal.SIGCONT)
+
+
 def free_port() -> int:
     """A loopback port below the range that the kernel hands to clients, so none takes it before it is bound."""
     while True:
@@ -105,7 +114,7 @@ class Watcher:
         return line
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
-        self.process.send_signal(signal.SIGCONT)  # first, since it would hang the leak check at exit
+        resume_if_stopped(self.process)
         self.process.send_signal(how)
         status = self.process.wait(PATIENCE)
         for reader in self._readers:
