@@ -1,9 +1,10 @@
 /* The program of the tutorial. It takes 200 orders a second, and after the given number of seconds it goes wrong. */
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { PRODUCTS = 1 << 20, ORDERS_A_SECOND = 200, MINUTES_TO_LIVE = 15 };
+enum { PRODUCTS = 1 << 20, ORDERS_A_SECOND = 200, MINUTES_TO_LIVE = 10, NOTE_BYTES = 32 << 10 };
 
 static int catalogue[PRODUCTS];
 static volatile long takings;
@@ -13,16 +14,16 @@ __attribute__((noinline)) static int cached_price(int product)
     return catalogue[product];
 }
 
-/* What it falls back on when the cache has expired. Each time it gets a page of memory, and never gives that back. */
+/* What it falls back on when the cache has expired. Each time it takes some memory, and never gives that back. */
 __attribute__((noinline)) static int search_catalogue(int product)
 {
     static void **notes;
-    void **note = malloc(4096);
+    void **note = memset(malloc(NOTE_BYTES), 1, NOTE_BYTES);
     int price = 0;
 
     *note = notes;
     notes = note;
-    for (int pass = 0; pass < 10; pass++)
+    for (int pass = 0; pass < 40; pass++)
         for (volatile int i = 0; i < PRODUCTS; i++)
             price = i == product ? catalogue[i] : price;
     return price;
