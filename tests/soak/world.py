@@ -23,6 +23,9 @@ from rig.wire import Connection
 CLIENTS = 200
 SETS = [["kernel.all", "mem.util"], ["disk", "network.interface"], ["proc.psinfo.rss", "tap"],
         ["erlang", "ruby", "jvm"], ["db", "mnesia"], ["mmv", "soak", "probe", "metricd"]]
+# Named, since processes would else be recorded only once a minute.
+RECORDED = ["kernel", "mem", "disk", "network", "filesys", "cgroup", "proc.nprocs", "proc.psinfo.rss", "erlang", "ruby",
+            "jvm", "db", "mnesia", "postgresql", "mysql", "tap", "probe", "mmv", "openmetrics", "soak", "metricd"]
 
 AGENT = """
 import time
@@ -180,7 +183,7 @@ class World:
     def _start_clients(self) -> None:
         host = ["-h", self.daemon.host]
         # Four samples a second, so that the logger goes through several blocks.
-        self.logger = self._keep(Watcher("pmlogger", *host, "-t", "250ms", "--keep-free", 0, self.archive))
+        self.logger = self._keep(Watcher("pmlogger", *host, "-t", "250ms", "--keep-free", 0, self.archive, *RECORDED))
         wait_for((self.archive / "journal").exists, "the logger")
         rules = self._keep(Watcher("pmie", *host, *sorted((ROOT / "conf/rules").glob("*.pmie"))))
         self.proxy = self._keep(Proxy(*host, "--history", self.archive))
