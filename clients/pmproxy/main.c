@@ -9,10 +9,19 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define MEMORY (3600 * METRIC_SECOND)
-
 static struct proxy proxy = {.listen = DEFAULT_LISTEN};
 static struct cli_texts view_files;
+static int64_t memory = 3600 * METRIC_SECOND;
+
+static int take_memory(struct cli *cli, const char *text, struct metric_error *err)
+{
+    (void)cli;
+    if (metric_interval_parse(text, &memory, err) < 0)
+        return err->code;
+    return memory >= 60 * METRIC_SECOND && memory <= 86400 * METRIC_SECOND
+               ? 0
+               : metric_fail(err, -ERANGE, "\"%s\" is not from 1m to 1d", text);
+}
 
 // clang-format off
 static const struct cli_option options[] = {
@@ -25,6 +34,7 @@ static const struct cli_option options[] = {
     {0,   "show-restricted",   NULL,        "serve what the daemon shows only to owners and admins too", CLI_FLAG, &proxy.show_restricted},
     {'c', "view",              "FILE",      "offer this view too, in YAML or PCP's syntax", CLI_TEXTS, &view_files},
     {'t', "interval",          "TIME",      "time between samples of hosts (default 1s)", CLI_CALL, .call = sources_take_interval},
+    {0,   "memory",            "TIME",      "how much of each host's past to keep in memory (default 1h)", CLI_CALL, .call = take_memory},
     SOURCE_HISTORY_OPTION,
     {0},
 };
@@ -72,7 +82,7 @@ static int load_views(struct metric_error *err)
 /* The overview is always sampled, so that it has a past when someone comes to look. */
 static int open_sources(struct cli *cli, struct metric_error *err)
 {
-    if (cli_open(cli, err) < 0 || sources_open(&proxy.sources, cli, MEMORY, err) < 0)
+    if (cli_open(cli, err) < 0 || sources_open(&proxy.sources, cli, memory, err) < 0)
         return err->code;
     for (const struct source *source = proxy.sources.items; source < proxy.sources.items + proxy.sources.count;
          source++) {

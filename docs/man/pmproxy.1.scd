@@ -32,6 +32,9 @@ past, give the archive that *pmlogger*(1) writes with *--history*.
 *-t*, *--interval* _TIME_
 	The time between samples of hosts; 1s by default.
 
+*--memory* _TIME_
+	How much of each host's past to keep in memory, from 1m to 1d; 1h by default. pmproxy grows until that has passed.
+
 *-c*, *--view* _FILE_
 	Offer this view too, under the name of its file. It replaces a ready view of that name. See *metricd-views*(5).
 

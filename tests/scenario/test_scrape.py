@@ -227,11 +227,12 @@ def test_one_address_cannot_take_every_connection(daemon, serve):
 
 @pytest.mark.parametrize("arguments, message", [
     (["--token-file", "token"], "did you mean --client-token-file?"),
+    (["--memory", "1s"], "is not from 1m to 1d"),
     (["--require-token"], "needs --client-token-file"),
     (["--tls-cert-file", "token"], "are not a certificate and its unencrypted key"),
     (["--tls-cert-file", "none"], "none: No such file"),
 ])
-def test_a_guard_that_would_not_work_is_refused(folder, token, arguments, message):
+def test_options_that_would_not_work_are_refused(folder, token, arguments, message):
     assert message in run("pmproxy", "--listen", "127.0.0.1:0", *arguments, status=1, cwd=folder).stderr
 
 

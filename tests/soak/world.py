@@ -186,7 +186,8 @@ class World:
         self.logger = self._keep(Watcher("pmlogger", *host, "-t", "250ms", "--keep-free", 0, self.archive, *RECORDED))
         wait_for((self.archive / "journal").exists, "the logger")
         rules = self._keep(Watcher("pmie", *host, *sorted((ROOT / "conf/rules").glob("*.pmie"))))
-        self.proxy = self._keep(Proxy(*host, "--history", self.archive))
+        # The proxy grows until its memory of the past is full, which must happen early for a leak to show.
+        self.proxy = self._keep(Proxy(*host, "--memory", "2m", "--history", self.archive))
         pusher = self._keep(Watcher("pmpush", "-u", self.targets["store"].url, "--state", self.folder, self.archive,
                                     "kernel.all", "soak"))
         self.programs = {"pmlogger": self.logger.process, "pmie": rules.process, "pmproxy": self.proxy.watcher.process,
