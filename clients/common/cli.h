@@ -95,6 +95,20 @@ size_t cli_add_origin(struct cli *cli, struct metric_origin origin);
 int cli_open(struct cli *cli, struct metric_error *err);
 /* The operands as selectors, or the whole tree if there are none; with METRIC_QUERY_ALL after --all. */
 struct metric_query cli_query(struct cli *cli, unsigned flags);
+/* The same, but they may name instances. */
+int cli_query_instances(struct cli *cli, unsigned flags, struct metric_query *query, struct metric_error *err);
+/* The same from any texts, and with no flags. */
+int cli_parse_query(struct metric_query *query, const char *const *texts, size_t count, struct metric_arena *arena,
+                    struct metric_error *err);
+/* One sample of the first source; from an archive, that at -O. */
+int cli_fetch(struct cli *cli, const struct metric_query *query, struct metric_sample **sample,
+              struct metric_error *err);
+/* A sample that has only its descriptors. */
+int cli_describe(struct metric_context *context, const struct metric_query *query, struct metric_sample **sample,
+                 struct metric_error *err);
+/* Fails unless `name` is one known metric. `first` is the first result that it gave, or NULL. */
+int cli_check_single(struct metric_context *context, const char *name, const struct metric_result *first,
+                     struct metric_error *err);
 /* Fails with "NAME: Unknown metric name", and a suggestion if there is one. */
 int cli_unknown_metric(struct metric_context *context, const char *name, struct metric_error *err);
 
@@ -103,12 +117,11 @@ int cli_watch(struct cli *cli, const struct metric_query *query, unsigned sample
               int (*print)(void *state, const struct metric_round *round, struct metric_error *err), void *state,
               struct metric_error *err);
 
-/* Reports whatever the archives have come upon since the last call, such as damage. cli_watch and cli_finish do so. */
-void cli_archive_notes(const struct cli *cli);
+/* Reports whatever the archives have come upon since the last call, as cli_watch and cli_finish do. Returns whether
+ * any of it is damage that may lie in the window. */
+bool cli_archive_notes(const struct cli *cli);
 /* Takes the first operand as the archive, unless -a gave one; then does cli_open. */
 int cli_open_archive(struct cli *cli, struct metric_error *err);
-/* The operands as selectors that may name instances, or the whole tree. */
-int cli_query_instances(struct cli *cli, unsigned flags, struct metric_query *query, struct metric_error *err);
 
 /* As CLI_CALL: files or folders of derived metrics, with colons between them. */
 int cli_take_derived(struct cli *cli, const char *paths, struct metric_error *err);

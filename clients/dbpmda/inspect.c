@@ -11,22 +11,13 @@
 
 enum { USUAL_FETCHES = 100, MOST_FETCHES = 1000000 };
 
-/* No names are the whole tree. */
 static int make_query(struct metric_query *query, const char *const *names, size_t count, struct metric_arena *arena,
                       struct metric_error *err)
 {
-    struct metric_selector *selectors = metric_arena_alloc(arena, count + 1, sizeof *selectors);
-    struct metric_origin origin;
+    int rc = cli_parse_query(query, names, count, arena, err);
 
-    selectors[0].name = "";
-    *query = (struct metric_query){count ? count : 1, selectors, METRIC_QUERY_ALL};
-    for (size_t i = 0; i < count; i++) {
-        if (metric_spec_parse(names[i], &origin, &selectors[i], arena, err) < 0)
-            return err->code;
-        if (origin.kind != METRIC_ORIGIN_DEFAULT)
-            return metric_fail(err, -EINVAL, "\"%s\" should be METRIC or METRIC[INSTANCE,...]", names[i]);
-    }
-    return 0;
+    query->flags = METRIC_QUERY_ALL;
+    return rc;
 }
 
 /* Without `fetch`, the sample is just its descriptors. An unknown name is an error. */
@@ -34,14 +25,9 @@ static int take_sample(struct shell *shell, const struct metric_query *query, bo
                        struct metric_error *err)
 {
     struct metric_context *context = shell->subject.context;
-    struct metric_catalog *catalog = NULL;
 
-    if ((fetch ? metric_context_fetch(context, query, 0, sample, err)
-               : metric_context_describe(context, query, &catalog, err)) < 0)
+    if ((fetch ? metric_context_fetch(context, query, 0, sample, err) : cli_describe(context, query, sample, err)) != 0)
         return err->code;
-    if (!fetch)
-        *sample = metric_sample_new(catalog);
-    metric_catalog_unref(catalog);
     for (size_t i = 0; i < (*sample)->count; i++) {
         const struct metric_desc *desc = (*sample)->results[i].desc;
 

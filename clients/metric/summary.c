@@ -63,6 +63,12 @@ static void add_count(struct summary *summary, double count, const char *noun)
                              count == 1 ? "" : "s");
 }
 
+/* For what is worth a word only if it has happened. */
+static void add_any(struct summary *summary, double count, const char *noun)
+{
+    add_count(summary, count > 0 ? count : NAN, noun);
+}
+
 static void add_span(struct summary *summary, const char *before, double seconds, const char *after)
 {
     if (seconds >= 0 && seconds < 1e9) {
@@ -149,39 +155,58 @@ static void show_daemon(struct summary *summary, const struct metric_about *abou
     end_line(summary, "daemon");
     for (size_t i = 0; i < agents->count; i++) {
         const struct metric_instance *agent = agents->values[i].instance;
-        double restarts = number_of(summary, "metricd.agent.restarts", agent);
 
         metric_buffer_printf(&summary->line, "%s: %s", agent->name, text_of(summary, "metricd.agent.state", agent));
         add_count(summary, number_of(summary, "metricd.agent.metrics", agent), "metric");
-        add_count(summary, restarts > 0 ? restarts : NAN, "restart");
+        add_any(summary, number_of(summary, "metricd.agent.restarts", agent), "restart");
         add_remark(summary, text_of(summary, "metricd.agent.problem", agent));
         end_line(summary, "agents");
     }
 }
 
-static void show_helpers(struct summary *summary)
+static void show_loggers(struct summary *summary)
 {
-    const struct metric_result *loggers = listed(summary, "metricd.logger.pid"),
-                               *engines = listed(summary, "metricd.pmie.pid");
+    const struct metric_result *loggers = listed(summary, "metricd.logger.pid");
 
     for (size_t i = 0; i < loggers->count; i++) {
         const struct metric_instance *logger = loggers->values[i].instance;
-        double drops = number_of(summary, "metricd.logger.drops", logger);
 
         metric_buffer_printf(&summary->line, "%s, pid %.0f", logger->name,
                              number_of(summary, "metricd.logger.pid", logger));
         add_span(summary, ", last wrote ", number_of(summary, "metricd.logger.age", logger), " ago");
-        add_count(summary, drops > 0 ? drops : NAN, "dropped sample");
+        add_any(summary, number_of(summary, "metricd.logger.drops", logger), "dropped sample");
         add_remark(summary, text_of(summary, "metricd.logger.problem", logger));
         end_line(summary, "pmlogger");
     }
+}
+
+static void show_rule_engines(struct summary *summary)
+{
+    const struct metric_result *engines = listed(summary, "metricd.pmie.pid");
+
     for (size_t i = 0; i < engines->count; i++) {
         const struct metric_instance *engine = engines->values[i].instance;
 
         metric_buffer_add_text(&summary->line, engine->name);
         add_count(summary, number_of(summary, "metricd.pmie.rules", engine), "rule");
         add_span(summary, ", last evaluated ", number_of(summary, "metricd.pmie.age", engine), " ago");
+        add_any(summary, number_of(summary, "metricd.pmie.actions.failed", engine), "failed action");
         end_line(summary, "pmie");
+    }
+}
+
+static void show_pushers(struct summary *summary)
+{
+    const struct metric_result *pushers = listed(summary, "metricd.push.pid");
+
+    for (size_t i = 0; i < pushers->count; i++) {
+        const struct metric_instance *pusher = pushers->values[i].instance;
+
+        metric_buffer_add_text(&summary->line, pusher->name);
+        add_span(summary, ", last sent ", number_of(summary, "metricd.push.age", pusher), " ago");
+        add_any(summary, number_of(summary, "metricd.push.refused", pusher), "refused sample");
+        add_remark(summary, text_of(summary, "metricd.push.problem", pusher));
+        end_line(summary, "pmpush");
     }
 }
 
@@ -190,8 +215,7 @@ static int run(struct cli *cli, struct metric_error *err)
     struct metric_sample *sample;
 
     if (cli_open(cli, err) < 0 ||
-        metric_context_fetch(cli->contexts.items[0], &(struct metric_query){METRIC_COUNT(selectors), selectors},
-                             cli->window_options.origin ? cli->window.start : 0, &sample, err) < 0)
+        cli_fetch(cli, &(struct metric_query){METRIC_COUNT(selectors), selectors}, &sample, err) < 0)
         return err->code;
 
     const struct metric_about *about = metric_context_about(cli->contexts.items[0]);
@@ -207,7 +231,9 @@ static int run(struct cli *cli, struct metric_error *err)
     }
     show_machine(&summary, about);
     show_daemon(&summary, about);
-    show_helpers(&summary);
+    show_loggers(&summary);
+    show_rule_engines(&summary);
+    show_pushers(&summary);
     metric_buffer_free(&summary.line);
     metric_sample_unref(sample);
     return 0;

@@ -97,20 +97,12 @@ static size_t show_all(struct cli *cli, const struct metric_sample *sample)
 /* Labels need a fetch too, to learn the instances. Without one, the sample is just its descriptors. */
 static int get_sample(struct cli *cli, struct metric_sample **sample, struct metric_error *err)
 {
-    struct metric_context *context = cli->contexts.items[0];
     bool fetches = show.values || show.labels;
     struct metric_query query =
         cli_query(cli, (show.oneline || show.help || show.labels || search ? METRIC_QUERY_HELP : 0) |
                            (fetches ? 0 : METRIC_QUERY_ALL));
-    struct metric_catalog *catalog;
 
-    if (fetches)
-        return metric_context_fetch(context, &query, cli->window_options.origin ? cli->window.start : 0, sample, err);
-    if (metric_context_describe(context, &query, &catalog, err) < 0)
-        return err->code;
-    *sample = metric_sample_new(catalog);
-    metric_catalog_unref(catalog);
-    return 0;
+    return fetches ? cli_fetch(cli, &query, sample, err) : cli_describe(cli->contexts.items[0], &query, sample, err);
 }
 
 static int run(struct cli *cli, struct metric_error *err)

@@ -93,9 +93,7 @@ static int run(struct cli *cli, struct metric_error *err)
 
     if (values + names + numbers > 1)
         return metric_fail(err, -EINVAL, "give only one of -v, -I and -i");
-    if (cli_open(cli, err) < 0 ||
-        metric_context_fetch(cli->contexts.items[0], &query, cli->window_options.origin ? cli->window.start : 0,
-                             &sample, err) < 0)
+    if (cli_open(cli, err) < 0 || cli_fetch(cli, &query, &sample, err) < 0)
         return err->code;
     if (cli->format == CLI_CSV)
         puts("name,count,instance,value,error");

@@ -92,15 +92,28 @@ static size_t rows_a_screen(void)
     return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 4 ? size.ws_row - 3U : 21;
 }
 
-/* The name that the host gives itself; and its address too, where that alone would not tell it from another. */
-static char *name_of(const struct metric_round *round, size_t index)
+static int compare_texts(const void *a, const void *b)
 {
-    const struct metric_about *about = metric_context_about(round->readings[index].context);
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* The name that each host gives itself; and its address too, where that alone would not tell it from another. */
+static const char **name_hosts(const struct metric_round *round, struct metric_arena *arena)
+{
+    const char **names = metric_arena_alloc(arena, round->count, sizeof *names);
+    const char **sorted = metric_arena_alloc(arena, round->count, sizeof *sorted), **last = sorted + round->count - 1;
 
     for (size_t i = 0; i < round->count; i++)
-        if (i != index && strcmp(metric_context_about(round->readings[i].context)->hostname, about->hostname) == 0)
-            return metric_format("%s@%s", about->hostname, about->origin);
-    return metric_strdup(about->hostname);
+        names[i] = sorted[i] = metric_context_about(round->readings[i].context)->hostname;
+    qsort(sorted, round->count, sizeof *sorted, compare_texts);
+    for (size_t i = 0; i < round->count; i++) {
+        const char **at = bsearch(&names[i], sorted, round->count, sizeof *sorted, compare_texts);
+
+        if ((at > sorted && strcmp(at[-1], *at) == 0) || (at < last && strcmp(at[1], *at) == 0))
+            names[i] =
+                metric_arena_format(arena, "%s@%s", *at, metric_context_about(round->readings[i].context)->origin);
+    }
+    return names;
 }
 
 static void print_row(const struct pmstat *pmstat, const char *name, const struct metric_sample *sample)
@@ -124,22 +137,21 @@ static void print_row(const struct pmstat *pmstat, const char *name, const struc
 
 static void print_table(struct pmstat *pmstat, const struct metric_round *round)
 {
-    char **names = metric_alloc(round->count, sizeof *names);
+    struct metric_arena arena = {0};
+    const char **names = name_hosts(round, &arena);
     int old_width = pmstat->name_width;
 
     for (size_t i = 0; round->count > 1 && i < round->count; i++) {
-        int width = visible_width(names[i] = name_of(round, i));
+        int width = visible_width(names[i]);
         pmstat->name_width = width > pmstat->name_width ? width : pmstat->name_width < 7 ? 7 : pmstat->name_width;
     }
     if (round->number == 0 || pmstat->name_width != old_width ||
         pmstat->rows_since_header + round->count > rows_a_screen())
         print_header(pmstat, round->readings[0].sample->time);
-    for (size_t i = 0; i < round->count; i++) {
+    for (size_t i = 0; i < round->count; i++)
         print_row(pmstat, names[i], round->readings[i].sample);
-        free(names[i]);
-    }
     pmstat->rows_since_header += round->count;
-    free(names);
+    metric_arena_free(&arena);
 }
 
 static void print_record(const struct metric_reading *reading, bool json)

@@ -120,15 +120,11 @@ static int run(struct cli *cli, struct metric_error *err)
         rc = metric_selector_add_instances(&selector, instances.items[i], &cli->arena, err);
     if (rc == 0 && origin.kind != METRIC_ORIGIN_DEFAULT)
         cli_add_origin(cli, origin);
-    if (rc < 0 || cli_open(cli, err) < 0 ||
-        metric_context_fetch(cli->contexts.items[0], &(struct metric_query){1, &selector}, 0, &sample, err) < 0)
+    if (rc < 0 || cli_open(cli, err) < 0 || cli_fetch(cli, &(struct metric_query){1, &selector}, &sample, err) < 0)
         return err->code;
 
-    if (sample->count == 1 && sample->results[0].desc->type == METRIC_NO_TYPE)
-        rc = cli_unknown_metric(cli->contexts.items[0], selector.name, err);
-    else if (sample->count != 1 || strcmp(sample->results[0].desc->name, selector.name) != 0)
-        rc = metric_fail(err, METRIC_ELEAF, "%s is not a single metric", selector.name);
-    else if (store_all(cli, &selector, &sample->results[0], err) < 0)
+    rc = cli_check_single(cli->contexts.items[0], selector.name, sample->count ? sample->results : NULL, err);
+    if (rc == 0 && store_all(cli, &selector, &sample->results[0], err) < 0)
         rc = metric_wrap(err, "%s", selector.name);
     metric_sample_unref(sample);
     return rc;

@@ -8,6 +8,7 @@
 struct watched {
     uint32_t selector;
     size_t source;
+    struct metric_desc desc; /* only its name, if the host did not answer at the start */
 };
 
 /* A column of the text table. It stays when its instance goes, until a new instance redraws the heading. */
@@ -31,8 +32,13 @@ struct pmval {
 /* The result of one of the query's selectors, or NULL if the sample, which may be NULL, has none. */
 const struct metric_result *result_of(const struct metric_sample *sample, uint32_t selector);
 
-void text_header(const struct pmval *pmval, const struct metric_desc *desc, struct metric_context *context);
-void text_header_end(const struct pmval *pmval);
+/* Fills in the descriptors of what is watched. */
+int check_metrics(struct pmval *pmval, struct metric_error *err);
+
+void records_header(const struct pmval *pmval);
+int records_round(void *state, const struct metric_round *round, struct metric_error *err);
+
+void text_header(const struct pmval *pmval);
 int text_round(void *state, const struct metric_round *round, struct metric_error *err);
 void text_free(struct pmval *pmval);
 

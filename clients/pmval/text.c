@@ -9,7 +9,7 @@
 
 enum { NARROW = 11, WIDE = 21 };
 
-void text_header(const struct pmval *pmval, const struct metric_desc *desc, struct metric_context *context)
+static void describe(const struct pmval *pmval, const struct metric_desc *desc, struct metric_context *context)
 {
     static const char *const semantics[] = {[METRIC_COUNTER] = "cumulative counter",
                                             [METRIC_INSTANT] = "instantaneous value",
@@ -30,6 +30,8 @@ void text_header(const struct pmval *pmval, const struct metric_desc *desc, stru
         printf("start:     %s\n", metric_time_format(pmval->cli->window.start, "%a %b %e %T %Y").text);
         printf("end:       %s\n", metric_time_format(pmval->cli->window.end, "%a %b %e %T %Y").text);
     }
+    if (desc->type == METRIC_NO_TYPE)
+        return;
     printf("semantics: %s%s\n", semantics[desc->semantics],
            !converted  ? ""
            : histogram ? " (showing each interval)"
@@ -42,10 +44,12 @@ void text_header(const struct pmval *pmval, const struct metric_desc *desc, stru
     putchar('\n');
 }
 
-void text_header_end(const struct pmval *pmval)
+void text_header(const struct pmval *pmval)
 {
     const struct metric_window *window = &pmval->cli->window;
 
+    for (size_t i = 0; i < pmval->watched.count; i++)
+        describe(pmval, &pmval->watched.items[i].desc, pmval->cli->contexts.items[pmval->watched.items[i].source]);
     if (window->samples)
         printf("samples:   %" PRIu64 "\n", window->samples);
     else

@@ -11,8 +11,9 @@ metric - sum up an installation, or run one of its commands
 # DESCRIPTION
 
 Alone, *metric* shows a host's platform, hardware and time zone; its daemon;
-each agent, with its state and any problem; and the loggers and rule engines
-that report to that daemon. For sources and formats, see *metricd-clients*(7).
+each agent, with its state and any problem; and each *pmlogger*, *pmie* and
+*pmpush* that reports to that daemon. For sources and formats, see
+*metricd-clients*(7).
 
 A command gets the options that came before its name, as well as those after.
 It is *top*, *dmcache*, any of metricd's clients (never PCP's of the same

@@ -16,8 +16,8 @@ is half of one processor), and a histogram as the count, mean and percentiles
 of the interval.
 
 *?* is a missing value, and *!* a counter that fell. The heading is printed
-again when a new instance appears. Every daemon must answer at the start, to
-describe its metrics; if one is lost later, the rows say so until it is back.
+again when a new instance appears. While a daemon is down or frozen, the rows
+say so. If no daemon can be reached at the start, that is an error.
 
 An instance is given by its name, or by that up to its first space: *1* is
 *1 minute*. Quotes or a backslash protect commas and spaces.

@@ -179,6 +179,8 @@ static int fill_round(struct metric_sampler *sampler, int fd, int64_t *call_by, 
             return 1;
         if (ended == count && sampler->tracks->refused)
             return metric_fail(err, sampler->tracks->raw->error, "%s", sampler->tracks->raw->message);
+        if (ended == count && !sampler->started && sampler->tracks->raw)
+            return 0; /* a single round, in which every host was down */
         if (ended == count)
             return metric_fail(err, METRIC_EEND, "%s", metric_strerror(METRIC_EEND));
         /* If it is we who were held up, what has come in the meantime must be read before anyone is called silent. */

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from rig.programs import assert_no_sanitizer_report, environment, json_lines, program, run, wait_for
+from rig.programs import assert_no_sanitizer_report, environment, free_port, json_lines, program, run, wait_for
 
 
 def test_the_summary_shows_agents_loggers_and_rule_engines(start_daemon, puppet, folder, watch):
@@ -17,12 +17,21 @@ def test_the_summary_shows_agents_loggers_and_rule_engines(start_daemon, puppet,
     (folder / "rules").write_text('hinv.ncpu < 1 -> print "none";')
     logger = watch("pmlogger", "-h", daemon.host, "-t1", folder / "archive", "hinv")
     watch("pmie", "-h", daemon.host, "-t1", folder / "rules")
-    text = wait_for(lambda: "pmie:" in (out := run("metric", "-h", daemon.host).stdout) and "last wrote" in out and out)
+    wait_for((folder / "archive/journal").exists)
+    watch("pmpush", "-u", f"http://127.0.0.1:{free_port()}/write", folder / "archive",
+          env={"METRICD_SOCKET": str(daemon.socket)})
+
+    def summary():
+        text = run("metric", "-h", daemon.host).stdout
+        return all(words in text for words in ("pmie:", "last wrote", "pmpush:")) and text
+
+    text = wait_for(summary)
     assert text.startswith(f"metricd configuration on slick:\n\n platform: Linux {os.uname().nodename} ")
     for pattern in (rf" hardware: {os.cpu_count()} cpus?, \d+ disks?, .*\d+MB RAM", " timezone: UTC",
                     r"   daemon: Version [\d.]+, 3 agents, \d+ clients, up", r" +os: running, \d+ metrics",
                     r" +p: failed, \d+ metrics \[told to refuse\]",
-                    f" pmlogger: .*archive, pid {logger.process.pid}, last wrote", r"     pmie: .*rules, 1 rule"):
+                    f" pmlogger: .*archive, pid {logger.process.pid}, last wrote", r"     pmie: .*rules, 1 rule",
+                    r"   pmpush: .*archive.*127.0.0.1"):
         assert re.search(f"^{pattern}", text, re.M), pattern
     assert {"key": "host", "value": "slick"} in json_lines(run("metric", "-h", daemon.host, "--format", "json").stdout)
     assert "daemon: not running" in run("metric").stdout
