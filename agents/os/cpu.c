@@ -13,6 +13,7 @@ enum { SMALL_STEP_MS = 3000 };
 /* What was last reported for a line, in milliseconds. */
 struct times {
     uint64_t fields[FIELDS];
+    bool online; /* it had a line in this read; kept only for the nodes */
 };
 
 struct history {
@@ -33,7 +34,7 @@ static void hold_level(struct times *now, const struct times *before)
 
 static bool parse_times(struct metric_span line, const struct os *os, struct times *last)
 {
-    struct times now;
+    struct times now = {.online = true};
     uint64_t *fields = now.fields;
 
     os_forget(fields, FIELDS);
@@ -101,39 +102,47 @@ static void parse_stat(struct metric_span text, struct metric_batch *batch)
         metric_slot_u64(os_slot(batch, "number of cpus"), NULL, cpus);
 }
 
-static void put_node(struct metric_batch *batch, const char *node, uint32_t number, const bool *online)
+/* The node's list of processors is like "0-3,8". Its folder has them too, among thousands of blocks of memory. */
+static void put_node(struct metric_batch *batch, uint32_t number)
 {
     const struct history *history = metric_batch_state(batch);
-    struct os_listing listing = os_list(batch, "/sys/devices/system/node/%s", node);
-    uint64_t totals[FIELDS];
-    uint32_t cpu;
+    struct metric_span list, range;
+    uint64_t totals[FIELDS], first, last;
 
     os_forget(totals, FIELDS);
-    for (int i = 0; i < listing.count; i++)
-        if (os_numbered(metric_span_of(listing.entries[i]->d_name), "cpu", history->cpus.count, &cpu) && online[cpu])
-            os_add_fields(totals, history->cpus.items[cpu].fields, FIELDS);
+    if (!os_read_text(batch, &list, "/sys/devices/system/node/node%u/cpulist", number))
+        list.length = 0;
+    for (uint64_t next = 0; (range = metric_span_word(&list, ",")).length;) {
+        if (!metric_span_u64(metric_span_word(&range, "-"), &first))
+            break;
+        if (!metric_span_u64(metric_span_word(&range, "-"), &last))
+            last = first;
+        for (next = first > next ? first : next; next <= last && next < history->cpus.count; next++)
+            if (history->cpus.items[next].online)
+                os_add_fields(totals, history->cpus.items[next].fields, FIELDS);
+    }
     metric_batch_fields(batch, os_node(batch, number), totals, FIELDS);
-    os_listing_free(&listing);
 }
 
 static void parse_by_node(struct metric_span text, struct metric_batch *batch)
 {
     struct os_listing nodes = os_list(batch, "/sys/devices/system/node");
-    bool *online = metric_alloc(OS_MAX_CPUS, sizeof(*online));
+    struct history *history = metric_batch_state(batch);
     struct metric_span line;
     uint32_t number;
 
+    for (size_t i = 0; i < history->cpus.count; i++)
+        history->cpus.items[i].online = false;
     while (metric_span_line(&text, &line)) {
         struct metric_span name = metric_span_word(&line, " ");
 
-        if (is_cpu(name) && parse_cpu(name, line, batch, &number))
-            online[number] = true;
+        if (is_cpu(name))
+            parse_cpu(name, line, batch, &number);
     }
     for (int i = 0; i < nodes.count; i++)
         if (os_numbered(metric_span_of(nodes.entries[i]->d_name), "node", OS_MAX_NODES, &number))
-            put_node(batch, nodes.entries[i]->d_name, number, online);
+            put_node(batch, number);
     os_listing_free(&nodes);
-    free(online);
 }
 
 static void close_history(void *state)

@@ -1,11 +1,14 @@
-/* The settings and addresses of network interfaces: /sys/class/net, /proc/net/if_inet6 and getifaddrs. */
+/* The settings and addresses of network interfaces: /sys/class/net, /proc/net/if_inet6 and SIOCGIFCONF. */
 #include "os.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { SPARE_ADDRESSES = 16 }; /* for those that are added between two questions */
 
 static const struct metric_indom addresses = {"interface_address", "Network interfaces and their aliases",
                                               "{\"device_type\":\"interface\"}", "interface"};
@@ -97,22 +100,30 @@ static void put_ipv6(struct metric_batch *batch, struct metric_span text)
     }
 }
 
+/* getifaddrs would have the kernel describe every interface in full first, at many times the cost. */
 static void put_ipv4(struct metric_batch *batch, struct metric_slot *slot)
 {
-    struct ifaddrs *list;
-    const char *last = "";
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifconf list = {0};
     char text[INET_ADDRSTRLEN];
 
-    if (getifaddrs(&list) < 0)
+    if (fd < 0)
         return;
-    for (const struct ifaddrs *item = list; item; item = item->ifa_next) {
-        if (!item->ifa_addr || item->ifa_addr->sa_family != AF_INET || strcmp(item->ifa_name, last) == 0)
-            continue;
-        last = item->ifa_name; /* its primary address comes first */
-        inet_ntop(AF_INET, &((const struct sockaddr_in *)item->ifa_addr)->sin_addr, text, sizeof(text));
-        metric_slot_string(slot, metric_batch_member(batch, &addresses, metric_span_of(last)), metric_span_of(text));
+    if (ioctl(fd, SIOCGIFCONF, &list) == 0) { /* with no buffer, it tells the size */
+        list.ifc_len += SPARE_ADDRESSES * (int)sizeof(struct ifreq);
+        list.ifc_buf = metric_alloc(list.ifc_len, 1);
     }
-    freeifaddrs(list);
+    size_t count = list.ifc_buf && ioctl(fd, SIOCGIFCONF, &list) == 0 ? list.ifc_len / sizeof(struct ifreq) : 0;
+    /* Backwards, so that an interface's primary address, which comes first, is the one that stays. */
+    while (count--) {
+        const struct ifreq *item = &list.ifc_req[count];
+
+        inet_ntop(AF_INET, &((const struct sockaddr_in *)&item->ifr_addr)->sin_addr, text, sizeof(text));
+        metric_slot_string(slot, metric_batch_member(batch, &addresses, metric_span_of(item->ifr_name)),
+                           metric_span_of(text));
+    }
+    free(list.ifc_buf);
+    close(fd);
 }
 
 static void read_links(struct metric_batch *batch)

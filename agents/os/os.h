@@ -133,6 +133,8 @@ struct os_listing {
 
 struct os_listing os_list(struct metric_batch *batch, const char *format, ...) METRIC_PRINTF(2, 3);
 void os_listing_free(struct os_listing *listing);
+/* opendir, under an open folder. */
+DIR *os_open_folder(int parent, const char *path);
 
 /* Fills the slots of the member's domain whose from.data names a file in `folder`. A number is word from.field of
  * its file, and a string is the whole file. */

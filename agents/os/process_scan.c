@@ -3,7 +3,6 @@
 #include "process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -112,8 +111,7 @@ static void visit_threads(struct scan *scan, uint32_t pid)
     pid_list tids = {0};
 
     snprintf(path, sizeof(path), "%u/task", pid);
-    int fd = openat(scan->visit.proc, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    DIR *folder = os_open_folder(scan->visit.proc, path);
     if (!folder) { /* a capture may hold no threads */
         visit_task(scan, pid, 0, (struct metric_span){0});
         return;

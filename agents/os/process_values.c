@@ -2,7 +2,6 @@
 #include "container.h"
 #include "process.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -223,8 +222,7 @@ void os_put_descriptors(struct visit *visit, struct metric_slot *slot)
         metric_slot_u64(slot, visit->member, about.st_size);
         return;
     }
-    int fd = openat(visit->proc, path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    DIR *folder = os_open_folder(visit->proc, path.text);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));)

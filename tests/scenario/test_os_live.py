@@ -99,7 +99,8 @@ def test_a_known_load_on_a_disk(folder, start_daemon):
 
 def test_an_exact_load_in_namespaces_of_its_own(as_root, folder, start_daemon):
     (folder / "ram").mkdir()
-    setup = f'ip link set lo up && mount -t tmpfs -o size=4m ram {folder}/ram && exec "$@"'
+    setup = "ip link set lo up && ip address add 127.1.0.1/8 dev lo && ip address add 127.2.0.1/8 dev lo label lo:a && "
+    setup += f'mount -t tmpfs -o size=4m ram {folder}/ram && exec "$@"'
     daemon = start_daemon(os={}, options={"prefix": ("unshare", "--net", "--mount", "--ipc", "sh", "-c", setup, "sh")})
     script = f"""if True:
         import ctypes, socket
@@ -114,6 +115,7 @@ def test_an_exact_load_in_namespaces_of_its_own(as_root, folder, start_daemon):
     expected = {("network.interface.in.bytes", "lo"): 102800, ("network.interface.out.packets", "lo"): 100,
                 ("network.udp.indatagrams", None): 100, ("network.all.in.bytes", None): 0,
                 ("network.interface.inet_addr", "lo"): "127.0.0.1", ("tmpfs.used", f"{folder}/ram"): 1024,
+                ("network.interface.inet_addr", "lo:a"): "127.2.0.1",
                 ("tmpfs.full", f"{folder}/ram"): 25, ("ipc.shm.tot", None): 12345, ("ipc.shm.perms", "0"): 640,
                 ("ipc.shm.key", "0"): "0x0000beef", ("ipc.shm.owner", "0"): "root"}
     found = our_values(daemon, {name for name, _ in expected})
