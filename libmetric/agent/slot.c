@@ -31,6 +31,11 @@ static void put(struct slot *slot, struct metric_member *member, union metric_da
     result->values[result->count++] = (struct metric_value){(const void *)member, datum};
 }
 
+static bool fits_float(long double value)
+{
+    return !(fabsl(value) > FLT_MAX) || isinf(value);
+}
+
 /* A long double holds every 64-bit integer exactly, so one path serves all that is not a plain copy. */
 static void put_converted(struct slot *slot, struct metric_member *member, long double value, bool whole)
 {
@@ -42,12 +47,12 @@ static void put_converted(struct slot *slot, struct metric_member *member, long 
 
     /* Dividing by 1000 is exact where multiplying by 0.001 is not. */
     value = factor < 1 && fabs(1 / factor - round(1 / factor)) < 1e-6 ? value / round(1 / factor) : value * factor;
-    if (desc->type == METRIC_FLOAT || desc->type == METRIC_DOUBLE) {
+    if (desc->type == METRIC_DOUBLE || (desc->type == METRIC_FLOAT && fits_float(value))) {
         put(slot, member, (union metric_datum){.d = desc->type == METRIC_FLOAT ? (float)value : (double)value});
         return;
     }
     value = whole ? truncl(value) : roundl(value);
-    if (!metric_type_is_numeric(desc->type) || !(value >= least[desc->type] && value <= most[desc->type]))
+    if (desc->type > METRIC_U64 || !(value >= least[desc->type] && value <= most[desc->type]))
         metric_slot_fail(&slot->public, -ERANGE, "%s: a value does not fit the type %s", desc->name,
                          metric_type_name(desc->type));
     else
@@ -69,7 +74,7 @@ static void put_real(struct slot *slot, struct metric_member *member, double val
 {
     enum metric_type type = slot->row->desc.type;
 
-    if (slot->row->factor == 1 && (type == METRIC_DOUBLE || type == METRIC_FLOAT))
+    if (slot->row->factor == 1 && (type == METRIC_DOUBLE || (type == METRIC_FLOAT && fits_float(value))))
         put(slot, member, (union metric_datum){.d = type == METRIC_FLOAT ? (float)value : value});
     else
         put_converted(slot, member, value, false);

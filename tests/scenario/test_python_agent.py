@@ -100,11 +100,12 @@ def test_a_wrong_value_or_declaration_costs_that_metric_alone(folder, start_daem
             add(f"odd.{leaf}", "u32", "instant")
         for leaf in ("single", "part", "keys"):
             add(f"odd.{leaf}", "u32", "instant", indom="thing")
+        add("odd.huge", "float", "instant")
         add("odd.units", "u32", "instant", "furlong")
         """, """{"odd.good": 1, "odd.text": "1", "odd.negative": -1, "odd.large": 2**32, "odd.mapping": {"a": 1},
                  "odd.failed": OSError("no sensor"), "odd.nan": math.nan, "odd.single": 1,
                  "odd.part": {"a": 1, "b": []},
-                 "odd.keys": {7: 1, "a\\0b": 2}, "odd.misspelt": 1}""")
+                 "odd.keys": {7: 1, "a\\0b": 2}, "odd.huge": 1e39, "odd.misspelt": 1}""")
     daemon = start_daemon(python=python(script))
     answering(daemon, "odd.good")
     assert {name[4:]: metric.error or metric.values for name, metric in daemon.fetch_all("odd").items()} == {
@@ -112,6 +113,7 @@ def test_a_wrong_value_or_declaration_costs_that_metric_alone(folder, start_daem
         "text": "odd.text: this str does not fit the type u32",
         "negative": "odd.negative: this int does not fit the type u32",
         "large": "odd.large: a value does not fit the type u32",
+        "huge": "odd.huge: a value does not fit the type float",
         "mapping": "odd.mapping needs a single value, as it has no indom, not dict",
         "single": "odd.single needs a mapping from instance names to values, not int",
         "part": "odd.part[b]: this list does not fit the type u32", "failed": "odd.failed: no sensor"}

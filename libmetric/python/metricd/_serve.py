@@ -103,13 +103,17 @@ class Session:
         except Exception as error:
             return _frames.frame(b"E", _frames.encode(_log_traceback(error)))
 
+    def _own_name(self, name: str) -> str:
+        """The script's keys are most likely the very strings that it gave to add_metric, and those compare at once."""
+        return self.rows[name].fields[0] if name in self.rows else name
+
     def _fetch(self, request: bytes) -> bytes:
         with self._lock:
             if request != b"F":
-                self._names, self._plan = tuple(request[1:-1].decode().split("\0")), None
+                self._names, self._plan = tuple(map(self._own_name, request[1:-1].decode().split("\0"))), None
             plan = self._plan = self._plan or Plan(self._names, self.rows)
         values = self._agent.fetch(self._names)
-        if not isinstance(values, Mapping):
+        if not isinstance(values, (dict, Mapping)):
             raise TypeError(f"fetch must return a mapping from metric names to values, not {type(values).__name__}")
         return _frames.frame(b"V", plan.pack(values))
 
