@@ -3,6 +3,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bench)
 add_executable(load-metricd load.c load_metricd.c)
 target_link_libraries(load-metricd PRIVATE metric-objects)
 
+add_executable(serving-floor floor.c)
+
 add_executable(scan-archive scan.c)
 target_link_libraries(scan-archive PRIVATE metric)
 

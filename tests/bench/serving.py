@@ -1,12 +1,13 @@
 """What it costs to serve the system's metrics."""
 
+import subprocess
 from pathlib import Path
 from typing import Iterator
 
 from bench.frame import Bench, Result, compare_fetches, family, interleave, row, time_command
 from rig.daemon import Daemon
 from rig.peer import Pmcd, peer_environment, peer_path, run_peer
-from rig.programs import program, run
+from rig.programs import BUILD, program, run
 
 # What PCP's pmstat fetches.
 PMSTAT = [
@@ -23,6 +24,16 @@ def fetches(bench: Bench) -> Iterator[Result]:
     for work, names, count, target in (("one metric, `kernel.all.load`", ["kernel.all.load"], 10000, 1.7),
                                        (f"pmstat's {len(PMSTAT)} metrics", PMSTAT, 2000, 2.5)):
         yield compare_fetches(f"server CPU: {work}", bench.load(pmcd, names), bench.load(metricd, names), count, target)
+
+
+@row
+def floor(bench: Bench) -> Iterator[Result]:
+    """Waking a server costs it the same whatever it does then, and on a virtual machine that can be most of a fetch."""
+    ours, count = bench.load(bench.metricd(), ["kernel.all.load"]), 10000
+    command = [str(BUILD / "tests/bench/serving-floor"), "/proc/loadavg", str(count)]
+    costs = interleave(lambda: float(subprocess.check_output(command)) * 1e6, lambda: ours.fetch(count) * 1e6, 9)
+    yield Result("server CPU: one metric, beside a bare server that parses and encodes nothing", "µs", *costs, 0,
+                 peer_name="floor")
 
 
 @row
