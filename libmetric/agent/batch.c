@@ -74,7 +74,7 @@ static void finish(struct metric_batch *batch)
 static void run_store(struct metric_batch *batch)
 {
     struct read *read = batch->read;
-    const struct row *row = read->rows.items[0];
+    const struct row *row = read->rows->items[0];
     struct metric_error err = {-EIO, "the agent refused it"};
     union metric_datum value;
 
@@ -97,10 +97,10 @@ void reader_run(struct reader *reader, struct read *read, uint64_t round)
         return;
     }
     reader->reads++;
-    batch.count = read->rows.count;
+    batch.count = read->rows->count;
     batch.slots = metric_arena_alloc(&read->arena, batch.count, sizeof *batch.slots);
     for (size_t i = 0; i < batch.count; i++)
-        batch.slots[i] = (struct slot){{read->rows.items[i]->def}, &batch, read->rows.items[i], &read->results[i]};
+        batch.slots[i] = (struct slot){{read->rows->items[i]->def}, &batch, read->rows->items[i], &read->results[i]};
     call_source(&batch);
     finish(&batch);
     read->elapsed = metric_time_monotonic() - read->monotonic;

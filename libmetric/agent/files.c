@@ -17,6 +17,7 @@ struct open_file {
     char *path;
     int fd;
     uint64_t used_in;
+    bool one_read;
 };
 
 struct files {
@@ -25,12 +26,18 @@ struct files {
     struct metric_buffer own_text, other_text;
 };
 
-static bool is_kernel_file(int fd)
+/* Returns false if it is not a kernel file. A sysctl, and a small attribute in sysfs, come whole in one read. */
+static bool keep(struct reader *reader, const char *path, int fd, size_t length)
 {
     struct statfs status;
 
-    return fstatfs(fd, &status) == 0 && (status.f_type == PROC_SUPER_MAGIC || status.f_type == SYSFS_MAGIC ||
-                                         status.f_type == CGROUP_SUPER_MAGIC || status.f_type == CGROUP2_SUPER_MAGIC);
+    if (reader->files->open.count == MOST_OPEN || fstatfs(fd, &status) < 0 ||
+        (status.f_type != PROC_SUPER_MAGIC && status.f_type != SYSFS_MAGIC && status.f_type != CGROUP_SUPER_MAGIC &&
+         status.f_type != CGROUP2_SUPER_MAGIC))
+        return false;
+    bool one_read = status.f_type == SYSFS_MAGIC ? length < LEAST_ROOM : strncmp(path, "/proc/sys/", 10) == 0;
+    METRIC_PUSH(reader->files->open, (struct open_file){metric_strdup(path), fd, reader->reads, one_read});
+    return true;
 }
 
 static int read_whole(int fd, bool kept, bool one_read, struct metric_buffer *text)
@@ -79,9 +86,7 @@ static int open_and_read(struct reader *reader, const char *path, struct metric_
     if (fd < 0)
         return -errno;
     int rc = read_whole(fd, false, false, text);
-    if (rc == 0 && reader->files->open.count < MOST_OPEN && is_kernel_file(fd))
-        METRIC_PUSH(reader->files->open, (struct open_file){metric_strdup(path), fd, reader->reads});
-    else
+    if (rc < 0 || !keep(reader, path, fd, text->length))
         close(fd);
     return rc;
 }
@@ -97,7 +102,7 @@ int files_read(struct reader *reader, const char *path, bool own, struct metric_
 
     if (file) {
         file->used_in = reader->reads;
-        rc = read_whole(file->fd, true, own && (reader->source->flags & METRIC_ONE_READ), buffer);
+        rc = read_whole(file->fd, true, file->one_read || (own && (reader->source->flags & METRIC_ONE_READ)), buffer);
         if (rc < 0)
             forget(reader->files, file); /* its device may have gone and come back */
     }

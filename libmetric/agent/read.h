@@ -32,11 +32,23 @@ void row_unref(struct row *row);
 /* Among rows in order of name, the position of the first whose name is not before `name`. */
 size_t rows_position(struct row *const *rows, size_t count, const char *name);
 
+/* Rows of one source, each there once and with a reference. A list never changes once it is shared. So a fetch counts
+ * one reference for a source and not one for a row, which would take each row out of the reading core's cache. */
+struct row_list {
+    size_t count, capacity;
+    struct row **items;
+};
+
+void row_list_unref(struct row_list *list);
+/* Either may be NULL. */
+bool row_list_equal(const struct row_list *a, const struct row_list *b);
+
 /* One call of one source, for the rows that any waiting fetch wants; or one store. */
 struct read {
-    METRIC_VECTOR(struct row *) rows;
+    struct row_list *rows;
     void *handle;                 /* the provider's own name for what is to be read */
     const char *instance, *value; /* a store has a value */
+    bool can_wait;                /* to be handed back with a later read of its job, which its waiters need too */
 
     /* Filled in by whoever does the read. */
     struct metric_result *results; /* one for each row */

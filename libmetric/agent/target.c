@@ -36,7 +36,7 @@ static void post_locked(struct metric_agent *agent, struct read *read)
 {
     read->next_handed = agent->mail.finished;
     agent->mail.finished = read;
-    if (agent->mail.announced)
+    if (agent->mail.announced || read->can_wait)
         return;
     agent->mail.announced = true;
     pthread_mutex_unlock(&agent->lock);

@@ -18,7 +18,7 @@ static const int64_t healthy_life = 5 * METRIC_SECOND;
 
 struct remote_set {
     uint32_t number;
-    METRIC_VECTOR(struct row *) rows; /* as prepared */
+    struct row_list *rows; /* as prepared, or NULL */
     struct wire_decoder decoder;
     uint32_t prepare_id, awaited_id;
 };
@@ -39,8 +39,8 @@ static void launch(uv_timer_t *timer);
 
 static void clear_set(struct remote_set *set)
 {
-    while (set->rows.count)
-        row_unref(set->rows.items[--set->rows.count]);
+    row_list_unref(set->rows);
+    set->rows = NULL;
     wire_decoder_clear(&set->decoder);
     set->prepare_id = set->awaited_id = 0;
 }
@@ -172,15 +172,14 @@ static int take_catalog(struct provider *provider, const Metricd__Layout *layout
 
 static void prepare(struct child *child, struct remote_set *set, const struct read *read)
 {
-    struct metric_selector *selectors = metric_alloc(read->rows.count, sizeof *selectors);
+    struct metric_selector *selectors = metric_alloc(read->rows->count, sizeof *selectors);
 
     clear_set(set);
-    for (size_t i = 0; i < read->rows.count; i++) {
-        METRIC_PUSH(set->rows, shared_ref(read->rows.items[i]));
-        selectors[i].name = read->rows.items[i]->desc.name;
-    }
+    set->rows = shared_ref(read->rows);
+    for (size_t i = 0; i < read->rows->count; i++)
+        selectors[i].name = read->rows->items[i]->desc.name;
     set->prepare_id =
-        request_prepare(&child->channel, set->number, &(struct metric_query){read->rows.count, selectors}, false);
+        request_prepare(&child->channel, set->number, &(struct metric_query){read->rows->count, selectors}, false);
     free(selectors);
 }
 
@@ -192,10 +191,9 @@ static void read_job(struct lane *lane)
     const struct read *read = lane->job;
 
     if (read->value) {
-        set->awaited_id = request_store(&child->channel, read->rows.items[0]->desc.name, read->instance, read->value);
+        set->awaited_id = request_store(&child->channel, read->rows->items[0]->desc.name, read->instance, read->value);
     } else {
-        if (set->rows.count != read->rows.count ||
-            memcmp(set->rows.items, read->rows.items, read->rows.count * sizeof *read->rows.items) != 0)
+        if (!row_list_equal(set->rows, read->rows))
             prepare(child, set, read);
         set->awaited_id = request_fetch(&child->channel, set->number);
     }
@@ -225,7 +223,7 @@ static void take_sample(struct lane *lane, struct read *read, const struct metri
     for (size_t i = 0; i < sample->count; i++) {
         const struct metric_desc *desc = sample->results[i].desc;
 
-        if (desc->selector < read->rows.count && metric_desc_same_series(desc, read->results[desc->selector].desc))
+        if (desc->selector < read->rows->count && metric_desc_same_series(desc, read->results[desc->selector].desc))
             read->results[desc->selector] = sample->results[i];
     }
     note_ailment(lane, &read->results[0]);
@@ -326,13 +324,9 @@ static void stop(struct provider *provider, int farewell)
     if (!child)
         return;
     disconnect(child);
-    for (size_t i = 0; i < provider->lanes.count; i++) {
-        struct remote_set *set = provider->lanes.items[i]->handle;
-
-        free(set->rows.items);
-        free(set);
-    }
+    for (size_t i = 0; i < provider->lanes.count; i++)
+        free(provider->lanes.items[i]->handle);
     uv_close((uv_handle_t *)&child->restart, free_child);
 }
 
-const struct provider_ops child_ops = {start, read_job, stop};
+const struct provider_ops child_ops = {start, read_job, NULL, stop};

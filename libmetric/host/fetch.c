@@ -13,21 +13,19 @@ struct fetch {
     void *owner;
     int64_t time, monotonic; /* of its start, for a sample in which nothing was read */
     size_t part_count, waiting;
-    struct part *parts;  /* one for each step */
-    uint32_t *positions; /* for each slot of each step, that of its row in the step's read */
+    struct part *parts; /* one for each step */
+    uint64_t met_in;    /* the last job in which job_mark_waits met it */
     METRIC_VECTOR(struct metric_instances *) kept;
     struct metric_arena arena;
     struct fetch *prev, *next; /* while it is in the host's list of finished ones */
 };
 
-static struct fetch *fetch_new(struct metric_host *host, size_t parts, size_t entries, void (*done)(void *owner),
-                               void *owner)
+static struct fetch *fetch_new(struct metric_host *host, size_t parts, void (*done)(void *owner), void *owner)
 {
-    struct fetch *fetch = metric_alloc(1, sizeof *fetch + parts * sizeof(struct part) + entries * sizeof(uint32_t));
+    struct fetch *fetch = metric_alloc(1, sizeof *fetch + parts * sizeof(struct part));
 
     *fetch = (struct fetch){.host = host, .done = done, .owner = owner, .part_count = parts};
     fetch->parts = (struct part *)(fetch + 1);
-    fetch->positions = (uint32_t *)(fetch->parts + parts);
     for (size_t i = 0; i < parts; i++)
         fetch->parts[i].fetch = fetch;
     return fetch;
@@ -65,33 +63,41 @@ void part_finish(struct part *part, const struct metric_error *cause)
     finish_if_complete(part->fetch);
 }
 
-/* `positions` is never cleared: an entry counts only if the read really has that row there. */
-static uint32_t join_row(struct feed *feed, struct row *row)
+/* The first to join a read lends it its list of rows. Only a fetch of other rows gives the read a list of its own. */
+static const uint32_t *join_read(struct fetch *fetch, const struct plan_step *step)
 {
-    struct read *read = feed->joinable;
+    struct feed *feed = step->feed;
 
-    if (row->ordinal >= feed->position_count) {
-        free(feed->positions);
-        feed->position_count = provider_source(row->provider, row->source)->row_count;
-        feed->positions = metric_alloc(feed->position_count, sizeof *feed->positions);
+    if (!feed->joinable) {
+        feed->joinable = lane_enqueue(feed, step->rows);
+        feed->has_own_rows = false;
     }
-    uint32_t *position = &feed->positions[row->ordinal];
-    if (*position >= read->rows.count || read->rows.items[*position] != row) {
-        *position = (uint32_t)read->rows.count;
-        METRIC_PUSH(read->rows, shared_ref(row));
+    struct read *read = feed->joinable;
+    if (row_list_equal(read->rows, step->rows))
+        return step->positions;
+    if (!feed->has_own_rows) {
+        struct row_list *lent = read->rows;
+
+        read->rows = shared_new(sizeof *read->rows);
+        for (size_t i = 0; i < lent->count; i++)
+            row_list_add(read->rows, &feed->places, lent->items[i]);
+        row_list_unref(lent);
+        feed->has_own_rows = true;
     }
-    return *position;
+    uint32_t *positions = metric_arena_alloc(&fetch->arena, step->count, sizeof *positions);
+    for (size_t i = 0; i < step->count; i++)
+        positions[i] = row_list_add(read->rows, &feed->places, step->rows->items[step->positions[i]]);
+    return positions;
 }
 
 struct fetch *fetch_start(struct metric_host *host, struct plan *plan, void (*done)(void *owner), void *owner)
 {
-    struct fetch *fetch = fetch_new(host, plan->step_count, plan->entry_count, done, owner);
-    uint32_t *positions = fetch->positions;
+    struct fetch *fetch = fetch_new(host, plan->step_count, done, owner);
 
     fetch->plan = shared_ref(plan);
     fetch->time = metric_time_now();
     fetch->monotonic = metric_time_monotonic();
-    for (size_t i = 0; i < plan->step_count; positions += plan->steps[i++].count) {
+    for (size_t i = 0; i < plan->step_count; i++) {
         const struct plan_step *step = &plan->steps[i];
         struct metric_error refusal;
 
@@ -99,10 +105,7 @@ struct fetch *fetch_start(struct metric_host *host, struct plan *plan, void (*do
             set_failure(&fetch->parts[i], &refusal);
             continue;
         }
-        if (!step->feed->joinable)
-            step->feed->joinable = lane_enqueue(step->feed);
-        for (size_t j = 0; j < step->count; j++)
-            positions[j] = join_row(step->feed, plan->slots[step->slots[j]].row);
+        fetch->parts[i].positions = join_read(fetch, step);
         wait_for(&fetch->parts[i], step->feed->joinable);
     }
     finish_if_complete(fetch);
@@ -121,16 +124,18 @@ static struct feed *feed_for(const struct provider_source *source, const char *i
 struct fetch *fetch_start_store(struct metric_host *host, struct row *row, const char *instance, const char *value,
                                 void (*done)(void *owner), void *owner)
 {
-    struct fetch *fetch = fetch_new(host, 1, 0, done, owner);
+    struct fetch *fetch = fetch_new(host, 1, done, owner);
     struct feed *feed = feed_for(provider_source(row->provider, row->source), instance);
     struct metric_error refusal = {METRIC_EINSTANCE, "the agent has no target"};
 
     if (!feed || lane_refusal(feed->lane, &refusal) != 0) {
         set_failure(fetch->parts, &refusal);
     } else {
-        struct read *read = lane_enqueue(feed);
+        struct row_list *rows = shared_new(sizeof *rows);
 
-        METRIC_PUSH(read->rows, shared_ref(row));
+        METRIC_PUSH(*rows, shared_ref(row));
+        struct read *read = lane_enqueue(feed, rows);
+        row_list_unref(rows);
         read->instance = metric_arena_strdup(&read->arena, instance);
         read->value = metric_arena_strdup(&read->arena, value);
         feed->joinable = NULL; /* a later fetch must see what was stored */
@@ -138,6 +143,21 @@ struct fetch *fetch_start_store(struct metric_host *host, struct row *row, const
     }
     finish_if_complete(fetch);
     return fetch;
+}
+
+void job_mark_waits(struct metric_host *host, struct read *job)
+{
+    uint64_t number = ++host->jobs;
+    const struct part *part;
+
+    /* From the last read to the first. The last cannot wait, even if nobody wants it any more. */
+    for (struct read *last = job->prev, *read = last; read; read = read == job ? NULL : read->prev) {
+        read->can_wait = read != last;
+        DL_FOREACH (read->waiters, part) {
+            read->can_wait = read->can_wait && part->fetch->met_in == number;
+            part->fetch->met_in = number;
+        }
+    }
 }
 
 void host_dispatch(struct metric_host *host)
@@ -180,9 +200,10 @@ void fetch_free(struct fetch *fetch)
     free(fetch);
 }
 
-static struct metric_result result_of(const struct part *part, uint32_t position, const struct metric_desc *desc)
+/* What the part gave for a slot of its step. */
+static struct metric_result result_of(const struct part *part, size_t index, const struct metric_desc *desc)
 {
-    struct metric_result result = part->read ? part->read->results[position]
+    struct metric_result result = part->read ? part->read->results[part->positions[index]]
                                              : (struct metric_result){.error = part->error, .message = part->message};
 
     result.desc = desc;
@@ -190,8 +211,7 @@ static struct metric_result result_of(const struct part *part, uint32_t position
 }
 
 /* Fills in the slots of one source, whose `feeds` steps begin at `first`. */
-static void gather(struct fetch *fetch, size_t first, size_t feeds, const uint32_t *positions,
-                   const struct outcome *outcome)
+static void gather(struct fetch *fetch, size_t first, size_t feeds, const struct outcome *outcome)
 {
     const struct plan_step *step = &fetch->plan->steps[first];
     struct metric_result *each = feeds > 1 ? metric_arena_alloc(&fetch->arena, feeds, sizeof *each) : NULL;
@@ -206,9 +226,9 @@ static void gather(struct fetch *fetch, size_t first, size_t feeds, const uint32
 
         outcome->read_at[step->slots[i]] = read_at;
         for (size_t j = 0; each && j < feeds; j++)
-            each[j] = result_of(&fetch->parts[first + j], positions[j * step->count + i], result->desc);
+            each[j] = result_of(&fetch->parts[first + j], i, result->desc);
         *result = each ? join_results(fetch, each, feeds, &last, &fetch->arena)
-                       : result_of(&fetch->parts[first], positions[i], result->desc);
+                       : result_of(&fetch->parts[first], i, result->desc);
     }
 }
 
@@ -216,7 +236,6 @@ struct outcome fetch_outcome(struct fetch *fetch)
 {
     struct plan *plan = fetch->plan;
     struct outcome outcome = {plan, .results = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.results)};
-    const uint32_t *positions = fetch->positions;
 
     outcome.read_at = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.read_at);
     for (size_t i = 0; i < plan->count; i++) {
@@ -226,8 +245,7 @@ struct outcome fetch_outcome(struct fetch *fetch)
     for (size_t first = 0, end = 0; first < plan->step_count; first = end) {
         while (end < plan->step_count && plan->steps[end].slots == plan->steps[first].slots)
             end++;
-        gather(fetch, first, end - first, positions, &outcome);
-        positions += (end - first) * plan->steps[first].count;
+        gather(fetch, first, end - first, &outcome);
     }
     /* The sample is of the moment when its first read began. */
     for (size_t i = 0; i < fetch->part_count; i++) {
@@ -247,7 +265,8 @@ struct outcome fetch_outcome(struct fetch *fetch)
 
 int fetch_store_outcome(const struct fetch *fetch, struct metric_error *err)
 {
-    struct metric_result result = result_of(fetch->parts, 0, NULL);
+    const struct part *part = fetch->parts;
+    int error = part->read ? part->read->results->error : part->error;
 
-    return result.error ? metric_fail(err, result.error, "%s", result.message) : 0;
+    return error ? metric_fail(err, error, "%s", part->read ? part->read->results->message : part->message) : 0;
 }

@@ -81,6 +81,8 @@ static void on_deadline(uv_timer_t *timer)
     struct provider *provider = timer->data;
     int64_t now = metric_time_monotonic();
 
+    if (provider->ops->collect)
+        provider->ops->collect(provider);
     if (provider->starting_since && now >= start_deadline(provider)) {
         provider_log(provider, "still starting; going on without it");
         provider->starting_since = 0;
@@ -174,10 +176,11 @@ static void free_provider(uv_handle_t *timer)
         struct provider_source *source = &provider->sources.items[i];
 
         for (size_t j = 0; j < source->feeds.count; j++) {
-            free(source->feeds.items[j]->positions);
+            free(source->feeds.items[j]->places.positions);
             free(source->feeds.items[j]);
         }
         free(source->feeds.items);
+        free(source->places.positions);
     }
     for (size_t i = 0; i < provider->lanes.count; i++)
         free(provider->lanes.items[i]);

@@ -66,10 +66,11 @@ struct plan {
         bool refused; /* it is not read, and stands for all that its selector may not have */
     } * slots;
 
-    size_t step_count, entry_count;
+    size_t step_count;
     struct plan_step {
         struct feed *feed;
-        const uint32_t *slots;
+        struct row_list *rows;
+        const uint32_t *slots, *positions; /* of each, in the plan and among `rows` */
         size_t count;
     } * steps;
     struct metric_arena arena;

@@ -40,13 +40,10 @@ static void take_changes(struct provider *provider)
     pthread_mutex_unlock(&agent->lock);
 }
 
-static void on_mail(uv_poll_t *handle, int status, int events)
+static void take_mail(struct provider *provider)
 {
-    struct provider *provider = handle->data;
     struct mail mail = agent_take_mail(((struct in_process *)provider->handle)->agent);
 
-    (void)status;
-    (void)events;
     /* Until it has tried to open, it is not known which sources may run on the loop. */
     if (mail.changed && (mail.tried_open || provider->state != PROVIDER_STARTING))
         take_changes(provider);
@@ -57,6 +54,15 @@ static void on_mail(uv_poll_t *handle, int status, int events)
         lane_finish(read->feed->lane, read);
         read_unref(read);
     }
+}
+
+static void on_mail(uv_poll_t *handle, int status, int events)
+{
+    struct provider *provider = handle->data;
+
+    (void)status;
+    (void)events;
+    take_mail(provider);
     host_dispatch(provider->host);
 }
 
@@ -87,6 +93,7 @@ static void read_job(struct lane *lane)
         read->next_handed = read->next;
         shared_ref(read);
     }
+    job_mark_waits(lane->provider->host, lane->job);
     target_hand(lane->handle, lane->job);
 }
 
@@ -107,7 +114,7 @@ static void stop(struct provider *provider, int farewell)
 int in_process_load(struct provider *provider, const struct metric_agent_def *built_in, void *state,
                     struct metric_error *err)
 {
-    static const struct provider_ops ops = {start, read_job, stop};
+    static const struct provider_ops ops = {start, read_job, take_mail, stop};
     struct metric_agent *agent;
 
     if (agent_load(&agent, provider->all_settings, provider->settings, built_in, state, provider->host->hooks.log, err))

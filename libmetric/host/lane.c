@@ -37,10 +37,11 @@ static void mark_due(struct lane *lane)
     host->due = lane;
 }
 
-struct read *lane_enqueue(struct feed *feed)
+struct read *lane_enqueue(struct feed *feed, struct row_list *rows)
 {
     struct read *read = shared_new(sizeof *read);
 
+    read->rows = shared_ref(rows);
     read->feed = feed;
     read->handle = feed->handle;
     DL_APPEND(feed->lane->queue, read);
@@ -135,6 +136,6 @@ void lane_time_out(struct lane *lane)
     fail_overdue(lane, &provider->problem);
     provider_log(provider, "%s%sdid not answer within %s when asked for %s%s", lane->name ? lane->name : "",
                  lane->name ? " " : "", metric_interval_format(provider->settings->timeout).text,
-                 stuck->rows.items[0]->desc.name, stuck->rows.count > 1 || stuck->next ? " and more" : "");
+                 stuck->rows->items[0]->desc.name, stuck->rows->count > 1 || stuck->next ? " and more" : "");
     lane_fail(lane, &provider->problem, false);
 }

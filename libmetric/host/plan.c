@@ -68,10 +68,26 @@ static int compare_by_source(const void *a, const void *b, void *data)
     return (x > y) - (x < y);
 }
 
-/* The steps of one source, one for each of its feeds, follow each other and share their array of slots. */
+uint32_t row_list_add(struct row_list *list, struct row_places *places, struct row *row)
+{
+    if (row->ordinal >= places->count) {
+        free(places->positions);
+        places->count = provider_source(row->provider, row->source)->row_count;
+        places->positions = metric_alloc(places->count, sizeof *places->positions);
+    }
+    uint32_t *position = &places->positions[row->ordinal];
+    if (*position >= list->count || list->items[*position] != row) {
+        *position = (uint32_t)list->count;
+        METRIC_PUSH(*list, shared_ref(row));
+    }
+    return *position;
+}
+
+/* The steps of one source, one for each of its feeds, follow each other and share their rows and arrays. */
 static void make_steps(struct plan *plan)
 {
     uint32_t *order = metric_arena_alloc(&plan->arena, plan->count, sizeof *order);
+    uint32_t *positions = metric_arena_alloc(&plan->arena, plan->count, sizeof *positions);
     METRIC_VECTOR(struct plan_step) steps = {0};
     size_t count = 0;
 
@@ -82,14 +98,18 @@ static void make_steps(struct plan *plan)
 
     for (size_t first = 0, end = 0; first < count; first = end) {
         const struct row *row = plan->slots[order[first]].row;
-        const struct provider_source *source = provider_source(row->provider, row->source);
+        struct provider_source *source = provider_source(row->provider, row->source);
+        struct row_list *rows = shared_new(sizeof *rows);
         const char *agent = metric_arena_strdup(&plan->arena, row->provider->settings->name);
 
-        for (; end < count && plan->slots[order[end]].source == plan->slots[order[first]].source; end++)
+        for (; end < count && plan->slots[order[end]].source == plan->slots[order[first]].source; end++) {
             plan->slots[order[end]].agent = agent;
+            positions[end] = row_list_add(rows, &source->places, plan->slots[order[end]].row);
+        }
         for (size_t i = 0; i < source->feeds.count; i++)
-            METRIC_PUSH(steps, (struct plan_step){source->feeds.items[i], &order[first], end - first});
-        plan->entry_count += source->feeds.count * (end - first);
+            METRIC_PUSH(steps, (struct plan_step){source->feeds.items[i], shared_ref(rows), &order[first],
+                                                  &positions[first], end - first});
+        row_list_unref(rows);
     }
     plan->step_count = steps.count;
     plan->steps = steps.items;
@@ -122,6 +142,8 @@ static void clear_plan(void *object)
 
     for (size_t i = 0; i < plan->count; i++)
         row_unref(plan->slots[i].row);
+    for (size_t i = 0; i < plan->step_count; i++)
+        row_list_unref(plan->steps[i].rows);
     free(plan->slots);
     free(plan->steps);
     metric_arena_free(&plan->arena);

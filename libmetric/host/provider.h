@@ -21,17 +21,27 @@ struct lane {
     struct lane *next_due;
 };
 
+/* By a row's ordinal, where it may be in a list. It is never cleared: an entry counts only if the row is there. */
+struct row_places {
+    uint32_t *positions;
+    size_t count;
+};
+
+/* The row's position in a list that is not shared yet, to which it is added if need be. */
+uint32_t row_list_add(struct row_list *list, struct row_places *places, struct row *row);
+
 struct feed {
     struct lane *lane;
     void *handle;
     struct read *joinable;
-    uint32_t *positions; /* by a row's ordinal, where it may be among the rows of `joinable` */
-    size_t position_count;
+    bool has_own_rows;        /* `joinable` has a list that it shares with no plan */
+    struct row_places places; /* for that list */
 };
 
 struct provider_source {
     METRIC_VECTOR(struct feed *) feeds;
     uint32_t row_count;
+    struct row_places places; /* for making plans */
 };
 
 enum provider_state { PROVIDER_STARTING, PROVIDER_RUNNING, PROVIDER_FAILED };
@@ -40,6 +50,8 @@ struct provider_ops {
     void (*start)(struct provider *provider);
     /* Begins the reads of `lane->job`, and calls lane_finish for each, now or later. */
     void (*read)(struct lane *lane);
+    /* Calls lane_finish for the reads that are done, but were held back for the rest of their job. May be NULL. */
+    void (*collect)(struct provider *provider);
     /* Lets go of the agent, and has `farewell` closed when that has gone. Nothing of the provider may be used later. */
     void (*stop)(struct provider *provider, int farewell);
 };
@@ -70,7 +82,7 @@ struct metric_host {
     const struct metric_settings *settings;
     METRIC_VECTOR(struct provider *) providers;
     METRIC_VECTOR(struct row *) rows; /* by name */
-    uint64_t generation, clashes;
+    uint64_t generation, clashes, jobs;
     void (*changed)(void *observer);
     void *observer;
     bool settling;
@@ -101,7 +113,8 @@ void host_renew_namespace(struct metric_host *host);
 /* One step of one fetch. */
 struct part {
     struct fetch *fetch;
-    struct read *read; /* NULL if it has failed */
+    struct read *read;         /* NULL if it has failed */
+    const uint32_t *positions; /* for each slot of its step, that of its row in the read */
     int error;
     const char *message;
     bool waiting;
@@ -111,13 +124,15 @@ struct part {
 /* Why the lane cannot take a read now, or 0. */
 int lane_refusal(const struct lane *lane, struct metric_error *err);
 /* A new read at the end of the lane's queue, which holds the reference. */
-struct read *lane_enqueue(struct feed *feed);
+struct read *lane_enqueue(struct feed *feed, struct row_list *rows);
 /* The read is done: tells its waiters. Follow with host_dispatch. */
 void lane_finish(struct lane *lane, struct read *read);
 /* Fails all that waits in the lane. With `forget`, no reply to its job is expected any more. */
 void lane_fail(struct lane *lane, const struct metric_error *cause, bool forget);
 void lane_time_out(struct lane *lane);
 void lanes_start_due(struct metric_host *host);
+/* Sets `can_wait` in each read, so that the loop is woken only when a fetch may be complete. */
+void job_mark_waits(struct metric_host *host, struct read *job);
 /* Ends the part's wait; with a `cause`, in failure. */
 void part_finish(struct part *part, const struct metric_error *cause);
 

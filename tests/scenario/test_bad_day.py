@@ -60,6 +60,27 @@ def test_a_hung_agent_costs_only_its_metrics_and_comes_back(start_daemon, puppet
     assert agent_metric(daemon, "state") == "running" and "is in use again" in daemon.log
 
 
+def test_a_read_that_ended_before_its_thread_hung_keeps_its_values(start_daemon, puppet, connect):
+    os.mkfifo(puppet.folder / "pipe")
+    client = connect(start_daemon(p=puppet.config(timeout="1s")))
+    client.prepare("p.reads", "p.item.count")
+    (puppet.folder / "pipe").replace(puppet.folder / "items")  # opening it blocks
+    assert client.fetch() == {"p.reads": {None: 1}, "p.item.count": TIMEOUT}
+    (puppet.folder / "items").write_text("")
+
+
+def test_a_tick_does_not_wait_for_the_later_reads_of_others(start_daemon, puppet, connect):
+    daemon = start_daemon(p=puppet.config(timeout="5m"))
+    first, second = connect(daemon), connect(daemon)
+    first.prepare("p.control.setting")
+    second.prepare("p.reads")
+    puppet.hang()
+    for client in first, second:
+        client.ask(subscribe={"set": 1, "interval_ns": 10**9})
+    assert first.sets[1].read(first.receive().sample) == {"p.control.setting": {None: 0}}
+    puppet.release()
+
+
 def test_the_timeout_holds_from_the_moment_an_agent_has_opened(start_daemon, puppet, isolate, connect):
     client = connect(start_daemon(p=puppet.config(isolate=isolate, timeout="100ms")))
     client.prepare("p.reads")
@@ -315,6 +336,25 @@ def test_hosts_that_are_down_or_frozen_from_the_start_are_shown(start_daemon, fo
     last = json_lines(done.stdout)[-3:]
     assert "cannot connect" in last[0]["error"] and "no answer" in last[1]["error"] and last[2]["in"] is not None
     assert "none of the hosts" in run("pmstat", "-s", 1, "-h", down, "-h", down + "2", status=1).stderr
+
+
+def test_pmval_starts_though_some_hosts_are_down_or_frozen(start_daemon, folder, watch):
+    up, frozen = start_daemon(), start_daemon()
+    frozen.process.send_signal(signal.SIGSTOP)
+    down = f"unix:{folder}/nobody.sock"
+    hosts = ["-h", down, "-h", frozen.host, "-h", up.host]
+    pmval = watch("pmval", "-t", "0.2", "--format", "json", *hosts, "metricd.pid")
+
+    def next_round():
+        return [json.loads(pmval.line()) for _ in range(3)]
+
+    rows = wait_for(lambda: (rows := next_round())[2]["values"] and rows)
+    assert "cannot connect" in rows[0]["error"] and "no answer" in rows[1]["error"]
+    assert [row["name"] for row in rows] == ["metricd.pid"] * 3 and rows[2]["values"][0]["value"] == up.pid
+    frozen.process.send_signal(signal.SIGCONT)
+    assert wait_for(lambda: next_round()[1]["values"])[0]["value"] == frozen.pid
+    assert f" {up.pid} (" in run("pmval", "-s", 3, "-t", "0.5", *hosts, "metricd.pid").stdout
+    assert "none of the hosts" in run("pmval", "-h", down, "-h", down + "2", "metricd.pid", status=1).stderr
 
 
 def test_a_host_that_refuses_the_subscription_ends_no_other(start_daemon, connect):

@@ -2,6 +2,7 @@
 
 import errno
 import math
+import os
 import random
 import socket
 import struct
@@ -117,6 +118,20 @@ def test_subscribers_share_reads_on_multiples_of_their_interval(start_daemon, pu
     unsubscribe = clients[0].send(subscribe={"set": 1, "interval_ns": 0})
     wait_for(lambda: clients[0].receive().id == unsubscribe)
     assert connect(daemon).value("metricd.clients.subscriptions") == 19
+
+
+def test_subscribers_to_overlapping_sets_each_get_their_own_values(start_daemon, puppet, isolate, connect):
+    daemon = start_daemon(p=puppet.config(isolate=isolate))
+    values = {"p.type.least": -2**63, "p.type.most": 2**64 - 1, "p.uid": os.geteuid(), "p.type.real": 100.0}
+    least, most, uid, real = values
+    sets = [(most, least), (most, least), (uid, most, uid), (real, uid, least, most), (most, least)]
+    clients = [connect(daemon) for _ in sets]
+    for client, names in zip(clients, sets):
+        client.prepare(*names)
+        client.ask(subscribe={"set": 1, "interval_ns": 10**8})
+    for _ in range(5):
+        for client, names in zip(clients, sets):
+            assert client.sets[1].read(client.receive().sample) == {name: {None: values[name]} for name in names}
 
 
 def test_describe_tells_only_of_changes(start_daemon, puppet, connect):
