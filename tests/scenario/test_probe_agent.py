@@ -117,6 +117,16 @@ def test_one_script_in_trouble_costs_no_other(start_scripts):
     assert count > 0 and count % 7 == 0 and "script fine: hello" in daemon.log
 
 
+def test_hits_that_the_kernel_skips_count_as_lost(bpf, start_scripts, open_shop):
+    shop = open_shop()
+    # A fork makes the kernel fault, and so does the handler's read, within the probe.
+    daemon = start_scripts({"file": "nested.stp", "pid": shop.pid, "text":
+                            'global n probe kernel.trace("page_fault_kernel") { n[user_string(8, "")]++ }'})
+    shop.order("children 3 1")
+    hits = status(daemon, "hits")["nested"]
+    assert status(daemon, "lost")["nested"] >= hits > 0
+
+
 def test_an_agent_without_privilege_says_which_it_needs(as_root, start_scripts, folder):
     app = private_copy(folder, "shop")
     daemon = start_scripts({"file": "function_latency.stp", "arguments": [str(app), "tick"]}, capabilities=[])

@@ -37,7 +37,7 @@ static const struct metric_def status_rows[] = {
     {"probe.status.sites",   METRIC_U32,    METRIC_INSTANT, "count", "Places that the script probes", {&status_source, .field = SITES}, &scripts},
     {"probe.status.hits",    METRIC_U64,    METRIC_COUNTER, "count", "Runs of the script's handlers", {&status_source, .field = HITS}, &scripts},
     {"probe.status.lost",    METRIC_U64,    METRIC_COUNTER, "count", "Events for which no handler ran\n"
-        "They found the buffer full, or were returns from calls nested more than 64 deep.", {&status_source, .field = LOST}, &scripts},
+        "They found the buffer full, were skipped by the kernel because their probe was still running, or were returns from calls nested more than 64 deep.", {&status_source, .field = LOST}, &scripts},
     {"probe.status.errors",  METRIC_U64,    METRIC_COUNTER, "count", "Runs of handlers that an error cut short", {&status_source, .field = ERRORS}, &scripts},
     {"probe.status.error",   METRIC_STRING, METRIC_INSTANT, "none",  "Why the script is not running, or else its latest error; or empty", {&status_source, "error"}, &scripts},
 };

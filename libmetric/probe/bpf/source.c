@@ -1,9 +1,7 @@
-/* The maps, and the reading of the ring. libbpf's reader maps it twice and cannot stop at a deadline, so this is ours.
- */
+/* The maps, and a reader of the ring. libbpf's would map it twice, and cannot stop at a deadline. */
 #include "programs.h"
 
 #include <bpf/bpf.h>
-#include <inttypes.h>
 #include <metric/time.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -196,12 +194,12 @@ bool bpf_source_drain(struct probe_script *script, int64_t deadline)
     return take_overflows(script, metric_time_monotonic() + METRIC_SECOND / 100) && done;
 }
 
-/* The kernel does not run a program within itself, as when an interrupt hits the same tracepoint. */
-static uint64_t count_skipped(const struct bpf_source *source)
+uint64_t bpf_source_skipped(const struct probe_script *script)
 {
+    const struct bpf_source *source = script->bpf;
     uint64_t skipped = 0;
 
-    for (size_t i = 0; i < source->programs.count; i++) {
+    for (size_t i = 0; source && i < source->programs.count; i++) {
         struct bpf_prog_info info = {0};
 
         if (bpf_obj_get_info_by_fd(source->programs.items[i], &info, &(uint32_t){sizeof info}) == 0)
@@ -219,7 +217,7 @@ static void detach(struct bpf_source *source)
 void bpf_source_finish(struct probe_script *script)
 {
     struct bpf_source *source = script->bpf;
-    uint64_t end = load(source->producer), skipped = count_skipped(source);
+    uint64_t end = load(source->producer);
     int64_t deadline = metric_time_monotonic() + METRIC_SECOND;
 
     if (!probe_finished(script))
@@ -228,8 +226,6 @@ void bpf_source_finish(struct probe_script *script)
            metric_time_monotonic() < deadline)
         sched_yield();
     detach(source);
-    if (skipped)
-        script_warn(script, "the kernel skipped %" PRIu64 " hits that came while another probe ran", skipped);
 }
 
 void bpf_source_close(struct probe_script *script)

@@ -23,7 +23,9 @@ int bpf_source_open(struct probe_script *script, struct metric_error *err);
 void bpf_source_start(struct probe_script *script);
 /* Handles the events that wait. False if the deadline came first. */
 bool bpf_source_drain(struct probe_script *script, int64_t deadline);
-/* Handles the last of them, and detaches. */
+/* Hits for which the kernel ran no program, since that was still running on the same processor. */
+uint64_t bpf_source_skipped(const struct probe_script *script);
+/* Handles the last events, and detaches. */
 void bpf_source_finish(struct probe_script *script);
 void bpf_source_close(struct probe_script *script);
 

@@ -10,11 +10,10 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#define MILLISECOND (METRIC_SECOND / 1000)
-#define STEP_TIME (50 * MILLISECOND)
+#define STEP_TIME (50 * METRIC_MILLISECOND)
 /* BPF wakes us only when its buffer fills, since a wake-up would cost the probed program more than the probe. */
-#define BUSY_PATIENCE (10 * MILLISECOND)
-#define IDLE_PATIENCE (100 * MILLISECOND)
+#define BUSY_PATIENCE (10 * METRIC_MILLISECOND)
+#define IDLE_PATIENCE (100 * METRIC_MILLISECOND)
 
 enum { MAX_LATE_TICKS = 1000000 };
 
@@ -188,7 +187,7 @@ int64_t probe_patience(const struct probe_script *script)
     int64_t patience = script->bpf && script->busy ? BUSY_PATIENCE : IDLE_PATIENCE;
     int64_t wait = timer ? timer->due - metric_time_monotonic() : patience;
 
-    return script->behind ? 0 : wait < MILLISECOND ? MILLISECOND : wait < patience ? wait : patience;
+    return script->behind ? 0 : wait < METRIC_MILLISECOND ? METRIC_MILLISECOND : wait < patience ? wait : patience;
 }
 
 static void check_losses(struct probe_script *script)
@@ -220,6 +219,21 @@ void probe_step(struct probe_script *script)
     check_losses(script);
 }
 
+static void warn_of_losses(struct probe_script *script)
+{
+    uint64_t skipped = bpf_source_skipped(script);
+
+    if (script->lost && !script->failed)
+        script_warn(script, "%" PRIu64 " events were lost", script->lost);
+    if (skipped)
+        script_warn(script, "the kernel skipped %" PRIu64 " hits that came while their probe was running", skipped);
+    if (script->missed_returns)
+        script_warn(script,
+                    "%" PRIu64 " returns were not seen: BPF follows calls 64 deep, and a longjmp, an exception or a "
+                    "switch of stacks skips them",
+                    script->missed_returns);
+}
+
 int probe_end(struct probe_script *script, struct metric_error *err)
 {
     int64_t now = metric_time_monotonic();
@@ -230,16 +244,10 @@ int probe_end(struct probe_script *script, struct metric_error *err)
     run_timers(script, now);
     check_losses(script);
     run_all(script, script->failed ? SITE_ERROR : SITE_END);
-    if (!script->failed && !script->options->resident) {
+    if (!script->failed && !script->options->resident)
         globals_print_unread(script);
-        if (script->lost)
-            script_warn(script, "%" PRIu64 " events were lost", script->lost);
-    }
-    if (script->missed_returns && !script->options->resident)
-        script_warn(script,
-                    "%" PRIu64 " returns were not seen: BPF follows calls 64 deep, and a longjmp, an exception or a "
-                    "switch of stacks skips them",
-                    script->missed_returns);
+    if (!script->options->resident)
+        warn_of_losses(script);
     script->options->print(script->options->listener, "", 0);
     reap_children(script, !script->options->resident);
     if (script->failed)
@@ -250,7 +258,7 @@ int probe_end(struct probe_script *script, struct metric_error *err)
 struct probe_status probe_status(const struct probe_script *script)
 {
     struct probe_status status = {.hits = script->hits,
-                                  .lost = script->lost + script->missed_returns,
+                                  .lost = script->lost + script->missed_returns + bpf_source_skipped(script),
                                   .errors = script->errors,
                                   .last_error = script->last_error.text};
 
