@@ -229,6 +229,22 @@ def test_a_child_that_may_not_be_probed_runs_on(as_nobody, folder):
     assert (done.stdout, done.returncode) == ("exit 7\n", 1) and "it is not dumpable" in done.stderr
 
 
+def test_a_program_that_cannot_be_read_is_named(as_nobody, folder):
+    private_copy(folder, "shop")
+    private_copy(folder, "shop", "secret").chmod(0o711)
+    done = as_nobody('global n probe process("./shop").function("price") { n++ }', "-c", "./secret sell; ./shop sell")
+    assert (done.stdout, done.returncode) == ("price 103\nprice 103\nn=1\n", 0)
+    assert re.fullmatch(r"pmstap: warning: process \d+ \(secret\) is not probed: its program cannot be read.*\n",
+                        done.stderr)
+
+
+def test_a_place_that_another_tool_probes_is_reported(bpf, open_shop, watch):
+    shop = open_shop()
+    when_running(watch("pmstap", "-v", "-x", shop.pid, "-e", COUNT))
+    second = when_running(watch("pmstap", "-v", "--engine", "ptrace", "-x", shop.pid, "-e", COUNT))
+    wait_for(lambda: f"process {shop.pid} (shop) is not probed in full" in second.stderr, "the warning")
+
+
 def test_two_capabilities_are_enough_for_syscalls(bpf, as_nobody, folder):
     private_copy(folder, "shop")
     done = as_nobody("probe syscall.write { println(count) }", "-v", "-c", "./shop write 9 abc",

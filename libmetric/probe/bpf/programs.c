@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 enum {
-    USER_CODE_SEGMENT = 0x33, /* of 64-bit programs; the syscalls of others have other numbers */
-    WAKE_FRACTION = 8,        /* of the ring, at each multiple of which the reader is woken */
-    ENOUGH_CODE = 30000,      /* instructions, after which further plans go to another program */
+    WAKE_FRACTION = 8,   /* of the ring, at each multiple of which the reader is woken */
+    ENOUGH_CODE = 30000, /* instructions, after which further plans go to another program */
 };
 
 static void emit_exit(struct code *code, const struct site *site)

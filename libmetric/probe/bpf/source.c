@@ -11,7 +11,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, MAX_FAMILY = 16384, MAX_SYSCALL_PROGRAMS = 64, BATCH = 1024 };
+enum { MAX_FAMILY = 16384, MAX_SYSCALL_PROGRAMS = 64, BATCH = 1024 };
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 

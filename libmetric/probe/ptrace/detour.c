@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, SCRATCH_SIZE = 16 * PAGE, LOWEST_ADDRESS = 1 << 20 };
+enum { SCRATCH_SIZE = 16 * PAGE, LOWEST_ADDRESS = 1 << 20 };
 
 struct survey {
     const struct space *space;

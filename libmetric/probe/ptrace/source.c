@@ -13,11 +13,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LINGER_MS = 1, LEAVING_MS = 10000 };
+enum { LINGER_MS = 1, LEAVING_MS = 10000, MAX_NAMED_GAPS = 10 };
 
 struct ptrace_source {
     pid_t tracer;
-    int socket; /* -1 once the tracer has gone */
+    int socket;  /* -1 once the tracer has gone */
+    size_t gaps; /* processes that lack some of the probes */
 };
 
 int ptrace_source_open(struct probe_script *script, struct metric_error *err)
@@ -45,33 +46,53 @@ int ptrace_source_open(struct probe_script *script, struct metric_error *err)
     return err->code;
 }
 
-static void take_report(struct probe_script *script, struct report *report)
+static void take_event(struct probe_script *script, struct report *report)
 {
-    struct metric_error err;
-
-    script->missed_returns += report->missed_returns;
-    if (report->kind == REPORT_MISSED)
-        return;
-    if (report->kind == REPORT_SEALED) {
-        metric_fail(&err, -EPERM, "cannot probe the new process %d: it is not dumpable, so that needs root",
-                    report->pid);
-        script_fail(script, &err);
-        return;
-    }
-    if (report->kind == REPORT_STUCK) {
-        metric_fail(&err, -ENOTSUP,
-                    "cannot go on probing %#" PRIx64 " in process %d: its instruction cannot be run "
-                    "elsewhere, or the process may not map memory (under seccomp, that needs CAP_SYS_ADMIN)",
-                    report->site_address, report->pid);
-        script_fail(script, &err);
-        return;
-    }
     /* What the kernel reported meanwhile came first. */
     if (script->bpf)
         bpf_source_drain(script, INT64_MAX);
     script_handle(script, &(struct event){script->sites.items[report->site], report->time, report->pid, report->tid,
                                           .registers = (uint64_t *)&report->registers,
                                           .site_address = report->site_address, .last_thread = report->last_thread});
+}
+
+static void warn_of_gap(struct probe_script *script, pid_t pid, const char *problem)
+{
+    if (++script->ptrace->gaps <= MAX_NAMED_GAPS)
+        script_warn(script, "process %d (%s) %s", pid, task_name(pid).text, problem);
+}
+
+static void take_report(struct probe_script *script, struct report *report)
+{
+    struct metric_error err;
+
+    script->missed_returns += report->missed_returns;
+    switch (report->kind) {
+    case REPORT_EVENT:
+        take_event(script, report);
+        break;
+    case REPORT_UNREADABLE:
+        warn_of_gap(script, report->pid, "is not probed: its program cannot be read, so that needs root");
+        break;
+    case REPORT_UNPLANTED:
+        warn_of_gap(script, report->pid,
+                    "is not probed in full: its code has another tool's probe at the same place, or cannot be written");
+        break;
+    case REPORT_SEALED:
+        metric_fail(&err, -EPERM, "cannot probe the new process %d: it is not dumpable, so that needs root",
+                    report->pid);
+        script_fail(script, &err);
+        break;
+    case REPORT_STUCK:
+        metric_fail(&err, -ENOTSUP,
+                    "cannot go on probing %#" PRIx64 " in process %d: its instruction cannot be run "
+                    "elsewhere, or the process may not map memory (under seccomp, that needs CAP_SYS_ADMIN)",
+                    report->site_address, report->pid);
+        script_fail(script, &err);
+        break;
+    case REPORT_MISSED:
+        break;
+    }
 }
 
 static void collect_tracer(struct probe_script *script)
@@ -128,6 +149,8 @@ void ptrace_source_close(struct probe_script *script)
     /* A thread in an uninterruptible sleep can keep it; it then finishes by itself. */
     if (source->socket >= 0)
         close(source->socket);
+    if (source->gaps > MAX_NAMED_GAPS)
+        script_warn(script, "%zu more processes were not probed, or not in full", source->gaps - MAX_NAMED_GAPS);
     free(source);
     script->ptrace = NULL;
 }

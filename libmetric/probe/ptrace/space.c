@@ -142,11 +142,14 @@ static void plant_site(const struct scan *scan, const struct mapping *mapping, c
         return;
 
     uint64_t within = image_offset(site->image, site->address) - mapping->offset;
-    struct breakpoint *breakpoint = within < mapping->end - mapping->start && is_file_of(mapping, site->image)
-                                        ? plant(scan->space, mapping->start + within, mapping->inode)
-                                        : NULL;
-    if (!breakpoint)
+    if (within >= mapping->end - mapping->start || !is_file_of(mapping, site->image))
         return;
+
+    struct breakpoint *breakpoint = plant(scan->space, mapping->start + within, mapping->inode);
+    if (!breakpoint) {
+        scan->space->has_gaps = true;
+        return;
+    }
     if (site == &scan->tracer->loader) {
         breakpoint->is_loader = true;
         return;
@@ -186,6 +189,7 @@ void space_scan(const struct tracer *tracer, struct space *space, pid_t pid, pid
 
     if (!tracer->wants[SITE_USER] || tracer->leaving)
         return;
+    space->has_gaps |= space->memory < 0;
     each_mapping(tid, scan_mapping, &scan);
     for (struct breakpoint *each = space->breakpoints, *next; each && scan.code.count; each = next) {
         next = each->hh.next;

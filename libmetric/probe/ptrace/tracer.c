@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_AWAITED = 65536, USER_CODE_SEGMENT = 0x33, SYSCALL_STOP = SIGTRAP | 0x80 };
+enum { MAX_AWAITED = 65536, SYSCALL_STOP = SIGTRAP | 0x80 };
 
 #define LOADER "/lib64/ld-linux-x86-64.so.2"
 
@@ -52,6 +52,16 @@ static void report_site(struct tracer *tracer, const struct task *task, const st
 {
     report->site = site->index;
     send_report(tracer, task, report);
+}
+
+static void report_gaps(struct tracer *tracer, const struct task *task)
+{
+    struct space *space = task->space;
+
+    if (!space->has_gaps || space->gaps_told)
+        return;
+    space->gaps_told = true;
+    send_report(tracer, task, &(struct report){space->memory < 0 ? REPORT_UNREADABLE : REPORT_UNPLANTED});
 }
 
 /* Of a kind that needs no breakpoint. */
@@ -169,6 +179,7 @@ static bool take_trap(struct tracer *tracer, struct task *task, int *later_statu
         }
         if (breakpoint->is_loader)
             space_scan(tracer, task->space, task->pid, task->tid);
+        report_gaps(tracer, task);
     }
     ptrace(PTRACE_SETREGS, task->tid, NULL, &report.registers);
     return true;
@@ -228,6 +239,7 @@ static void take_exec(struct tracer *tracer, struct task *task)
     task->awaited.count = 0;
     task->exiting = false;
     space_scan(tracer, task->space, task->pid, task->tid);
+    report_gaps(tracer, task);
     report_all(tracer, task, SITE_EXEC, false);
 }
 
@@ -339,6 +351,8 @@ void tracer_main(struct probe_script *script, int socket, pid_t parent)
     stand_apart(socket, parent);
     tasks_seize(&tracer, parent, &outcome);
     send(socket, &outcome, sizeof outcome, MSG_NOSIGNAL);
+    for (const struct task *task = tracer.tasks; task && !outcome.code; task = task->hh.next)
+        report_gaps(&tracer, task);
     while (!outcome.code && !told_to_leave && tracer.tasks) {
         pid_t tid = waitpid(-1, &status, __WALL);
 

@@ -14,7 +14,7 @@
 /* The tracer first sends a struct metric_error, whose code is 0 if it has the target. Then it sends these, and gets
  * the registers back. */
 struct report {
-    enum { REPORT_EVENT, REPORT_STUCK, REPORT_SEALED, REPORT_MISSED } kind;
+    enum { REPORT_EVENT, REPORT_STUCK, REPORT_SEALED, REPORT_UNREADABLE, REPORT_UNPLANTED, REPORT_MISSED } kind;
     uint32_t site;
     pid_t pid, tid;
     bool last_thread;
@@ -45,6 +45,7 @@ struct space {
     int memory; /* /proc/PID/mem, which can write to code */
     struct breakpoint *breakpoints;
     METRIC_VECTOR(struct scratch) scratches;
+    bool has_gaps, gaps_told; /* some site could not be planted */
 };
 
 /* A call whose return is wanted. The stack is left alone: a breakpoint waits where it will return to. */

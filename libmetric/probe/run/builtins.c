@@ -1,7 +1,6 @@
 /* Functions that need the system. Those that the language can express itself are in conf/tapset. */
 #include "script.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <metric/time.h>
 #include <signal.h>
@@ -128,16 +127,10 @@ static union value run_in_target(const struct call *call)
 
 static union value run_command_bytes(const struct call *call)
 {
-    char path[64], text[MAX_CAPTURED_TEXT];
+    char text[MAX_CAPTURED_TEXT + 1];
+    size_t length = task_read(EVENT->tid, "cmdline", text, sizeof text);
 
-    snprintf(path, sizeof path, "/proc/%d/cmdline", EVENT->tid);
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text);
-
-    if (fd >= 0)
-        close(fd);
-    return (union value){.text = machine_text(call->machine, text, length < 0 ? 0 : (size_t)length)};
+    return (union value){.text = machine_text(call->machine, text, length)};
 }
 
 static union value run_runs(const struct call *call)

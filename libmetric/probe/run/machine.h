@@ -108,8 +108,6 @@ bool loop_goes_on(struct machine *machine);
 /* target.c: nodes that read or write the probed program. */
 
 union value evaluate_context(struct machine *machine, const struct node *node);
-/* The number after a key in /proc/TID/status; or -1. */
-int64_t task_status(pid_t tid, const char *key);
 
 /* format.c */
 

@@ -1,55 +1,12 @@
 /* Reading the probed program: from the record that BPF made, or directly while ptrace holds the thread. */
 #include "script.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/uio.h>
-#include <unistd.h>
-
-enum { PAGE = 4096, STAT_PROCESSOR = 39 };
-
-static const char *read_task_file(pid_t tid, const char *name, char *text, size_t size)
-{
-    char path[64];
-
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-
-    if (fd >= 0)
-        close(fd);
-    text[length < 0 ? 0 : length] = '\0';
-    return text;
-}
-
-int64_t task_status(pid_t tid, const char *key)
-{
-    char text[2048], line[32];
-
-    snprintf(line, sizeof line, "\n%s:", key);
-
-    const char *found = strstr(read_task_file(tid, "status", text, sizeof text), line);
-    return found ? strtoll(found + strlen(line), NULL, 10) : -1;
-}
-
-static int64_t task_processor(pid_t tid)
-{
-    char text[1024];
-    const char *at = strrchr(read_task_file(tid, "stat", text, sizeof text), ')');
-
-    for (int field = 2; at && field < STAT_PROCESSOR; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoll(at, NULL, 10) : 0;
-}
 
 static union value task_fact(const struct event *event, enum task_fact fact)
 {
-    char name[64];
-
     switch (fact) {
     case TASK_PID:
         return number_value(event->pid);
@@ -61,9 +18,9 @@ static union value task_fact(const struct event *event, enum task_fact fact)
     case TASK_CPU:
         return number_value(event->registers ? task_processor(event->tid) : sched_getcpu());
     case TASK_NAME: {
-        const char *text = read_task_file(event->tid, "comm", name, sizeof name);
+        struct task_name name = task_name(event->tid);
 
-        return (union value){.text = text_new(text, strcspn(text, "\n"))};
+        return (union value){.text = text_new(name.text, strlen(name.text))};
     }
     default:
         return number_value((int64_t)event->site_address);

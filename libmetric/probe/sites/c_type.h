@@ -64,7 +64,11 @@ enum cpu_register {
 };
 // clang-format on
 
-enum { REGISTER_ARGUMENTS = 6 };
+enum {
+    REGISTER_ARGUMENTS = 6,
+    USER_CODE_SEGMENT = 0x33, /* of 64-bit programs; the syscalls of others have other numbers */
+    PAGE = 4096,
+};
 
 extern const enum cpu_register function_arguments[REGISTER_ARGUMENTS], syscall_arguments[REGISTER_ARGUMENTS];
 /* Takes any of a register's names, such as rax, eax or al. Returns -1 for others. */

@@ -159,6 +159,16 @@ struct tasks {
     size_t count, capacity;
 };
 
+struct task_name {
+    char text[64];
+};
+
+/* The beginning of a file of /proc/TID, with a NUL after it. Returns its length, which is 0 if it cannot be read. */
+size_t task_read(pid_t tid, const char *name, char *text, size_t size);
+/* The number after a key in /proc/TID/status; or -1. */
+int64_t task_status(pid_t tid, const char *key);
+struct task_name task_name(pid_t tid);
+int64_t task_processor(pid_t tid);
 /* The entries of a folder of /proc that are numbers. */
 struct tasks numbered_entries(const char *path);
 /* A process and its descendants, or all their threads, but for `self` and its own. Release `items` with free(). */

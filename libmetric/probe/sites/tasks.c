@@ -1,9 +1,72 @@
-/* What /proc says of processes: who descends from whom, and what each has mapped. */
+/* What /proc says of processes: their state, who descends from whom, and what each has mapped. */
 #include "image.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+enum { STAT_PROCESSOR = 39 };
+
+static int open_task_file(pid_t tid, const char *name)
+{
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+size_t task_read(pid_t tid, const char *name, char *text, size_t size)
+{
+    int fd = open_task_file(tid, name);
+    ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
+    size_t length = got < 0 ? 0 : (size_t)got;
+
+    if (fd >= 0)
+        close(fd);
+    text[length] = '\0';
+    return length;
+}
+
+/* Line by line, since a user's groups can make the file long. */
+int64_t task_status(pid_t tid, const char *key)
+{
+    int fd = open_task_file(tid, "status");
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    size_t size = 0, length = strlen(key);
+    int64_t number = -1;
+    char *line = NULL;
+
+    while (file && number < 0 && getline(&line, &size, file) > 0)
+        if (strncmp(line, key, length) == 0 && line[length] == ':')
+            number = strtoll(line + length + 1, NULL, 10);
+    free(line);
+    if (file)
+        fclose(file);
+    return number;
+}
+
+struct task_name task_name(pid_t tid)
+{
+    struct task_name name;
+
+    task_read(tid, "comm", name.text, sizeof name.text);
+    name.text[strcspn(name.text, "\n")] = '\0';
+    return name;
+}
+
+int64_t task_processor(pid_t tid)
+{
+    char text[1024];
+
+    task_read(tid, "stat", text, sizeof text);
+
+    const char *at = strrchr(text, ')');
+    for (int field = 2; at && field < STAT_PROCESSOR; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoll(at, NULL, 10) : 0;
+}
 
 struct tasks numbered_entries(const char *path)
 {
