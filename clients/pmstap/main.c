@@ -1,4 +1,5 @@
 /* pmstap: runs a probe script. */
+#include "output.h"
 #include "run.h"
 
 #include <errno.h>
@@ -72,32 +73,40 @@ static const struct cli_program program = {
     options,
 };
 
-static void print(void *cli, const char *bytes, size_t length)
-{
-    (void)cli;
-    if (length)
-        fwrite(bytes, 1, length, stdout);
-    else
-        fflush(stdout);
-}
-
 static void warn(void *cli, const char *warning)
 {
-    fflush(stdout);
+    output_flush();
     cli_note(cli, "warning: %s", warning);
 }
 
 /* Names in the lines come from the probed files. */
-static int print_lines(struct metric_buffer *lines, int rc)
+static void print_lines(char *rest)
 {
     struct metric_buffer visible = {0};
 
-    for (char *rest = lines->bytes, *line; rc == 0 && rest && *(line = strsep(&rest, "\n"));) {
+    for (char *line; rest && *(line = strsep(&rest, "\n"));) {
         metric_buffer_clear(&visible);
         metric_buffer_add_visible(&visible, line);
         puts(metric_buffer_text(&visible));
     }
     metric_buffer_free(&visible);
+}
+
+/* For the options that print something instead of running the script. */
+static int describe(struct metric_error *err)
+{
+    struct metric_buffer lines = {0};
+    int rc = 0;
+
+    if (dump_types)
+        probe_list_types(&lines);
+    else if (names_of || variables_of)
+        rc = probe_list(&script, variables_of ? variables_of : names_of, variables_of, &lines, err);
+    else
+        rc = probe_parse(&script, &lines, err);
+    if (rc == 0)
+        print_lines(lines.bytes);
+    metric_buffer_free(&lines);
     return rc;
 }
 
@@ -119,28 +128,23 @@ static int read_script(struct cli *cli, struct metric_buffer *file, struct metri
     return rc;
 }
 
-static int act(struct cli *cli, struct command *command, struct metric_buffer *buffers, struct metric_error *err)
+static int act(struct cli *cli, struct command *command, struct metric_buffer *file, struct metric_error *err)
 {
-    if (dump_types) {
-        probe_list_types(buffers);
-        return print_lines(buffers, 0);
-    }
     if (command_line && target)
         return metric_fail(err, -EINVAL, "there can be one target: -c or -x");
-    if (command_line && (command_find(command, command_line, err) < 0 || command_fork(command, command_line, err) < 0))
+    if (command_line && (command_find(command, command_line, err) < 0 || command_fork(command, err) < 0))
         return err->code;
     script.target = command_line ? command->pid : (pid_t)target;
     script.command = command->program;
     script.command_start = command->start;
-    if (names_of || variables_of)
-        return print_lines(buffers,
-                           probe_list(&script, variables_of ? variables_of : names_of, variables_of, buffers, err));
-    if (read_script(cli, buffers, err) < 0)
+    if (dump_types || names_of || variables_of)
+        return describe(err);
+    if (read_script(cli, file, err) < 0)
         return err->code;
     if (pass == 1)
-        return print_lines(&buffers[1], probe_parse(&script, &buffers[1], err));
-    if (output && !freopen(output, "we", stdout))
-        return metric_fail_errno(err, "cannot write %s", output);
+        return describe(err);
+    if (output && output_redirect(output, err) < 0)
+        return err->code;
     script.terminal = isatty(STDOUT_FILENO);
     run.check_only = pass > 1 && pass < 5;
     return run_script(&run, &script, err);
@@ -151,9 +155,10 @@ int main(int argc, char **argv)
     struct cli cli;
     struct metric_error err;
     struct command command = {.gate = -1};
-    struct metric_buffer buffers[2] = {0};
+    struct metric_buffer file = {0};
 
-    script = (struct probe_options){.limits = probe_default_limits, .print = print, .warn = warn, .listener = &cli};
+    script =
+        (struct probe_options){.limits = probe_default_limits, .print = output_print, .warn = warn, .listener = &cli};
     cli_parse(&cli, &program, argc, argv);
     script.arguments = (struct probe_texts){cli.operands.count, cli.operands.items};
     script.tapsets = (struct probe_texts){tapsets.count, tapsets.items};
@@ -162,9 +167,8 @@ int main(int argc, char **argv)
     run.cli = &cli;
     run.command = &command;
 
-    int rc = act(&cli, &command, buffers, &err);
+    int rc = act(&cli, &command, &file, &err);
     command_free(&command);
-    metric_buffer_free(&buffers[0]);
-    metric_buffer_free(&buffers[1]);
+    metric_buffer_free(&file);
     return cli_finish(&cli, rc, &err);
 }

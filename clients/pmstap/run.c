@@ -1,17 +1,18 @@
 /* The main loop: until the script, the target, the time or a signal ends it. */
 #include "run.h"
 
+#include "output.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum ending { ENDED_BY_SCRIPT, ENDED_BY_SIGNAL, ENDED_BY_TARGET };
+enum ending { ENDED_BY_SCRIPT, ENDED_BY_SIGNAL, ENDED_BY_OUTPUT, ENDED_BY_TARGET };
 
 static int catch_signals(void)
 {
@@ -35,16 +36,6 @@ static void allow_many_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* A reader that has had enough, as head has, is no failure. */
-static void forgive_closed_pipe(void)
-{
-    sigset_t pending;
-
-    fflush(stdout);
-    if (sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) && freopen("/dev/null", "we", stdout))
-        clearerr(stdout);
-}
-
 static enum ending serve(const struct run *run, struct probe_script *script, int signals, int target)
 {
     struct pollfd waits[] = {{signals, POLLIN}, {target, POLLIN}, {probe_descriptor(script), POLLIN}};
@@ -53,8 +44,8 @@ static enum ending serve(const struct run *run, struct probe_script *script, int
     for (int64_t left; !probe_finished(script) && (left = end - metric_time_monotonic()) > 0;) {
         int64_t patience = probe_patience(script) < left ? probe_patience(script) : left;
 
-        if (fflush(stdout) != 0)
-            return ENDED_BY_SIGNAL;
+        if (!output_flush())
+            return ENDED_BY_OUTPUT;
         ppoll(waits, METRIC_COUNT(waits), &(struct timespec){patience / METRIC_SECOND, patience % METRIC_SECOND}, NULL);
         if (waits[0].revents || waits[1].revents)
             return waits[0].revents ? ENDED_BY_SIGNAL : ENDED_BY_TARGET;
@@ -69,7 +60,7 @@ static int run_attached(const struct run *run, struct probe_script *script, int 
     struct probe_status status = probe_status(script);
 
     probe_begin(script);
-    fflush(stdout);
+    output_flush();
     if (run->verbose)
         cli_note(run->cli, "running, with %zu probes: %zu by BPF and %zu by ptrace", status.sites, status.bpf_sites,
                  status.ptrace_sites);
@@ -79,7 +70,8 @@ static int run_attached(const struct run *run, struct probe_script *script, int 
     enum ending ending = serve(run, script, signals, target);
     int rc = probe_end(script, err);
 
-    forgive_closed_pipe();
+    if (rc == 0)
+        rc = output_finish(err);
     status = probe_status(script);
     if (run->verbose)
         cli_note(run->cli, "%" PRIu64 " hits, %" PRIu64 " lost", status.hits, status.lost);

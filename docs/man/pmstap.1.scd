@@ -45,8 +45,9 @@ characters in printed values are spelt out.
 
 *-c*, *--command* _COMMAND_
 	Start this as the target, once the probes are in place. Anything but a
-	plain command goes to */bin/sh*. It is sent SIGTERM if *exit()* or *-T* ends
-	the run.
+	program and its arguments, with or without *exec* before them, goes to
+	*/bin/sh*, which is then the target. It is sent SIGTERM if *exit()* or *-T*
+	ends the run.
 
 *-x*, *--target* _PID_
 	Take a running process as the target.
@@ -103,7 +104,8 @@ characters in printed values are spelt out.
 
 # EXIT STATUS
 
-0, or 1 if the script failed, events were lost, or the command failed.
+0, or 1 if the script failed, events were lost, the output could not be written,
+or the command failed.
 
 # EXAMPLES
 

@@ -177,6 +177,17 @@ def test_how_a_command_ends(folder):
     assert stap('probe end { print("ended") }', "-T", "10ms", "-c", "sleep 600").stdout == "ended"
 
 
+def test_a_command_may_begin_with_a_word_of_the_shell(folder):
+    assert stap(COUNT, "-c", f"exec {private_copy(folder, 'shop')} threads 1 3").stdout == "n=3\n"
+    assert stap("probe end {}", "-c", "umask").stdout == subprocess.getoutput("umask") + "\n"
+    assert "exited with status 4" in refusal("probe end {}", "-c", "exit 4")
+
+
+@pytest.mark.parametrize("script", ['probe begin { print("a") }', 'probe oneshot { printf("%4096d%4096d", 1, 2) }'])
+def test_a_full_disk_is_named(script):
+    assert refusal(script, "-o", "/dev/full") == "pmstap: cannot write /dev/full: No space left on device\n"
+
+
 def test_our_own_commands_are_not_probed(bpf, folder, watch):
     app = private_copy(folder, "shop")
     watcher = when_running(watch("pmstap", "-v", "-e",
