@@ -15,9 +15,10 @@ struct timer {
 struct probe_script {
     struct program program;
     const struct probe_options *options;
-    bool listing;    /* nothing will run */
-    bool use_ptrace; /* for all that it can report */
-    bool spawns;     /* the script calls system() */
+    bool listing;         /* nothing will run */
+    bool use_ptrace;      /* for all that it can report */
+    bool spawns;          /* the script calls system() */
+    bool names_addresses; /* or usymname() or umodname() */
     LIST(struct site *) sites;
     LIST(struct instance *) instances;
     LIST(struct pattern *) patterns;
@@ -35,6 +36,7 @@ struct probe_script {
     int64_t wall_offset; /* from monotonic time */
     struct thread_calls *calls;
     struct address_map *maps;
+    struct history *history;
     METRIC_VECTOR(pid_t) children;
 
     bool exited, failed;

@@ -185,6 +185,20 @@ def test_perf_events(bpf, folder):
     assert "has no perf event of type 1 and config 999" in refusal("probe perf.type(1).config(999) {}", "-c", "true")
 
 
+def test_addresses_have_names_in_processes_that_have_gone(engine, folder, open_shop, watch):
+    app, library = private_copy(folder, "shop"), private_copy(folder, "libshop.so")
+    script = f"""global n probe process("{app}").function("tick"), process("{library}").function("tick") {{
+                     n[usymname(uaddr()), umodname(uaddr())]++ }}"""
+    done = stap(script, *engine, "-c", f"{app} threads 1 1; {app} children 2 3; {app} library {library}")
+    assert done.stdout == f'n["tick","{app}"]=7\nn["tick","{library}"]=1\n'
+
+    shop = open_shop()
+    watcher = when_running(watch("pmstap", "-v", *engine, "-x", shop.pid, "-e", script))
+    shop.send("children 2 1")
+    shop.close()
+    assert watcher.line() == f'n["tick","{app}"]=2'
+
+
 def test_packets_in_a_namespace_of_our_own(bpf):
     send = ("import socket\n"
             "for family, host in (socket.AF_INET, '127.0.0.1'), (socket.AF_INET6, '::1'):\n"

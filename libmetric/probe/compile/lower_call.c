@@ -214,6 +214,7 @@ struct node *lower_call(struct lowering *lowering, const struct node *call)
         made = with_arguments(lowering, NODE_BUILTIN, call, 0);
         made->builtin = builtin;
         lowering->script->spawns |= strcmp(call->name, "system") == 0;
+        lowering->script->names_addresses |= strcmp(call->name, "usymname") == 0 || strcmp(call->name, "umodname") == 0;
         return made;
     }
     if (!(made = lower_print(lowering, call)) && !(made = lower_intrinsic(lowering, call)))

@@ -162,12 +162,12 @@ static union value run_symname(const struct call *call)
 
 static union value run_usymname(const struct call *call)
 {
-    return name_or_address(call, user_symbol_at(SCRIPT, EVENT->pid, (uint64_t)NUMBER(0), false));
+    return name_or_address(call, user_symbol_at(SCRIPT, EVENT, (uint64_t)NUMBER(0), false));
 }
 
 static union value run_umodname(const struct call *call)
 {
-    const char *name = user_symbol_at(SCRIPT, EVENT->pid, (uint64_t)NUMBER(0), true);
+    const char *name = user_symbol_at(SCRIPT, EVENT, (uint64_t)NUMBER(0), true);
 
     return string_value(call, name ? name : "<unknown>");
 }

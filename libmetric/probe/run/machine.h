@@ -168,9 +168,11 @@ void reap_children(struct probe_script *script, bool wait);
 
 /* symbols.c */
 
-/* The function at an address of a process, or else its file; NULL if that is unknown too. */
-const char *user_symbol_at(struct probe_script *script, pid_t pid, uint64_t address, bool file_only);
-void address_maps_free(struct probe_script *script);
+/* Prepares for events that are handled when their process has gone. */
+void symbols_follow(struct probe_script *script);
+/* The function at an address of the event's process, or else its file; NULL if that is unknown too. */
+const char *user_symbol_at(struct probe_script *script, const struct event *event, uint64_t address, bool file_only);
+void symbols_free(struct probe_script *script);
 
 /* globals.c */
 

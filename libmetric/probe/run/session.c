@@ -1,5 +1,6 @@
 /* A run: events and timers in the order of their times, between the begin and the end probes. */
 #include "bpf/source.h"
+#include "history.h"
 #include "ptrace/source.h"
 
 #include <inttypes.h>
@@ -134,6 +135,8 @@ int probe_attach(struct probe_script *script, struct metric_error *err)
     if ((status.ptrace_sites && ptrace_source_open(script, err) < 0) ||
         (status.bpf_sites && bpf_source_open(script, err) < 0))
         return err->code;
+    if (status.bpf_sites && script->names_addresses)
+        symbols_follow(script);
     return 0;
 }
 
@@ -209,6 +212,8 @@ void probe_step(struct probe_script *script)
     int64_t now = metric_time_monotonic();
     uint64_t hits = script->hits;
 
+    if (script->history)
+        history_read(script->history);
     script->behind = script->bpf && !bpf_source_drain(script, now + STEP_TIME);
     if (script->ptrace && !script->behind)
         ptrace_source_serve(script);
@@ -281,7 +286,7 @@ void probe_free(struct probe_script *script)
     if (script->poller >= 0)
         close(script->poller);
     calls_free(script);
-    address_maps_free(script);
+    symbols_free(script);
     machine_free(&script->machine);
     globals_free(script);
     patterns_free(script);

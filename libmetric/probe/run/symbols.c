@@ -1,5 +1,5 @@
-/* Names for addresses in running processes. Maps are read after the event, so a brief process may have none left. */
-#include "sites/image.h"
+/* Names for addresses in processes: from their history, or else from the maps in /proc. */
+#include "history.h"
 
 #include <metric/time.h>
 #include <stdlib.h>
@@ -30,10 +30,11 @@ static void map_drop(struct probe_script *script, struct address_map *map)
     free(map);
 }
 
-void address_maps_free(struct probe_script *script)
+void symbols_free(struct probe_script *script)
 {
     struct address_map *map = script->maps;
 
+    history_close(script->history);
     HASH_CLEAR(hh, script->maps);
     for (struct address_map *next; map; map = next) {
         next = map->hh.next;
@@ -75,9 +76,8 @@ static const struct mapping *map_find(const struct address_map *map, uint64_t ad
     return NULL;
 }
 
-static const struct mapping *mapping_at(struct probe_script *script, pid_t pid, uint64_t address)
+static struct address_map *map_of(struct probe_script *script, pid_t pid)
 {
-    int64_t now = metric_time_monotonic();
     struct address_map *map;
 
     HASH_FIND(hh, script->maps, &pid, sizeof pid, map);
@@ -88,14 +88,49 @@ static const struct mapping *mapping_at(struct probe_script *script, pid_t pid, 
         if (HASH_COUNT(script->maps) > MAX_MAPS && script->maps != map)
             map_drop(script, script->maps);
     }
+    return map;
+}
+
+static const struct mapping *recent_mapping(struct probe_script *script, pid_t pid, uint64_t address)
+{
+    struct address_map *map = map_of(script, pid);
+    int64_t now = metric_time_monotonic();
+
     if (now - map->read_at > (map_find(map, address) ? STALE_AFTER : RETRY_AFTER))
         map_read(map, now);
     return map_find(map, address);
 }
 
-const char *user_symbol_at(struct probe_script *script, pid_t pid, uint64_t address, bool file_only)
+static const struct mapping *mapping_at(struct probe_script *script, const struct event *event, uint64_t address)
 {
-    const struct mapping *mapping = mapping_at(script, pid, address);
+    pid_t ancestor = event->pid;
+
+    /* ptrace holds the thread, so its maps are still those of the event. */
+    if (event->site->traced && map_of(script, event->pid)->read_at < event->time)
+        map_read(map_of(script, event->pid), metric_time_monotonic());
+    if (event->site->traced || !script->history)
+        return recent_mapping(script, event->pid, address);
+
+    const struct mapping *mapping = history_find(script->history, &ancestor, address, event->time);
+    if (!mapping)
+        mapping = recent_mapping(script, event->pid, address);
+    return mapping || ancestor == event->pid ? mapping : recent_mapping(script, ancestor, address);
+}
+
+void symbols_follow(struct probe_script *script)
+{
+    const struct probe_options *options = script->options;
+    struct metric_error err;
+
+    if (history_open(&script->history, script_is_confined(script) ? options->target : 0, &err) < 0)
+        script_warn(script, "addresses in brief processes will have no names: %s", err.text);
+    if (options->target && !options->command)
+        map_read(map_of(script, options->target), metric_time_monotonic());
+}
+
+const char *user_symbol_at(struct probe_script *script, const struct event *event, uint64_t address, bool file_only)
+{
+    const struct mapping *mapping = mapping_at(script, event, address);
     const char *reason;
 
     if (!mapping || file_only || !mapping->inode || script->images.count >= MAX_IMAGES)
