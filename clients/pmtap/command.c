@@ -1,4 +1,4 @@
-/* The command, and signals. It stays in our process group, so the terminal and job control work as without us. */
+/* The command. It stays in our process group, so the terminal and job control work as without us. */
 #include "command.h"
 
 #include <errno.h>
@@ -6,65 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_RUN = 126, NOT_FOUND = 127, BY_SIGNAL = 128 };
-
-int signals_open(struct signals *signals, struct metric_error *err)
-{
-    static const int left_alone[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    sigset_t taken;
-
-    sigfillset(&taken);
-    for (size_t i = 0; i < METRIC_COUNT(left_alone); i++)
-        sigdelset(&taken, left_alone[i]);
-    sigprocmask(SIG_BLOCK, &taken, &signals->first_mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &signals->first_on_child);
-    signals->fd = signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC);
-    return signals->fd < 0 ? metric_fail_errno(err, "cannot wait for signals") : 0;
-}
-
-static bool asks_to_stop(int number)
-{
-    struct sigaction action;
-
-    return (number == SIGINT || number == SIGTERM || number == SIGQUIT ||
-            (number == SIGHUP && sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN));
-}
-
-/* The terminal signals the whole group, except that it tells only a session's leader of a hang-up. */
-static bool is_for_us_alone(const struct signalfd_siginfo *info, pid_t command)
-{
-    if (info->ssi_code > 0)
-        return info->ssi_signo == SIGALRM || (info->ssi_signo == SIGHUP && getsid(0) == getpid());
-    return (pid_t)info->ssi_pid != command && (pid_t)info->ssi_pid != getpid();
-}
-
-void signals_take(struct signals *signals, pid_t command)
-{
-    struct signalfd_siginfo info;
-
-    while (read(signals->fd, &info, sizeof info) == sizeof info) {
-        if (asks_to_stop((int)info.ssi_signo)) {
-            signals->stop = (int)info.ssi_signo;
-            signals->from_terminal = info.ssi_code > 0;
-        }
-        if (command && is_for_us_alone(&info, command))
-            kill(command, (int)info.ssi_signo);
-    }
-}
-
-void signals_end_like(const struct signals *signals, int status)
-{
-    if (signals->stop != SIGINT || !signals->from_terminal || status != BY_SIGNAL + SIGINT)
-        return;
-    raise(SIGINT);
-    sigprocmask(SIG_SETMASK, &signals->first_mask, NULL);
-}
+enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
 
 static int check_file(const char *path)
 {
@@ -125,6 +72,8 @@ int command_prepare(struct command *command, char **words, const struct signals 
 
     /* Servers that detach themselves then stay our descendants. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    /* It comes first, since what is younger than the command counts as its orphan. */
+    witness_start(&command->witness, words);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return metric_fail_errno(err, "cannot start %s", words[0]);
     pid_t pid = fork();
@@ -137,7 +86,7 @@ int command_prepare(struct command *command, char **words, const struct signals 
     if (rc < 0)
         close(ends[0]);
     else
-        *command = (struct command){pid, ends[0]};
+        *command = (struct command){pid, ends[0], command->witness};
     return rc;
 }
 
@@ -154,7 +103,7 @@ int command_release(struct command *command, const char *name, struct metric_err
     return failed ? fail_to_run(name, code, err) : 0;
 }
 
-bool command_has_ended(const struct command *command)
+bool command_has_ended(struct command *command)
 {
     for (;;) {
         siginfo_t info = {0};
@@ -164,6 +113,8 @@ bool command_has_ended(const struct command *command)
         if (info.si_pid == 0)
             return false;
         waitpid(info.si_pid, NULL, 0);
+        if (info.si_pid == command->witness.pid)
+            command->witness.pid = 0;
     }
 }
 

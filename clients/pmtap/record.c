@@ -187,7 +187,7 @@ static void follow_command(struct run *run)
     for (bool ended = false; !ended; take_samples(run, METRIC_NEVER)) {
         if (!metric_context_wait(&run->context, 1, run->signals->fd, METRIC_NEVER))
             continue;
-        signals_take(run->signals, run->command.pid);
+        signals_take(run->signals, run->command.pid, &run->command.witness);
         ended = command_has_ended(&run->command);
         run->ended = metric_time_monotonic();
     }
@@ -208,7 +208,7 @@ static void follow_running(struct run *run)
          take_samples(run, METRIC_NEVER)) {
         if (!metric_context_wait(&run->context, 1, events, end) || epoll_wait(events, &event, 1, 0) < 1)
             continue;
-        signals_take(run->signals, 0);
+        signals_take(run->signals, 0, NULL);
         ended = run->signals->stop || event.data.fd == process;
     }
     if (process >= 0)
@@ -261,6 +261,7 @@ static void release(struct run *run)
     metric_stream_close(run->stream);
     metric_context_close(run->context);
     metric_writer_close(run->writer, &ignored);
+    witness_stop(&run->command.witness);
     output_free(run->output);
     lines_free(&run->lines);
     totals_free(&run->totals);

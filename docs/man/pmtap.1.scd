@@ -21,9 +21,10 @@ descendants. It needs no daemon. Each tap writes a file _TAP_.jsonl of flat JSON
 objects, in which *elapsed* is the seconds since the start. The folder also has
 the summary, run.json, and is an archive for the *-a* of other programs.
 
-A command keeps its input, output, terminal and signals. A process or a node is
-watched until it ends or *pmtap* is interrupted. A last sample is taken at the
-end, and a summary goes to standard error.
+A command keeps its input, output, terminal and signals; one that is sent to
+*pmtap* alone is passed on. A process or a node is watched until it ends or
+*pmtap* is interrupted. A last sample is taken at the end, and a summary goes to
+standard error.
 
 *pmtap compare* shows the time, CPU, peak memory, allocations and collections of
 two runs and their change; for repeated runs, the medians and the spread.

@@ -124,6 +124,25 @@ def test_pmtap_passes_signals_on(start):
     assert pmtap.process.wait(PATIENCE) == 3
 
 
+def test_a_signal_for_the_process_group_reaches_the_command_once(start):
+    # These signals queue, and the lower one is taken first, by pmtap and by the command.
+    pmtap = start(sys.executable, "-c", """if True:
+        import signal
+        wanted = {signal.SIGRTMIN, signal.SIGRTMAX}
+        signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+        print("=ready", flush=True)
+        for _ in range(3):
+            count = 0
+            while signal.sigwait(wanted) == signal.SIGRTMIN: count += 1
+            print(f"={count}", flush=True)""", start_new_session=True)
+    pmtap.answer()
+    for send in os.killpg, os.kill, os.killpg:
+        send(pmtap.process.pid, signal.SIGRTMIN)
+        pmtap.process.send_signal(signal.SIGRTMAX)
+        assert pmtap.answer() == "1"
+    assert pmtap.process.wait(PATIENCE) == 0
+
+
 def test_pmtap_leaves_the_terminal_to_the_command(out):
     ours, theirs = pty.openpty()
     pmtap = subprocess.Popen(["setsid", "-c", program("pmtap"), "-o", out, sys.executable, "-c", COUNT_SIGNALS],

@@ -83,7 +83,7 @@ static void read_strangers(struct family *family)
     for (size_t i = family->strangers.count; i-- > 0;) {
         struct process *stranger = family->strangers.items[i];
 
-        if (process_read(stranger, &family->reader, 0, NULL))
+        if (process_read_stat(stranger, &family->reader))
             continue;
         ledger_expect(&family->ledger, &stranger->usage, READ);
         process_free(stranger, &family->reader);
@@ -147,14 +147,20 @@ static bool is_orphan(const struct family *family, uint32_t pid, const struct pr
            (start > family->founder_start || (start == family->founder_start && pid > family->founder_pid));
 }
 
-/* Such as a server that the last run of pmtap --repeat has left behind. */
-static void add_stranger(struct family *family, uint32_t pid, uint64_t start)
+static bool is_stranger(const struct family *family, uint32_t pid)
 {
     for (size_t i = 0; i < family->strangers.count; i++)
         if (family->strangers.items[i]->pid == pid)
-            return;
+            return true;
+    return false;
+}
+
+/* Such as a server that the last run of pmtap --repeat has left behind. */
+static void add_stranger(struct family *family, uint32_t pid, uint64_t start)
+{
     struct process *stranger = process_new(pid, start);
-    process_read(stranger, &family->reader, 0, NULL);
+
+    process_read_stat(stranger, &family->reader);
     METRIC_PUSH(family->strangers, stranger);
 }
 
@@ -162,7 +168,7 @@ static void add_if_descendant(struct family *family, uint32_t pid)
 {
     struct procfs_stat stat;
 
-    if (family_has(family, pid) || reader_stat(&family->reader, NULL, pid, &stat) != 0)
+    if (family_has(family, pid) || is_stranger(family, pid) || reader_stat(&family->reader, NULL, pid, &stat) != 0)
         return;
     const struct process *parent = find(family, stat.fields[PROCFS_PPID]);
     uint64_t start = stat.fields[PROCFS_START_TIME];

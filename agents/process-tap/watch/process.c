@@ -31,7 +31,7 @@ static void note_outcome(struct process *process, unsigned file, int64_t rc)
     process->denied = rc == -EACCES || rc == -EPERM ? process->denied | file : process->denied & ~file;
 }
 
-static bool read_stat(struct process *process, struct reader *reader)
+bool process_read_stat(struct process *process, struct reader *reader)
 {
     struct procfs_stat stat;
     struct usage *usage = &process->usage;
@@ -253,7 +253,7 @@ bool process_read(struct process *process, struct reader *reader, unsigned wante
     int64_t cpu_clock = reader_cpu_clock(process->pid);
     bool has_run = cpu_clock <= 0 || cpu_clock != process->cpu_clock;
 
-    if (!read_stat(process, reader))
+    if (!process_read_stat(process, reader))
         return false;
     process->cpu_clock = cpu_clock;
     if (has_run || process->ended) {
@@ -274,7 +274,7 @@ bool process_read(struct process *process, struct reader *reader, unsigned wante
 
 bool process_read_reaper(struct process *process, struct reader *reader, pid_list *children)
 {
-    if (!read_stat(process, reader))
+    if (!process_read_stat(process, reader))
         return false;
     memset(process->usage.own, 0, sizeof process->usage.own);
     if (process->threads.count == 0)

@@ -41,6 +41,8 @@ struct process {
 /* Reads it afresh: the counters always, and its descriptors if FROM_FDS is wanted. Appends to `children`, unless
  * that is NULL, all of them that may be new. False if it is gone, or if the pid is another's now. */
 bool process_read(struct process *process, struct reader *reader, unsigned wanted, pid_list *children);
+/* The same for its state, CPU time and faults alone. */
+bool process_read_stat(struct process *process, struct reader *reader);
 /* The same for a reaper, of which only the children and what it has inherited matter. */
 bool process_read_reaper(struct process *process, struct reader *reader, pid_list *children);
 /* Walks its pages, unless that was done lately and `changes`, a count of those in its family's memory, is the same. */
