@@ -8,7 +8,7 @@ target_include_directories(agent-process-tap PRIVATE ${PROJECT_SOURCE_DIR}/libme
 # Scripts bring libbpf and libdw, so they are a module of their own.
 if(TARGET probe)
   metricd_sources(sources scripts)
-  metricd_module(module-probe modules probe ${sources})
-  target_link_libraries(module-probe PRIVATE probe)
+  metricd_module(module-probe modules probe ${sources} pid_file.c)
+  target_link_libraries(module-probe PRIVATE probe agents-procfs)
   add_dependencies(agent-process-tap module-probe)
 endif()

@@ -91,6 +91,16 @@ def test_the_ready_scripts_follow_a_pid_file(bpf, start_scripts, open_shop, fold
         wait_for(lambda: set(status(daemon, "running").values()) == {0}, "the scripts to stop")
 
 
+def test_a_stale_pid_file_does_not_get_a_stranger_probed(start_scripts, open_shop, folder):
+    pid_file = folder / "shop.pid"
+    pid_file.write_text(f"{open_shop().pid}\n")
+    os.utime(pid_file, (1e9, 1e9))
+    daemon = start_scripts({"file": "a.stp", "text": "probe begin {}", "pid_file": str(pid_file)})
+    assert "shop.pid is stale" in status(daemon, "error")["a"]
+    pid_file.touch()
+    wait_for(lambda: status(daemon, "running") == {"a": 1}, "the start")
+
+
 def test_a_program_that_is_replaced_is_probed_anew(bpf, start_scripts, open_shop, folder):
     app = private_copy(folder, "shop")
     daemon = start_scripts({"file": "a.stp", "text": f'global n probe process("{app}").function("tick") {{ n++ }}'})

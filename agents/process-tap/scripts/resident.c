@@ -1,8 +1,9 @@
 /* Keeping a script running: it starts again when its target comes back, or when a probed file is replaced. */
 #include "resident.h"
 
+#include "../pid_file.h"
+
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
 #include <sys/pidfd.h>
 #include <sys/timerfd.h>
@@ -10,7 +11,6 @@
 
 #define CHECK_INTERVAL METRIC_SECOND
 #define LONGEST_RETRY_WAIT (30 * METRIC_SECOND)
-#define NEVER INT64_MAX
 
 enum { LONGEST_LINE = 1000 };
 
@@ -38,19 +38,16 @@ static void print(void *listener, const char *bytes, size_t length)
 
 static int find_target(struct resident *resident, struct metric_error *err)
 {
-    struct metric_buffer text = {0};
-    uint64_t pid = resident->pid;
-    int rc = resident->pid_file ? metric_text_read(&text, resident->pid_file, 4096, err) : 0;
-    struct metric_span rest = metric_span_of(metric_buffer_text(&text));
+    struct pid_file file = {(uint32_t)resident->pid};
 
-    if (resident->pid_file && rc == 0 &&
-        (!metric_span_u64(metric_span_word(&rest, " \t\r\n"), &pid) || !pid || pid > INT_MAX))
-        rc = metric_fail(err, -EINVAL, "%s does not begin with a process id", resident->pid_file);
-    metric_buffer_free(&text);
-    resident->options.target = (pid_t)pid;
-    if (rc == 0 && pid && (resident->target = pidfd_open((pid_t)pid, 0)) < 0)
-        return metric_fail_errno(err, "process %d", (int)pid);
-    return rc;
+    if (resident->pid_file && pid_file_read(resident->pid_file, &file, err) < 0)
+        return err->code;
+    if (resident->pid_file && pid_file_is_stale(&file))
+        return pid_file_fail_stale(resident->pid_file, &file, err);
+    resident->options.target = (pid_t)file.pid;
+    if (file.pid && (resident->target = pidfd_open((pid_t)file.pid, 0)) < 0)
+        return metric_fail_errno(err, "process %u", file.pid);
+    return 0;
 }
 
 static bool target_has_ended(const struct resident *resident)
@@ -141,7 +138,7 @@ static void check(struct resident *resident, struct metric_target *thread)
     if (resident->running && target_has_ended(resident)) {
         stop(resident, thread, "its target has ended");
         /* The number may come to mean another process. */
-        resident->next_check = resident->pid_file ? resident->next_check : NEVER;
+        resident->next_check = resident->pid_file ? resident->next_check : METRIC_NEVER;
     } else if (resident->running && !resident->options.target && probe_outdated(resident->script)) {
         stop(resident, thread, "a file that it probes has been replaced");
     } else if (!resident->running) {
@@ -157,7 +154,7 @@ void resident_step(struct resident *resident, struct metric_target *thread)
         probe_step(resident->script);
     if (resident->running && probe_finished(resident->script)) {
         stop(resident, thread, "it has called exit()");
-        resident->next_check = NEVER;
+        resident->next_check = METRIC_NEVER;
     }
 }
 

@@ -1,19 +1,15 @@
 /* What a watch selects. */
 #include "choice.h"
 
+#include "../pid_file.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <metric/time.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { MOST_NAME = 200, MOST_STEPS = 100000, MOST_KIB = 4096 };
-
-static const int64_t clock_slack = 2 * METRIC_SECOND;
 
 static const struct metric_setting keys[] = {
     {"name", METRIC_SET_TEXT, offsetof(struct choice, name), .required = true},
@@ -196,41 +192,19 @@ void choice_open(struct choice *choice, struct family *family)
         family_set_reaper(family, choice->reaper, choice->named.pid, choice->named.start);
 }
 
-static int read_pid_file(const char *path, uint64_t *pid, int64_t *written, struct metric_error *err)
+static int follow_pid_file(struct choice *choice, struct reader *reader, struct metric_error *err)
 {
-    char bytes[64];
-    struct stat status;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct pid_file file = {0};
 
-    if (fd < 0)
-        return metric_fail_errno(err, "open %s", path);
-    ssize_t length = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? read(fd, bytes, sizeof bytes) : 0;
-    close(fd);
-
-    struct metric_span text = {bytes, length > 0 ? length : 0};
-    metric_span_skip(&text, "\xef\xbb\xbf");
-    if (length <= 0 || !metric_span_u64(metric_span_word(&text, " \t\r\n"), pid) || *pid == 0 || *pid > INT_MAX)
-        return metric_fail(err, -EINVAL, "%s does not hold a pid", path);
-    *written = status.st_mtim.tv_sec * METRIC_SECOND + status.st_mtim.tv_nsec;
-    return 0;
-}
-
-static int follow_pid_file(struct choice *choice, struct family *family, struct metric_error *err)
-{
-    uint64_t pid = 0;
-    int64_t written = 0;
-
-    if (read_pid_file(choice->pid_file, &pid, &written, err) < 0)
+    if (pid_file_read(choice->pid_file, &file, err) < 0)
         return err->code;
-    if (pid == choice->named.pid && written == choice->named.written)
-        return 0;
-    pin(choice, &family->reader, pid);
-    choice->named.written = written;
-
-    int64_t age = ((int64_t)family->looked_at - (int64_t)choice->named.start) * (int64_t)family->reader.tick * 1000;
-    if (choice->named.error == 0 && metric_time_now() - age > written + clock_slack)
-        choice->named.error = -ESTALE;
-    return 0;
+    if (file.pid != choice->named.pid || file.written != choice->named.written) {
+        pin(choice, reader, file.pid);
+        choice->named.written = file.written;
+        if (choice->named.error == 0 && pid_file_is_stale(&file))
+            choice->named.error = -ESTALE;
+    }
+    return choice->named.error == -ESTALE ? pid_file_fail_stale(choice->pid_file, &file, err) : 0;
 }
 
 int choice_apply(struct choice *choice, struct family *family, struct metric_error *err)
@@ -239,12 +213,10 @@ int choice_apply(struct choice *choice, struct family *family, struct metric_err
         search(choice, family);
         return 0;
     }
-    if (choice->pid_file && follow_pid_file(choice, family, err) < 0)
+    if (choice->pid_file && follow_pid_file(choice, &family->reader, err) < 0)
         return err->code;
 
     uint32_t pid = choice->named.pid;
-    if (choice->named.error == -ESTALE)
-        return metric_fail(err, -ESTALE, "%s is stale: process %u started after it was written", choice->pid_file, pid);
     if (choice->named.error == -EACCES)
         return metric_fail(err, -EACCES, "no permission to read /proc/%u", pid);
     if (choice->named.error == 0 && !family_has(family, pid) && fits(choice, &family->reader, pid))
