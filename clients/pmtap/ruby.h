@@ -1,5 +1,4 @@
-/* What the Ruby taps need outside pmtap: a scratch folder, for expressions and the probe's files, and an environment.
- */
+/* What the Ruby taps need outside pmtap: a folder for expressions and the probe's files, and an environment. */
 #ifndef PMTAP_RUBY_H
 #define PMTAP_RUBY_H
 

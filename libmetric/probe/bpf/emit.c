@@ -1,5 +1,4 @@
-/* BPF instructions for the expressions of a capture plan. There are no loops, so the verifier has nothing to object to.
- */
+/* BPF instructions for the expressions of a capture plan. They have no loops for the verifier to object to. */
 #include "programs.h"
 
 void emit(struct code *code, int operation, int target, int source, int offset, int32_t number)

@@ -1,5 +1,4 @@
-/* Tying programs to events. Debian 12's headers and libbpf are older than some of these links, so those are spelt out.
- */
+/* Tying programs to events. Links that are newer than Debian 12's headers and libbpf are spelt out. */
 #include "programs.h"
 #include "sites/image.h"
 

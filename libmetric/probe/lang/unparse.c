@@ -22,13 +22,6 @@ static void put_as(struct metric_buffer *out, const char *template, const struct
     }
 }
 
-static void put_string(struct metric_buffer *out, struct metric_span text)
-{
-    metric_buffer_add_text(out, "\"");
-    add_escaped(out, text);
-    metric_buffer_add_text(out, "\"");
-}
-
 static void put_foreach(struct metric_buffer *out, const struct node *node, int indent)
 {
     const char *order = node->descending ? "-" : "+";
@@ -86,7 +79,7 @@ static void put(struct metric_buffer *out, const struct node *node, int indent)
     if (node->kind == NODE_NUMBER) {
         metric_buffer_printf(out, "%" PRIu64, (uint64_t)node->number);
     } else if (node->kind == NODE_STRING) {
-        put_string(out, text_span(node->text));
+        add_quoted(out, text_span(node->text));
     } else if (node->kind == NODE_IN) {
         put_as(out, "([L] in N)", node->a, indent);
     } else if (node->kind == NODE_FOREACH) {
@@ -109,7 +102,7 @@ static void put_literal(struct metric_buffer *out, const struct node *literal)
     if (literal->kind == NODE_NUMBER)
         metric_buffer_printf(out, "%" PRId64, literal->number);
     else
-        put_string(out, text_span(literal->text));
+        add_quoted(out, text_span(literal->text));
 }
 
 static void put_point(struct metric_buffer *out, const struct point *point)
@@ -212,6 +205,6 @@ const char *quoted(struct program *program, const char *text)
 
     if (metric_text_is_utf8(text) && !strpbrk(text, "\"\\\n\r\t\033"))
         return FORMAT(program, "\"%s\"", text);
-    put_string(&out, metric_span_of(text));
+    add_quoted(&out, metric_span_of(text));
     return keep(program, &out);
 }

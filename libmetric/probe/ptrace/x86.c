@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-/* What follows each opcode, sixteen to a row:
- *   .  nothing           m  ModRM                 M  ModRM and a byte    Z  ModRM and a word or a double word
- *   b  a byte            w  a word                z  a word or a double word          v  the same, or 8 bytes with
- * REX.W a  an address        e  a word and a byte     t  ModRM, and for TEST its operand j  8-bit distance    J  32-bit
- * distance       p  it is a prefix      x  it is invalid, or treated apart */
 // clang-format off
+/* What follows each opcode, sixteen to a row:
+ *   .  nothing          b  a byte               z  a word or a double word    v  the same, or 8 bytes with REX.W
+ *   m  ModRM            M  ModRM and a byte     Z  ModRM, and as z            t  ModRM, and for TEST its operand
+ *   w  a word           e  a word and a byte    a  an address                 j  an 8-bit distance, and J a 32-bit one
+ *   p  it is a prefix   x  it is invalid, or treated apart */
 static const char one_byte[] =
     "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzpxmmmmbzpx" "mmmmbzpxmmmmbzpx"
     "xxxxxxxxxxxxxxxx" "................" "xxxmppppzZbM...." "jjjjjjjjjjjjjjjj"

@@ -174,30 +174,17 @@ static union value run_syscall_name(const struct call *call)
 
 static union value run_open_flags(const struct call *call)
 {
-#define FLAG(name)                                                                                                     \
-    {                                                                                                                  \
-        name, #name                                                                                                    \
-    }
+    // clang-format off
+#define FLAG(name) {name, #name}
     static const struct {
         int64_t bits;
         const char *name;
-    } flags[] = {FLAG(O_CREAT),
-                 FLAG(O_EXCL),
-                 FLAG(O_NOCTTY),
-                 FLAG(O_TRUNC),
-                 FLAG(O_APPEND),
-                 FLAG(O_NONBLOCK),
-                 FLAG(O_SYNC),
-                 FLAG(O_DSYNC),
-                 FLAG(O_ASYNC),
-                 FLAG(O_DIRECT),
-                 {0100000, "O_LARGEFILE"},
-                 FLAG(O_TMPFILE),
-                 FLAG(O_DIRECTORY),
-                 FLAG(O_NOFOLLOW),
-                 FLAG(O_NOATIME),
-                 FLAG(O_CLOEXEC),
-                 FLAG(O_PATH)};
+    } flags[] = {
+        FLAG(O_CREAT), FLAG(O_EXCL), FLAG(O_NOCTTY), FLAG(O_TRUNC), FLAG(O_APPEND), FLAG(O_NONBLOCK), FLAG(O_SYNC),
+        FLAG(O_DSYNC), FLAG(O_ASYNC), FLAG(O_DIRECT), {0100000, "O_LARGEFILE"}, FLAG(O_TMPFILE), FLAG(O_DIRECTORY),
+        FLAG(O_NOFOLLOW), FLAG(O_NOATIME), FLAG(O_CLOEXEC), FLAG(O_PATH),
+    };
+    // clang-format on
     static const char *const modes[] = {"O_RDONLY", "O_WRONLY", "O_RDWR", "O_ACCMODE"};
     struct metric_buffer *out = scratch(call);
     int64_t rest = NUMBER(0) & ~O_ACCMODE;

@@ -24,19 +24,23 @@ struct text *machine_text(struct machine *machine, const char *bytes, size_t len
     return text_new(bytes, length < limit ? length : limit);
 }
 
+struct text *machine_join(struct machine *machine, const struct text *a, const struct text *b)
+{
+    metric_buffer_clear(&machine->scratch);
+    metric_buffer_add(&machine->scratch, text_chars(a), text_span(a).length);
+    metric_buffer_add(&machine->scratch, text_chars(b), text_span(b).length);
+    return machine_text(machine, machine->scratch.bytes, machine->scratch.length);
+}
+
 static union value combine_texts(struct machine *machine, const struct node *node)
 {
     struct text *a = evaluate(machine, node->a).text, *b = evaluate(machine, node->b).text;
     union value result;
 
-    if (node->op == OP_JOIN) {
-        metric_buffer_clear(&machine->scratch);
-        metric_buffer_add(&machine->scratch, text_chars(a), text_span(a).length);
-        metric_buffer_add(&machine->scratch, text_chars(b), text_span(b).length);
-        result.text = machine_text(machine, machine->scratch.bytes, machine->scratch.length);
-    } else {
+    if (node->op == OP_JOIN)
+        result.text = machine_join(machine, a, b);
+    else
         result.number = arithmetic(node->op, span_compare(text_span(a), text_span(b)), 0);
-    }
     text_drop(a);
     text_drop(b);
     return result;

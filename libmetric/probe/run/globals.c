@@ -32,13 +32,6 @@ void globals_free(struct probe_script *script)
     }
 }
 
-static void add_quoted(struct metric_buffer *out, struct metric_span text)
-{
-    metric_buffer_add_text(out, "\"");
-    add_escaped(out, text);
-    metric_buffer_add_text(out, "\"");
-}
-
 /* A string is quoted only if different keys could otherwise look the same. */
 static bool needs_quotes(struct metric_span text, int keys)
 {

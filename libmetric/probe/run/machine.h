@@ -64,8 +64,9 @@ struct machine {
 void machine_fail(struct machine *machine, const struct node *node, const char *format, ...) METRIC_PRINTF(3, 4);
 /* The caller owns a string that this gives. */
 union value evaluate(struct machine *machine, const struct node *node);
-/* Cut at the limit for strings. */
+/* These cut at the limit for strings. */
 struct text *machine_text(struct machine *machine, const char *bytes, size_t length);
+struct text *machine_join(struct machine *machine, const struct text *a, const struct text *b);
 
 static inline int64_t evaluate_number(struct machine *machine, const struct node *node)
 {

@@ -45,6 +45,13 @@ void add_escaped(struct metric_buffer *out, struct metric_span bytes)
     }
 }
 
+void add_quoted(struct metric_buffer *out, struct metric_span bytes)
+{
+    metric_buffer_add_text(out, "\"");
+    add_escaped(out, bytes);
+    metric_buffer_add_text(out, "\"");
+}
+
 void value_drop(union value *value, enum type type)
 {
     if (type == TYPE_STRING)

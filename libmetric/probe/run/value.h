@@ -37,6 +37,8 @@ static inline const char *text_chars(const struct text *text)
 int span_compare(struct metric_span a, struct metric_span b);
 /* Appends bytes as the inside of a C string. */
 void add_escaped(struct metric_buffer *out, struct metric_span bytes);
+/* The same, with the quotes. */
+void add_quoted(struct metric_buffer *out, struct metric_span bytes);
 
 /* Which histograms the aggregates of one global keep. */
 struct shape {

@@ -105,11 +105,10 @@ void variable_set(struct machine *machine, const struct node *target, union valu
 static struct text *assign_text(struct machine *machine, enum op op, union value *place, struct text *text)
 {
     if (place && op == OP_JOIN) {
-        metric_buffer_clear(&machine->scratch);
-        metric_buffer_add(&machine->scratch, text_chars(place->text), text_span(place->text).length);
-        metric_buffer_add(&machine->scratch, text_chars(text), text_span(text).length);
+        struct text *joined = machine_join(machine, place->text, text);
+
         text_drop(text);
-        text = machine_text(machine, machine->scratch.bytes, machine->scratch.length);
+        text = joined;
     }
     if (place) {
         text_drop(place->text);

@@ -107,18 +107,23 @@ struct resolution {
 
 /* Fails with -ENOENT if the point stands for nothing here, which an optional one may. */
 void resolve_point(struct resolution *resolution);
-struct site *site_add(struct resolution *resolution, enum site_kind kind) METRIC_NEVER_NULL;
-/* Makes a site fire at the return, and keeps what it was as its opener. */
-void site_make_return(struct resolution *resolution, struct site *site);
-void site_add_variable(struct program *program, struct site *site, const char *name, enum role role,
-                       struct place place);
-const struct c_variables *site_variables(struct probe_script *script, struct site *site);
 #define fail_absent(resolution, ...) fail_with((resolution)->program, -ENOENT, (resolution)->point->where, __VA_ARGS__)
 #define fail_point(resolution, ...) fail_at((resolution)->program, (resolution)->point->where, __VA_ARGS__)
 /* These give NULL if the point has no such part, or the part no such argument. */
 const struct part *point_part(const struct point *point, const char *name);
 const char *point_string(const struct point *point, const char *name);
 int64_t point_number(const struct point *point, const char *name, int64_t otherwise);
+
+/* site.c */
+
+struct site *site_add(struct resolution *resolution, enum site_kind kind) METRIC_NEVER_NULL;
+/* Makes a site fire at the return, and keeps what it was as its opener. */
+void site_make_return(struct resolution *resolution, struct site *site);
+void site_add_variable(struct program *program, struct site *site, const char *name, enum role role,
+                       struct place place);
+const struct c_variables *site_variables(struct probe_script *script, struct site *site);
+
+/* One for each family of points. */
 
 void resolve_life_cycle(struct resolution *resolution);
 void resolve_timer(struct resolution *resolution);
