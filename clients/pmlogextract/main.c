@@ -102,6 +102,7 @@ static int run(struct cli *cli, struct metric_error *err)
     int rc = extract_merge(&extract, err);
     if (metric_writer_close(extract.writer, &closing) < 0 && rc == 0)
         rc = (*err = closing).code;
+    cli->failed |= cli_archive_notes(cli);
     return rc == 0 && !extract.written ? metric_fail(err, -ENODATA, "no record of those metrics lies in that time")
                                        : rc;
 }

@@ -165,11 +165,10 @@ static int run(struct cli *cli, struct settings *settings, struct metric_error *
 int main(int argc, char **argv)
 {
     struct cli cli;
-    struct settings settings;
+    struct settings settings = {0};
     struct metric_error err;
 
     cli_parse(&cli, &program, argc, argv);
-    settings_init(&settings);
     int status = cli_finish(&cli, run(&cli, &settings, &err), &err);
     settings_free(&settings);
     return status;

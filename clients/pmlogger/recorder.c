@@ -234,7 +234,7 @@ static void record(struct recorder *recorder)
         if (now >= recorder->plan_due && !(recorder->in_gap && has_ticks(recorder)))
             plan(recorder);
         if (now >= recorder->report_due) {
-            report(recorder, false);
+            recorder_report(recorder, false);
             bool settled = spool_status(recorder->spool).last_success || recorder->in_gap;
             recorder->report_due = now + (settled ? REPORT_PERIOD : METRIC_SECOND);
         }
@@ -257,7 +257,10 @@ void *recorder_run(void *argument)
 
     make_groups(recorder);
     record(recorder);
-    report(recorder, true);
+    /* Said now, since the other hosts may go on being recorded for months. */
+    if (recorder->failure.code)
+        cli_note(recorder->cli, "%s; nothing more is recorded in %s", recorder->failure.text, recorder->folder);
+    recorder_report(recorder, true);
     for (struct group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
          group++) {
         metric_stream_close(group->stream);

@@ -50,6 +50,6 @@ void recorder_check(const struct cli *cli, const struct settings *settings, stru
                     const struct metric_catalog *catalog);
 
 /* Stores how it is doing in metricd.logger.*; or with `leaving`, takes that away. */
-void report(struct recorder *recorder, bool leaving);
+void recorder_report(struct recorder *recorder, bool leaving);
 
 #endif

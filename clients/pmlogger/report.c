@@ -36,7 +36,7 @@ static int store_all(struct recorder *recorder, struct metric_context *context, 
 }
 
 /* Only admins may store, so a logger of other hosts reports to the daemon on its own machine. */
-void report(struct recorder *recorder, bool leaving)
+void recorder_report(struct recorder *recorder, bool leaving)
 {
     struct metric_error err, unused;
 

@@ -10,11 +10,6 @@
 
 enum { LARGEST_FILE = 1 << 20 };
 
-void settings_init(struct settings *settings)
-{
-    *settings = (struct settings){0};
-}
-
 void settings_free(struct settings *settings)
 {
     free(settings->rules.items);

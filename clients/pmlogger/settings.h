@@ -22,6 +22,7 @@ struct rule {
     const char *place;              /* FILE:LINE, or NULL if the user did not write it */
 };
 
+/* All zeros at first. */
 struct settings {
     struct metric_arena arena;
     struct metric_config *config;
@@ -34,7 +35,6 @@ struct settings {
     struct metric_writer_options writer; /* but for those limits */
 };
 
-void settings_init(struct settings *settings);
 /* Reads YAML or PCP's syntax, whichever the file is in. */
 int settings_read(struct settings *settings, const char *path, struct metric_error *err);
 int settings_parse_pcp(struct settings *settings, const char *path, const char *text, struct metric_error *err);

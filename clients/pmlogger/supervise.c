@@ -162,8 +162,7 @@ int supervise(struct cli *cli, const struct settings *settings, const struct job
     for (size_t i = 0; i < count; i++) {
         if (i < running)
             pthread_join(recorders[i].thread, NULL);
-        if (recorders[i].failure.code)
-            rc = (*err = recorders[i].failure).code;
+        cli->failed |= recorders[i].failure.code != 0;
         spool_free(recorders[i].spool);
         free(recorders[i].folder);
     }

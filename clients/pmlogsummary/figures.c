@@ -15,19 +15,28 @@ static enum metric_type widest(enum metric_type type)
                                   : type;
 }
 
-static void distribute(const struct summary *summary, struct series *series, double value, uint64_t count)
+static void add_to_bin(const struct summary *summary, struct series *series, double value, uint64_t count)
 {
-    if (!summary->binning) {
-        sketch_add(&series->sketch, value, count);
-        return;
-    }
-
     double width = (series->figures.most - series->figures.least) / (double)summary->bin_count;
     double place = width > 0 ? ceil((value - series->figures.least) / width) - 1 : 0;
     series->bins = series->bins ? series->bins : metric_alloc(summary->bin_count, sizeof *series->bins);
     series->bins[!(place > 0)                         ? 0
                  : place < (double)summary->bin_count ? (size_t)place
                                                       : summary->bin_count - 1] += count;
+}
+
+static void distribute(const struct summary *summary, struct series *series, double value, uint64_t count)
+{
+    if (summary->binning)
+        add_to_bin(summary, series, value, count);
+    else
+        sketch_add(&series->sketch, value, count);
+}
+
+void series_bin_pile(const struct summary *summary, struct series *series)
+{
+    for (size_t i = 0; i < series->pile.bounds.count; i++)
+        add_to_bin(summary, series, series->pile.bounds.items[i], series->pile.counts.items[i]);
 }
 
 struct work {
@@ -42,14 +51,7 @@ INLINE void observe(struct work *work, double value, int64_t time, uint64_t coun
 {
     struct figures *figures = &work->figures;
 
-    if (value < figures->least || !figures->count) {
-        figures->least = value;
-        figures->least_time = time;
-    }
-    if (value > figures->most || !figures->count) {
-        figures->most = value;
-        figures->most_time = time;
-    }
+    figures_widen(figures, value, value, time);
     figures->count += count;
     figures->total += value * (double)count;
     if (work->distributes)

@@ -32,7 +32,7 @@ static const struct cli_option options[] = {
     {'i', "mintime",     NULL,   "its time", CLI_FLAG, &columns.least_time},
     {'M', "maximum",     NULL,   "the maximum", CLI_FLAG, &columns.most},
     {'I', "maxtime",     NULL,   "its time", CLI_FLAG, &columns.most_time},
-    {'y', "samples",     NULL,   "the number of values, or of a counter's intervals", CLI_FLAG, &columns.count},
+    {'y', "samples",     NULL,   "the number of values, a counter's intervals or a histogram's observations", CLI_FLAG, &columns.count},
     {'P', "percentiles", "LIST", "these percentiles, such as 50,95,99", CLI_CALL, .call = take_percentiles},
     {'B', "bins",        "N",    "how the values spread over N bins", CLI_NUMBER, &columns.bins, 0, 1000},
     {'l', "label",       NULL,   "first print the host and the window", CLI_FLAG, &label},
@@ -48,42 +48,28 @@ static const struct cli_option options[] = {
 static const struct cli_program program = {
     "pmlogsummary",
     "ARCHIVE [METRIC[[INSTANCE,...]]...]",
-    "Sums up each numeric metric and instance of an archive, with counters as rates.",
+    "Sums up each number and histogram of an archive, with counters as rates.",
     "pmlogsummary history disk.dev                averages over time\n"
     "pmlogsummary -HMI -S -1d history kernel.all  the last day's peaks, and when they were\n"
-    "pmlogsummary -H -P 50,99 history mem.util    percentiles\n",
+    "pmlogsummary -H -P 50,99 history mem.util    percentiles\n"
+    "pmlogsummary -Hy -P 50,99 history erlang     a histogram's mean, count and percentiles too\n",
     options,
     CLI_SPAN | CLI_ZONE | CLI_FORMAT | CLI_DERIVED,
 };
 
 /* Text is no surprise, unless it was asked for by name. */
-static void report_left_out(const struct cli *cli, const struct metric_query *query)
+static void report_text(const struct cli *cli, const struct metric_query *query, const struct metric_catalog *catalog)
 {
-    struct metric_catalog *catalog;
-    struct metric_error unused;
-    const char *first = NULL;
-    size_t histograms = 0;
-
-    if (metric_context_describe(cli->contexts.items[0], query, &catalog, &unused) < 0)
-        return;
-    for (const struct metric_desc *desc = catalog->descs; desc < catalog->descs + catalog->count; desc++) {
-        if (desc->type == METRIC_HISTOGRAM && !histograms++)
-            first = desc->name;
-        for (size_t i = 0; desc->type == METRIC_STRING && i < query->count; i++)
-            if (strcmp(desc->name, query->selectors[i].name) == 0)
-                cli_note(cli, "%s is text, and is left out", desc->name);
-    }
-    if (histograms == 1)
-        cli_note(cli, "%s is a histogram, and is left out; pmval --reduce mean adds one up", first);
-    else if (histograms)
-        cli_note(cli, "%zu histograms, such as %s, are left out; pmval --reduce mean adds one up", histograms, first);
-    metric_catalog_unref(catalog);
+    for (const struct metric_desc *desc = catalog->descs; desc < catalog->descs + catalog->count; desc++)
+        if (desc->type == METRIC_STRING && strcmp(desc->name, query->selectors[desc->selector].name) == 0)
+            cli_note(cli, "%s is text, and is left out", desc->name);
 }
 
 static int run(struct cli *cli, struct metric_error *err)
 {
     struct summary summary = {cli, columns.percentile_count > 0, (size_t)columns.bins};
     struct metric_query query;
+    struct metric_catalog *catalog;
 
     if (all)
         both = label = columns.least = columns.most = columns.count = true;
@@ -92,17 +78,20 @@ static int run(struct cli *cli, struct metric_error *err)
     columns.separator = commas || cli->format == CLI_CSV ? ',' : tabs ? '\t' : ' ';
     if (columns.sum && (columns.mean || columns.least || columns.most || columns.bins || columns.percentile_count))
         return metric_fail(err, -EINVAL, "-s stands alone: a counter's other figures are rates, in other units");
-    if (cli_open_archive(cli, err) < 0 || cli_query_instances(cli, 0, &query, err) < 0)
+    if (cli_open_archive(cli, err) < 0 || cli_query_instances(cli, 0, &query, err) < 0 ||
+        metric_context_describe(cli->contexts.items[0], &query, &catalog, err) < 0)
         return err->code;
     report_unknown_names(cli, &query);
-    report_left_out(cli, &query);
+    report_text(cli, &query, catalog);
 
-    int rc = summary_take(&summary, &query, err);
+    int rc = summary_take(&summary, &query, catalog, err);
     if (rc == 0 && label && cli->format == CLI_TEXT_FORMAT)
         print_label(cli->contexts.items[0], cli->window.start, cli->window.end, "  ", "%L");
     if (rc == 0)
         summary_print(&summary, &query, &columns);
+    cli->failed |= cli_archive_notes(cli);
     summary_free(&summary);
+    metric_catalog_unref(catalog);
     return rc;
 }
 

@@ -72,11 +72,29 @@ static void put_bins(const struct line *line, const struct series *series)
     }
 }
 
+static bool gives_rates(const struct metric *metric)
+{
+    return metric->desc.semantics == METRIC_COUNTER && metric->desc.type != METRIC_HISTOGRAM;
+}
+
+static double percentile_of(const struct metric *metric, struct series *series, double percent)
+{
+    const struct figures *figures = &series->figures;
+
+    if (!figures->count)
+        return NAN;
+    if (percent == 100)
+        return figures->most;
+    double value = metric->desc.type == METRIC_HISTOGRAM ? pile_percentile(&series->pile, percent)
+                                                         : sketch_percentile(&series->sketch, percent);
+    return fmin(fmax(value, figures->least), figures->most);
+}
+
 static void put_figures(const struct line *line, const struct metric *metric, struct series *series)
 {
     const struct columns *columns = line->columns;
     const struct figures *figures = &series->figures;
-    bool counter = metric->desc.semantics == METRIC_COUNTER, any = figures->count;
+    bool counter = gives_rates(metric), any = figures->count;
     double mean = any ? figures->total / (double)figures->count : NAN;
     double per_nanosecond = figures->span ? figures->area / (double)figures->span : NAN;
     char name[32];
@@ -92,13 +110,8 @@ static void put_figures(const struct line *line, const struct metric *metric, st
     if (columns->count && begin(line, "count"))
         printf("%" PRIu64, figures->count);
     for (size_t i = 0; i < columns->percentile_count; i++) {
-        double percent = columns->percentiles[i], value = any ? sketch_percentile(&series->sketch, percent) : NAN;
-
-        snprintf(name, sizeof name, "p%g", percent);
-        put_number(line, true, name,
-                   !any             ? NAN
-                   : percent == 100 ? figures->most
-                                    : fmin(fmax(value, figures->least), figures->most));
+        snprintf(name, sizeof name, "p%g", columns->percentiles[i]);
+        put_number(line, true, name, percentile_of(metric, series, columns->percentiles[i]));
     }
     put_bins(line, series);
 
@@ -121,7 +134,7 @@ static void print_series(const struct line *line, const struct metric *metric, s
         return;
     }
     /* PCP's mark of a counter that covers a tenth of the time or less. */
-    if (metric->desc.semantics == METRIC_COUNTER && series->figures.span <= (window->end - window->start) / 10)
+    if (gives_rates(metric) && series->figures.span <= (window->end - window->start) / 10)
         putchar('*');
     printf("%s%c%s", metric->desc.name, separator, series->instance ? "[\"" : "");
     if (series->instance) {

@@ -17,7 +17,8 @@ static struct metric *find_metric(struct summary *summary, const struct metric_d
     HASH_FIND_STR(summary->metrics, desc->name, newest);
     for (metric = newest; metric; metric = metric->older)
         if (metric->desc.semantics == desc->semantics && metric_units_equal(metric->desc.units, desc->units) &&
-            !metric->desc.indom == !desc->indom)
+            !metric->desc.indom == !desc->indom &&
+            (metric->desc.type == METRIC_HISTOGRAM) == (desc->type == METRIC_HISTOGRAM))
             return metric;
 
     struct metric_units in_seconds = desc->units;
@@ -116,7 +117,16 @@ static int compare_metrics(const struct metric *a, const struct metric *b)
     return strcmp(a->desc.name, b->desc.name);
 }
 
-int summary_take(struct summary *summary, const struct metric_query *query, struct metric_error *err)
+static void bin_histograms(struct summary *summary)
+{
+    for (struct metric *newest = summary->metrics; newest; newest = newest->hh.next)
+        for (struct metric *metric = newest; metric; metric = metric->older)
+            for (size_t i = 0; i < metric->series.count; i++)
+                series_bin_pile(summary, metric->series.items[i]);
+}
+
+int summary_take(struct summary *summary, const struct metric_query *query, const struct metric_catalog *catalog,
+                 struct metric_error *err)
 {
     struct cli *cli = summary->cli;
     int rc = 0;
@@ -128,6 +138,10 @@ int summary_take(struct summary *summary, const struct metric_query *query, stru
         rc = metric_archive_scan(cli->contexts.items[0], query, &cli->window, take_run, summary, err);
         end_all(summary, cli->window.end, true);
     }
+    if (rc == 0)
+        rc = histograms_take(summary, query, catalog, err);
+    if (summary->bin_count)
+        bin_histograms(summary);
     progress_hide(&summary->progress);
     HASH_SORT(summary->metrics, compare_metrics);
     return rc;
@@ -139,6 +153,7 @@ void summary_free(struct summary *summary)
         for (struct metric *metric = newest; metric; metric = metric->older) {
             for (size_t i = 0; i < metric->series.count; i++) {
                 free(metric->series.items[i]->sketch.buckets.items);
+                pile_free(&metric->series.items[i]->pile);
                 free(metric->series.items[i]->bins);
                 free(metric->series.items[i]->instance);
             }

@@ -7,7 +7,8 @@
 
 #include <uthash.h>
 
-/* A counter's observations are its rates, from each record to the next; a gauge's are its values. */
+/* A counter's observations are its rates, from each record to the next; a gauge's are its values; and a
+ * histogram's are those that it counts. */
 struct figures {
     uint64_t count;
     double total; /* of the observations */
@@ -17,9 +18,30 @@ struct figures {
     int64_t least_time, most_time;
 };
 
+/* Takes in the extremes of observations that are about to be counted. */
+static inline void figures_widen(struct figures *figures, double least, double most, int64_t time)
+{
+    if (least < figures->least || !figures->count) {
+        figures->least = least;
+        figures->least_time = time;
+    }
+    if (most > figures->most || !figures->count) {
+        figures->most = most;
+        figures->most_time = time;
+    }
+}
+
+/* The buckets of a histogram, added up over time. */
+struct pile {
+    METRIC_VECTOR(double) bounds;
+    METRIC_VECTOR(uint64_t) counts;
+    struct metric_arena arena; /* for the series' latest value */
+};
+
 struct series {
     struct figures figures;
     struct sketch sketch;
+    struct pile pile;
     uint64_t *bins;
     char *instance; /* its latest name; NULL for a single value */
 
@@ -52,8 +74,9 @@ struct summary {
     bool binning; /* the second pass */
 };
 
-/* Set the first three first. */
-int summary_take(struct summary *summary, const struct metric_query *query, struct metric_error *err);
+/* Set the first three first. The catalog is that of the query. */
+int summary_take(struct summary *summary, const struct metric_query *query, const struct metric_catalog *catalog,
+                 struct metric_error *err);
 void summary_free(struct summary *summary);
 
 struct series *summary_find(struct summary *summary, const struct metric_run *run, const struct metric **found);
@@ -61,6 +84,13 @@ void series_add(const struct summary *summary, const struct metric *metric, stru
                 const struct metric_run *run);
 /* A discrete value stays true until this time. */
 void series_extend(struct series *series, int64_t time);
+/* Puts the buckets of a histogram into bins, each at its upper bound. */
+void series_bin_pile(const struct summary *summary, struct series *series);
+
+int histograms_take(struct summary *summary, const struct metric_query *query, const struct metric_catalog *catalog,
+                    struct metric_error *err);
+double pile_percentile(const struct pile *pile, double percent);
+void pile_free(struct pile *pile);
 
 enum { MOST_PERCENTILES = 16 };
 

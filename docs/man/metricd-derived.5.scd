@@ -18,6 +18,9 @@ of the same name, that one is used.
 The ready metrics of _/usr/share/metricd/derived/ready.conf_ need no option when they
 are named in full.
 
+*--records*, *--reduce* and *pmlogsummary*(1) compute them for each record of an
+archive, so their operands must have been recorded together, or be discrete.
+
 # EXPRESSIONS
 
 Operands are metrics, derived or not, with counters raw; numbers, which may have
@@ -69,7 +72,7 @@ by a gauge; the result is a counter. For a ratio of counters, divide their delta
 
 A file has at most 1 MiB. There are at most 10000 definitions, which use each other
 at most 100 deep. Each has at most 10000 words and signs, 100 levels of nesting and
-a chain of 500 operators. *--reduce* refuses derived metrics.
+a chain of 500 operators.
 
 # EXAMPLES
 

@@ -130,7 +130,10 @@ reported at most once a minute.
 *name = "text";* and *name = constant;* define *$name*, which is pasted in and read
 again, within strings and names too. In a string, a *$* that names no macro stays.
 Any other *name =* labels the statement. *delta = 30 sec;* sets the interval for the
-rest of the file. Built in, in the reporting zone, are *$minute*, *$hour*, *$day*, *$month*
+rest of the file. A macro that the statements after it in its file never use is a
+fault if its name is one slip from *delta*, and else draws a warning if it is a time.
+
+Built in, in the reporting zone, are *$minute*, *$hour*, *$day*, *$month*
 (from 0), *$year*, *$day_of_week* (0 is Sunday) and *$delta*.
 
 # LIMITS

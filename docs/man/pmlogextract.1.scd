@@ -40,7 +40,7 @@ _FOLDER_ must not hold an archive already. A logger can carry on in it, and neve
 # EXIT STATUS
 
 0, or 1 after a failure, an unknown metric, inputs of different hosts, or if there was nothing to copy. Damage in an
-input is reported, and the rest is copied.
+input gives 1 too, unless it lies outside the window: what is lost is reported, and the rest is copied.
 
 # SEE ALSO
 

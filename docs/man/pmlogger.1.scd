@@ -52,6 +52,9 @@ are named in full.
 *--all*
 	Take in the costly metrics of subtrees.
 
+*--derived* _FILE_
+	Record these derived metrics too; see *metricd-derived*(5).
+
 *-l*, *--log* _FILE_
 	Append messages to this file in place of standard error.
 
@@ -80,7 +83,8 @@ is lost.
 
 # EXIT STATUS
 
-0, or 1 if it could not start, or could not write when it ended.
+0, or 1 if it could not start, a daemon refused to be recorded, or it could not write when it ended. A refusal is
+reported at once, and the other hosts go on being recorded.
 
 # SEE ALSO
 

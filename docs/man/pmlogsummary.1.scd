@@ -10,12 +10,17 @@ pmlogsummary - averages, extremes and percentiles of an archive
 
 # DESCRIPTION
 
-Prints a line for each numeric metric and instance, from the records themselves; strings and histograms are left out,
-with a note for histograms and for a string that is named in full. A counter's figures are of its rate
+Prints a line for each metric and instance, from the records themselves; strings are left out, with a note for one that
+is named in full. A counter's figures are of its rate
 from each record to the next; a counter of time gives a share, so that 1 is one processor. The default figure is the
 average over time: a counter's increase over the time that it covers, or each value of a gauge weighted by the time
 until the next. Gaps, falling counters and NaN are left out. An asterisk marks a counter that covers a tenth of the window
 or less.
+
+A histogram's figures are of the observations that it gained in the window; or if it is no counter, of those of all
+its records. Both averages are their mean, *-y* is their number, and *-s* their sum. The other figures are only as fine
+as its buckets: percentiles are interpolated, the extremes are bounds, and a bucket with no upper bound counts as its
+lower one.
 
 An instance that is renamed stays one line, under its last name. After a restart, instances are matched by name.
 
@@ -60,9 +65,13 @@ Columns come in this order, and the units last.
 *--format* _FORMAT_
 	*text*, *csv*, or *json* with one object a line.
 
+*--derived* _FILE_
+	Derived metrics, which are computed for each record; see *metricd-derived*(5).
+
 # EXIT STATUS
 
-0, or 1 after a failure or an unknown metric.
+0, or 1 after a failure or an unknown metric. Damage gives 1 too, unless it lies outside the window: what is lost is
+reported, and the figures are of the rest.
 
 # SEE ALSO
 

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 
 #define FOLLOW_PERIOD (100 * METRIC_MILLISECOND)
+#define LONGEST_PAUSE (60 * METRIC_SECOND)
+
+enum { MOST_BLOCKS_ASKED = 8 };
 
 struct archive {
     struct metric_context public;
@@ -26,7 +29,9 @@ struct stream {
 
 static int64_t end_of(const struct metric_window *window)
 {
-    return window && window->end && window->end < FARTHEST_TIME ? window->end : FARTHEST_TIME;
+    bool chosen = window && window->end && !(window->flags & METRIC_TO_LAST_VALUE);
+
+    return chosen && window->end < FARTHEST_TIME ? window->end : FARTHEST_TIME;
 }
 
 static int64_t start_of(const struct metric_window *window)
@@ -54,31 +59,60 @@ static void take_about(struct archive *archive, const struct block *block, uint6
     archive->told_at = start;
 }
 
-/* The host is as the newest block that can be read says. */
+/* The latest time of its rows that are not gaps, or 0. */
+static int64_t last_sample_time(const struct block *block)
+{
+    int64_t last = 0;
+
+    for (uint32_t row = 0; row < block->rows; row++)
+        if (block->group_of[row] != GAP_GROUP && block->time[row] > last)
+            last = block->time[row];
+    return last;
+}
+
+/* The host is as the newest block that can be read says. The end is the last sample, and not a gap after it. */
 static void update_about(struct archive *archive)
 {
     struct timeline *timeline = &archive->timeline;
     struct metric_about *about = &archive->public.about;
     struct extent extent = {.start = UINT64_MAX};
+    bool end_is_known = archive->told; /* a follower is not worth another reading for it */
 
     about->first = timeline->first;
     about->last = timeline->last;
-    for (int tries = 0; !archive->told && tries < 8 && timeline_find_before(timeline, extent.start, &extent); tries++) {
-        if ((archive->told = extent.volume->ops->tell)) {
-            extent.volume->ops->tell(timeline, extent.volume, about);
+    for (int tries = 0; tries < MOST_BLOCKS_ASKED && !(archive->told && end_is_known) &&
+                        timeline_find_before(timeline, extent.start, &extent);
+         tries++) {
+        struct volume *volume = extent.volume;
+
+        if (volume->ops->tell) {
+            if (!archive->told)
+                volume->ops->tell(timeline, volume, about);
+            archive->told = true;
             break;
         }
         struct block *block =
-            extent.volume->ops->read(timeline, extent.volume, extent.frame, &(struct filter){.also = takes_nothing});
-        if (block)
+            volume->ops->read(timeline, volume, extent.frame, &(struct filter){.also = takes_nothing});
+        int64_t last = block ? last_sample_time(block) : 0;
+
+        end_is_known |= !block || (tries == 0 && extent.frame->last != timeline->last);
+        about->last = last && !end_is_known ? last : about->last;
+        end_is_known |= last != 0;
+        if (block && !archive->told) {
             take_about(archive, block, extent.start);
-        archive->told = block && block->about[ABOUT_HOSTNAME];
+            archive->told = block->about[ABOUT_HOSTNAME];
+        }
         block_free(block);
     }
 }
 
+static bool gives_records(const struct metric_window *window)
+{
+    return window->replay == METRIC_REPLAY_RECORDS || window->replay == METRIC_REPLAY_AS_WRITTEN;
+}
+
 static void replay_open(struct replay *replay, struct archive *archive, const struct metric_query *query,
-                        const struct metric_window *window)
+                        const struct metric_window *window, const struct record_maker *maker)
 {
     struct metric_window *own = &replay->window;
 
@@ -93,20 +127,23 @@ static void replay_open(struct replay *replay, struct archive *archive, const st
         replay->tracks.convert = reduced_desc;
         replay->tracks.window = own;
     }
-    if (own->replay == METRIC_REPLAY_AS_WRITTEN)
+    if (own->replay == METRIC_REPLAY_AS_WRITTEN || maker)
         replay->tracks.query = metric_query_copy(query, &replay->tracks.arena);
     else
         tracks_open(&replay->tracks, &archive->timeline, query, own->start, own->end);
+    if (maker)
+        replay_set_maker(replay, maker);
 }
 
 static void replay_close(struct replay *replay)
 {
-    for (size_t i = 0; i < replay->tracks.all.count; i++)
-        tally_free(replay->tracks.all.items[i]->tally);
+    tallies_free(&replay->tracks);
+    tallies_free(&replay->operands);
     cursor_close(&replay->cursor);
     metric_sample_unref(replay->waiting.sample);
     metric_sample_unref(replay->gap);
     tracks_close(&replay->tracks);
+    tracks_close(&replay->operands);
 }
 
 static int describe(struct metric_context *context, const struct metric_query *query, struct metric_catalog **out,
@@ -127,7 +164,7 @@ static int fetch(struct metric_context *context, const struct metric_query *quer
 
     if (!time_is_sane(time))
         return metric_fail(err, -ERANGE, "the time is more than 146 years from 1970");
-    replay_open(&replay, (struct archive *)context, query, &(struct metric_window){time, time});
+    replay_open(&replay, (struct archive *)context, query, &(struct metric_window){time, time}, NULL);
     if (!time)
         *out = replay_firsts(&replay);
     else if (replay_step(&replay, out) < 0)
@@ -136,15 +173,13 @@ static int fetch(struct metric_context *context, const struct metric_query *quer
     return 0;
 }
 
-static int stream_open(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
-                       const struct metric_window *window, struct metric_error *err)
+static int open_made(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
+                     const struct metric_window *window, const struct record_maker *maker, struct metric_error *err)
 {
-    bool records = window->replay == METRIC_REPLAY_RECORDS || window->replay == METRIC_REPLAY_AS_WRITTEN;
-
     if (window->replay > METRIC_REPLAY_MEAN || window->interval < 0 ||
         window->interval >= FARTHEST_TIME - LONGEST_REACH || (window->replay >= METRIC_REPLAY_MIN && !window->interval))
         return metric_fail(err, -EINVAL, "an archive cannot be replayed in that way");
-    if ((window->flags & METRIC_BACKWARD) && (!records || (window->flags & METRIC_FOLLOW)))
+    if ((window->flags & METRIC_BACKWARD) && (!gives_records(window) || (window->flags & METRIC_FOLLOW)))
         return metric_fail(err, -EINVAL, "only the records themselves can be replayed backwards, and not followed");
     if ((window->flags & METRIC_FOLLOW) && !((struct archive *)context)->timeline.followed)
         return metric_fail(err, -ENOTSUP, "%s cannot be followed: it is not a folder that pmlogger writes",
@@ -152,9 +187,15 @@ static int stream_open(struct metric_stream **out, struct metric_context *contex
 
     struct stream *stream = metric_alloc(1, sizeof *stream);
     stream->public.context = context;
-    replay_open(&stream->replay, (struct archive *)context, query, window);
+    replay_open(&stream->replay, (struct archive *)context, query, window, maker);
     *out = &stream->public;
     return 0;
+}
+
+static int stream_open(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
+                       const struct metric_window *window, struct metric_error *err)
+{
+    return open_made(out, context, query, window, NULL, err);
 }
 
 static int take(struct archive *archive, struct replay *replay, struct metric_sample **out)
@@ -180,6 +221,17 @@ static int wait_until(struct archive *archive, int64_t moment, struct metric_err
     return metric_fail(err, METRIC_EAGAIN, "the next sample is not there yet");
 }
 
+/* Steps keep their pace whatever the clock did, and a long pause between records is cut short. */
+static void schedule(struct stream *stream)
+{
+    const struct metric_window *window = &stream->replay.window;
+    int64_t apart = llabs(stream->due->time - stream->paced_time);
+    int64_t pause = !gives_records(window) ? window->interval : apart < LONGEST_PAUSE ? apart : LONGEST_PAUSE;
+
+    stream->due_at = stream->due_at ? stream->due_at + pause : metric_time_monotonic();
+    stream->paced_time = stream->due->time;
+}
+
 static int stream_next(struct metric_stream *public, struct metric_sample **out, struct metric_error *err)
 {
     struct stream *stream = (struct stream *)public;
@@ -192,18 +244,8 @@ static int stream_next(struct metric_stream *public, struct metric_sample **out,
             return wait_until(archive, metric_time_monotonic() + FOLLOW_PERIOD, err);
         if (rc < 0)
             return metric_fail(err, rc, "%s: %s", archive->public.about.origin, metric_strerror(rc));
-        /* Steps keep their pace whatever the clock did, and no pause between records is longer than a minute. */
-        int64_t pause = stream->replay.window.replay == METRIC_REPLAY_RECORDS ||
-                                stream->replay.window.replay == METRIC_REPLAY_AS_WRITTEN
-                            ? llabs(stream->due->time - stream->paced_time)
-                            : stream->replay.window.interval;
         if (paced)
-            stream->due_at =
-                stream->due_at ? stream->due_at + (pause > 60 * METRIC_SECOND && pause != stream->replay.window.interval
-                                                       ? 60 * METRIC_SECOND
-                                                       : pause)
-                               : metric_time_monotonic();
-        stream->paced_time = stream->due->time;
+            schedule(stream);
     }
     if (paced && metric_time_monotonic() < stream->due_at)
         return wait_until(archive, stream->due_at, err);
@@ -285,5 +327,5 @@ static int blocks(struct metric_context *context, const struct metric_window *wi
 }
 
 __attribute__((visibility("default"))) const struct archive_module metric_archive_module = {
-    &ops,       open_archive, note,          scan,          blocks,      writer_open,
-    writer_add, writer_sync,  writer_rotate, writer_status, writer_close};
+    &ops,        open_archive, open_made,   note,          scan,          blocks,
+    writer_open, writer_add,   writer_sync, writer_rotate, writer_status, writer_close};

@@ -6,10 +6,21 @@
 
 #define ARCHIVE_MODULE_SYMBOL "metric_archive_module"
 
+/* Makes other metrics of each record, before a replay reduces them. */
+struct record_maker {
+    const struct metric_query *query; /* what it needs */
+    /* Takes samples as METRIC_REPLAY_RECORDS gives them, and returns a new one. */
+    struct metric_sample *(*make)(void *state, const struct metric_sample *record);
+    void *state;
+};
+
 /* The contracts are those of the public functions. */
 struct archive_module {
     const struct context_ops *context_ops;
     int (*open)(struct metric_context **out, const char *path, struct metric_error *err);
+    /* metric_stream_open, for a window that reduces; `query` chooses among what is made. The maker is copied. */
+    int (*reduce)(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
+                  const struct metric_window *window, const struct record_maker *maker, struct metric_error *err);
     __typeof__(metric_archive_note) *note;
     __typeof__(metric_archive_scan) *scan;
     __typeof__(metric_archive_blocks) *blocks;

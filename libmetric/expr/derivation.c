@@ -1,10 +1,11 @@
 /* Derived metrics on a context. A query that takes in none of them goes straight to the source. */
 #include "derivation.h"
 
+#include "archive/module.h"
+#include "model/install.h"
 #include "plan.h"
 #include "source/context.h"
 
-#include <errno.h>
 #include <metric/query.h>
 #include <stdlib.h>
 
@@ -23,6 +24,7 @@ struct derived_stream {
     struct metric_context dispatch;
     struct metric_stream *source;
     struct derived_plan *plan;
+    bool reduced; /* then the source carries out the plan */
 };
 
 static struct derivation *derivation_of(struct metric_context *context)
@@ -152,8 +154,10 @@ static int stream_next(struct metric_stream *base, struct metric_sample **out, s
 {
     struct derived_stream *stream = (struct derived_stream *)base;
     struct metric_sample *source;
-    int rc = metric_stream_next(stream->source, &source, err);
 
+    if (stream->reduced)
+        return metric_stream_next(stream->source, out, err);
+    int rc = metric_stream_next(stream->source, &source, err);
     if (rc < 0)
         return rc;
     *out = derived_plan_sample(stream->plan, source);
@@ -170,6 +174,39 @@ static void stream_close(struct metric_stream *base)
     free(stream);
 }
 
+static struct metric_sample *make_record(void *plan, const struct metric_sample *record)
+{
+    return derived_plan_sample(plan, record);
+}
+
+/* The greatest a / b is not the greatest a over the greatest b, so the archive derives each record before it reduces.
+ */
+static int open_reduced(struct derived_stream *stream, struct metric_context *context, const struct metric_query *query,
+                        const struct metric_window *window, struct metric_error *err)
+{
+    struct metric_selector *names = metric_alloc(query->count, sizeof *names);
+    const struct archive_module *module;
+
+    for (size_t i = 0; i < query->count; i++)
+        names[i].name = query->selectors[i].name; /* the archive chooses the instances afterwards */
+    stream->plan = make_plan(context, &(struct metric_query){query->count, names, query->flags});
+    free(names);
+    derived_plan_by_records(stream->plan);
+    if (metric_install_load("archive", ARCHIVE_MODULE_SYMBOL, (const void **)&module, err) < 0)
+        return err->code;
+    return module->reduce(&stream->source, context, query, window,
+                          &(struct record_maker){derived_plan_query(stream->plan), make_record, stream->plan}, err);
+}
+
+static int open_source(struct derived_stream *stream, struct metric_context *context, const struct metric_query *query,
+                       const struct metric_window *window, struct metric_error *err)
+{
+    stream->plan = make_plan(context, query);
+    if (window->replay == METRIC_REPLAY_RECORDS)
+        derived_plan_by_records(stream->plan);
+    return context->ops->stream_open(&stream->source, context, derived_plan_query(stream->plan), window, err);
+}
+
 int derivation_stream_open(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
                            const struct metric_window *window, struct metric_error *err)
 {
@@ -177,15 +214,11 @@ int derivation_stream_open(struct metric_stream **out, struct metric_context *co
 
     if (window->replay == METRIC_REPLAY_AS_WRITTEN)
         return context->ops->stream_open(out, context, query, window, err);
-    /* The archive would reduce the operands, and the greatest a / b is not the greatest a over the greatest b. */
-    if (window->replay > METRIC_REPLAY_AS_WRITTEN)
-        return metric_fail(err, -ENOTSUP, "derived metrics cannot be reduced; take them in steps, or by records");
 
     struct derived_stream *stream = metric_alloc(1, sizeof *stream);
-    *stream = (struct derived_stream){{&stream->dispatch}, {&ops}, .plan = make_plan(context, query)};
-    if (window->replay == METRIC_REPLAY_RECORDS)
-        derived_plan_by_records(stream->plan);
-    int rc = context->ops->stream_open(&stream->source, context, derived_plan_query(stream->plan), window, err);
+    *stream = (struct derived_stream){
+        {&stream->dispatch}, {&ops}, .reduced = !context->about.live && window->replay >= METRIC_REPLAY_MIN};
+    int rc = (stream->reduced ? open_reduced : open_source)(stream, context, query, window, err);
     if (rc < 0)
         stream_close(&stream->stream);
     else

@@ -7,15 +7,22 @@ void expr_macros_define(struct expr_macros *macros, const char *name, const char
 {
     size_t slot = expr_names_add(&macros->names, name);
 
-    if (slot == macros->texts.count)
-        METRIC_PUSH(macros->texts, text);
-    macros->texts.items[slot] = text;
+    if (slot == macros->by_slot.count)
+        METRIC_PUSH(macros->by_slot, (struct expr_macro){0});
+    macros->by_slot.items[slot].text = text;
+}
+
+bool expr_macros_used(const struct expr_macros *macros, const char *name)
+{
+    size_t slot = expr_names_find(&macros->names, name);
+
+    return slot != SIZE_MAX && macros->by_slot.items[slot].used;
 }
 
 void expr_macros_free(struct expr_macros *macros)
 {
     expr_names_free(&macros->names);
-    free(macros->texts.items);
+    free(macros->by_slot.items);
 }
 
 static bool is_digit(char c)
@@ -80,7 +87,8 @@ static bool paste(struct lexer *lexer)
     if (slot == SIZE_MAX)
         return false;
 
-    const char *text = lexer->macros->texts.items[slot];
+    const char *text = lexer->macros->by_slot.items[slot].text;
+    lexer->macros->by_slot.items[slot].used = true;
     if (lexer->depth == 0)
         lexer->macro_place = lexer->place;
     for (size_t i = 0; i < 1 + length + quotes; i++)

@@ -25,7 +25,7 @@ struct token {
 struct lexer {
     bool rules; /* else a derived metric, which has no macros */
     struct metric_arena *arena;
-    const struct expr_macros *macros;
+    struct expr_macros *macros;
     const char *inputs[1 + LEXER_MOST_NESTED_MACROS]; /* the text, and the macros that are being pasted */
     size_t depth, pasted;
     struct expr_place place;
@@ -36,13 +36,19 @@ struct lexer {
     METRIC_VECTOR(struct token) tokens;
 };
 
+struct expr_macro {
+    const char *text;
+    bool used; /* with this text or an earlier one */
+};
+
 struct expr_macros {
     struct expr_names names;
-    METRIC_VECTOR(const char *) texts; /* by slot */
+    METRIC_VECTOR(struct expr_macro) by_slot;
 };
 
 /* Both strings are borrowed. */
 void expr_macros_define(struct expr_macros *macros, const char *name, const char *text);
+bool expr_macros_used(const struct expr_macros *macros, const char *name);
 void expr_macros_free(struct expr_macros *macros);
 
 /* Sets `tokens` to those of the next statement and a TOKEN_END. After an error it is at the statement after. */

@@ -98,18 +98,7 @@ void derived_plan_by_records(struct derived_plan *plan)
 
 bool derived_plan_answers(const struct derived_plan *plan, const struct metric_query *query)
 {
-    if (query->count != plan->wanted.count || query->flags != plan->wanted.flags)
-        return false;
-    for (size_t i = 0; i < query->count; i++) {
-        const struct metric_selector *a = &query->selectors[i], *b = &plan->wanted.selectors[i];
-
-        if (strcmp(a->name, b->name) != 0 || a->instance_count != b->instance_count)
-            return false;
-        for (size_t j = 0; j < a->instance_count; j++)
-            if (strcmp(a->instances[j], b->instances[j]) != 0)
-                return false;
-    }
-    return true;
+    return metric_query_equal(query, &plan->wanted);
 }
 
 void derived_plan_free(struct derived_plan *plan)

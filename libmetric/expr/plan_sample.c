@@ -79,6 +79,33 @@ static void take_operand(struct derived_plan *plan, size_t slot, const struct me
         result && result->count && result->desc->semantics == METRIC_DISCRETE ? metric_sample_ref(source) : NULL;
 }
 
+/* Among an archive's records, one that is of another group has not even an epoch for the metric. */
+static bool is_recorded(const struct metric_result *result)
+{
+    return result->count || result->error || result->epoch;
+}
+
+/* Whether this record is of other metrics than the step's, so that count() of them is no value, and not 0. */
+static bool is_about_others(const struct derived_plan *plan, const struct step *step,
+                            const struct metric_sample *source)
+{
+    bool misses = false;
+
+    for (size_t i = 0; plan->held && i < step->operands.count; i++) {
+        const struct metric_result *operand = plan->host.results[step->operands.items[i]];
+
+        if (!operand || operand->desc->semantics == METRIC_DISCRETE)
+            continue;
+        if (is_recorded(operand))
+            return false;
+        misses = true;
+    }
+    for (size_t i = 0; misses && i < source->count; i++)
+        if (source->results[i].count)
+            return true;
+    return false;
+}
+
 struct metric_sample *derived_plan_sample(struct derived_plan *plan, const struct metric_sample *source)
 {
     if (!source->error && source->catalog != plan->source)
@@ -93,9 +120,12 @@ struct metric_sample *derived_plan_sample(struct derived_plan *plan, const struc
     for (struct step **step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
         if (!(*step)->usable)
             continue;
-        expr_evaluate((*step)->tree, &env);
-        take_result(*step, &sample->arena);
-        explain(plan, *step, &sample->arena);
+        (*step)->result = (struct metric_result){&(*step)->desc};
+        if (!is_about_others(plan, *step, source)) {
+            expr_evaluate((*step)->tree, &env);
+            take_result(*step, &sample->arena);
+            explain(plan, *step, &sample->arena);
+        }
         plan->host.results[(*step)->slot] = &(*step)->result;
     }
     for (size_t i = 0; i < sample->count && !source->error; i++) {

@@ -227,3 +227,12 @@ def test_reals_are_shown_as_printf_would_show_them(folder):
     script.write(folder)
     shown = [line.split()[1] for line in run("pmval", "-a", folder, "r").stdout.splitlines()[-len(reals):]]
     assert shown == [("%.3E" if abs(real) < 0.1 or abs(real) >= 9999.5 else "%#.4g") % real for real in reals]
+
+
+@pytest.mark.parametrize("before_gap", ["", "rotate"])
+def test_the_end_is_the_last_record_and_not_a_gap_after_it(folder, before_gap):
+    three_kinds().row(0, g=5).row(1, g=6).add(before_gap).gap(3).write(folder)
+    assert run("pminfo", "-f", "-a", folder, "-O", "-0", "g").stdout.split() == ["g", "value", "6"]
+    assert replay(folder, "-O", "-0", "g") == [(1, 6)]
+    assert records(folder, "g") == [(0, 5), (1, 6), (3, "gap")]
+    assert "; 3 rows in" in run("pmlogcheck", folder).stdout

@@ -348,3 +348,16 @@ def test_churn_costs_about_one_name_a_sample(folder):
         script.write(folder / str(rows))
         sizes.append(volumes(folder / str(rows))[0].stat().st_size)
     assert (sizes[1] - sizes[0]) / 200 < 45
+
+
+def test_a_summary_or_a_copy_that_lacks_data_finishes_and_fails(folder):
+    archive = folder / "in"
+    counting(20, 30, counting(10, 20, counting(0, 10).add("rotate")).add("rotate")).write(archive)
+    volumes(archive)[1].unlink()
+    loss = "lost all metrics from 2023-11-14T22:13:29.000000+00:00 to 2023-11-14T22:13:40"
+    done = run("pmlogsummary", "-y", archive, "n", status=1)
+    assert done.stdout.split()[2] == "18" and loss in done.stderr
+    assert loss in run("pmlogextract", archive, folder / "out", status=1).stderr
+    assert numbers(folder / "out") == [*range(10), *range(20, 30)]
+    run("pmlogsummary", "-S", 21, archive)
+    run("pmlogextract", "-T", 8, archive, folder / "before")

@@ -162,13 +162,27 @@ def test_a_long_job_shows_progress_on_a_terminal(folder):
 
 
 def test_summary_says_what_it_leaves_out(folder):
-    script = Script().metric("a_c").metric("a_h", "histogram", units="sec").metric("a_s", "string", "discrete", "none")
-    script.row(0, a_c=1, a_h="0 1 0 inf 0", a_s="x").row(1, a_c=2, a_h="3 1 2 inf 10", a_s="x").write(folder)
+    script = Script().metric("a_c").metric("a_s", "string", "discrete", "none")
+    script.row(0, a_c=1, a_s="x").row(1, a_c=2, a_s="x").write(folder)
     done = run("pmlogsummary", folder)
-    assert done.stdout.split()[0] == "a.c" and done.stderr.count("\n") == 1
-    assert "a.h is a histogram, and is left out; pmval --reduce mean" in done.stderr
+    assert done.stdout.split()[0] == "a.c" and done.stderr == ""
     assert "a.s is text, and is left out" in run("pmlogsummary", folder, "a.s").stderr
-    assert run("pmlogsummary", folder, "a.c").stderr == ""
+
+
+def test_summary_of_histograms(folder):
+    script = Script().metric("h", "histogram", units="sec", indom="tier").metric("now", "histogram", "instant")
+    script.row(0, h={A: "50 1 5 2 5 4 5", B: "0 1 0"}, now="3 2 2")
+    script.row(1, h={A: "54 1 11 2 5 4 5", B: "0 1 0"}, now="1 2 1").row(2, h={A: "60 1 11 2 7 4 6", B: "0 1 0"})
+    script.gap(3).row(4, h={A: "900 1 99 2 99 4 99"})  # what came in the gap is not known to lie in the window
+    script.row(5, epoch=2, h={A: "0 1 0 8 0"}).row(6, epoch=2, h={A: "10 1 0 8 1"}).write(folder)
+    lines = summary(folder, "-bmMIy", "-P", "30,70,100", "-B", 2)
+    wanted = {"time_average": 2, "stochastic_average": 2, "count": 10, "minimum": 0, "maximum": 8, "p30": 0.5,
+              "p70": 1.5, "p100": 8, "bin1_count": 9, "bin2_count": 1, "units": "sec"}
+    assert {key: lines["h", "a"][key] for key in wanted} == wanted
+    assert lines["h", "a"]["maximum_time"].startswith("2023-11-14T22:13:26")
+    assert (lines["h", "b"]["count"], lines["h", "b"]["p70"], lines["now", None]["count"]) == (0, None, 3)
+    assert summary(folder, "-sy", "now", "n*")["now", None]["sum"] == 4
+    assert run("pmlogsummary", "-y", "-T", 2, folder, "h[a]").stdout == 'h ["a"] 1.111 9 sec\n'
 
 
 def test_extract_keeps_different_records_of_the_same_moment(folder):

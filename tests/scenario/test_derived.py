@@ -111,7 +111,32 @@ def test_they_join_the_tree_with_their_help(archive, define, folder):
     assert run("pmprobe", "-a", archive, "my.?", env=env).stdout == "my.a 2\nmy.b 1\n"
     assert replay(archive, "-s", 1, "--derived", env["METRICD_DERIVED"], "my.a[sdb]") == [(0, {"sdb": 4})]
     assert evaluate(archive, "sum_inst my.a", "-s", 1, "--derived", env["METRICD_DERIVED"]) == [20480]
-    assert "cannot be reduced" in run("pmval", "-a", archive, "--reduce", "max", "my.a", env=env, status=1).stderr
+
+
+def test_they_are_computed_for_each_record_and_then_reduced(folder, define):
+    script = Script().metric("cores", semantics="discrete", units="none").metric("ops").metric("wait")
+    script.metric("size", semantics="instant", indom="disk").row(0, cores=2)
+    ops = wait = 0
+    for second in range(1, 31):
+        ops, wait = ops + (2 if second == 15 else 10), wait + (30 if second == 15 else 50)
+        script.add("rotate" if second == 11 else "").row(second, ops=ops, wait=wait)
+        script.row(second + 0.5, size={(1, "a"): second, (2, "b"): 1})
+    script.gap(31).row(40, ops=9000, wait=9000).write(folder / "a")
+    path = define("each = delta(wait) / delta(ops)\nshare = delta(ops) / cores\nboth = ops + wait\n"
+                  "twice = 2 * size\ndisks = count(size)\n")
+
+    def reduced(how, *arguments):
+        rows = replay(folder / "a", "--derived", path, "-t", 10, "-S", 0, "--reduce", how, *arguments)
+        return [value for _, value in rows]
+
+    assert reduced("max", "each") == [5, 15, 5]  # the greatest of each operand would give 5 throughout
+    assert reduced("mean", "each")[1] == 6
+    assert reduced("min", "both")[:3] == [60, 32, 60]  # a counter, so its rates
+    assert reduced("mean", "-S", 11, "-T", 5, "share") == [pytest.approx(26 / 6)]  # from the file before
+    assert reduced("max", "-T", 10, "twice[a]", "twice[b]", "ops") == [{"a": 18}, {"b": 2}, 10]
+    assert reduced("min", "-T", 10, "disks", "each") == [2, 5]  # the records of ops do not count as no disks
+    said = run("pmrep", "-a", folder / "a", "--derived", path, "-5", "-H", "-t", 20, "--reduce", "max", "each", "no")
+    assert said.stdout.split()[0] == "15.000"
 
 
 def test_a_summary_with_an_operand_that_was_recorded_once(folder, define):

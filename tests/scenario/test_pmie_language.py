@@ -350,3 +350,20 @@ def test_an_edge_cannot_last(small, edge):
 
 def test_a_carriage_return_ends_a_comment(small):
     assert {text for _, text in rehearse(small, 'print "a";\r// and\rprint "b";\r')} == {"a", "b"}
+
+
+def test_a_misspelt_delta_is_not_taken_for_a_macro(small, folder):
+    rule = 'mem.free < 0 -> print "x";'
+    for slip in "detla = 5 sec", "Delta = 5", 'dela = "5 sec"':
+        for options in [], ["--syntax"]:
+            said = remarks(small, f"  {slip}; {rule}", *options, status=1)
+            assert f"1:3: {slip.split()[0]} is a macro that this file never uses; did you mean delta?" in said
+    assert "1:1: warning: interval is a macro that this file never uses" in remarks(small, f"interval = 5 sec; {rule}")
+    assert remarks(small, 'delta2 = 5 sec; spare = 3; mem.free < 0 -> print $delta2 "x";') == ""
+    (folder / "macros").write_text("delta2 = 5 sec;")
+    assert remarks(small, 'mem.free < 0 -> print $delta2 "x";', folder / "macros", "-") == ""
+
+
+def test_an_action_on_its_own_in_a_window_with_no_values(folder):
+    Script().metric("early").metric("late").row(0, early=1).row(1, early=2).row(9, late=1).write(folder)
+    assert "1:12: warning: expr_2 was unknown" in remarks(folder, 'print "x"; early > 0 -> print "y";', "-S", 5)

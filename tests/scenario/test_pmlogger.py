@@ -299,3 +299,12 @@ def test_the_default_socket_has_a_name_in_messages(folder, watch):
 def test_macros_that_double_are_bounded_in_all(folder):
     (folder / "bomb").write_text("%define a x\n" + "%define a %a%a\n" * 1000 + "log on once kernel\n")
     assert "passes the limit of 16 MiB" in run("pmlogger", "-C", "-c", folder / "bomb", status=1).stderr
+
+
+def test_a_host_that_refuses_is_reported_while_the_others_go_on(daemon, folder, watch):
+    metrics = sorted(daemon.fetch_all("mem", "network"))[:257]  # a daemon allows 256 different intervals
+    groups = [{"interval": f"{number + 1}s", "metrics": name} for number, name in enumerate(metrics)]
+    (folder / "config").write_text(json.dumps({"groups": groups}))
+    logger = watch("pmlogger", "-c", folder / "config", "-h", daemon.host, "-h", f"unix:{folder}/down", folder / "a")
+    wait_for(lambda: "different intervals; nothing more is recorded in" in logger.stderr)
+    assert logger.process.poll() is None and logger.stop() == 1

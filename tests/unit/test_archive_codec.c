@@ -131,6 +131,53 @@ TEST(samples_round_trip_through_the_journal_and_through_blocks)
     metric_catalog_unref(catalogs[1]);
 }
 
+/* It reads only the end of the journal, and must yet know each value, name and status that has not changed. */
+TEST(a_follower_gets_the_same_samples_a_few_at_a_time)
+{
+    static uint64_t last[2][16][4];
+    uint64_t seed = 3;
+    struct metric_catalog *catalogs[] = {random_catalog(&seed, "quick"), random_catalog(&seed, "slow")};
+    struct metric_window window = {.replay = METRIC_REPLAY_AS_WRITTEN, .flags = METRIC_FOLLOW};
+    struct metric_error err, lost = {-ECONNRESET, "the host was lost"};
+    struct metric_sample *written[3], *read;
+    struct metric_context *archive = NULL;
+    struct metric_stream *stream = NULL;
+    struct metric_writer *writer;
+
+    assert_int_equal(archives->writer_open(&writer, "followed", NULL, &err), 0);
+    for (int64_t row = 0; row < ROWS / 4;) {
+        size_t count = 1 + random_below(&seed, METRIC_COUNT(written));
+
+        for (size_t i = 0; i < count; i++, row++) {
+            size_t group = random_below(&seed, 5) == 0;
+
+            if (row == 300)
+                archives->writer_rotate(writer);
+            written[i] =
+                row % 50 == 25 ? metric_sample_gap(NULL, 0, &lost) : random_sample(&seed, catalogs[group], last[group]);
+            written[i]->time = written[i]->monotonic = (1700000000 + row) * METRIC_SECOND;
+            assert_int_equal(archives->writer_add(writer, NULL, written[i], &err), 0);
+        }
+        if (!archive) {
+            assert_int_equal(archives->open(&archive, "followed", &err), 0);
+            assert_int_equal(archive->ops->stream_open(&stream, archive, &everything, &window, &err), 0);
+        }
+        for (size_t i = 0; i < count; i++) {
+            assert_int_equal(archive->ops->stream_next(stream, &read, &err), 0);
+            assert_true(assert_same_sample(read, written[i]));
+            metric_sample_unref(read);
+            metric_sample_unref(written[i]);
+        }
+        assert_int_equal(archive->ops->stream_next(stream, &read, &err), METRIC_EAGAIN);
+    }
+    assert_null(archives->note(archive));
+    archive->ops->stream_close(stream);
+    archive->ops->close(archive);
+    assert_int_equal(archives->writer_close(writer, &err), 0);
+    metric_catalog_unref(catalogs[0]);
+    metric_catalog_unref(catalogs[1]);
+}
+
 TEST(a_sample_that_breaks_the_model_is_refused_and_the_writer_goes_on)
 {
     static uint64_t last[16][4];
@@ -161,6 +208,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(columns_round_trip),
         cmocka_unit_test(samples_round_trip_through_the_journal_and_through_blocks),
+        cmocka_unit_test(a_follower_gets_the_same_samples_a_few_at_a_time),
         cmocka_unit_test(a_sample_that_breaks_the_model_is_refused_and_the_writer_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

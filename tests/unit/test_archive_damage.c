@@ -249,6 +249,10 @@ TEST(nonsense_behind_good_checksums_does_no_harm)
         garble(&seed, memcpy(records, scribe->records.bytes, scribe->records.length), scribe->records.length);
         if ((block = journal_read(records, scribe->records.length, &(struct filter){.help = true})))
             accepted[0] += read_all_rows(block) > 0;
+        struct journal_digest digest = {0};
+        if ((block = journal_read_from(&digest, records, scribe->records.length, 3, &(struct filter){0})))
+            read_all_rows(block);
+        journal_digest_free(&digest);
         if ((block = reseal_garbled(&seed, &sealed, frame, fd)))
             accepted[1] += read_all_rows(block) > 0;
     }

@@ -16,7 +16,7 @@ static void add_words(struct metric_buffer *text, uint64_t *seed, const char *co
 static void check_place(void *reports, const char *text)
 {
     assert_memory_equal(text, "t:", 2);
-    ++*(size_t *)reports;
+    *(size_t *)reports += !strstr(text, ": warning: ");
 }
 
 static int find_host(void *unused, const char *name, struct metric_context **out, struct metric_error *err)

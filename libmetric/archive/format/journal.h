@@ -6,7 +6,7 @@
 
 #include <metric/context.h>
 
-enum { RECORD_HEAD_SIZE = 24 };
+enum { RECORD_HEAD_SIZE = 24, RECORD_LENGTH_AT = 8 };
 
 /* The entries of a record. A reader passes over unknown ones from ENTRY_OPTIONAL up, and refuses other unknown ones. */
 enum journal_entry {
@@ -69,5 +69,23 @@ struct journal_survey {
 void journal_survey(struct journal_survey *survey, const void *records, size_t length, uint64_t seed);
 /* Reads records that are known to be whole; NULL if they make no sense. The block does not borrow them. */
 struct block *journal_read(const void *records, size_t length, const struct filter *filter);
+
+/* The first records of a journal, condensed into one row of no group. All zeros has none of them. */
+struct journal_digest {
+    uint32_t rows;
+    size_t length;               /* of those records */
+    struct metric_buffer record; /* their entries that define or name things */
+    METRIC_VECTOR(struct digest_series {
+        uint64_t word;
+        bool present;
+    })
+    series;
+};
+
+/* As journal_read, but the block's row 1 is the journal's row `row`, and its row 0 is not to be shown. The digest is
+ * kept from call to call, so that a follower pays only for the records that are new. */
+struct block *journal_read_from(struct journal_digest *digest, const void *records, size_t length, uint32_t row,
+                                const struct filter *filter);
+void journal_digest_free(struct journal_digest *digest);
 
 #endif

@@ -331,7 +331,7 @@ static void close_record(struct state *s, size_t start, int64_t time, uint32_t g
     char *record = scribe->records.bytes + start;
     size_t length = scribe->records.length - start;
 
-    memcpy(record + 8, &(uint32_t){htole32((uint32_t)length)}, 4);
+    memcpy(record + RECORD_LENGTH_AT, &(uint32_t){htole32((uint32_t)length)}, 4);
     memcpy(record, &(uint64_t){htole64(checksum(record + 8, length - 8, s->seed))}, 8);
     scribe->first = scribe->rows && scribe->first < time ? scribe->first : time;
     scribe->last = scribe->rows && scribe->last > time ? scribe->last : time;

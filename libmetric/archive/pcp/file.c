@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum compression { PLAIN, XZ, ZSTD, COMPRESSIONS };
-enum { INPUT_SIZE = 65536, XZ_MEMORY_LIMIT = 256 << 20 };
+enum { INPUT_SIZE = 65536, XZ_MEMORY_LIMIT = 256 << 20, MOST_KEPT = 32 << 20 };
 
 static const char *const suffixes[COMPRESSIONS] = {"", ".xz", ".zst"};
 
@@ -20,6 +20,8 @@ struct pcp_file {
     ZSTD_DCtx *zstd;
     ZSTD_inBuffer input;
     uint64_t taken, given; /* bytes of the file, and of its contents */
+    /* The start of its contents. A file is read once to list its records, and again for their values. */
+    struct metric_buffer kept;
     bool started, ended, broken, between_frames;
     uint8_t buffer[INPUT_SIZE], discard[INPUT_SIZE];
 };
@@ -79,6 +81,7 @@ void pcp_file_close(struct pcp_file *file)
         return;
     lzma_end(&file->xz);
     ZSTD_freeDCtx(file->zstd);
+    metric_buffer_free(&file->kept);
     close(file->fd);
     free(file->path);
     free(file);
@@ -135,6 +138,15 @@ static size_t decompress(struct pcp_file *file, void *bytes, size_t length)
     return out.pos;
 }
 
+/* Decompresses up to `end` into what is kept, unless that is too much or the stream has gone past it. */
+static void keep_up_to(struct pcp_file *file, uint64_t end)
+{
+    struct metric_buffer *kept = &file->kept;
+
+    if (end > kept->length && end <= MOST_KEPT && file->given == kept->length)
+        kept->length += decompress(file, metric_buffer_reserve(kept, end - kept->length), end - kept->length);
+}
+
 size_t pcp_file_read(struct pcp_file *file, void *bytes, size_t length, uint64_t offset)
 {
     if (file->compression == PLAIN) {
@@ -142,11 +154,22 @@ size_t pcp_file_read(struct pcp_file *file, void *bytes, size_t length, uint64_t
         file->broken = got < 0;
         return got > 0 ? (size_t)got : 0;
     }
-    if (!file->started || offset < file->given)
+    if (!file->started)
+        restart(file);
+    keep_up_to(file, offset + length);
+
+    size_t known = offset >= file->kept.length ? 0 : file->kept.length - offset;
+    known = known < length ? known : length;
+    if (known)
+        memcpy(bytes, file->kept.bytes + offset, known);
+    if (known == length)
+        return length;
+    offset += known;
+    if (offset < file->given)
         restart(file);
     while (file->given < offset && !file->ended)
         decompress(file, file->discard, offset - file->given < INPUT_SIZE ? offset - file->given : INPUT_SIZE);
-    return decompress(file, bytes, length);
+    return known + decompress(file, (char *)bytes + known, length - known);
 }
 
 int64_t pcp_get_time(struct reader *in, int version)

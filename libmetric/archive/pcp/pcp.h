@@ -14,7 +14,7 @@ struct pcp_file;
 int pcp_file_open(struct pcp_file **out, const char *stem, struct metric_error *err);
 bool pcp_file_exists(const char *stem);
 const char *pcp_file_path(const struct pcp_file *file);
-/* Returns how many bytes it got. Going back in a compressed file costs reading it again. */
+/* Returns how many bytes it got. Going back in a compressed file costs reading it again, but for its first 32 MiB. */
 size_t pcp_file_read(struct pcp_file *file, void *bytes, size_t length, uint64_t offset);
 /* Whether a short read was caused by damage, and not by the end of the file. */
 bool pcp_file_is_broken(const struct pcp_file *file);

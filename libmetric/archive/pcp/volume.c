@@ -14,6 +14,7 @@ struct pcp_volume {
     struct pcp_label label;
     struct pcp_meta meta;
     bool meta_read;
+    int64_t last_values;   /* the time of its last record that is not a mark */
     struct pcp_file *file; /* the data file that was read last */
     uint64_t file_number;
 };
@@ -150,6 +151,7 @@ static void list_file(struct timeline *timeline, struct pcp_volume *pcp, uint64_
             }
             add_record(&pcp->public, (struct frame){FRAME_BLOCK, 0, offset, length, 1, *row, time, time, number},
                        previous);
+            pcp->last_values = length > lead + 8 ? time : pcp->last_values;
             offset += length;
         }
     ++*row;
@@ -280,6 +282,8 @@ static void tell(struct timeline *timeline, struct volume *volume, struct metric
 {
     struct pcp_volume *pcp = (struct pcp_volume *)volume;
 
+    if (pcp->last_values && volume->frames.items[volume->frames.count - 1].last == about->last)
+        about->last = pcp->last_values;
     about->hostname = metric_arena_strdup(&timeline->arena, pcp->label.host);
     about->zone = pcp->label.zone[0] ? metric_arena_strdup(&timeline->arena, pcp->label.zone) : NULL;
     about->labels = metric_arena_strdup(&timeline->arena, meta_of(timeline, pcp, false)->labels);

@@ -20,8 +20,11 @@ bool walk_next(struct walk *walk, struct stretch *stretch)
 
     stretch->start = extent.start;
     stretch->next_row = walk->position > extent.start ? (uint32_t)(walk->position - extent.start) : 0;
-    stretch->block = timeline_read(walk->timeline, &extent, &walk->filter, &loss);
-    if (stretch->block) {
+    if (stretch->next_row && extent.volume->ops->resume &&
+        (stretch->block = extent.volume->ops->resume(extent.volume, stretch->next_row, &walk->filter))) {
+        stretch->start = walk->position - 1;
+        stretch->next_row = 1;
+    } else if ((stretch->block = timeline_read(walk->timeline, &extent, &walk->filter, &loss))) {
         /* Archives of a list may overlap. */
         stretch->block->stepped |= walk->position / PART_POSITIONS < extent.start / PART_POSITIONS && walk->position &&
                                    extent.frame->first < walk->last;

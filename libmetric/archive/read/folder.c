@@ -17,6 +17,7 @@ struct journal_volume {
     struct file_head head;
     struct metric_buffer records;
     struct journal_survey survey;
+    struct journal_digest digest;
 };
 
 struct folder {
@@ -40,6 +41,13 @@ static struct block *read_journal(struct timeline *timeline __attribute__((unuse
     return journal_read(journal->records.bytes, journal->survey.length, filter);
 }
 
+static struct block *resume_journal(struct volume *volume, uint32_t row, const struct filter *filter)
+{
+    struct journal_volume *journal = (struct journal_volume *)volume;
+
+    return journal_read_from(&journal->digest, journal->records.bytes, journal->survey.length, row, filter);
+}
+
 static void describe_journal(struct timeline *timeline, struct volume *volume, struct census *census)
 {
     struct block *block = read_journal(timeline, volume, NULL, &census->filter);
@@ -52,9 +60,11 @@ static void describe_journal(struct timeline *timeline, struct volume *volume, s
 static void close_journal(struct volume *volume)
 {
     metric_buffer_free(&((struct journal_volume *)volume)->records);
+    journal_digest_free(&((struct journal_volume *)volume)->digest);
 }
 
-static const struct volume_ops journal_ops = {NULL, describe_journal, read_journal, NULL, close_journal};
+static const struct volume_ops journal_ops = {
+    .describe = describe_journal, .read = read_journal, .close = close_journal, .resume = resume_journal};
 
 /* Reads whatever follows the last whole record. */
 static void extend_journal(struct folder *folder, uint64_t size)

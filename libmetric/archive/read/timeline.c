@@ -18,22 +18,22 @@ static void list(struct timeline *timeline, struct volume *volume)
 void timeline_measure(struct timeline *timeline)
 {
     int64_t next = FARTHEST_TIME;
+    bool empty = true;
 
-    timeline->empty = true;
     timeline->first = timeline->last = 0;
     for (size_t i = timeline->volumes.count; i-- > 0;) {
         struct volume *volume = timeline->volumes.items[i];
 
         /* Only reading all of a PCP archive tells when it ends, so it is taken to end before the next begins. */
-        if (volume->last == FARTHEST_TIME && timeline->empty)
+        if (volume->last == FARTHEST_TIME && empty)
             list(timeline, volume);
         else if (volume->last == FARTHEST_TIME)
             volume->last = next;
         if (volume->start == volume->end)
             continue;
-        timeline->first = timeline->empty || volume->first < timeline->first ? volume->first : timeline->first;
-        timeline->last = timeline->empty || volume->last > timeline->last ? volume->last : timeline->last;
-        timeline->empty = false;
+        timeline->first = empty || volume->first < timeline->first ? volume->first : timeline->first;
+        timeline->last = empty || volume->last > timeline->last ? volume->last : timeline->last;
+        empty = false;
         next = volume->first;
     }
 }

@@ -37,8 +37,11 @@ struct volume_ops {
     /* Leaves notes of damage that reading the block does not come upon. May be NULL. */
     void (*verify)(struct timeline *timeline, struct volume *volume, const struct frame *frame);
     void (*close)(struct volume *volume); /* may be NULL */
-    /* Says which host it is of. NULL if its blocks say so quickly enough. */
+    /* Says which host it is of, and moves the end back from a final gap. NULL if its blocks say so quickly enough. */
     void (*tell)(struct timeline *timeline, struct volume *volume, struct metric_about *about);
+    /* For a volume of one block that grows: its rows from `row` on, after one that is not to be shown. May be NULL, or
+     * give NULL; `read` then serves. */
+    struct block *(*resume)(struct volume *volume, uint32_t row, const struct filter *filter);
 };
 
 /* Sets the volume's positions and times from its frames, if it has any. */
@@ -48,7 +51,6 @@ struct timeline {
     METRIC_VECTOR(struct volume *) volumes;
     size_t parts;
     int64_t first, last;
-    bool empty;
     struct folder *followed; /* the last part, if it is a folder of ours */
 
     struct unsealer unsealer;

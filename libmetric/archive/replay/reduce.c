@@ -41,15 +41,19 @@ static void tally_clear(struct tally *tally)
     metric_arena_free(&tally->arena);
 }
 
-void tally_free(struct tally *tally)
+void tallies_free(struct tracks *tracks)
 {
-    if (!tally)
-        return;
-    tally_clear(tally);
-    metric_instances_unref(tally->instances);
-    metric_rates_free(tally->rates);
-    free(tally->cells.items);
-    free(tally);
+    for (size_t i = 0; i < tracks->all.count; i++) {
+        struct tally *tally = tracks->all.items[i]->tally;
+
+        if (!tally)
+            continue;
+        tally_clear(tally);
+        metric_instances_unref(tally->instances);
+        metric_rates_free(tally->rates);
+        free(tally->cells.items);
+        free(tally);
+    }
 }
 
 static struct tally *tally_of(struct track *track)
@@ -138,13 +142,57 @@ static struct metric_sample *rates_of(struct replay *replay, struct track *first
 
 static void forget(struct replay *replay)
 {
-    for (size_t i = 0; i < replay->tracks.all.count; i++) {
-        struct tally *tally = tally_of(replay->tracks.all.items[i]);
+    struct tracks *read = replay_read_tracks(replay);
 
+    for (size_t i = 0; i < replay->tracks.all.count; i++)
         release(&replay->tracks.all.items[i]->previous);
+    for (size_t i = 0; i < read->all.count; i++) {
+        struct tally *tally = tally_of(read->all.items[i]);
+
         metric_rates_free(tally->rates);
         tally->rates = NULL;
     }
+    if (replay->maker.make)
+        metric_sample_unref(
+            replay_make(replay, metric_sample_gap(NULL, replay->latest, &(struct metric_error){GAP_CODE, GAP_TEXT})));
+}
+
+static void take_result(struct replay *replay, struct track *track, struct metric_sample *record,
+                        const struct metric_result *raw, const struct metric_result *converted)
+{
+    bool rate = raw->desc->semantics == METRIC_COUNTER && !(replay->window.rates & METRIC_RAW);
+    int64_t span = rate && track->previous.sample ? record->monotonic - track->previous.sample->monotonic : 0;
+
+    if (!metric_desc_same_series(&track->desc, raw->desc)) {
+        tally_clear(tally_of(track));
+        tracks_adopt(&replay->tracks, track, raw);
+    }
+    /* A rate belongs to the time before its record. */
+    if (record->time > replay->window.start || (record->time == replay->window.start && !rate))
+        gather(replay, tally_of(track), converted, rate, span > 0 ? (double)span / METRIC_SECOND : 1);
+    hold(&track->previous, record, raw);
+}
+
+/* Takes a record that is no gap. */
+static void take_record(struct replay *replay, struct metric_sample *record)
+{
+    struct track *first = tracks_bind(replay_read_tracks(replay), record)[0];
+    bool made = replay->maker.make;
+
+    record = made ? replay_make(replay, record) : record;
+
+    struct track *const *bound = tracks_bind(&replay->tracks, record);
+    struct metric_sample *rates = rates_of(replay, first, record);
+    for (size_t i = 0; i < record->count; i++) {
+        const struct metric_result *raw = &record->results[i];
+
+        /* What is made has the metrics of other groups too, and one that two selectors chose twice. */
+        if (!made || (bound[i] && (raw->count || raw->error) && bound[i]->previous.sample != record))
+            take_result(replay, bound[i], record, raw, &rates->results[i]);
+    }
+    replay->offset = record->monotonic - record->time;
+    metric_sample_unref(rates);
+    metric_sample_unref(record);
 }
 
 static void take_in(struct replay *replay)
@@ -158,27 +206,8 @@ static void take_in(struct replay *replay)
         forget(replay);
         return;
     }
-
-    struct track *const *bound = tracks_bind(&replay->tracks, record);
-    struct metric_sample *rates = rates_of(replay, bound[0], record);
-    for (size_t i = 0; i < record->count; i++) {
-        struct track *track = bound[i];
-        bool rate = record->results[i].desc->semantics == METRIC_COUNTER && !(replay->window.rates & METRIC_RAW);
-        int64_t span = rate && track->previous.sample ? record->monotonic - track->previous.sample->monotonic : 0;
-
-        if (!metric_desc_same_series(&track->desc, record->results[i].desc)) {
-            tally_clear(tally_of(track));
-            tracks_adopt(&replay->tracks, track, &record->results[i]);
-        }
-        /* A rate belongs to the time before its record. */
-        if (record->time > replay->window.start || (record->time == replay->window.start && !rate))
-            gather(replay, tally_of(track), &rates->results[i], rate, span > 0 ? (double)span / METRIC_SECOND : 1);
-        hold(&track->previous, record, &record->results[i]);
-    }
     replay->latest = record->time;
-    replay->offset = record->monotonic - record->time;
-    metric_sample_unref(rates);
-    metric_sample_unref(record);
+    take_record(replay, record);
 }
 
 static void list_instances(struct tally *tally)
@@ -247,6 +276,38 @@ static struct metric_sample *end_step(struct replay *replay, int64_t time)
     return sample;
 }
 
+static int compare_times(const void *left, const void *right)
+{
+    int64_t a = (*(struct metric_sample *const *)left)->time, b = (*(struct metric_sample *const *)right)->time;
+
+    return (a > b) - (a < b);
+}
+
+/* Shows the maker the records from before the window that its operands were last in, the oldest first. */
+static void prime_maker(struct replay *replay)
+{
+    struct tracks *operands = &replay->operands;
+    struct metric_sample **records = metric_alloc(operands->all.count, sizeof *records);
+    size_t count = 0;
+
+    for (size_t i = 0; i < operands->all.count; i++) {
+        struct held *previous = &operands->all.items[i]->previous;
+        bool is_new = previous->sample;
+
+        for (size_t j = 0; is_new && j < count; j++)
+            is_new = records[j] != previous->sample;
+        if (is_new)
+            records[count++] = metric_sample_ref(previous->sample);
+        release(previous);
+    }
+    qsort(records, count, sizeof *records, compare_times);
+    for (size_t i = 0; i < count; i++)
+        take_record(replay, records[i]);
+    for (size_t i = 0; i < replay->tracks.all.count; i++)
+        tally_clear(tally_of(replay->tracks.all.items[i]));
+    free(records);
+}
+
 static void start(struct replay *replay)
 {
     replay_seat(replay);
@@ -256,6 +317,8 @@ static void start(struct replay *replay)
         if (track->previous.sample && track->previous.result == track->previous.sample->results)
             metric_sample_unref(rates_of(replay, track, track->previous.sample));
     }
+    if (replay->maker.make)
+        prime_maker(replay);
     replay->started = replay->cursor.walk.timeline;
     replay->time = replay->window.start + replay->window.interval;
     replay->shown = replay->window.start - 1;

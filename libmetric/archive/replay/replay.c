@@ -5,6 +5,7 @@ void replay_seat(struct replay *replay)
 {
     const struct metric_window *window = &replay->window;
     struct timeline *timeline = replay->timeline;
+    struct tracks *tracks = replay_read_tracks(replay);
     struct extent extent;
 
     if (!timeline_find(timeline, 0, window->start, window->end, &extent) &&
@@ -14,13 +15,13 @@ void replay_seat(struct replay *replay)
     }
     replay->cursor.walk =
         (struct walk){timeline,
-                      {&replay->tracks.query},
+                      {&tracks->query},
                       extent.start,
                       -FARTHEST_TIME,
                       window->end < FARTHEST_TIME - LONGEST_REACH ? window->end + LONGEST_REACH : FARTHEST_TIME};
-    replay->gap = tracks_look_back(&replay->tracks, timeline, extent.start, extent.frame->first);
-    for (size_t i = 0; i < replay->tracks.all.count; i++) {
-        struct held *previous = &replay->tracks.all.items[i]->previous;
+    replay->gap = tracks_look_back(tracks, timeline, extent.start, extent.frame->first);
+    for (size_t i = 0; i < tracks->all.count; i++) {
+        struct held *previous = &tracks->all.items[i]->previous;
 
         if (previous->sample && (extent.frame->flags & FRAME_STEPPED) &&
             previous->result->desc->semantics != METRIC_DISCRETE)
@@ -90,6 +91,26 @@ static struct metric_sample *widen(struct tracks *tracks, struct metric_sample *
         bound[i]->previous.result = NULL;
     metric_sample_unref(record);
     return sample;
+}
+
+struct metric_sample *replay_make(struct replay *replay, struct metric_sample *record)
+{
+    struct metric_sample *operands = widen(&replay->operands, record);
+    struct metric_sample *made = replay->maker.make(replay->maker.state, operands);
+
+    metric_sample_unref(operands);
+    return made;
+}
+
+void replay_set_maker(struct replay *replay, const struct record_maker *maker)
+{
+    replay->maker = *maker;
+    tracks_open(&replay->operands, replay->timeline, maker->query, replay->window.start, replay->window.end);
+
+    /* An empty record shows which metrics it makes, so that the first step has them all. */
+    struct metric_sample *made = replay_make(replay, metric_sample_new(NULL));
+    tracks_bind(&replay->tracks, made);
+    metric_sample_unref(made);
 }
 
 int replay_record(struct replay *replay, struct metric_sample **out)

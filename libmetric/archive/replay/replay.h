@@ -2,12 +2,15 @@
 #ifndef ARCHIVE_REPLAY_H
 #define ARCHIVE_REPLAY_H
 
+#include "module.h"
 #include "tracks.h"
 
 struct replay {
     struct timeline *timeline;
     struct metric_window window; /* with both ends set */
     struct tracks tracks;
+    struct record_maker maker;
+    struct tracks operands; /* with a maker, what is read; `tracks` are then what it makes */
     struct cursor cursor;
     struct record waiting; /* it has been read, but its turn has not come */
     bool following, started, finished;
@@ -28,7 +31,17 @@ int replay_record(struct replay *replay, struct metric_sample **out);
 /* Each metric's first record. */
 struct metric_sample *replay_firsts(struct replay *replay) METRIC_NEVER_NULL;
 struct metric_desc reduced_desc(const struct metric_desc *desc, const struct metric_window *window);
-void tally_free(struct tally *tally);
+void tallies_free(struct tracks *tracks);
+
+/* For a replay that reduces, and whose tracks have only their query. */
+void replay_set_maker(struct replay *replay, const struct record_maker *maker);
+/* What the maker makes of a record, which it takes. */
+struct metric_sample *replay_make(struct replay *replay, struct metric_sample *record);
+
+static inline struct tracks *replay_read_tracks(struct replay *replay)
+{
+    return replay->maker.make ? &replay->operands : &replay->tracks;
+}
 
 /* Places the cursor at the block where the window begins, and gives the tracks what came before that. */
 void replay_seat(struct replay *replay);

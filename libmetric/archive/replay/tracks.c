@@ -69,7 +69,8 @@ struct track *const *tracks_bind(struct tracks *tracks, const struct metric_samp
     binding->catalog = metric_catalog_ref(record->catalog);
     binding->tracks = metric_alloc(record->count, sizeof *binding->tracks);
     for (size_t i = 0; i < record->count; i++)
-        binding->tracks[i] = find_track(tracks, record->results[i].desc);
+        if (record->results[i].desc->type != METRIC_NO_TYPE)
+            binding->tracks[i] = find_track(tracks, record->results[i].desc);
     return binding->tracks;
 }
 

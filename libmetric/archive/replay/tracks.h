@@ -48,7 +48,8 @@ struct tracks {
 /* Begins with a track for each metric that the query takes. Some that are only outside the times may be left out. */
 void tracks_open(struct tracks *tracks, struct timeline *timeline, const struct metric_query *query, int64_t from,
                  int64_t to);
-/* The track of each result of a record, until the next call. Makes tracks for new metrics. */
+/* The track of each result of a record, until the next call. Makes tracks for new metrics. An unknown name, which
+ * only a record_maker gives, has NULL. */
 struct track *const *tracks_bind(struct tracks *tracks, const struct metric_sample *record);
 const struct metric_catalog *tracks_catalog(struct tracks *tracks);
 /* Makes sure that the catalog describes the track as this result does. */

@@ -3,10 +3,26 @@
 
 #include "expr/rows.h"
 
+#include <stdlib.h>
+
 enum { MOST_STATEMENTS = 10000, MOST_TOKENS_IN_ALL = 500000 };
+
+/* A macro that may have been meant to set the interval. */
+struct suspect {
+    const char *name;
+    struct expr_place place;
+    size_t statements_before;
+    bool like_delta; /* in its name; or else it is a time */
+};
+
+struct suspects {
+    size_t count, capacity;
+    struct suspect *items;
+};
 
 struct reader {
     struct metric_rules *rules;
+    struct suspects *suspects;
     struct parser parser;
     struct statement statement;
     unsigned action_count;
@@ -116,14 +132,48 @@ static void add_unit(struct metric_buffer *text, const char *unit, int power)
         metric_buffer_printf(text, " %s%s^%d", power < 0 ? "/ " : "", unit, power < 0 ? -power : power);
 }
 
+static void note_if_suspect(struct reader *reader, const struct token *name, const struct expr_node *value)
+{
+    struct metric_suggestion suggestion = {name->text};
+
+    metric_suggestion_offer(&suggestion, "delta");
+    bool like_delta = suggestion.best && suggestion.distance <= 1;
+    if (like_delta || metric_units_same_dimension(value->type.units, (struct metric_units){.time = 1}))
+        METRIC_PUSH(*reader->suspects,
+                    (struct suspect){name->text, name->place, reader->rules->statements.count, like_delta});
+}
+
+/* At the end of a file. One that holds only macros may be for the files after it. */
+static void report_unused(struct metric_rules *rules, const struct suspects *suspects)
+{
+    struct metric_error err;
+
+    for (size_t i = 0; i < suspects->count; i++) {
+        const struct suspect *suspect = &suspects->items[i];
+
+        if (suspect->statements_before == rules->statements.count || expr_macros_used(&rules->macros, suspect->name))
+            continue;
+        if (suspect->like_delta)
+            expr_fail(suspect->place, &err, "%s is a macro that this file never uses; did you mean delta?",
+                      suspect->name);
+        else
+            expr_fail(suspect->place, &err,
+                      "warning: %.100s is a macro that this file never uses; only delta sets the interval",
+                      suspect->name);
+        rules->status.faults += suspect->like_delta;
+        rules_report(rules, "%s", err.text);
+    }
+}
+
 /* A constant is kept as text too, so that it can stand wherever a number can: @0..$n, or $share %_inst. */
-static void define_macro(struct reader *reader, const char *name, struct expr_node *node)
+static void define_macro(struct reader *reader, const struct token *name, struct expr_node *node)
 {
     struct metric_buffer text = {0};
     union metric_datum value = {0};
 
     if (!fold_constant(&reader->parser, node, &value))
         return;
+    note_if_suspect(reader, name, node);
     if (node->type.type == METRIC_STRING) {
         metric_buffer_add_text(&text, value.s);
     } else if (node->truth) {
@@ -134,7 +184,7 @@ static void define_macro(struct reader *reader, const char *name, struct expr_no
         add_unit(&text, "count", node->type.units.count);
         add_unit(&text, "sec", node->type.units.time);
     }
-    expr_macros_define(&reader->rules->macros, name,
+    expr_macros_define(&reader->rules->macros, name->text,
                        metric_arena_strdup(&reader->parser.pool->arena, metric_buffer_text(&text)));
     metric_buffer_free(&text);
 }
@@ -201,7 +251,7 @@ static void parse_statement(struct reader *reader)
     if (parser->failed || is_delta)
         return;
     if (statement->name && !statement->is_rule && statement->clauses->tree->fixed)
-        define_macro(reader, statement->name, statement->clauses->tree);
+        define_macro(reader, first, statement->clauses->tree);
     else
         keep_statement(reader, first);
 }
@@ -219,11 +269,13 @@ void rules_parse(struct metric_rules *rules, const char *origin, const char *tex
                           {text},
                           .place = {metric_arena_strdup(&rules->pool.arena, origin), 1, 1}};
     int64_t interval = rules->setup.interval;
+    struct suspects suspects = {0};
     struct metric_error err;
 
     for (bool full = false; !full && !lexer_finished(&lexer);) {
         int rc = lexer_statement(&lexer, &err);
         struct reader reader = {rules,
+                                &suspects,
                                 {true, lexer.tokens.items, &rules->pool, &err, rc < 0, .term = parse_rule_term,
                                  .state = rules, .warn = pass_warning, .default_hosts = rules->default_hosts,
                                  .default_host_count = rules->setup.host_count, .find_host = rules_find_host},
@@ -245,5 +297,7 @@ void rules_parse(struct metric_rules *rules, const char *origin, const char *tex
             rules_report(rules, "%s", err.text);
         }
     }
+    report_unused(rules, &suspects);
+    free(suspects.items);
     lexer_free(&lexer);
 }

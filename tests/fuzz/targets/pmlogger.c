@@ -43,12 +43,11 @@ static void plan(const struct settings *settings)
 
 void fuzz_one(struct metric_span input)
 {
-    struct settings settings;
+    struct settings settings = {0};
     struct metric_error err;
 
     main_file = fuzz_file("pmlogger", fuzz_part(&input));
     fuzz_file("more", input);
-    settings_init(&settings);
     if (fuzz_ok(settings_read(&settings, main_file, &err), &err)) {
         settings_finish(&settings);
         plan(&settings);
