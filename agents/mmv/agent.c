@@ -24,8 +24,10 @@ static const struct metric_indom file_indom = {"mmv_file", "Files of memory-mapp
 static void read_status(struct metric_batch *batch)
 {
     const struct files *files = &((struct mmv *)metric_agent_state(metric_batch_agent(batch)))->files;
-    uint64_t served = 0;
+    uint64_t served = 0, excess = 0;
 
+    for (size_t i = 0; i < files->directories.count; i++)
+        excess += files->directories.items[i].excess;
     for (size_t i = 0; i < files->places.count; i++) {
         const struct file *file = files->places.items[i];
 
@@ -38,7 +40,7 @@ static void read_status(struct metric_batch *batch)
         served += file->layout.rows.count > 0;
     }
     metric_slot_u64(metric_batch_find(batch, metric_span_of("files")), NULL, served);
-    metric_slot_u64(metric_batch_find(batch, metric_span_of("excess")), NULL, files->turned_away);
+    metric_slot_u64(metric_batch_find(batch, metric_span_of("excess")), NULL, excess);
 }
 
 static const struct metric_source status = {.read = read_status};
@@ -68,14 +70,15 @@ static int configure(struct metric_agent *agent, const struct metric_node *confi
     if (mmv->directories.count > MOST_DIRECTORIES)
         return metric_node_fail(mmv->directories.items, err, "more than the limit of %d directories", MOST_DIRECTORIES);
     for (size_t i = 0; i < mmv->directories.count; i++)
-        METRIC_PUSH(mmv->files.directories, metric_node_path(config, mmv->directories.items[i].text));
+        METRIC_PUSH(mmv->files.directories,
+                    (struct directory){metric_node_path(config, mmv->directories.items[i].text)});
     if (mmv->directories.count)
         return 0;
 
     const char *ours = from_environment(MMV_DIRECTORY_VARIABLE, MMV_DIRECTORY);
     mmv->pcp_directory = metric_format("%s/mmv", from_environment("PCP_TMP_DIR", "/var/lib/pcp/tmp"));
-    METRIC_PUSH(mmv->files.directories, ours);
-    METRIC_PUSH(mmv->files.directories, mmv->pcp_directory);
+    METRIC_PUSH(mmv->files.directories, (struct directory){ours});
+    METRIC_PUSH(mmv->files.directories, (struct directory){mmv->pcp_directory});
     return 0;
 }
 
@@ -88,7 +91,7 @@ static void scan(struct metric_target *target, void *files)
 static int open_mmv(struct metric_agent *agent, struct metric_error *err)
 {
     struct mmv *mmv = metric_agent_state(agent);
-    const char *first = mmv->files.directories.items[0];
+    const char *first = mmv->files.directories.items[0].path;
 
     (void)err;
     /* As in /tmp, anyone may add a file, and only its owner may take it away. */

@@ -1,7 +1,6 @@
 /* Finding files, following them as they change, and reading their values. */
 #include "files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -9,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_ENTRIES = 10000, KEPT_BUFFER = 1 << 20 };
+enum { ENTRIES_A_SCAN = 10000, KEPT_BUFFER = 1 << 20 };
 
 /* What one user may have in all, so that none can crowd out the others. */
 enum { USER_FILES = 250, USER_METRICS = 25000, USER_VALUES = 250000, USER_BYTES = 64 << 20 };
@@ -174,7 +173,16 @@ static void read_file(struct metric_batch *batch)
             metric_slot_fail(slot, METRIC_EAGAIN, "%s: its permissions have just changed", file->path);
 }
 
-static struct file *find_place(struct files *files, const char *path, uid_t owner)
+static bool is_known(const struct files *files, const char *path)
+{
+    for (size_t i = 0; i < files->places.count; i++)
+        if (files->places.items[i]->path && strcmp(files->places.items[i]->path, path) == 0)
+            return true;
+    return false;
+}
+
+/* NULL past a limit. */
+static struct file *take_place(struct files *files, const char *path, uid_t owner)
 {
     struct file *place = NULL;
     size_t owned = 0;
@@ -182,15 +190,12 @@ static struct file *find_place(struct files *files, const char *path, uid_t owne
     for (size_t i = 0; i < files->places.count; i++) {
         struct file *file = files->places.items[i];
 
-        if (file->path && strcmp(file->path, path) == 0)
-            return file;
         owned += file->path && file->owner == owner;
         place = place || file->path ? place : file;
     }
     if (owned >= USER_FILES || (!place && files->places.count == MOST_FILES)) {
         metric_agent_log(files->agent, "files of user %u are left out: the limits are %d for a user and %d in all",
                          owner, USER_FILES, MOST_FILES);
-        files->turned_away++;
         return NULL;
     }
     if (!place) {
@@ -207,49 +212,74 @@ static struct file *find_place(struct files *files, const char *path, uid_t owne
     return place;
 }
 
-static void visit(struct files *files, const char *path, bool room_freed)
+/* `rc` and `problem` are what look_at gave. */
+static void update(struct files *files, struct file *file, const struct look *look, int rc,
+                   const struct metric_error *problem)
+{
+    if (rc < 0) {
+        withdraw(files, file);
+        set_problem(files, file, problem);
+        return;
+    }
+    /* Ours says how long it is, so being cut short or made whole again does not show in its stamp. */
+    bool cut = (uint64_t)look->status.st_size < look->stamp.length;
+
+    if (!is_current(file, look) || cut)
+        load(files, file, look);
+    file->parsed = !cut;
+}
+
+static void revisit(struct files *files, struct file *file)
 {
     struct metric_error problem;
     struct look look;
-    int rc = look_at(&look, path, &problem);
-    struct file *file = rc == METRIC_EAGAIN ? NULL : find_place(files, path, look.status.st_uid);
+    int rc = look_at(&look, file->path, &problem);
 
-    if (file)
-        file->seen_in = files->scans;
-    if (file && rc < 0) {
+    if (rc == METRIC_EAGAIN) {
         withdraw(files, file);
-        set_problem(files, file, &problem);
-    } else if (file) {
-        /* Ours says how long it is, so being cut short or made whole again does not show in its stamp. */
-        bool cut = (uint64_t)look.status.st_size < look.stamp.length;
-
-        if (!is_current(file, &look) || (file->crowded && room_freed) || cut)
-            load(files, file, &look);
-        file->parsed = !cut;
+        free(file->path);
+        file->path = NULL;
+    } else {
+        update(files, file, &look, rc, &problem);
     }
     look_end(&look);
 }
 
-static void scan_directory(struct files *files, const char *path, bool room_freed)
+static void discover(struct files *files, struct directory *directory, const char *path)
 {
-    DIR *directory = opendir(path);
-    size_t count = 0;
+    struct metric_error problem;
+    struct look look;
+    int rc = look_at(&look, path, &problem);
+    struct file *file = rc == METRIC_EAGAIN ? NULL : take_place(files, path, look.status.st_uid);
 
-    if (!directory && errno != ENOENT)
-        metric_agent_log(files->agent, "%s: %s", path, metric_strerror(-errno));
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        if (count++ == MOST_ENTRIES) {
-            metric_agent_log(files->agent, "%s: only the first %d entries are read", path, MOST_ENTRIES);
-            break;
+    if (file)
+        update(files, file, &look, rc, &problem);
+    directory->excess_so_far += !file && rc != METRIC_EAGAIN;
+    look_end(&look);
+}
+
+/* A long directory takes several scans. So whoever fills it delays new files, but hides none and stalls no read. */
+static void search(struct files *files, struct directory *directory)
+{
+    const struct dirent *entry;
+
+    if (!directory->stream && !(directory->stream = opendir(directory->path)) && errno != ENOENT)
+        metric_agent_log(files->agent, "%s: %s", directory->path, metric_strerror(-errno));
+    for (size_t count = 1; directory->stream && (entry = readdir(directory->stream)); count++) {
+        char *path = metric_format("%s/%s", directory->path, entry->d_name);
+
+        if (entry->d_name[0] != '.' && !is_known(files, path))
+            discover(files, directory, path);
+        free(path);
+        if (count == ENTRIES_A_SCAN) {
+            metric_agent_log(files->agent, "%s: it has over %d entries, so new files are found late", directory->path,
+                             ENTRIES_A_SCAN);
+            return;
         }
-        if (entry->d_name[0] == '.')
-            continue;
-        char *whole = metric_format("%s/%s", path, entry->d_name);
-        visit(files, whole, room_freed);
-        free(whole);
     }
-    if (directory)
-        closedir(directory);
+    if (directory->stream)
+        closedir(directory->stream);
+    *directory = (struct directory){directory->path, .excess = directory->excess_so_far};
 }
 
 void files_scan(struct files *files)
@@ -257,19 +287,15 @@ void files_scan(struct files *files)
     bool room_freed = files->freed;
 
     files->freed = false;
-    files->scans++;
-    files->turned_away = 0;
-    for (size_t i = 0; i < files->directories.count; i++)
-        scan_directory(files, files->directories.items[i], room_freed);
     for (size_t i = 0; i < files->places.count; i++) {
         struct file *file = files->places.items[i];
 
-        if (!file->path || file->seen_in == files->scans)
-            continue;
-        withdraw(files, file);
-        free(file->path);
-        file->path = NULL;
+        file->parsed &= !(file->crowded && room_freed);
+        if (file->path)
+            revisit(files, file);
     }
+    for (size_t i = 0; i < files->directories.count; i++)
+        search(files, &files->directories.items[i]);
     if (files->bytes.capacity > KEPT_BUFFER)
         metric_buffer_free(&files->bytes);
 }
@@ -282,6 +308,9 @@ void files_free(struct files *files)
         free(files->places.items[i]->path);
         free(files->places.items[i]);
     }
+    for (size_t i = 0; i < files->directories.count; i++)
+        if (files->directories.items[i].stream)
+            closedir(files->directories.items[i].stream);
     free(files->places.items);
     free(files->directories.items);
     metric_buffer_free(&files->bytes);

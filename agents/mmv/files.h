@@ -5,6 +5,7 @@
 
 #include "layout.h"
 
+#include <dirent.h>
 #include <sys/types.h>
 
 enum { MOST_FILES = 1000 };
@@ -23,17 +24,20 @@ struct file {
     bool crowded;                /* some of it was refused, and may fit once another file has gone */
     bool restarted;              /* since the last read */
     struct metric_error problem; /* its code is 0 if there is none */
-    uint64_t seen_in;
+};
+
+struct directory {
+    const char *path;
+    DIR *stream;                    /* while a search of it is under way */
+    uint64_t excess, excess_so_far; /* files for which the last search had no place, and this one */
 };
 
 struct files {
     struct metric_agent *agent;
-    METRIC_VECTOR(const char *) directories;
+    METRIC_VECTOR(struct directory) directories;
     METRIC_VECTOR(struct file *) places;
     struct metric_buffer bytes;
-    uint64_t scans;
-    uint64_t turned_away; /* files that the last scan had no place for */
-    bool freed;           /* a name or some room has come free since the last scan */
+    bool freed; /* a name or some room has come free since the last scan */
 };
 
 /* Takes in the files that have come, changed and gone. */

@@ -314,6 +314,17 @@ def test_a_private_file_stays_private_and_one_user_cannot_crowd_out_another(as_r
     assert served(daemon, "mmv.acme.i32").value == -7 and "only for root" in as_nobody()
 
 
+def test_a_crowded_directory_hides_no_file(start_daemon, start, directory):
+    (directory / "junk").touch()
+    for number in range(25000):
+        os.link(directory / "junk", directory / f"junk{number}")
+        if number == 12500:  # in the middle, in whichever order the directory is read
+            start("files = [Metrics(f'shop{n}') for n in range(20)]; [file.counter('n') for file in files]")
+    daemon = start_daemon(mmv={"directory": directory, "rescan": "300ms", "timeout": "60s"})
+    wait_for(lambda: daemon.fetch("mmv.control.files").value == 20)
+    assert len(daemon.fetch_all("mmv.shop*")) == 20
+
+
 def test_files_can_come_and_go_without_end(daemon, start, directory):
     """More files than the agent has sources, each with an instance domain of its own."""
     shop = start(SHOP)
