@@ -105,6 +105,16 @@ static bool is_of_histogram(enum role role)
     return role == BUCKET || role == SUM || role == COUNT;
 }
 
+/* With _ for each dot, as an exporter spells it for those who take no quotes. Else a.b would keep out a.b.c. */
+static struct metric_span flatten(struct metric_span name, struct metric_arena *arena)
+{
+    char *flat = metric_arena_copy(arena, name.start, name.length);
+
+    for (char *dot = flat; (dot = strchr(dot, '.'));)
+        *dot = '_';
+    return (struct metric_span){flat, name.length};
+}
+
 static struct exposed *metric_for(struct exposition *exposition, const struct meaning *meaning)
 {
     bool histogram = is_of_histogram(meaning->role);
@@ -116,12 +126,13 @@ static struct exposed *metric_for(struct exposition *exposition, const struct me
         return metric;
 
     bool grows = histogram ? meaning->family->kind == HISTOGRAM : meaning->role != PLAIN;
+    struct metric_span flat = flatten(name, &exposition->arena), base = {flat.start, meaning->base.length};
     metric = metric_arena_alloc(&exposition->arena, 1, sizeof *metric);
-    metric->row.def = (struct metric_def){
-        roster_name(&exposition->arena, exposition->prefix, name), histogram ? METRIC_HISTOGRAM : METRIC_DOUBLE,
-        grows ? METRIC_COUNTER : METRIC_INSTANT,
-        meaning->role == TOTAL_OF_EVENTS ? "count" : units_of(meaning->base, meaning->role == TOTAL),
-        meaning->family ? meaning->family->help : NULL};
+    metric->row.def =
+        (struct metric_def){roster_name(&exposition->arena, exposition->prefix, flat),
+                            histogram ? METRIC_HISTOGRAM : METRIC_DOUBLE, grows ? METRIC_COUNTER : METRIC_INSTANT,
+                            meaning->role == TOTAL_OF_EVENTS ? "count" : units_of(base, meaning->role == TOTAL),
+                            meaning->family ? meaning->family->help : NULL};
     const char *key = metric_arena_copy(&exposition->arena, name.start, name.length);
     HASH_ADD_KEYPTR(hh, exposition->metrics, key, name.length, metric);
     METRIC_PUSH(exposition->rows, &metric->row);
@@ -204,10 +215,10 @@ static const char *take_comment(struct parser *parser, struct metric_span text)
                  {"gauge", GAUGE},     {"stateset", GAUGE},  {"histogram", HISTOGRAM},
                  {"summary", SUMMARY}, {"info", INFO},       {"gaugehistogram", GAUGE_HISTOGRAM}};
     struct exposition *exposition = parser->exposition;
-    struct metric_span keyword = metric_span_word(&text, " \t"), name = metric_span_word(&text, " \t");
+    struct metric_span keyword = metric_span_word(&text, " \t"), name = line_take_name(&text);
     bool is_help = metric_span_is(keyword, "HELP");
 
-    if ((!is_help && !metric_span_is(keyword, "TYPE")) || !name.length)
+    if ((!is_help && !metric_span_is(keyword, "TYPE")) || !name.length || (text.length && !strchr(" \t", *text.start)))
         return NULL;
     struct family *family = find_family(exposition, name);
     if (!family && (HASH_COUNT(exposition->families) == MOST_FAMILIES || name.length > LONGEST_NAME))

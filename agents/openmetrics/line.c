@@ -24,7 +24,7 @@ static bool take(struct metric_span *text, char wanted)
     return true;
 }
 
-static struct metric_span take_name(struct metric_span *text)
+static struct metric_span take_plain_name(struct metric_span *text)
 {
     skip_blanks(text);
     struct metric_span name = {text->start, 0};
@@ -52,6 +52,15 @@ static bool take_quoted(struct metric_span *text, struct metric_span *quoted)
             return true;
         }
     return false;
+}
+
+struct metric_span line_take_name(struct metric_span *text)
+{
+    struct metric_span name = take_plain_name(text);
+
+    if (!name.length)
+        take_quoted(text, &name);
+    return name;
 }
 
 char *line_unescape(char *out, struct metric_span text)
@@ -83,10 +92,16 @@ static const char *take_labels(struct line *line, struct metric_span *text)
     char *next = line->strings;
 
     while (!take(text, '}')) {
-        struct metric_span key = take_name(text), value;
+        skip_blanks(text);
+        bool quoted = text->length && *text->start == '"';
+        struct metric_span key = line_take_name(text), value = {0};
+        bool is_label = take(text, '=');
 
-        if (!key.length || !take(text, '=') || !take_quoted(text, &value))
+        if (!key.length || (is_label ? !take_quoted(text, &value) : !quoted))
             return "a label should be KEY=\"VALUE\"";
+        if (!is_label && line->name.length)
+            return "it has two names";
+        line->name = is_label ? line->name : key;
         if (!take(text, ',') && (!text->length || *text->start != '}'))
             return "a comma or a } should follow a label";
         if (!value.length)
@@ -125,11 +140,13 @@ const char *line_parse(struct line *line, struct metric_span text)
     double time;
 
     line->label_count = 0;
-    line->name = take_name(&text);
-    if (!line->name.length || (text.length && !strchr("{ \t", *text.start)))
+    line->name = take_plain_name(&text);
+    if (text.length && !strchr("{ \t", *text.start))
         return "it does not begin with a metric's name";
     if (take(&text, '{') && (fault = take_labels(line, &text)))
         return fault;
+    if (!line->name.length)
+        return "it has no metric's name";
     if (!line_parse_number(metric_span_word(&text, " \t"), &line->value))
         return "its value is not a number";
 
@@ -159,7 +176,7 @@ void line_write_instance(const struct line *line, struct metric_buffer *out)
         const struct label *label = &line->labels[i];
 
         metric_buffer_add_text(out, i ? " " : "");
-        metric_buffer_add_text(out, label->key);
+        (strpbrk(label->key, " \"\n:") ? metric_buffer_add_json : metric_buffer_add_text)(out, label->key);
         metric_buffer_add_text(out, ":");
         (strpbrk(label->value, " \"\n") ? metric_buffer_add_json : metric_buffer_add_text)(out, label->value);
     }

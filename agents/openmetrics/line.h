@@ -1,5 +1,5 @@
 /* One sample line of Prometheus or OpenMetrics text: NAME{KEY="VALUE",...} NUMBER, and perhaps a time and an exemplar.
- */
+ * A key may be in quotes; and so may the name, which then stands among the labels. */
 #ifndef OPENMETRICS_LINE_H
 #define OPENMETRICS_LINE_H
 
@@ -8,7 +8,7 @@
 enum { MOST_LABELS = 64, LONGEST_LABELS = 4096 };
 
 struct line {
-    struct metric_span name;
+    struct metric_span name; /* still escaped */
     double value;
     size_t label_count;
     struct label {
@@ -19,12 +19,14 @@ struct line {
 
 /* NULL, or what is wrong with it. */
 const char *line_parse(struct line *line, struct metric_span text);
+/* A name, plain or in quotes, and still escaped. It is empty if there is none. */
+struct metric_span line_take_name(struct metric_span *text);
 /* A number, with Inf and NaN. */
 bool line_parse_number(struct metric_span text, double *number);
 /* Takes a label away, and returns its value; or NULL. */
 const char *line_take_label(struct line *line, const char *key);
 
-/* The labels as an instance's name, `cpu:0 mode:idle`, with a value in quotes where it would else be ambiguous. */
+/* The labels as an instance's name, `cpu:0 mode:idle`, with quotes where it would else be ambiguous. */
 void line_write_instance(const struct line *line, struct metric_buffer *out);
 void line_write_json(const struct line *line, struct metric_buffer *out);
 

@@ -218,12 +218,35 @@ def test_openmetrics_as_prometheus_writes_it(folder):
                                 "t.state": ("instant", "none", {"state:on": 0, "state:off": 1})}
 
 
+def test_names_in_quotes_as_prometheus_3_has_them(folder):
+    found = read_text(folder, r"""
+        # HELP "http.sent.bytes" All of it
+        # TYPE "http.sent.bytes" counter
+        {"http.sent.bytes", "net.host"="a", "x y"="b"} 5
+        {code="200","http.sent.bytes"} 6
+        {"http.sent"} 7
+        plain{"a.b"="c"} 8
+        # TYPE "my \"wait" histogram
+        {"my \"wait_bucket",le="1"} 2
+        {"my \"wait_count"} 3
+        {"my \"wait_sum"} 4
+        """)
+    assert found["control.problem"].values == {"t": ""} and found["t.http_sent_bytes"].fields["help"] == "All of it"
+    assert histogram(found.pop("t.my___wait").value) == ([1, math.inf], [2, 1], 4)
+    assert summed_up(found) == {"t.http_sent_bytes": ("counter", "byte", {'net.host:a "x y":b': 5, "code:200": 6}),
+                                "t.http_sent": ("instant", "none", {None: 7}),
+                                "t.plain": ("instant", "none", {"a.b:c": 8})}
+    assert by_labels(found["t.http_sent_bytes"])[frozenset({"net.host": "a", "x y": "b"}.items())] == 5
+
+
 def test_a_bad_line_costs_itself_and_names_its_cause(folder):
     cases = {
         "secret words": "line 2: its value is not a number",
         "9lives 1": "line 2: it does not begin with a metric's name",
         'a{b="c} 1': 'line 2: a label should be KEY="VALUE"',
         'a{b="1",b="2"} 1': "line 2: it has a label twice",
+        'a{"b"} 1': "line 2: it has two names",
+        '{a="b"} 1': "line 2: it has no metric's name",
         "a 1 2 3": "line 2: something other than a time follows its value",
         "# TYPE a dial": "line 2: its type is unknown",
         f'a{{b="{"x" * 5000}"}} 1': "line 2: it has more than the limit of 64 labels, or of 4096 bytes of them",
