@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <procfs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,43 +25,34 @@ struct metric_span process_file(uint32_t pid, const char *name, char *bytes, siz
 
 static bool read_start(struct process *process)
 {
-    enum { PARENT_FIELD = 4, START_FIELD = 22 };
+    struct procfs_stat stat;
     char bytes[1024];
 
-    process_file(process->pid, "stat", bytes, sizeof bytes);
-    const char *name_end = strrchr(bytes, ')');
-    struct metric_span rest = metric_span_of(name_end ? name_end + 1 : ""), word = metric_span_word(&rest, " ");
-    if (metric_span_is(word, "Z"))
+    if (!procfs_parse_stat(process_file(process->pid, "stat", bytes, sizeof bytes), PROCFS_START_TIME, &stat))
         return false;
-    uint64_t parent = 0;
-    metric_span_u64(metric_span_word(&rest, " "), &parent);
-    process->parent = parent;
-    for (int field = PARENT_FIELD; field < START_FIELD; field++)
-        word = metric_span_word(&rest, " ");
-    return metric_span_u64(word, &process->start);
+    process->parent = stat.fields[PROCFS_PPID];
+    process->start = stat.fields[PROCFS_START_TIME];
+    return stat.state != 'Z';
 }
 
 bool process_read(uint32_t pid, struct process *process)
 {
     char bytes[16384];
     uint64_t numbers[33];
-    bool found = false;
+    struct metric_span rest;
 
     *process = (struct process){.pid = pid, .inner_pid = pid};
     if (!read_start(process))
         return false;
-    struct metric_span text = process_file(pid, "status", bytes, sizeof bytes), line;
-    while (metric_span_line(&text, &line)) {
-        if (metric_span_skip(&line, "Uid:") && metric_span_numbers(&line, numbers, 2) == 2) {
-            process->uid = numbers[1];
-            found = true;
-        } else if (metric_span_skip(&line, "NSpid:")) {
-            size_t levels = metric_span_numbers(&line, numbers, METRIC_COUNT(numbers));
-            process->inner_pid = levels ? numbers[levels - 1] : pid;
-            break;
-        }
-    }
-    return found;
+    struct metric_span status = process_file(pid, "status", bytes, sizeof bytes);
+    if (!procfs_find(status, "Uid", &rest) || metric_span_numbers(&rest, numbers, 2) != 2)
+        return false;
+    process->uid = numbers[1];
+
+    size_t levels =
+        procfs_find(status, "NSpid", &rest) ? metric_span_numbers(&rest, numbers, METRIC_COUNT(numbers)) : 0;
+    process->inner_pid = levels ? numbers[levels - 1] : pid;
+    return true;
 }
 
 bool process_is_under(const struct process *process, uint32_t ancestor)

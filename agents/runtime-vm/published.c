@@ -139,6 +139,19 @@ static void read_file(struct visit *visit, int folder, const struct process *pro
     hold_or_close(published, fd, process);
 }
 
+/* The next entry, of at most `most`. */
+static const struct dirent *next_entry(const struct visit *visit, DIR *folder, int *count, int most)
+{
+    const struct dirent *entry = readdir(folder);
+
+    if (!entry || ++*count <= most)
+        return entry;
+    if (visit->batch)
+        metric_batch_warn(visit->batch, "processes may be missing: only %d entries are read of a folder at or in %s",
+                          most, visit->published->directory);
+    return NULL;
+}
+
 static void read_user(struct visit *visit, DIR *folder)
 {
     struct published *published = visit->published;
@@ -150,7 +163,7 @@ static void read_user(struct visit *visit, DIR *folder)
             read_file(visit, dirfd(folder), &process);
         return;
     }
-    for (int i = 0; i < MOST_FILES && (entry = readdir(folder)); i++) {
+    for (int count = 0; (entry = next_entry(visit, folder, &count, MOST_FILES));) {
         uint32_t pid = pid_of(entry->d_name);
         bool lives = pid && process_read(pid, &process);
 
@@ -170,7 +183,7 @@ static int read_directory(struct visit *visit, const char *path)
 
     if (!directory)
         return -errno;
-    for (int i = 0; i < MOST_ENTRIES && (entry = readdir(directory)); i++) {
+    for (int count = 0; (entry = next_entry(visit, directory, &count, MOST_ENTRIES));) {
         bool ours = strncmp(entry->d_name, prefix, strlen(prefix)) == 0;
         DIR *folder = ours ? open_folder(dirfd(directory), entry->d_name, O_NOFOLLOW) : NULL;
 

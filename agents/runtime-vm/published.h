@@ -30,13 +30,13 @@ struct published {
 };
 
 /* For a struct that starts with a struct published. */
-#define PUBLISHED_SETTINGS                                                                                             \
-    {"under", METRIC_SET_NUMBER, offsetof(struct published, under), .least = 1, .most = INT32_MAX},                    \
-        {"ended", METRIC_SET_BOOL, offsetof(struct published, ended)},                                                 \
-        {"directory", METRIC_SET_PATH, offsetof(struct published, directory)},                                         \
-    {                                                                                                                  \
-        "containers", METRIC_SET_BOOL, offsetof(struct published, containers)                                          \
-    }
+// clang-format off
+#define PUBLISHED_SETTINGS \
+    {"under", METRIC_SET_NUMBER, offsetof(struct published, under), .least = 1, .most = INT32_MAX}, \
+    {"ended", METRIC_SET_BOOL, offsetof(struct published, ended)}, \
+    {"directory", METRIC_SET_PATH, offsetof(struct published, directory)}, \
+    {"containers", METRIC_SET_BOOL, offsetof(struct published, containers)}
+// clang-format on
 
 typedef void published_fn(struct metric_batch *batch, const struct process *process, struct metric_span contents);
 

@@ -198,6 +198,14 @@ def test_tiers_count_large_arguments_towards_an_overload(node, time_tiers):
     await_state(daemon, "paused: too many trace events")
 
 
+def test_tiers_stop_when_a_few_events_that_wait_take_much_memory(node, time_tiers):
+    daemon = time_tiers(event_limit=10000000)
+    node.eval("""{meta, Collector} = erlang:trace_info({shop, handle, 1}, meta), erlang:suspend_process(Collector),
+                 [catch shop:handle(lists:seq(1, 250000)) || _ <- lists:seq(1, 12)],
+                 erlang:resume_process(Collector)""")
+    wait_for(lambda: figure(daemon, "overloads") == 1, "tracing to stop itself")
+
+
 def test_tiers_pass_from_one_metricd_to_the_next(node, time_tiers):
     first = time_tiers()
     second = time_tiers("waiting: another metricd is timing this node's requests")

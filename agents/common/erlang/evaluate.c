@@ -17,27 +17,25 @@
     "              lists:map(fun erlang:get/1, " numbers "))"
 
 /* Two expressions: its start, and its loop. */
+// clang-format off
 static const char evaluator[] =
     "begin process_flag(trap_exit, true), link(Owner), catch register(node(Owner), self()),"
     "  put(owner, Owner), put(loop, Loop),"
     "  [put(I, [element(I, Queries), [], none, none, value]) || I <- lists:seq(1, tuple_size(Queries))],"
     "  " NEXT_SAMPLE " end,"
     "begin receive"
-    "  {Tag, {Plain, [], _}} -> get(owner) ! {Tag, {" OUTCOMES(
-        "Plain") "}};"
-                 "  {_, {_, _, _}} = Ask ->"
-                 "    put(deadline, erlang:monotonic_time(1000) + element(3, element(2, Ask))),"
-                 "    put(plain, element(1, element(2, Ask))),"
-                 "    get(owner) ! {element(1, Ask), {" OUTCOMES(
-                     "get(plain)") ","
-                                   "      [receive {'DOWN', _, _, Pid, Outcome} -> Outcome"
-                                   "       after max(0, get(deadline) - erlang:monotonic_time(1000)) -> exit(Pid, "
-                                   "kill), timeout end"
-                                   "       || {Pid, _} <- [spawn_opt(erl_eval, expr, get(I), [monitor, {min_heap_size, "
-                                   "4000}])"
-                                   "                       || I <- element(2, element(2, Ask))]]}};"
-                                   "  {'EXIT', Pid, _} when node(Pid) =/= node() -> exit(normal);"
-                                   "  _ -> ok end, " NEXT_SAMPLE " end.";
+    "  {Tag, {Plain, [], _}} -> get(owner) ! {Tag, {" OUTCOMES("Plain") "}};"
+    "  {_, {_, _, _}} = Ask ->"
+    "    put(deadline, erlang:monotonic_time(1000) + element(3, element(2, Ask))),"
+    "    put(plain, element(1, element(2, Ask))),"
+    "    get(owner) ! {element(1, Ask), {" OUTCOMES("get(plain)") ","
+    "      [receive {'DOWN', _, _, Pid, Outcome} -> Outcome"
+    "       after max(0, get(deadline) - erlang:monotonic_time(1000)) -> exit(Pid, kill), timeout end"
+    "       || {Pid, _} <- [spawn_opt(erl_eval, expr, get(I), [monitor, {min_heap_size, 4000}])"
+    "                       || I <- element(2, element(2, Ask))]]}};"
+    "  {'EXIT', Pid, _} when node(Pid) =/= node() -> exit(normal);"
+    "  _ -> ok end, " NEXT_SAMPLE " end.";
+// clang-format on
 
 static int fail_with(struct metric_error *err, int code, const char *what, const struct term *reason)
 {

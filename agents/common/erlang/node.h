@@ -50,14 +50,14 @@ struct erlang_node {
 };
 
 /* The keys that say how to reach a node, for a struct that starts with a struct erlang_node. */
-#define ERLANG_NODE_SETTINGS                                                                                           \
-    {"node", METRIC_SET_TEXT, offsetof(struct erlang_node, node), .required = true},                                   \
-        {"name", METRIC_SET_TEXT, offsetof(struct erlang_node, remote.name)},                                          \
-        {"cookie_file", METRIC_SET_PATH, offsetof(struct erlang_node, remote.secret_file), .required = true},          \
-        {"port", METRIC_SET_NUMBER, offsetof(struct erlang_node, address.port), .least = 1, .most = 65535},            \
-    {                                                                                                                  \
-        "epmd_port", METRIC_SET_NUMBER, offsetof(struct erlang_node, address.epmd_port), .least = 1, .most = 65535     \
-    }
+// clang-format off
+#define ERLANG_NODE_SETTINGS \
+    {"node", METRIC_SET_TEXT, offsetof(struct erlang_node, node), .required = true}, \
+    {"name", METRIC_SET_TEXT, offsetof(struct erlang_node, remote.name)}, \
+    {"cookie_file", METRIC_SET_PATH, offsetof(struct erlang_node, remote.secret_file), .required = true}, \
+    {"port", METRIC_SET_NUMBER, offsetof(struct erlang_node, address.port), .least = 1, .most = 65535}, \
+    {"epmd_port", METRIC_SET_NUMBER, offsetof(struct erlang_node, address.epmd_port), .least = 1, .most = 65535}
+// clang-format on
 
 /* After those keys are bound. `role` becomes part of our own node's name. */
 int erlang_node_configure(struct erlang_node *node, const struct metric_node *config, const char *role,

@@ -1,6 +1,7 @@
 %% Part of metricd_tiers: the process that turns trace events into histograms.
 
 -define(MOST_WAITING, 20000).  % events in the mailbox
+-define(MOST_BYTES, 67108864). % of the mailbox and the heap
 -define(MOST_OPEN, 100000).    % requests under way
 -define(MOST_DEPTH, 10000).    % traced calls within each other, which the traced process pays for in stack
 -define(ENTRY, 1).
@@ -31,7 +32,8 @@ collect(State = #collect{paused = Paused}) ->
             collect(check_load(Result, return(Pid, Tier, Kind, microseconds(Time), State)));
         {call, From, Tag, {tick, Time}} ->
             From ! {Tag, State#collect.events},
-            collect(forget_dead(Time, settle(Time, State#collect{events = 0})));
+            Settled = forget_dead(Time, settle(Time, State#collect{events = 0})),
+            collect(case is_too_large() of true -> overload(Settled); false -> Settled end);
         {call, From, Tag, {read, Time}} ->
             Settled = settle(Time, State),
             From ! {Tag, {Settled#collect.dropped,
@@ -40,6 +42,7 @@ collect(State = #collect{paused = Paused}) ->
                                   <- tuple_to_list(Settled#collect.totals)]}},
             collect(Settled);
         resume ->
+            garbage_collect(),
             collect(State#collect{paused = false});
         unsteady ->
             collect(drop_unsettled(State));
@@ -50,12 +53,18 @@ collect(State = #collect{paused = Paused}) ->
     end.
 
 check_load(Copied, State = #collect{plan = #plan{event_limit = Limit}}) ->
-    Events = State#collect.events + 1 + erts_debug:flat_size(Copied) div ?WORDS_AN_EVENT,
+    Words = erts_debug:flat_size(Copied),
+    Events = State#collect.events + 1 + Words div ?WORDS_AN_EVENT,
     {message_queue_len, Waiting} = process_info(self(), message_queue_len),
-    case Events > Limit orelse Waiting > ?MOST_WAITING orelse map_size(State#collect.requests) > ?MOST_OPEN of
+    %% Measuring visits every event that waits, so it is done only if as many like this one would pass the limit.
+    case Events > Limit orelse Waiting > ?MOST_WAITING orelse map_size(State#collect.requests) > ?MOST_OPEN
+        orelse ((Waiting + 1) * Words * 8 > ?MOST_BYTES andalso is_too_large()) of
         true -> overload(State);
         false -> State#collect{events = Events}
     end.
+
+is_too_large() ->
+    element(2, process_info(self(), memory)) > ?MOST_BYTES.
 
 overload(State = #collect{paused = true}) ->
     State;
