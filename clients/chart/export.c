@@ -112,9 +112,11 @@ static void json_line(struct metric_buffer *out, const struct line *line, size_t
     json_text(out, "instance", line->instance);
     if (line->percentile)
         json_number(out, "percentile", line->percentile);
+    if (line->per)
+        json_text(out, "per", line->per);
     json_values(out, "mean", line->mean, columns);
-    if (memcmp(line->min, line->max, columns * sizeof *line->min) !=
-        0) { // NOLINT(bugprone-suspicious-memory-comparison)
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)
+    if (memcmp(line->min, line->max, columns * sizeof *line->min) != 0) {
         json_values(out, "min", line->min, columns);
         json_values(out, "max", line->max, columns);
     }
@@ -290,6 +292,8 @@ static void add_heading(struct metric_buffer *out, const struct figure *figure, 
         metric_buffer_printf(&text, "[%s]", line->instance);
     if (line->percentile)
         metric_buffer_printf(&text, " p%u", line->percentile);
+    if (line->per)
+        metric_buffer_printf(&text, " / %s", line->per);
     metric_buffer_printf(&text, " (%s)", unit->name);
     metric_buffer_add_text(out, ",");
     metric_buffer_add_csv(out, text.bytes);

@@ -12,6 +12,7 @@ enum { MOST_PANELS = 400, MOST_ALIKE = 8 };
 struct line {
     const char *label;
     const char *metric, *instance; /* NULL for the sum of the lines that were left out */
+    const char *per;               /* the metric that it was divided by, or NULL */
     const char *source;
     unsigned percentile;
     uint32_t color;

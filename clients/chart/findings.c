@@ -120,6 +120,7 @@ static void add_panel(struct job *job, const struct candidate *candidate)
         panel.unit = unit_of_quotient(&(*candidate->series)->is, &job->pivot->is, AS_FITS, &factor);
 
         struct line quotient = line_of(figure, *candidate->series, job->pivot, factor);
+        panel.lines->per = quotient.per;
         panel.lines->min = quotient.min;
         panel.lines->mean = quotient.mean;
         panel.lines->max = quotient.max;

@@ -35,6 +35,7 @@ struct line line_of(struct figure *figure, const struct series *series, const st
 
     line.metric = metric_arena_strdup(&figure->arena, series->is.metric);
     line.instance = metric_arena_strdup(&figure->arena, series->is.instance);
+    line.per = per ? metric_arena_strdup(&figure->arena, per->is.metric) : NULL;
     line.percentile = series->is.percentile;
     for (size_t i = 0; i < figure->grid.columns; i++) {
         struct summary value = series_at(series, i), divisor = per ? series_at(per, i) : (struct summary){1, 1, 1};

@@ -59,9 +59,8 @@ static struct grid grid_of(const struct job *job, size_t side, int64_t step)
 
     if (job->sides == 1)
         return grid_over(job->from[side], job->to[side], step);
-    if (span < step)
-        return (struct grid){job->from[side], span > 0 ? span : 1, 1};
-    return (struct grid){job->from[side], step, (size_t)(span / step)};
+    int64_t whole = metric_time_align(span > 0 ? span : 1, step);
+    return (struct grid){job->from[side], step, (size_t)(whole / step), whole - span};
 }
 
 static int fill_tables(struct job *job, const struct metric_query *query, int64_t step, bool *full,
@@ -168,15 +167,24 @@ static bool judge_correlation(struct job *job, struct candidate *candidate, size
     return *candidate->series != job->pivot && fit.count >= FEWEST_PAIRS && !isnan(fit.correlation);
 }
 
+/* A last step that is cut short counts for that much less in the mean. */
+static struct moments moments_of_side(struct job *job, const struct series *series, const struct grid *grid)
+{
+    const double *means = means_of(job, 0, series, grid->columns);
+    struct moments moments = moments_of(means, grid->columns);
+    double last = means[grid->columns - 1], missing = (double)grid->cut / (double)grid->step;
+
+    if (moments.count > 1 && !isnan(last))
+        moments.mean -= (last - moments.mean) * missing / ((double)moments.count - missing);
+    return moments;
+}
+
 static bool judge_change(struct job *job, struct candidate *candidate)
 {
     struct moments sides[2];
 
-    for (size_t side = 0; side < 2; side++) {
-        size_t columns = job->tables[side].grid.columns;
-
-        sides[side] = moments_of(means_of(job, 0, candidate->series[side], columns), columns);
-    }
+    for (size_t side = 0; side < 2; side++)
+        sides[side] = moments_of_side(job, candidate->series[side], &job->tables[side].grid);
     candidate->finding.before = sides[BEFORE].mean * candidate->factor;
     candidate->finding.after = sides[0].mean * candidate->factor;
     if (!sides[0].count || !sides[BEFORE].count) /* it came or went, as processes do all the time: those go last */
@@ -241,6 +249,23 @@ static int check_names(struct job *job, struct metric_error *err)
     return 0;
 }
 
+/* A window with nothing in it must not pass for one in which nothing happened. */
+static int check_windows(struct job *job, struct metric_error *err)
+{
+    for (size_t side = 0; side < job->sides; side++) {
+        if (job->tables[side].cells)
+            continue;
+        metric_fail(err, -ENODATA, "%s has no values%s from %s to %s", job->readers[side].source->name,
+                    *job->request->query.selectors->name ? " of those metrics" : "",
+                    metric_time_format(job->from[side], "%F %T").text,
+                    metric_time_format(job->to[side], "%F %T %Z").text);
+        if (!job->tables[!side].cells)
+            return err->code;
+        METRIC_PUSH(job->figure->notes, metric_arena_strdup(&job->figure->arena, err->text));
+    }
+    return 0;
+}
+
 static int read_candidates(struct job *job, struct metric_error *err)
 {
     const struct rank_request *request = job->request;
@@ -250,7 +275,7 @@ static int read_candidates(struct job *job, struct metric_error *err)
     memcpy(selectors, query.selectors, query.count * sizeof *selectors);
     selectors[query.count] = request->pivot;
     query = (struct metric_query){query.count + (job->figure->ranking == BY_CORRELATION), selectors, query.flags};
-    if (read_tables(job, &query, err) < 0 || check_names(job, err) < 0)
+    if (read_tables(job, &query, err) < 0 || check_names(job, err) < 0 || check_windows(job, err) < 0)
         return err->code;
     for (size_t i = 0; i < 2; i++)
         job->means[i] = metric_alloc(job->tables[0].grid.columns + job->tables[1].grid.columns, sizeof(double));

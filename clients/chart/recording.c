@@ -82,9 +82,11 @@ struct cursor {
 static struct cursor cursor_at(struct table *table, struct series *series, int64_t time)
 {
     struct cell *cell = series_cell(table, series, time);
-    int64_t end = cell ? grid_time(&table->grid, (size_t)(cell - series->cells)) : 0;
 
-    return cell ? (struct cursor){cell, end - table->grid.step, end} : (struct cursor){NULL, METRIC_NEVER, INT64_MIN};
+    if (!cell)
+        return (struct cursor){NULL, METRIC_NEVER, INT64_MIN};
+    size_t column = (size_t)(cell - series->cells);
+    return (struct cursor){cell, grid_time(&table->grid, column) - table->grid.step, column_end(&table->grid, column)};
 }
 
 static void add_counters(struct table *table, struct series *series, const struct metric_run *run, double factor,

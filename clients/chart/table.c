@@ -115,8 +115,9 @@ static ptrdiff_t column_of(const struct grid *grid, int64_t time)
 {
     if (time <= grid->start)
         return -1;
-    uint64_t column = ((uint64_t)time - (uint64_t)grid->start - 1) / (uint64_t)grid->step;
-    return (ptrdiff_t)(column < grid->columns ? column : grid->columns);
+    if (time > column_end(grid, grid->columns - 1))
+        return (ptrdiff_t)grid->columns;
+    return (time - grid->start - 1) / grid->step;
 }
 
 static struct cell *cell_at(struct table *table, struct series *series, ptrdiff_t column)
@@ -152,7 +153,7 @@ void series_add_span(struct table *table, struct series *series, int64_t from, i
 
         if (!cell)
             return;
-        int64_t end = grid_time(grid, (size_t)column), begin = end - grid->step;
+        int64_t begin = grid_time(grid, (size_t)column) - grid->step, end = column_end(grid, (size_t)column);
         int64_t overlap = (to < end ? to : end) - (from > begin ? from : begin);
         if (overlap > sliver) {
             cell_add(cell, value, (double)overlap * density);

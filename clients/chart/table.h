@@ -11,11 +11,17 @@ enum { MOST_CELLS = 2 << 20, MOST_SERIES = 200000, MOST_COLUMNS = 100000 };
 struct grid {
     int64_t start, step;
     size_t columns;
+    int64_t cut; /* the last column ends so much before its label */
 };
 
 static inline int64_t grid_time(const struct grid *grid, size_t column)
 {
     return grid->start + (int64_t)(column + 1) * grid->step;
+}
+
+static inline int64_t column_end(const struct grid *grid, size_t column)
+{
+    return grid_time(grid, column) - (column + 1 == grid->columns ? grid->cut : 0);
 }
 
 /* The shortest round step that is at least `least`. */

@@ -45,6 +45,23 @@ static int load_view(struct view *view, struct cli *cli, const struct options *o
     return 0;
 }
 
+/* A single source has answered by now, so a name that it lacks is a mistake and not a matter of time. */
+static int check_names(const struct view *view, struct metric_context *context, struct metric_error *err)
+{
+    for (const struct chart *chart = view->charts.items; chart < view->charts.items + view->charts.count; chart++)
+        for (const struct plot *plot = chart->plots.items; plot < chart->plots.items + chart->plots.count; plot++) {
+            const struct metric_query query = {1, &plot->selector};
+            struct metric_catalog *catalog = NULL;
+            bool lacking = !plot->optional && metric_context_describe(context, &query, &catalog, err) == 0 &&
+                           (!catalog->count || catalog->descs->type == METRIC_NO_TYPE);
+
+            metric_catalog_unref(catalog);
+            if (lacking)
+                return cli_unknown_metric(context, plot->selector.name, err);
+        }
+    return 0;
+}
+
 /* Hosts that the view names are added to those of the command line, unless that has archives. */
 static int open_sources(struct sources *sources, struct subject *subject, struct cli *cli, struct metric_error *err)
 {
@@ -66,20 +83,8 @@ static int open_sources(struct sources *sources, struct subject *subject, struct
                                (struct metric_origin){METRIC_ORIGIN_HOST, view->charts.items[i].plots.items[j].host});
     if (cli_open(cli, err) < 0)
         return err->code;
-    /* A single source has answered by now, so a name that it lacks is a mistake and not a matter of time. */
-    for (size_t i = 0; cli->contexts.count == 1 && i < view->charts.count; i++)
-        for (const struct plot *plot = view->charts.items[i].plots.items;
-             plot < view->charts.items[i].plots.items + view->charts.items[i].plots.count; plot++) {
-            struct metric_catalog *catalog = NULL;
-            bool lacking = !plot->optional &&
-                           metric_context_describe(*cli->contexts.items, &(struct metric_query){1, &plot->selector},
-                                                   &catalog, err) == 0 &&
-                           (!catalog->count || catalog->descs->type == METRIC_NO_TYPE);
-
-            metric_catalog_unref(catalog);
-            if (lacking)
-                return cli_unknown_metric(*cli->contexts.items, plot->selector.name, err);
-        }
+    if (cli->contexts.count == 1 && check_names(view, *cli->contexts.items, err) < 0)
+        return err->code;
     if (sources_open(sources, cli, MEMORY, err) < 0)
         return err->code;
 

@@ -335,6 +335,29 @@ def test_a_window_that_is_shorter_than_a_step_has_only_its_own_values(folder):
     assert (found["before"], found["after"]) == (10, 50)
 
 
+def test_a_comparison_takes_in_the_last_part_of_a_step_and_nothing_after_it(folder):
+    script = Script().metric("level", "u32", "instant").metric("total")
+    levels = [10] * 121 + [60] * 5 + [9000] * 10
+    for second, level in enumerate(levels):
+        script.row(second, level=level, total=sum(levels[:second + 1]))
+    script.write(folder / "a")
+    found = findings("-a", folder / "a", "--compare", "-t", 10, "-S", 100, "-T", 25)
+    assert [(one["before"], one["after"]) for one in found] == [(10, 20)] * 2
+
+
+def test_a_ranking_says_which_window_is_empty(shop):
+    gap = ["-a", shop, "-Z", "UTC", "-S", GAP[0] + 5, "-T", 10]
+    assert "shop has no values from 2023-11-14 22:" in run("pmchart", *gap, "--interesting", status=1).stderr
+    done = run("pmchart", *gap, "--compare", "--baseline", "0..10", "shop.heap")
+    assert "shop has no values of those metrics from" in done.stderr and "(gone)" in done.stdout
+
+
+def test_a_heading_names_the_divisor(shop):
+    view = "charts: [{plots: [shop.heap, {metric: shop.heap, per: shop.queue}]}]"
+    heading = run("pmchart", "-a", shop, "-c", "-", "--format", "csv", input=view).stdout.splitlines()[0]
+    assert heading == 'time,"shop.heap (byte)","shop.heap / shop.queue (byte)"'
+
+
 def test_interesting_keeps_only_what_varies(folder):
     script = Script().metric("v", "u32", "instant", "count", "kind").metric("steady")
     for second in range(200):
