@@ -1,7 +1,7 @@
 /* gzip, by zlib. */
 #include "gzip.h"
 
-#include "http.h"
+#include "request.h"
 
 #include <zlib.h>
 

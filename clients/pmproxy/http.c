@@ -1,4 +1,6 @@
 /* HTTP, by libmicrohttpd. */
+#include "http.h"
+
 #include "gzip.h"
 #include "listen.h"
 #include "routes.h"
@@ -8,53 +10,16 @@
 #include <microhttpd.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <unistd.h>
 
 enum {
     MOST_CONNECTIONS = 256,
     MOST_OF_AN_ADDRESS = MOST_CONNECTIONS / 2,
     LARGEST_HEAD = 32 << 10, /* bytes in a request's line and headers */
-    LONGEST_QUERY = 8 << 10,
     IDLE_SECONDS = 30,
 };
 
 /* So many requests of each kind are answered at once, and others wait their turn. */
-enum queue { NO_QUEUE, READING, SEARCHING, SCRAPING, QUEUE_COUNT };
 static const unsigned places[QUEUE_COUNT] = {[READING] = 4, [SEARCHING] = 1, [SCRAPING] = 16};
-
-struct route {
-    const char *path; /* one that ends in a slash takes all below it too */
-    route_fn *answer;
-    enum queue queue;
-    const char *parameters; /* with a space before and after each; NULL ignores any */
-};
-
-/* A browser asks its user for a token only when it is refused without one. */
-static int answer_login(struct request *request, struct response *response, struct metric_error *err)
-{
-    if (request->proxy->guard.tokens.count == 0)
-        return metric_fail(err, -ENOENT, "pmproxy was started without --client-token-file");
-    response->type = "text/html; charset=utf-8";
-    response->fixed_body = "<!doctype html><meta http-equiv=\"refresh\" content=\"0; url=.\"><title>metricd</title>\n";
-    return request->has_token ? 0 : metric_fail(err, METRIC_EDENIED, "give the token as the password");
-}
-
-// clang-format off
-static const struct route routes[] = {
-    {"/api/v1/sources",     answer_sources,     READING,   " "},
-    {"/api/v1/views",       answer_views,       NO_QUEUE,  " "},
-    {"/api/v1/metrics",     answer_metrics,     READING,   " source metric "},
-    {"/api/v1/values",      answer_values,      READING,   " source metric time "},
-    {"/api/v1/charts",      answer_charts,      READING,   " source view metric style from to width step top format "},
-    {"/api/v1/interesting", answer_interesting, SEARCHING, " source metric from to step top format "},
-    {"/api/v1/pivot",       answer_pivot,       SEARCHING, " source metric from to step top format pivot per_unit "},
-    {"/api/v1/compare",     answer_compare,     SEARCHING, " source metric from to step top format baseline baseline_from baseline_to "},
-    {"/metrics",            answer_scrape,      SCRAPING,  " source metric "},
-    {"/login",              answer_login,       NO_QUEUE,  " "},
-    {"/",                   answer_page,        NO_QUEUE,  NULL},
-};
-// clang-format on
 
 static const char *const fixed_headers[][2] = {
     {"Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
@@ -92,35 +57,9 @@ static unsigned status_for(int code)
     return MHD_HTTP_INTERNAL_SERVER_ERROR;
 }
 
-const char *request_parameter(const struct request *request, const char *name)
+static const char *header_of(struct MHD_Connection *connection, const char *name)
 {
-    for (size_t i = request->parameters.count; i-- > 0;)
-        if (strcmp(request->parameters.items[i].name, name) == 0)
-            return request->parameters.items[i].value;
-    return NULL;
-}
-
-const char *request_header(const struct request *request, const char *name)
-{
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
-}
-
-double header_weight(const char *header, const char *item)
-{
-    struct metric_span rest = metric_span_of(header ? header : ""), entry, part;
-    double best = 0;
-
-    while ((entry = metric_span_word(&rest, ",")).length) {
-        struct metric_span name = metric_span_word(&entry, "; \t");
-        double weight = 1;
-
-        while ((part = metric_span_word(&entry, "; \t")).length)
-            if (metric_span_skip(&part, "q="))
-                metric_span_double(part, &weight);
-        if (name.length == strlen(item) && strncasecmp(name.start, item, name.length) == 0 && weight > best)
-            best = weight;
-    }
-    return best;
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
 static enum MHD_Result take_parameter(void *state, enum MHD_ValueKind kind, const char *name, size_t name_length,
@@ -135,49 +74,17 @@ static enum MHD_Result take_parameter(void *state, enum MHD_ValueKind kind, cons
     return MHD_YES;
 }
 
-static int take_parameters(struct request *request, const struct route *route, struct metric_error *err)
+static int dispatch(struct http *http, struct MHD_Connection *connection, const char *method, struct request *request,
+                    struct response *response, struct metric_error *err)
 {
-    size_t length = 0;
-
-    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, take_parameter, request);
-    for (size_t i = 0; route->parameters && i < request->parameters.count; i++) {
-        const struct parameter *parameter = &request->parameters.items[i];
-
-        if (!parameter->value)
-            return metric_fail(err, -EINVAL, "%.100s: a parameter cannot hold a NUL", parameter->name);
-        if ((length += strlen(parameter->name) + strlen(parameter->value) + 2) > LONGEST_QUERY)
-            return metric_fail(err, -ENAMETOOLONG, "the query is longer than the limit of %d bytes", LONGEST_QUERY);
-        if (strchr(parameter->name, ' ') ||
-            !strstr(route->parameters, metric_arena_format(&request->arena, " %s ", parameter->name)))
-            return metric_fail(err, -EINVAL, "unknown parameter \"%.100s\"; %s takes%s%.*s", parameter->name,
-                               route->path, route->parameters[1] ? ":" : " none", (int)strlen(route->parameters) - 1,
-                               route->parameters);
-    }
-    return 0;
-}
-
-static const struct route *find_route(const char *path)
-{
-    for (const struct route *route = routes; route < routes + METRIC_COUNT(routes); route++) {
-        size_t length = strlen(route->path);
-
-        if (strncmp(path, route->path, length) == 0 && (!path[length] || route->path[length - 1] == '/'))
-            return route;
-    }
-    return NULL;
-}
-
-static int dispatch(struct http *http, struct request *request, const char *method, struct response *response,
-                    struct metric_error *err)
-{
-    const struct route *route = find_route(request->path);
-    const char *host = request_header(request, MHD_HTTP_HEADER_HOST);
+    const struct route *route = route_find(request->path);
+    const char *host = header_of(connection, MHD_HTTP_HEADER_HOST);
 
     /* A page elsewhere can make its own name lead here, and would then be allowed to read the answers. */
     if (host && !listener_answers_to(&http->listener, &http->proxy->server_names, host))
         return metric_fail(err, -EPERM, "this server is not called \"%.200s\"; if it should be, give --server-name",
                            host);
-    int shown = guard_check(&http->proxy->guard, request->connection, err);
+    int shown = guard_check(&http->proxy->guard, connection, err);
     if (shown < 0)
         return shown;
     request->has_token = shown;
@@ -186,11 +93,12 @@ static int dispatch(struct http *http, struct request *request, const char *meth
         return metric_fail(err, -EROFS, "only GET and HEAD are served");
     if (!route)
         return metric_fail(err, -ENOENT, "there is no %.200s here", request->path);
-    if (take_parameters(request, route, err) < 0)
+    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, request);
+    if (route_check(route, request, err) < 0)
         return err->code;
 
     const struct sockaddr *client =
-        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
     if (route->queue && turns_take(&http->queues[route->queue], client, err) < 0)
         return err->code;
     int rc = route->answer(request, response, err);
@@ -201,8 +109,7 @@ static int dispatch(struct http *http, struct request *request, const char *meth
 
 static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status, struct response *response)
 {
-    bool packed = gzip_if_accepted(
-        &response->body, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT_ENCODING));
+    bool packed = gzip_if_accepted(&response->body, header_of(connection, MHD_HTTP_HEADER_ACCEPT_ENCODING));
     struct MHD_Response *sent =
         response->fixed_body
             ? MHD_create_response_from_buffer(strlen(response->fixed_body), (void *)response->fixed_body,
@@ -240,7 +147,7 @@ static enum MHD_Result answer(void *state, struct MHD_Connection *connection, co
 // NOLINTEND(misc-unused-parameters)
 {
     struct http *http = state;
-    struct request request = {http->proxy, connection, path, .public_only = true};
+    struct request request = {http->proxy, path, header_of(connection, MHD_HTTP_HEADER_ACCEPT), .public_only = true};
     struct response response = {0};
     struct metric_error err;
 
@@ -252,7 +159,7 @@ static enum MHD_Result answer(void *state, struct MHD_Connection *connection, co
     if (*upload_size)
         return MHD_NO;
 
-    int rc = dispatch(http, &request, method, &response, &err);
+    int rc = dispatch(http, connection, method, &request, &response, &err);
     if (rc < 0) {
         metric_buffer_free(&response.body);
         response = (struct response){0};

@@ -1,4 +1,5 @@
 /* pmproxy: a web page and a read-only JSON API over some hosts and archives. */
+#include "http.h"
 #include "listen.h"
 #include "routes.h"
 

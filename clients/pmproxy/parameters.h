@@ -2,7 +2,7 @@
 #ifndef PMPROXY_PARAMETERS_H
 #define PMPROXY_PARAMETERS_H
 
-#include "http.h"
+#include "request.h"
 
 enum { MOST_REPEATS = 64 };
 

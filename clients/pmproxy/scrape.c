@@ -159,9 +159,8 @@ static const char *key_of(struct request *request, bool openmetrics)
 
 int answer_scrape(struct request *request, struct response *response, struct metric_error *err)
 {
-    const char *accepted = request_header(request, "Accept");
-    double weight = header_weight(accepted, "application/openmetrics-text");
-    bool openmetrics = weight > 0 && weight >= header_weight(accepted, "text/plain");
+    double weight = header_weight(request->accept, "application/openmetrics-text");
+    bool openmetrics = weight > 0 && weight >= header_weight(request->accept, "text/plain");
     struct metric_query query;
 
     response->type = openmetrics ? "application/openmetrics-text; version=1.0.0; charset=utf-8"

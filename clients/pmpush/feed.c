@@ -9,6 +9,12 @@
  * store that finds its first samples too old may refuse the rest along with them. */
 static const int64_t stretch = 300 * METRIC_SECOND;
 
+/* A later time is of a clock that was wrong. A store that took it would refuse all that follows, from any host. */
+static int64_t horizon(void)
+{
+    return metric_time_now() + FEED_MOST_MINUTES_AHEAD * 60 * METRIC_SECOND;
+}
+
 static int open_place(struct feed *feed, struct metric_error *err)
 {
     const struct feed_options *options = feed->options;
@@ -45,21 +51,51 @@ static void check_deleted(struct feed *feed, int64_t reached)
     feed->first = first;
 }
 
+static bool has_record_at(struct feed *feed, int64_t time)
+{
+    const struct metric_window window = {time, time, .replay = METRIC_REPLAY_AS_WRITTEN};
+    struct metric_stream *stream = NULL;
+    struct metric_sample *record = NULL;
+    struct metric_error unused;
+    bool found = metric_stream_open(&stream, feed->context, &feed->options->query, &window, &unused) == 0 &&
+                 metric_stream_next(stream, &record, &unused) == 0;
+
+    metric_sample_unref(record);
+    metric_stream_close(stream);
+    return found;
+}
+
+/* Returns the time from which to read, so as to come upon the place and all that was recorded after it. */
+static int64_t aim_at_place(struct feed *feed)
+{
+    struct place *place = &feed->place;
+    int64_t now = metric_time_now();
+
+    feed->awaits_mark = has_record_at(feed, place->done.time);
+    if (!feed->awaits_mark && place->done.newest > horizon())
+        place->done = (struct mark){now, 0, now};
+    return place->done.time > horizon() || place->done.time <= stretch ? 1 : place->done.time - stretch;
+}
+
 static int open_stream(struct feed *feed, struct metric_error *err)
 {
     const struct feed_options *options = feed->options;
     const struct metric_about *about = metric_context_about(feed->context);
-    const struct place *place = &feed->place;
-    struct metric_window_options texts = options->window;
+    struct place *place = &feed->place;
     struct metric_window window = {.replay = METRIC_REPLAY_AS_WRITTEN, .flags = options->once ? 0 : METRIC_FOLLOW};
+    int64_t last = about->last > horizon() ? metric_time_now() : about->last;
 
-    if (metric_window_resolve(&window, &texts, about->first, about->last, err) < 0)
+    if (metric_window_resolve(&window, &options->window, about->first < last ? about->first : last, last, err) < 0)
         return err->code;
     if (place->done.time)
-        window.start = place->done.time - stretch;
-    else if (!texts.start)
-        window.start = 1; /* not its first time, in case the clock is set back */
+        window.start = aim_at_place(feed);
+    else if (!options->window.start)
+        window.start = 1;               /* not its first time, in case the clock is set back */
+    if (place->sent.newest > horizon()) /* it would not be sent again as it was */
+        place->sent = place->done;
     check_deleted(feed, place->done.newest);
+    feed->start = window.start;
+    feed->read = (struct mark){0};
     feed->caught_up = place->done.time == 0;
     feed->resending = memcmp(&place->sent, &place->done, sizeof place->sent) != 0;
 
@@ -116,10 +152,14 @@ void feed_close(struct feed *feed)
     free(feed);
 }
 
-static int look(struct feed *feed, struct metric_error *err)
+static void drop_held(struct feed *feed)
 {
-    if (feed->held || feed->ended)
-        return 0;
+    metric_sample_unref(feed->held);
+    feed->held = NULL;
+}
+
+static int hold_next(struct feed *feed, struct metric_error *err)
+{
     int rc = metric_stream_next(feed->stream, &feed->held, err);
 
     /* Files that went while the store was down leave only a gap. */
@@ -131,36 +171,79 @@ static int look(struct feed *feed, struct metric_error *err)
     return rc == METRIC_EEND || rc == METRIC_EAGAIN ? 0 : rc;
 }
 
-static uint64_t pass_held(struct feed *feed)
+/* Holds the next record that is not from the future, if there is one. */
+static int look(struct feed *feed, struct metric_error *err)
+{
+    int rc = feed->held || feed->ended ? 0 : hold_next(feed, err);
+
+    while (rc == 0 && feed->held && feed->caught_up && feed->held->time > horizon()) {
+        for (size_t i = 0; i < feed->held->count; i++)
+            feed->too_new.count += feed->held->results[i].count;
+        feed->too_new.time = feed->held->time;
+        drop_held(feed);
+        rc = hold_next(feed, err);
+    }
+    return rc;
+}
+
+static void pass_held(struct feed *feed)
 {
     int64_t time = feed->held->time;
-    uint64_t left_out = ledger_add(feed->ledger, feed->held);
 
     feed->read = (struct mark){time, time == feed->read.time ? feed->read.twins + 1 : 1,
                                time > feed->read.newest ? time : feed->read.newest};
-    metric_sample_unref(feed->held);
-    feed->held = NULL;
-    return left_out;
+    feed->awaits_mark &= time != feed->place.done.time;
+    drop_held(feed);
 }
 
 /* The second test is for a mark whose own record is gone, as after a power cut. */
 static bool has_reached(const struct feed *feed, const struct mark *mark)
 {
     return (feed->read.time == mark->time && feed->read.twins == mark->twins) ||
-           (feed->held && feed->held->time > mark->newest);
+           (!feed->awaits_mark && feed->held && feed->held->time > mark->newest);
+}
+
+/* Goes through what an earlier run has sent, as far as there is any. */
+static int catch_up(struct feed *feed, struct metric_error *err)
+{
+    const struct mark *done = &feed->place.done;
+    int rc = 0;
+
+    while (!feed->caught_up && (rc = look(feed, err)) == 0 && feed->held) {
+        if ((feed->caught_up = has_reached(feed, done))) {
+            feed->read = *done;
+            break;
+        }
+        if (feed->held->time >= done->time - stretch && feed->held->time <= done->newest) {
+            ledger_add(feed->ledger, feed->held);
+            ledger_take(feed->ledger, SIZE_MAX, NULL);
+        }
+        pass_held(feed);
+    }
+    return rc;
+}
+
+/* What was sent while our own clock was ahead too must not hold up all that comes once it has been set back. */
+static int forget_the_future(struct feed *feed, struct metric_error *err)
+{
+    if (feed->caught_up && feed->read.newest > horizon()) {
+        ledger_free(feed->ledger);
+        feed->ledger = ledger_new(&feed->options->ledger, metric_context_about(feed->context));
+        feed->read.newest = 0;
+    }
+    if (feed->held || feed->ended || !feed->place.done.time || feed->start <= horizon())
+        return 0;
+    metric_stream_close(feed->stream);
+    feed->stream = NULL;
+    return open_stream(feed, err);
 }
 
 int feed_peek(struct feed *feed, int64_t *time, struct metric_error *err)
 {
-    int rc;
-
-    while ((rc = look(feed, err)) == 0 && feed->held && !feed->caught_up &&
-           !(feed->caught_up = has_reached(feed, &feed->place.done))) {
-        pass_held(feed);
-        ledger_take(feed->ledger, SIZE_MAX, NULL);
-    }
+    if (catch_up(feed, err) < 0 || (feed->caught_up && look(feed, err) < 0) || forget_the_future(feed, err) < 0)
+        return err->code;
     *time = feed->held ? feed->held->time : METRIC_NEVER;
-    return rc;
+    return 0;
 }
 
 static size_t count_points(const struct metric_sample *record)
@@ -190,8 +273,12 @@ int feed_fill(struct feed *feed, struct metric_error *err)
     feed->resending = feed->resending && !has_reached(feed, &feed->place.sent);
     feed->records = 0;
     do {
+        uint64_t left_out = ledger_add(feed->ledger, feed->held);
+
+        if (left_out)
+            feed->too_old = (struct omission){feed->too_old.count + left_out, feed->held->time};
         feed->records++;
-        feed->left_out += pass_held(feed);
+        pass_held(feed);
         if (look(feed, err) < 0)
             return err->code;
     } while (feed->held && !is_full(feed, began));

@@ -5,6 +5,8 @@
 #include "ledger.h"
 #include "place.h"
 
+enum { FEED_MOST_MINUTES_AHEAD = 10 };
+
 struct feed_options {
     struct ledger_options ledger;
     struct metric_query query;
@@ -13,6 +15,12 @@ struct feed_options {
     const char *state_folder; /* NULL keeps the place in the archive's own */
     bool once, again;
     size_t batch;
+};
+
+/* Values that were left out, and have yet to be told of. */
+struct omission {
+    uint64_t count;
+    int64_t time; /* of the last */
 };
 
 struct feed {
@@ -25,10 +33,13 @@ struct feed {
     struct mark read;           /* after the last record that the ledger has had */
     struct metric_sample *held; /* the next, if it has been looked at */
     int64_t first;              /* of the archive, when it last looked for deletions */
+    int64_t start;              /* the stream has no earlier records */
+    bool awaits_mark;           /* the record at which an earlier run stopped is still to come */
     bool caught_up;             /* it is past what an earlier run has sent */
     bool resending;             /* the batch is the one that an earlier run got no answer to */
     bool ended;
-    uint64_t records, left_out; /* of the batch */
+    uint64_t records; /* of the batch */
+    struct omission too_old, too_new;
 };
 
 /* Fails with METRIC_EAGAIN if the archive has no samples yet. */

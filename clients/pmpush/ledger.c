@@ -203,11 +203,18 @@ static struct metric *metric_of(struct ledger *ledger, const struct metric_desc 
     return metric;
 }
 
+/* A daemon gives a warning in place of a counter whose read was held up. If the values stay away, end_silent sees it.
+ */
+static bool is_withheld(const struct metric_result *result)
+{
+    return result->count == 0 && !result->error && result->message && result->desc->semantics == METRIC_COUNTER;
+}
+
 static void add_result(struct ledger *ledger, const struct metric_result *result, int64_t time)
 {
     struct metric *metric = ledger->metric = metric_of(ledger, result->desc);
 
-    if (!metric->wanted)
+    if (!metric->wanted || is_withheld(result))
         return;
     if (time <= metric->last) {
         ledger->left_out += result->count;

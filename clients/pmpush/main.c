@@ -79,7 +79,9 @@ static int run(struct cli *cli, struct metric_error *err)
     }
     if (!push.path || !remote.url)
         return metric_fail(err, -EINVAL, "it needs --url and an archive; see --help");
-    if (take_labels(cli, err) < 0 || cli_query_instances(cli, METRIC_QUERY_ALL, &feeding.query, err) < 0 ||
+    /* The labels of metrics come with their help. */
+    if (take_labels(cli, err) < 0 ||
+        cli_query_instances(cli, METRIC_QUERY_ALL | METRIC_QUERY_HELP, &feeding.query, err) < 0 ||
         store_open(&push.store, &remote, &push.stop, err) < 0)
         return err->code;
     feeding.ledger.cli = push.cli = cli;

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define HEADER "pmpush 1"
+#define LARGEST_NUMBER (UINT64_C(1) << 62) /* archives have no later time */
 
 static int load(struct place *place, struct metric_error *err)
 {
@@ -25,7 +26,10 @@ static int load(struct place *place, struct metric_error *err)
         return length < 0 ? metric_fail_errno(err, "cannot read it") : place_save(place, err);
 
     struct metric_span text = {line, (size_t)length};
-    if (!metric_span_skip(&text, HEADER " ") || metric_span_numbers(&text, numbers, 6) != 6)
+    bool sound = metric_span_skip(&text, HEADER " ") && metric_span_numbers(&text, numbers, 6) == 6;
+    for (size_t i = 0; sound && i < METRIC_COUNT(numbers); i++)
+        sound = numbers[i] <= LARGEST_NUMBER;
+    if (!sound)
         return metric_fail(err, -EBADMSG, "it is damaged; delete it, and say with -S where to begin");
     place->done = (struct mark){(int64_t)numbers[0], (int64_t)numbers[1], (int64_t)numbers[2]};
     place->sent = (struct mark){(int64_t)numbers[3], (int64_t)numbers[4], (int64_t)numbers[5]};

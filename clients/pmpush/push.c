@@ -75,19 +75,28 @@ static int deliver(struct push *push, struct metric_span message, size_t samples
 
 static int send_batch(struct push *push, struct feed *feed, struct metric_buffer *message, struct metric_error *err)
 {
-    static int64_t last_complaint;
     int rc = feed_fill(feed, err);
 
     /* Only a single record is split between requests: to get that twice upsets no store. */
     size_t most = feed->records == 1 ? push->options->batch : SIZE_MAX;
     for (size_t samples; rc == 0 && (samples = ledger_take(feed->ledger, most, message));)
         rc = deliver(push, (struct metric_span){message->bytes, message->length}, samples, feed->resending, err);
-    push->left_out += feed->left_out;
-    if (feed->left_out && is_time_to_complain(&last_complaint))
-        cli_note(push->cli, "%s: left out %" PRIu64 " values near %s that are no newer than the last of their series",
-                 feed->path, feed->left_out, metric_time_format_iso(feed->read.time).text);
-    feed->left_out = 0;
     return rc == 0 ? feed_commit(feed, err) : rc;
+}
+
+static void count_omissions(struct push *push, struct feed *feed)
+{
+    static int64_t last_of_old, last_of_new;
+
+    if (feed->too_old.count && is_time_to_complain(&last_of_old))
+        cli_note(push->cli, "%s: left out %" PRIu64 " values near %s that are no newer than the last of their series",
+                 feed->path, feed->too_old.count, metric_time_format_iso(feed->too_old.time).text);
+    if (feed->too_new.count && is_time_to_complain(&last_of_new))
+        cli_note(push->cli, "%s: left out %" PRIu64 " values near %s, which is over %d minutes ahead of this clock",
+                 feed->path, feed->too_new.count, metric_time_format_iso(feed->too_new.time).text,
+                 FEED_MOST_MINUTES_AHEAD);
+    push->left_out += feed->too_old.count + feed->too_new.count;
+    feed->too_old.count = feed->too_new.count = 0;
 }
 
 /* Stores take only so much from before their newest sample, whichever host that is of. */
@@ -102,6 +111,7 @@ static int find_oldest(struct push *push, struct feed **oldest, bool *all_ended,
 
         if (feed_peek(feed, &time, err) < 0)
             return metric_wrap(err, "%s", feed->path);
+        count_omissions(push, feed);
         *all_ended = *all_ended && feed->ended && time == METRIC_NEVER;
         if (time < earliest) {
             earliest = time;

@@ -7,14 +7,15 @@
 
 static double seconds_behind(const struct push *push)
 {
-    int64_t most = 0;
+    int64_t most = 0, now = metric_time_now();
 
     for (size_t i = 0; i < push->feeds.count; i++) {
         const struct feed *feed = push->feeds.items[i];
         const struct metric_about *about = metric_context_about(feed->context);
         int64_t done = feed->place.done.time ? feed->place.done.newest : about->first;
+        int64_t behind = (about->last < now ? about->last : now) - done;
 
-        most = about->last - done > most ? about->last - done : most;
+        most = behind > most ? behind : most;
     }
     return (double)most / METRIC_SECOND;
 }
@@ -48,10 +49,8 @@ void push_report(struct push *push, bool leaving)
         if (fields[i][1])
             rc = metric_context_store(push->daemon, fields[i][0], instance, fields[i][1], &err);
     /* A frozen daemon costs ten seconds each time. */
-    push->report_due = metric_time_monotonic() + (rc == METRIC_ETIMEOUT ? 300
-                                                  : push->last_success  ? 10
-                                                                        : 1) *
-                                                     METRIC_SECOND;
+    int64_t seconds = rc == METRIC_ETIMEOUT ? 300 : push->last_success ? 10 : 1;
+    push->report_due = metric_time_monotonic() + seconds * METRIC_SECOND;
     free(path);
     metric_arena_free(&arena);
 }

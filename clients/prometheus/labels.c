@@ -7,18 +7,22 @@
 #include <json.h>
 #include <metric/query.h>
 #include <stdlib.h>
+#include <uthash.h>
 
 enum { LONGEST_VALUE = 1024, HASH_ROOM = 24, MOST_LABELS = 24, LONGEST_NAME = 128 };
 
 struct prom_domain {
-    char *name;
+    const char *name; /* of the instance domain; "" for single values */
+    const char *json; /* the labels of its metrics, or "" */
+    struct prom_labels shared;
     struct metric_instances *instances;
     struct prom_labels *labels; /* for each of those; made when first wanted */
-    struct metric_arena arena;
+    struct metric_arena arena;  /* for the last */
+    UT_hash_handle hh;
 };
 
 struct draft {
-    struct prom_label items[2 * MOST_LABELS + 1];
+    struct prom_label items[3 * MOST_LABELS + 1];
     size_t count, inherited;
     bool blurred; /* a label was left out or respelt, so two sets may have become one */
     struct metric_arena *arena;
@@ -104,13 +108,22 @@ static void add(struct draft *draft, const char *key, const char *value)
     metric_buffer_free(&name);
 }
 
-static void add_object(struct draft *draft, const char *json)
+/* These say what kind of metric it is, which its name does too. */
+static bool is_of_catalog(const char *key)
+{
+    return strcmp(key, "agent") == 0 || strcmp(key, "indom_name") == 0 || strcmp(key, "device_type") == 0;
+}
+
+/* `unwanted` may be NULL. */
+static void add_object(struct draft *draft, const char *json, bool (*unwanted)(const char *key))
 {
     json_object *object = json ? json_tokener_parse(json) : NULL;
 
     if (json_object_is_type(object, json_type_object)) {
         json_object_object_foreach(object, key, value)
         {
+            if (unwanted && unwanted(key))
+                continue;
             if (value && draft->count - draft->inherited < MOST_LABELS && strlen(key) <= LONGEST_NAME)
                 add(draft, key, value_from_json(json_object_get_string(value), draft->arena));
             else
@@ -146,25 +159,31 @@ void prom_labeller_init(struct prom_labeller *labeller, const struct metric_abou
     metric_buffer_add_json(&own, about->hostname);
     metric_buffer_add_text(&own, "}");
     metric_labels_merge(&merged, (const char *[]){own.bytes, about->labels, extra}, 3);
-    add_object(&draft, merged.bytes);
+    add_object(&draft, merged.bytes, NULL);
     labeller->host = finish(&draft);
     metric_buffer_free(&own);
     metric_buffer_free(&merged);
 }
 
+static struct draft draft_after(const struct prom_labels *inherited, struct metric_arena *arena)
+{
+    struct draft draft = {.count = inherited->count, .inherited = inherited->count, .arena = arena};
+
+    memcpy(draft.items, inherited->items, draft.count * sizeof *draft.items);
+    return draft;
+}
+
 /* The instance's name goes under the last part of its domain's, unless its own labels have either of those.
  * The name of an exporter's series only repeats its labels, and would spoil `sum without (cpu)`. */
-static struct prom_labels label_instance(const struct prom_labeller *labeller, struct prom_domain *domain,
-                                         const struct metric_instance *instance)
+static struct prom_labels label_instance(struct prom_domain *domain, const struct metric_instance *instance)
 {
-    struct draft draft = {.count = labeller->host.count, .inherited = labeller->host.count, .arena = &domain->arena};
+    struct draft draft = draft_after(&domain->shared, &domain->arena);
     const char *dot = strrchr(domain->name, '.'), *key = dot ? dot + 1 : domain->name;
     struct metric_buffer name = {0};
 
     if (!*key || (*key >= '0' && *key <= '9') || strcmp(key, "instance") == 0 || strcmp(key, "job") == 0)
         key = "instname";
-    memcpy(draft.items, labeller->host.items, draft.count * sizeof *draft.items);
-    add_object(&draft, instance->labels);
+    add_object(&draft, instance->labels, NULL);
     prom_add_label_value(&name, instance->name);
 
     bool is_named = metric_name_within(domain->name, "openmetrics") && !draft.blurred;
@@ -177,50 +196,63 @@ static struct prom_labels label_instance(const struct prom_labeller *labeller, s
     return finish(&draft);
 }
 
-static struct prom_domain *find_domain(struct prom_labeller *labeller, const char *name)
+static struct prom_domain *reach_domain(struct prom_labeller *labeller, const char *name, const char *json)
 {
-    /* From the end, since the metrics of a domain mostly come together. */
-    for (size_t i = labeller->domains.count; i-- > 0;)
-        if (strcmp(labeller->domains.items[i]->name, name) == 0)
-            return labeller->domains.items[i];
+    struct metric_buffer *key = &labeller->key;
+    struct prom_domain *domain;
 
-    struct prom_domain *domain = metric_alloc(1, sizeof *domain);
-    domain->name = metric_strdup(name);
-    METRIC_PUSH(labeller->domains, domain);
+    metric_buffer_clear(key);
+    metric_buffer_add(key, name, strlen(name) + 1);
+    metric_buffer_add_text(key, json);
+    HASH_FIND(hh, labeller->domains, key->bytes, key->length, domain);
+    if (domain)
+        return domain;
+
+    struct draft draft = draft_after(&labeller->host, &labeller->arena);
+    const char *kept = metric_arena_copy(&labeller->arena, key->bytes, key->length);
+    add_object(&draft, json, is_of_catalog);
+    domain = metric_arena_alloc(&labeller->arena, 1, sizeof *domain);
+    *domain = (struct prom_domain){kept, kept + strlen(name) + 1, finish(&draft)};
+    HASH_ADD_KEYPTR(hh, labeller->domains, kept, key->length, domain);
     return domain;
 }
 
-const struct prom_labels *prom_labels_of(struct prom_labeller *labeller, const struct metric_result *result,
-                                         const struct metric_instance *instance)
+struct prom_domain *prom_domain_of(struct prom_labeller *labeller, const struct metric_result *result)
 {
-    if (!instance)
-        return &labeller->host;
+    const char *name = result->desc->indom ? result->desc->indom : "";
+    const char *json = result->desc->labels ? result->desc->labels : "";
+    struct prom_domain *domain = labeller->latest;
 
-    struct prom_domain *domain = find_domain(labeller, result->desc->indom);
-    if (domain->instances != result->instances) {
+    if (!domain || strcmp(domain->name, name) != 0 || strcmp(domain->json, json) != 0)
+        domain = labeller->latest = reach_domain(labeller, name, json);
+    if (result->instances && domain->instances != result->instances) {
         metric_instances_unref(domain->instances);
         metric_arena_free(&domain->arena);
         domain->instances = metric_instances_ref(result->instances);
         domain->labels = metric_arena_alloc(&domain->arena, result->instances->count, sizeof *domain->labels);
     }
+    return domain;
+}
 
-    struct prom_labels *labels = &domain->labels[instance - result->instances->items];
+const struct prom_labels *prom_labels_of(struct prom_domain *domain, const struct metric_instance *instance)
+{
+    if (!instance)
+        return &domain->shared;
+
+    struct prom_labels *labels = &domain->labels[instance - domain->instances->items];
     if (!labels->text)
-        *labels = label_instance(labeller, domain, instance);
+        *labels = label_instance(domain, instance);
     return labels;
 }
 
 void prom_labeller_clear(struct prom_labeller *labeller)
 {
-    for (size_t i = 0; i < labeller->domains.count; i++) {
-        struct prom_domain *domain = labeller->domains.items[i];
-
+    for (struct prom_domain *domain = labeller->domains; domain; domain = domain->hh.next) {
         metric_instances_unref(domain->instances);
         metric_arena_free(&domain->arena);
-        free(domain->name);
-        free(domain);
     }
-    free(labeller->domains.items);
+    HASH_CLEAR(hh, labeller->domains);
+    metric_buffer_free(&labeller->key);
     metric_arena_free(&labeller->arena);
     *labeller = (struct prom_labeller){0};
 }

@@ -1,4 +1,4 @@
-/* The labels of hosts and instances, in Prometheus's terms. */
+/* The labels of hosts, metrics and instances, in Prometheus's terms. */
 #ifndef PROMETHEUS_LABELS_H
 #define PROMETHEUS_LABELS_H
 
@@ -18,15 +18,17 @@ struct prom_labels {
 /* Gives the label sets of one host's series, and remembers them for as long as the lists of instances last. */
 struct prom_labeller {
     struct prom_labels host;
-    METRIC_VECTOR(struct prom_domain *) domains;
+    struct prom_domain *domains, *latest; /* the metrics of one mostly come together */
+    struct metric_buffer key;
     struct metric_arena arena;
 };
 
 /* `extra` is NULL, or a JSON object that adds to the host's labels and overrides them. */
 void prom_labeller_init(struct prom_labeller *labeller, const struct metric_about *about, const char *extra);
-/* The host's labels and the instance's. They last until the next call for another list of that domain. */
-const struct prom_labels *prom_labels_of(struct prom_labeller *labeller, const struct metric_result *result,
-                                         const struct metric_instance *instance);
+/* What the metrics with one instance domain and the same labels share. It serves this result until the next call. */
+struct prom_domain *prom_domain_of(struct prom_labeller *labeller, const struct metric_result *result);
+/* The host's labels, the metric's and, unless it is NULL, the instance's. */
+const struct prom_labels *prom_labels_of(struct prom_domain *domain, const struct metric_instance *instance);
 void prom_labeller_clear(struct prom_labeller *labeller);
 
 /* FNV-1a. It is in the names of series and files, so it must never change. */

@@ -20,7 +20,7 @@ static const char series_endings[] = " total count sum bucket info created ";
 
 static bool is_among(struct metric_span word, const char *list)
 {
-    for (const char *at = list; (at = memmem(at, strlen(at), word.start, word.length)); at++)
+    for (const char *at = list + 1; (at = memmem(at, strlen(at), word.start, word.length)); at++)
         if (at[-1] == ' ' && at[word.length] == ' ')
             return true;
     return false;

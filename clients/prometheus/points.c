@@ -56,6 +56,7 @@ static void give_histogram(const struct prom_family *family, const struct prom_l
 void prom_points(struct prom_labeller *labeller, const struct prom_family *family, const struct metric_result *result,
                  bool private_too, prom_point_fn *take, void *data)
 {
+    struct prom_domain *domain = result->count ? prom_domain_of(labeller, result) : NULL;
     struct metric_buffer scratch = {0};
 
     for (size_t i = 0; i < result->count; i++) {
@@ -63,7 +64,7 @@ void prom_points(struct prom_labeller *labeller, const struct prom_family *famil
 
         if (value->instance && value->instance->hidden && !private_too)
             continue;
-        struct prom_point point = {family->suffix, prom_labels_of(labeller, result, value->instance), .value = 1};
+        struct prom_point point = {family->suffix, prom_labels_of(domain, value->instance), .value = 1};
         if (family->kind == PROM_HISTOGRAM) {
             give_histogram(family, point.labels, value->datum.h, &scratch, take, data);
             continue;

@@ -5,8 +5,8 @@
  *   row TIME MONOTONIC EPOCH                         then for each metric: NAME COUNT, and COUNT of ID INSTANCE VALUE
  *   gap TIME MESSAGE | rotate | sleep MILLISECONDS | die
  *
- * A negative COUNT is an error. A histogram is "SUM BOUND COUNT BOUND COUNT...". Each row is answered with "ok" or
- * "failed", and the monotonic times before and after it was added. */
+ * A negative COUNT is an error, and other text a warning. A histogram is "SUM BOUND COUNT BOUND COUNT...". Each row is
+ * answered with "ok" or "failed", and the monotonic times before and after it was added. */
 #include <errno.h>
 #include <inttypes.h>
 #include <metric/archive.h>
@@ -92,12 +92,13 @@ static union metric_datum parse(enum metric_type type, const char *text, struct 
 static struct metric_result read_result(uint64_t epoch, struct metric_arena *memory)
 {
     struct metric_result result = {find(field()), .epoch = epoch};
-    int64_t count = number();
+    char *warning;
+    int64_t count = strtoll(field(), &warning, 10);
     struct metric_instances *list = metric_instances_new(count > 0 ? (size_t)count : 0);
 
     result.instances = list;
     result.error = count < 0 ? (int)count : 0;
-    result.message = count < 0 ? "it broke" : NULL;
+    result.message = count < 0 ? "it broke" : *warning ? metric_arena_strdup(memory, warning) : NULL;
     result.values = metric_arena_alloc(memory, count > 0 ? (size_t)count : 0, sizeof *result.values);
     for (; (int64_t)result.count < count; result.count++) {
         struct metric_instance instance = {(uint64_t)number(), .owner = METRIC_NO_OWNER};

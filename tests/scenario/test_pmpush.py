@@ -262,6 +262,44 @@ def test_order_is_kept_when_the_clock_is_set_back(receiver, folder):
     assert brief(receiver.series) == {"a_n_total": [(10, 0), (11, 1), (12, 2), (12.5, 5), (13.5, 6)]}
 
 
+def test_a_clock_that_was_far_ahead_holds_nothing_up(prometheus, folder):
+    script = Script().metric("a_n")
+    for clock, second in enumerate([0, 1, 10**7, 4, 5, 10**7 + 4]):
+        script.row(NOW + second, clock=clock, a_n=second)
+    script.write(folder / "a")
+    said = push(prometheus, "-S", "-30m", folder / "a")
+    assert "over 10 minutes ahead of this clock" in said and "4 samples sent, 0 refused, 2 left out" in said
+    Script().metric("a_n").row(NOW + 8, a_n=8).write(folder / "a")
+    assert "1 samples sent, 0 refused, 1 left out" in push(prometheus, folder / "a")
+    assert brief(prometheus.samples("a_n_total")) == {"a_n_total": [(NOW + n, n) for n in (0, 1, 4, 5, 8)]}
+
+
+def test_a_place_in_the_future_holds_nothing_up(receiver, folder):
+    """It is left by a pmpush whose own clock was ahead too."""
+    script = Script().metric("a_n")
+    for clock, second in enumerate([0, 10**7, 2, 3]):
+        script.row(NOW + second, clock=clock, a_n=second)
+    script.write(folder / "a")
+    push(receiver, folder / "a")
+    place, = (folder / "a").glob(".pmpush-*")
+    future = (START + NOW + 10**7) * 10**9
+    place.write_text("pmpush 1" + f" {future:020} {1:020} {future:020}" * 2 + "\n")
+    receiver.series = {}
+    push(receiver, folder / "a")
+    assert brief(receiver.series) == {"a_n_total": [(NOW + 2, 2), (NOW + 3, 3)]}
+    assert "0 samples sent" in push(receiver, folder / "a")
+
+
+def test_a_counter_that_is_withheld_ends_only_if_it_stays_away(receiver, folder):
+    script = Script().metric("a_n")
+    for second in range(20):
+        values = [1, 0, "", second] if second in (0, 1, 2, 4) else ["its read was held up"]
+        script.add("row", (START + second) * 10**9, (1 + second) * 10**9, 1, "a.n", *values)
+    script.write(folder / "a")
+    push(receiver, folder / "a")
+    assert brief(receiver.series) == {"a_n_total": [(0, 0), (1, 1), (2, 2), (4, 4), (4.001, STALE)]}
+
+
 def test_what_is_tried_again_and_what_is_not(receiver, folder):
     counting(3).write(folder / "a")
     answers = iter([(503, "busy"), None, (429, ""), (204, ""), (400, "no \x1b[2J"), (200, "")])

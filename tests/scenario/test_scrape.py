@@ -141,6 +141,36 @@ def test_an_exporters_series_are_passed_on_whole_and_with_their_own_labels(start
     assert {labels: samples[0][1] for labels, samples in receiver.series.items()} == expected
 
 
+LABELLED = """
+from metricd.agent import Agent
+
+class Shop(Agent):
+    def fetch(self, names):
+        return {"shop.open": 1, "shop.queue": {"web": 2}, "shop.plain": {"web": 3}}
+
+agent = Shop()
+agent.add_metric("shop.open", "u32", "instant", "none", help="Open", labels={"team": "a", "hostname": "x"})
+agent.add_metric("shop.queue", "u32", "instant", "none", indom="till", help="Queue", labels={"team": "web"})
+agent.add_metric("shop.plain", "u32", "instant", "none", indom="till", help="Plain")
+agent.run()
+"""
+
+
+def test_the_labels_of_a_metric_are_passed_on(start_daemon, serve, folder, request):
+    (folder / "shop.py").write_text(LABELLED)
+    daemon = start_daemon(python={"scripts": [folder / "shop.py"], "timeout": "60s"}, config={"hostname": "db1"})
+    expected = {series("shop_open", hostname="db1", team="a", exported_hostname="x"): 1,
+                series("shop_queue", hostname="db1", team="web", till="web"): 2,
+                series("shop_plain", hostname="db1", till="web"): 3}
+    assert values(serve("-h", daemon.host).request("/metrics?metric=shop")) == expected
+
+    receiver = Receiver()
+    request.addfinalizer(receiver.stop)
+    run("pmlogger", "-h", daemon.host, "-s", 1, folder / "log", "shop")
+    run("pmpush", "--once", "-u", receiver.url, folder / "log")
+    assert {labels: samples[0][1] for labels, samples in receiver.series.items()} == expected
+
+
 def test_selection_gzip_and_several_hosts(daemon, start_daemon, serve):
     other = start_daemon(config={"hostname": "db2"})
     proxy = serve("-h", daemon.host, "-h", other.host)
