@@ -1,5 +1,5 @@
-pkg_check_modules(microhttpd IMPORTED_TARGET libmicrohttpd)
-pkg_check_modules(zlib IMPORTED_TARGET zlib)
+pkg_check_modules(microhttpd IMPORTED_TARGET GLOBAL libmicrohttpd)
+pkg_check_modules(zlib IMPORTED_TARGET GLOBAL zlib)
 find_file(DYGRAPHS dygraph.min.js PATHS /usr/share/javascript/dygraphs)
 if(NOT microhttpd_FOUND OR NOT zlib_FOUND OR NOT DYGRAPHS)
   message(STATUS "libmicrohttpd (libmicrohttpd-dev), zlib or dygraphs (libjs-dygraphs) is missing: pmproxy is left out")

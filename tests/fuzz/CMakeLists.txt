@@ -28,6 +28,9 @@ endfunction()
 
 # fuzzed-NAME is the code of a client as a library, from which a target takes only the files that it needs.
 function(metricd_fuzzed name)
+  if(NOT TARGET ${name})
+    return()
+  endif()
   metricd_sources(sources ${PROJECT_SOURCE_DIR}/clients/${name})
   list(FILTER sources EXCLUDE REGEX "/main\\.c$")
   add_library(fuzzed-${name} STATIC ${sources})
@@ -37,6 +40,8 @@ function(metricd_fuzzed name)
 endfunction()
 
 metricd_fuzzed(pmlogger)
+metricd_fuzzed(pmproxy)
+metricd_fuzzed(pmpush)
 metricd_fuzzed(pmrep READY_REPORTS="${PROJECT_SOURCE_DIR}/conf/pmrep/reports.conf")
 set(rostered tests/fuzz/rostered.c tests/fuzz/serving.c)
 
@@ -44,6 +49,7 @@ metricd_fuzz(archive SOURCES tests/fuzz/archives.c libmetric/archive/format/byte
 metricd_fuzz(config SOURCES daemon/access.c daemon/gate.c LINK PkgConfig::uv LOADS agent-os agent-db-txn agent-runtime-vm
              agent-process-tap agent-mmv agent-openmetrics)
 metricd_fuzz(derived LOADS module-archive module-regex)
+metricd_fuzz(erlang LINK agent-erlang -Wl,--wrap=socket,--wrap=connect,--wrap=recv LOADS agent-erlang)
 metricd_fuzz(mmv SOURCES tests/fuzz/agents.c agents/mmv/layout.c agents/mmv/own.c agents/mmv/pcp.c LINK agent-roster
              LOADS agent-mmv)
 target_include_directories(fuzz-mmv PRIVATE ${PROJECT_SOURCE_DIR}/libmetric/mmv)
@@ -51,6 +57,8 @@ metricd_fuzz(openmetrics SOURCES ${rostered} agents/openmetrics/exposition.c age
              LINK agent-roster PkgConfig::uv)
 metricd_fuzz(pcp-archive SOURCES tests/fuzz/archives.c LOADS module-archive)
 metricd_fuzz(pmlogger LINK fuzzed-pmlogger -Wl,--wrap=metric_text_read LOADS module-archive)
+metricd_fuzz(pmproxy LINK fuzzed-pmproxy PkgConfig::json_c LOADS fuzzed-pmproxy module-archive module-regex)
+metricd_fuzz(pmpush LINK fuzzed-pmpush LOADS fuzzed-pmpush module-archive)
 metricd_fuzz(pmrep LINK fuzzed-pmrep LOADS module-archive module-regex)
 metricd_fuzz(probes LINK probe -Wl,--wrap=posix_spawn,--wrap=parse_file LOADS probe)
 metricd_fuzz(proc SOURCES tests/fuzz/agents.c LOADS agent-os)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable
 
-from fuzz import applications, archives, frames, machines, texts
+from fuzz import applications, archives, frames, machines, servers, texts
 from rig.programs import ROOT
 
 HERE = Path(__file__).parent
@@ -46,10 +46,14 @@ TARGETS = {
     "requests": Target(within("libmetric", "server/answer server/filter server/requests server/session server/set "
                               "host/plan"), frames.requests, 1024, (b"a.admin", b"b.count", b"b.secret", b"name")),
     "config": Target("libmetric/config/*.c", texts.config, 1024, NUMBERS + keys_of("daemon/*.c", "agents/**/*.c")),
+    "erlang": Target(within("agents/common/erlang", "call dial evaluate handshake"), servers.erlang),
     "mmv": Target(within("agents/mmv", "layout own pcp"), applications.mmv, 8192),
     "openmetrics": Target(within("agents/openmetrics", "exposition line"), applications.openmetrics, 2048, NUMBERS),
     "pmlogger": Target(within("clients/pmlogger", "lexer pcp_syntax plan settings"), texts.pmlogger, 1024,
                        METRICS + (b"%define ", b"%undef ", b"%ifdef ", b"%ifndef ", b"%else", b"%endif", b"%include ")),
+    "pmproxy": Target(within("clients/pmproxy", "catalog charts parameters request routes"), servers.pmproxy, 512,
+                      NUMBERS + METRICS + (b"\nfrom=", b"\nto=", b"\nstep=", b"\nmetric=", b"\nsource=", b"-99y")),
+    "pmpush": Target(within("clients/pmpush", "feed place"), servers.pmpush, 300, NUMBERS),
     "pmrep": Target(within("clients/pmrep", "field grid reports table view"), texts.pmrep, 1024, NUMBERS + METRICS),
     "probes": Target(within("libmetric/probe", "lang/* compile/infer compile/lower* run/builtins_text run/calls "
                             "run/evaluate run/execute run/for* run/globals run/stats run/va*"), texts.probes, 1024,
