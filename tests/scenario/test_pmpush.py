@@ -270,7 +270,7 @@ def test_a_clock_that_was_far_ahead_holds_nothing_up(prometheus, folder):
     said = push(prometheus, "-S", "-30m", folder / "a")
     assert "over 10 minutes ahead of this clock" in said and "4 samples sent, 0 refused, 2 left out" in said
     Script().metric("a_n").row(NOW + 8, a_n=8).write(folder / "a")
-    assert "1 samples sent, 0 refused, 1 left out" in push(prometheus, folder / "a")
+    assert "2 samples sent, 0 refused, 1 left out" in push(prometheus, folder / "a")  # a stale marker, and the value
     assert brief(prometheus.samples("a_n_total")) == {"a_n_total": [(NOW + n, n) for n in (0, 1, 4, 5, 8)]}
 
 

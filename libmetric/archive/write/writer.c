@@ -255,10 +255,21 @@ static void add_gap(struct metric_writer *writer, const struct metric_about *abo
     writer->gap.code = 0;
 }
 
+/* Just after the last row; or, if the clock was set back, just before the next. A store keeps one value a millisecond.
+ */
+static int64_t gap_time_before(const struct metric_writer *writer, int64_t next)
+{
+    int64_t after_last = writer->last_time + METRIC_MILLISECOND;
+
+    if (next < writer->last_time && time_is_sane(next - METRIC_MILLISECOND))
+        return next - METRIC_MILLISECOND;
+    return next < after_last ? next : after_last;
+}
+
 int writer_add(struct metric_writer *writer, const struct metric_about *about, const struct metric_sample *sample,
                struct metric_error *err)
 {
-    int64_t time = sample->time, after_last = writer->last_time + METRIC_MILLISECOND;
+    int64_t time = sample->time;
 
     if (sample->error && (writer->in_gap || writer->gap.code))
         return 0;
@@ -271,7 +282,7 @@ int writer_add(struct metric_writer *writer, const struct metric_about *about, c
         rc = prepare(writer, time, err);
 
     if (rc == 0 && writer->gap.code)
-        add_gap(writer, about, time < after_last ? time : after_last, writer->gap.code, writer->gap.text);
+        add_gap(writer, about, gap_time_before(writer, time), writer->gap.code, writer->gap.text);
     if (rc == 0 && sample->error)
         add_gap(writer, about, time, sample->error, sample->message);
     else if (rc == 0)
