@@ -366,4 +366,4 @@ def test_a_misspelt_delta_is_not_taken_for_a_macro(small, folder):
 
 def test_an_action_on_its_own_in_a_window_with_no_values(folder):
     Script().metric("early").metric("late").row(0, early=1).row(1, early=2).row(9, late=1).write(folder)
-    assert "1:12: warning: expr_2 was unknown" in remarks(folder, 'print "x"; early > 0 -> print "y";', "-S", 5)
+    assert "1:12: warning: expr_2 was never evaluated" in remarks(folder, 'print "x"; early > 0 -> print "y";', "-S", 5)

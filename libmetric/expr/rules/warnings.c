@@ -25,12 +25,12 @@ void group_warn_of_undecided(const struct group *group)
     for (size_t i = 0; !group->rules->setup.show && i < group->statements.count; i++) {
         const struct statement *statement = group->statements.items[i];
 
-        if (!statement->is_rule || !statement->count || statement->was_known || statement->unknown ||
-            !statement->clauses->checked)
+        if (!statement->is_rule || !statement->count || statement->was_known ||
+            (group->rounds && (statement->unknown || !statement->clauses->checked)))
             continue;
-        expr_fail(statement->place, &err,
-                  "warning: %.100s was unknown at every evaluation; it lacks values, or needs more samples",
-                  statement->name);
+        expr_fail(statement->place, &err, "warning: %.100s was %s", statement->name,
+                  group->rounds ? "unknown at every evaluation; it lacks values, or needs more samples"
+                                : "never evaluated; its metrics have no values in this window");
         rules_report(group->rules, "%s", err.text);
     }
 }
