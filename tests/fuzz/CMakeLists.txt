@@ -61,6 +61,7 @@ metricd_fuzz(pmproxy LINK fuzzed-pmproxy PkgConfig::json_c LOADS fuzzed-pmproxy 
 metricd_fuzz(pmpush LINK fuzzed-pmpush LOADS fuzzed-pmpush module-archive)
 metricd_fuzz(pmrep LINK fuzzed-pmrep LOADS module-archive module-regex)
 metricd_fuzz(probes LINK probe -Wl,--wrap=posix_spawn,--wrap=parse_file LOADS probe)
+metricd_fuzz(programs LINK probe -Wl,--wrap=dwelf_elf_gnu_debuglink,--wrap=parse_file LOADS probe)
 metricd_fuzz(proc SOURCES tests/fuzz/agents.c LOADS agent-os)
 metricd_fuzz(python SOURCES ${rostered} agents/python/frames.c LINK agent-roster PkgConfig::uv)
 metricd_fuzz(replies SOURCES tests/fuzz/serving.c LINK PkgConfig::uv)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable
 
-from fuzz import applications, archives, frames, machines, servers, texts
+from fuzz import applications, archives, frames, machines, programs, servers, texts
 from rig.programs import ROOT
 
 HERE = Path(__file__).parent
@@ -59,6 +59,7 @@ TARGETS = {
                             "run/evaluate run/execute run/for* run/globals run/stats run/va*"), texts.probes, 1024,
                      NUMBERS + (b"probe oneshot { ", b"probe end { ", b"%(", b"%?", b"%:", b"%)", b"<<<")),
     "proc": Target("agents/os/*.c agents/common/procfs/*.c libmetric/agent/parsers.c", machines.proc, 8192, NUMBERS),
+    "programs": Target(within("libmetric/probe/sites", "code dwarf* image marks"), programs.programs, 6000),
     "python": Target("agents/python/frames.c", applications.python),
     "runtimes": Target(within("agents", "runtime-vm/jvm/* runtime-vm/ruby/ruby common/erlang/term"),
                        machines.runtimes, 4096, NUMBERS),

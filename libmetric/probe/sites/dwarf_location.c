@@ -66,7 +66,8 @@ struct node *dwarf_frame_address(struct program *program, const struct site *sit
     Dwarf_Op *operations;
     size_t count;
 
-    if (!image->unwind_tables)
+    /* Without that section libdw would read the whole file, after which libelf frees none that it read before. */
+    if (!image->unwind_tables && image_section(image, ".eh_frame"))
         image->unwind_tables = dwarf_getcfi_elf(image->main.elf);
     if (dwarf_cfi_addrframe(image->unwind_tables, site->address, &frame) != 0 &&
         dwarf_cfi_addrframe(dwarf_getcfi(image->dwarf), site->address, &frame) != 0)

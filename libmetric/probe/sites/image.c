@@ -3,6 +3,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -146,26 +147,51 @@ static void find_debug_file(struct image *image)
         try_debug_file(image, metric_format(DEBUG_ROOT "%.*s/%s", folder, image->path, link), checksum);
 }
 
-Dwarf *image_dwarf(struct image *image)
-{
-    find_debug_file(image);
-    if (!image->dwarf)
-        image->dwarf = dwarf_begin_elf(image->debug.elf ? image->debug.elf : image->main.elf, DWARF_C_READ, NULL);
-    return image->dwarf;
-}
-
-Elf_Scn *image_section(const struct image *image, const char *name)
+/* The next section after `section`, from NULL, whose name matches. */
+static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, const char *pattern)
 {
     GElf_Shdr header;
     size_t names = 0;
 
-    elf_getshdrstrndx(image->main.elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->main.elf, section));) {
-        const char *own = gelf_getshdr(section, &header) ? elf_strptr(image->main.elf, names, header.sh_name) : NULL;
+    elf_getshdrstrndx(elf, &names);
+    while ((section = elf_nextscn(elf, section))) {
+        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
 
-        if (own && strcmp(own, name) == 0)
+        if (name && fnmatch(pattern, name, FNM_EXTMATCH) == 0)
             return section;
     }
+    return NULL;
+}
+
+Elf_Scn *image_section(const struct image *image, const char *name)
+{
+    return next_section(image->main.elf, NULL, name);
+}
+
+/* libdw 0.188 takes it on trust that the last string of a section ends. */
+static bool strings_end(Elf *elf)
+{
+    for (Elf_Scn *section = NULL; (section = next_section(elf, section, "*debug*_str?(.dwo)"));) {
+        const Elf_Data *data = elf_getdata(section, NULL);
+
+        if (data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
+            return false;
+    }
+    return true;
+}
+
+Dwarf *image_dwarf(struct image *image)
+{
+    find_debug_file(image);
+    if (image->dwarf)
+        return image->dwarf;
+
+    Elf *elf = image->debug.elf ? image->debug.elf : image->main.elf;
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL); /* first, since it unpacks the sections */
+
+    if (dwarf && strings_end(elf))
+        return image->dwarf = dwarf;
+    dwarf_end(dwarf);
     return NULL;
 }
 
