@@ -116,18 +116,29 @@ struct expr_row {
     struct expr_memory *memory;
 };
 
+/* What every evaluation reads comes first, in as few cache lines as may be. */
 struct expr_node {
     enum expr_op op;
     enum expr_domain domain;
     struct expr_row *rows;
     struct expr_node *leader; /* a tree just like it, whose rows it borrows */
     uint64_t round;           /* in which it was last evaluated */
-    struct expr_node *operands[3];
+    size_t width;
+    size_t host_count;        /* 0 if it belongs to no host; it then has one row all the same */
     struct expr_node *chosen; /* the arm of OP_CHOOSE, if defined() decides it */
+    struct expr_node *operands[3];
 
-    struct expr_place place;
-    const char *spelling; /* of the operator, for messages */
-    struct expr_node *parent, *next_made;
+    /* Set by the parser for constants and OP_RESCALE, and by expr_check for the rest. */
+    double scales[2]; /* what brings each operand to this node's units */
+    struct expr_type type;
+    size_t form; /* the same for trees that must have the same values */
+
+    /* With `width` and `host_count`, its shape, which the text alone decides. */
+    bool truth, fixed; /* `fixed` depends on no metric and no clock */
+    bool grouped;      /* it was in brackets */
+    bool hosts_named;
+    unsigned height;
+    const uint32_t *hosts;
 
     const char *name; /* of a metric; for OP_KEEP_NAMED, of an instance */
     size_t slot;      /* where the environment has that metric */
@@ -139,19 +150,9 @@ struct expr_node {
     bool inverted;  /* of the regex */
     bool raw;       /* OP_READING beneath `instant` */
 
-    /* Its shape, which the text alone decides. */
-    bool truth, fixed; /* `fixed` depends on no metric and no clock */
-    bool grouped;      /* it was in brackets */
-    bool hosts_named;
-    unsigned height;
-    size_t width;
-    size_t host_count; /* 0 if it belongs to no host; it then has one row all the same */
-    const uint32_t *hosts;
-
-    /* Set by the parser for constants and OP_RESCALE, and by expr_check for the rest. */
-    struct expr_type type;
-    double scales[2]; /* what brings each operand to this node's units */
-    size_t form;      /* the same for trees that must have the same values */
+    struct expr_place place;
+    const char *spelling; /* of the operator, for messages */
+    struct expr_node *parent, *next_made;
 };
 
 /* Owns nodes. All zeros is an empty pool. */

@@ -57,8 +57,9 @@ struct lead {
     const struct expr_node *node;
     size_t row, sample;
     uint32_t member;
-    bool wanted;
-    struct cause cause;
+    uint32_t host;
+    const char *instance;
+    bool wanted, of_many;
 };
 
 static void pursue(const struct search *search, struct lead lead);
@@ -81,7 +82,7 @@ static void pursue_instances(const struct search *search, struct lead lead)
 
     for (lead.member = 0; lead.member < row->count; lead.member++) {
         if (lead.node->type.indom)
-            lead.cause.instance = row->members[lead.member].instance ? row->members[lead.member].instance->name : "";
+            lead.instance = row->members[lead.member].instance ? row->members[lead.member].instance->name : "";
         if (holds(&lead))
             pursue(search, lead);
     }
@@ -100,7 +101,7 @@ static void pursue_quantifier(const struct search *search, struct lead lead)
     const struct expr_node *quantifier = lead.node;
     const struct metric_instance *instance = expr_row(quantifier, lead.row)->members[lead.member].instance;
 
-    lead.cause.of_many |= quantifier->op == OP_SHARE && quantifier->domain != OVER_SAMPLES;
+    lead.of_many |= quantifier->op == OP_SHARE && quantifier->domain != OVER_SAMPLES;
     lead = to_operand(lead, 0);
     if (quantifier->domain == OVER_INSTANCES) {
         pursue_instances(search, lead);
@@ -111,7 +112,7 @@ static void pursue_quantifier(const struct search *search, struct lead lead)
             pursue(search, lead);
     } else {
         for (lead.row = 0; lead.row < expr_row_count(lead.node); lead.row++) {
-            lead.cause.host = lead.node->host_count ? lead.node->hosts[lead.row] : EXPR_NONE;
+            lead.host = lead.node->host_count ? lead.node->hosts[lead.row] : EXPR_NONE;
             if (lead.node->type.indom && !lead.node->type.listed)
                 lead.member = find_member(expr_row(lead.node, lead.row), instance);
             if (holds(&lead))
@@ -136,15 +137,14 @@ static void pursue(const struct search *search, struct lead lead)
         if (holds(&lead))
             pursue(search, lead);
     } else {
-        lead.cause.test = node;
         if (node->operands[0])
             lead = to_operand(lead, leading_side(node));
-        lead.cause.figure =
+
+        struct metric_figure figure =
             figure_of(search->moment, lead.node, expr_row(lead.node, lead.row), lead.member, lead.sample);
-        lead.cause.figure.sample = 0;
-        if (lead.cause.instance)
-            lead.cause.figure.instance = lead.cause.instance;
-        METRIC_PUSH(*search->causes, lead.cause);
+        figure.sample = 0;
+        figure.instance = lead.instance ? lead.instance : figure.instance;
+        METRIC_PUSH(*search->causes, (struct cause){figure, node, lead.host, lead.instance, lead.of_many});
     }
 }
 
@@ -152,7 +152,7 @@ void causes_gather(struct causes *causes, const struct moment *moment, const str
 {
     struct lead lead = {tree, row, .wanted = true};
 
-    lead.cause.host = tree->host_count ? tree->hosts[tree->host_count > 1 ? row : 0] : EXPR_NONE;
+    lead.host = tree->host_count ? tree->hosts[tree->host_count > 1 ? row : 0] : EXPR_NONE;
     for (; lead.sample < tree->width; lead.sample++)
         pursue_instances(&(struct search){causes, moment}, lead);
 }
