@@ -1,5 +1,6 @@
 """Debian's own kernel under qemu, without a network, for what the running kernel may lack."""
 
+import fcntl
 import re
 import shutil
 import subprocess
@@ -17,15 +18,17 @@ def output_of(*command: object, cwd: Path | None = None) -> str:
 
 def unpack_kernel() -> None:
     """Downloads the kernel and busybox, once. Nothing is installed."""
-    if (UNPACKED / "done").exists():
-        return
     UNPACKED.mkdir(parents=True, exist_ok=True)
-    kernel = re.findall(r"Depends: (linux-image-\S+)", output_of("apt-cache", "depends", "linux-image-amd64"))[0]
-    output_of("apt-get", "download", kernel, "busybox-static", cwd=UNPACKED)
-    for package in UNPACKED.glob("*.deb"):
-        output_of("dpkg", "-x", package, UNPACKED)
-        package.unlink()
-    (UNPACKED / "done").touch()
+    with (UNPACKED / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # several tests may come here at once
+        if (UNPACKED / "done").exists():
+            return
+        kernel = re.findall(r"Depends: (linux-image-\S+)", output_of("apt-cache", "depends", "linux-image-amd64"))[0]
+        output_of("apt-get", "download", kernel, "busybox-static", cwd=UNPACKED)
+        for package in UNPACKED.glob("*.deb"):
+            output_of("dpkg", "-x", package, UNPACKED)
+            package.unlink()
+        (UNPACKED / "done").touch()
 
 
 def copy_in(source: Path, target: Path) -> None:
