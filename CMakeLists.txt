@@ -19,6 +19,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers -Wno-format-nonliteral -fstack-protector-strong)
+# Assertions stay on in every build: to stop is better than to record something wrong.
+add_compile_options(-UNDEBUG)
 add_link_options(LINKER:--as-needed LINKER:-z,relro)
 # Tables of metrics are mostly pointers, whose relocations would else be a third of an agent's resident size.
 check_linker_flag(C LINKER:--fatal-warnings,-z,pack-relative-relocs CAN_PACK_RELOCATIONS)
