@@ -1,5 +1,6 @@
-/* Rounds. Each source keeps its own pace; a round closes when all that are expected have given a sample, or when its
- * time is up. A host that misses a round is not expected again until it has been heard from. */
+/* Rounds. Each source keeps its own pace; a round closes when all that are expected have given a sample, or when those
+ * that have not are all overdue. Among many hosts each is judged by when it was itself last heard from, so waiting for
+ * one never makes another late. A host that misses a round is not expected again until it has been heard from. */
 #include <metric/sampler.h>
 
 #include <errno.h>
@@ -17,6 +18,7 @@ struct track {
     struct metric_sample *sample, *raw, *previous; /* the latest */
     struct metric_sample *silence;                 /* what stands in for it in this round */
     bool fresh, expected, ended, refused;
+    int64_t due; /* when its next sample should have come, by the monotonic clock */
 };
 
 struct metric_sampler {
@@ -73,6 +75,7 @@ int metric_sampler_open(struct metric_sampler **out, struct metric_context *cons
         sampler->contexts[i] = contexts[i];
         sampler->tracks[i] =
             (struct track){.by_group = window->replay == METRIC_REPLAY_RECORDS, .flags = flags, .expected = true};
+        sampler->tracks[i].due = sampler->due + grace_to_connect - grace_among_many;
         rc = metric_context_about(contexts[i])->live == sampler->live
                  ? metric_stream_open(&sampler->tracks[i].stream, contexts[i], query, &sampler->window, err)
                  : metric_fail(err, -EINVAL, "hosts and archives cannot be sampled together");
@@ -123,9 +126,18 @@ void metric_sampler_close(struct metric_sampler *sampler)
     free(sampler);
 }
 
-/* With `newest`, a host that has got ahead of the others skips to its latest sample. */
-static int pull(struct track *track, bool newest, struct metric_error *err)
+/* Whether its latest sample is the one with which a stream begins, or begins again after a gap. */
+static bool has_just_opened(const struct track *track)
 {
+    return !track->previous || track->previous->error;
+}
+
+/* Among many hosts, one that has got ahead of the others skips to its latest sample. */
+static int pull(const struct metric_sampler *sampler, struct track *track, struct metric_error *err)
+{
+    bool newest = sampler->live && sampler->round.count > 1;
+    int64_t interval = sampler->window.interval;
+
     while (!track->ended && (newest || !track->fresh)) {
         struct metric_sample *raw;
         int rc = metric_stream_next(track->stream, &raw, err);
@@ -143,45 +155,66 @@ static int pull(struct track *track, bool newest, struct metric_error *err)
         track->sample = metric_rates_next(rates_for(track, raw), raw);
         track->fresh = !raw->error || !newest; /* among many, a lost host's row waits for the others' */
         track->expected = !raw->error;
+        /* The first tick is up to one and a half intervals after the opening sample. */
+        if (newest)
+            track->due = metric_time_monotonic() + interval + (has_just_opened(track) ? interval / 2 : 0);
     }
     return 0;
 }
 
-static int64_t closing_time(const struct metric_sampler *sampler, bool any_expected)
+static bool is_awaited(const struct metric_sampler *sampler, const struct track *track)
+{
+    return !track->fresh && !track->ended && (track->expected || !sampler->live);
+}
+
+static int64_t latest_due(const struct metric_sampler *sampler)
+{
+    int64_t latest = 0;
+
+    for (const struct track *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++)
+        if (is_awaited(sampler, track) && track->due > latest)
+            latest = track->due;
+    return latest;
+}
+
+static int64_t closing_time(const struct metric_sampler *sampler, bool any_awaited)
 {
     int64_t half = sampler->window.interval / 2;
 
     if (!sampler->live)
         return METRIC_NEVER;
-    if (sampler->round.count == 1 && any_expected)
-        return sampler->due + grace_alone;
+    if (any_awaited)
+        return sampler->round.count == 1 ? sampler->due + grace_alone : latest_due(sampler) + grace_among_many;
     if (!sampler->started)
-        return sampler->due + (any_expected ? grace_to_connect : 0);
+        return sampler->due;
     return sampler->due + (half < grace_among_many ? half : grace_among_many);
 }
 
-/* Returns 1 if the round is complete, 0 if its time ran out, or a code. With `call_by`, it is the caller who waits. */
+/* Returns 0 once the round is complete or its time has run out, or a code. With `call_by`, it is the caller who waits.
+ */
 static int fill_round(struct metric_sampler *sampler, int fd, int64_t *call_by, struct metric_error *err)
 {
     size_t count = sampler->round.count;
 
     for (bool looked = false;; looked = true) {
-        size_t fresh = 0, awaited = 0, ended = 0;
+        size_t fresh = 0, awaited = 0, ended = 0, finished = 0;
 
         for (struct track *track = sampler->tracks; track < sampler->tracks + count; track++) {
-            if (pull(track, sampler->live && count > 1, err) < 0)
+            if (pull(sampler, track, err) < 0)
                 return err->code;
             fresh += track->fresh;
             ended += track->ended;
-            awaited += !track->fresh && !track->ended && (track->expected || !sampler->live);
+            finished += track->ended && !track->refused;
+            awaited += is_awaited(sampler, track);
         }
         if (fresh && !awaited)
-            return 1;
+            return 0;
         if (ended == count && sampler->tracks->refused)
             return metric_fail(err, sampler->tracks->raw->error, "%s", sampler->tracks->raw->message);
         if (ended == count && !sampler->started && sampler->tracks->raw)
             return 0; /* a single round, in which every host was down */
-        if (ended == count)
+        /* A host that has never answered does not prolong the window of those that have. */
+        if (ended == count || (finished && !awaited && sampler->started))
             return metric_fail(err, METRIC_EEND, "%s", metric_strerror(METRIC_EEND));
         /* If it is we who were held up, what has come in the meantime must be read before anyone is called silent. */
         int64_t deadline = closing_time(sampler, awaited > 0);
@@ -211,14 +244,17 @@ static struct metric_sample *make_silence(const struct track *track, const struc
     return metric_sample_gap(track->sample ? track->sample->catalog : NULL, time, &cause);
 }
 
-static void close_round(struct metric_sampler *sampler, bool complete)
+static void close_round(struct metric_sampler *sampler)
 {
     int64_t now = sampler->live ? metric_time_monotonic() : 0, interval = sampler->window.interval;
     int64_t time = sampler->live ? metric_time_now() - (now - sampler->due) : METRIC_NEVER;
+    bool any_fresh = false;
 
-    for (size_t i = 0; i < sampler->round.count; i++)
-        if (sampler->tracks[i].fresh && (sampler->live || sampler->tracks[i].raw->time < time))
-            time = sampler->tracks[i].raw->time;
+    for (const struct track *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++) {
+        any_fresh = any_fresh || track->fresh;
+        if (track->fresh && (sampler->live || track->raw->time < time))
+            time = track->raw->time;
+    }
     for (size_t i = 0; i < sampler->round.count; i++) {
         struct track *track = &sampler->tracks[i];
 
@@ -233,8 +269,8 @@ static void close_round(struct metric_sampler *sampler, bool complete)
         track->expected = track->expected && track->fresh;
         track->fresh = track->fresh && !takes_part;
     }
-    /* The first tick is up to one and a half intervals after the opening sample. */
-    sampler->due = (complete ? now : sampler->due) + interval + (sampler->started ? 0 : interval / 2);
+    /* This paces a single host, and the rounds in which no host is expected. */
+    sampler->due = (any_fresh ? now : sampler->due) + interval + (sampler->started ? 0 : interval / 2);
     sampler->started = true;
 }
 
@@ -242,10 +278,16 @@ static bool needs_priming(const struct metric_sampler *sampler)
 {
     if (!(sampler->flags & METRIC_PRIMED) || (sampler->flags & METRIC_RAW))
         return false;
-    for (size_t i = 0; i < sampler->round.count; i++)
-        for (size_t j = 0; j < sampler->readings[i].raw->count; j++)
-            if (sampler->readings[i].raw->results[j].desc->semantics == METRIC_COUNTER)
+    for (size_t i = 0; i < sampler->round.count; i++) {
+        const struct metric_sample *raw = sampler->readings[i].raw;
+
+        /* While a silent host was waited for, the others may have ticked, and then they have their rates. */
+        if (!has_just_opened(&sampler->tracks[i]))
+            continue;
+        for (size_t j = 0; j < raw->count; j++)
+            if (raw->results[j].desc->semantics == METRIC_COUNTER)
                 return true;
+    }
     return false;
 }
 
@@ -261,7 +303,7 @@ static int next_round(struct metric_sampler *sampler, int fd, int64_t *call_by, 
 
         if (rc < 0)
             return rc;
-        close_round(sampler, rc == 1);
+        close_round(sampler);
         if (!first || !needs_priming(sampler))
             break;
     }
