@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,7 +31,9 @@ static _Noreturn void check_in_child(const struct metric_settings *settings, con
     struct finding finding = {0};
 
     close_all_but(report);
-    if (privilege && privilege_assume(privilege, &finding.error) < 0)
+    int rc = privilege ? privilege_assume(privilege, &finding.error) : 0;
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* only now, since a change of user clears it */
+    if (rc < 0)
         metric_node_fail(agent->node, &finding.error, "agent %s: %s", agent->name, finding.error.text);
     else if (metric_agent_check(settings, agent, &finding.isolate, &finding.error) == 0)
         finding.error.code = 0;

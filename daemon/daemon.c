@@ -10,6 +10,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* Longer than the launcher waits for an agent that hangs while it is checked. */
+enum { SECONDS_FOR_VERDICT = 15 };
+
 /* Says that a configuration is in force, once its agents have started too. */
 static void announce(struct daemon *daemon)
 {
@@ -58,12 +61,18 @@ static int apply(struct daemon *daemon, const struct metric_settings *settings, 
     return 0;
 }
 
+static void end_reload(struct daemon *daemon)
+{
+    uv_timer_stop(&daemon->verdict_timer);
+    metric_settings_unref(daemon->proposed);
+    daemon->proposed = NULL;
+}
+
 static void fail_reload(struct daemon *daemon, const struct metric_error *cause)
 {
     daemon->failed_reloads++;
     log_printf("%s; keeping the old configuration", cause->text);
-    metric_settings_unref(daemon->proposed);
-    daemon->proposed = NULL;
+    end_reload(daemon);
 }
 
 static int check_same_user(const struct metric_settings *settings, struct metric_error *err)
@@ -75,15 +84,37 @@ static int check_same_user(const struct metric_settings *settings, struct metric
     return privilege.user ? metric_node_fail(settings->user, err, "a change of user needs a restart") : 0;
 }
 
+static void begin_reload(struct daemon *daemon);
+
+static void on_verdict_late(uv_timer_t *timer)
+{
+    struct daemon *daemon = timer->data;
+    struct metric_error err;
+
+    launcher_wake(&daemon->launcher);
+    daemon->seconds_waited++;
+    if (daemon->seconds_waited < SECONDS_FOR_VERDICT)
+        return;
+    metric_fail(&err, METRIC_ETIMEOUT, "the launcher did not check the file within %d s", SECONDS_FOR_VERDICT);
+    fail_reload(daemon, &err);
+    if (daemon->reload_again)
+        begin_reload(daemon);
+}
+
 static void begin_reload(struct daemon *daemon)
 {
     struct metric_error err;
 
     daemon->reload_again = daemon->proposed != NULL;
-    if (!daemon->reload_again &&
-        (metric_settings_open(&daemon->proposed, daemon->path, &err) < 0 ||
-         check_same_user(daemon->proposed, &err) < 0 || launcher_check(&daemon->launcher, &err) < 0))
+    if (daemon->reload_again)
+        return;
+    if (metric_settings_open(&daemon->proposed, daemon->path, &err) < 0 ||
+        check_same_user(daemon->proposed, &err) < 0 || launcher_check(&daemon->launcher, &err) < 0) {
         fail_reload(daemon, &err);
+        return;
+    }
+    daemon->seconds_waited = 0;
+    uv_timer_start(&daemon->verdict_timer, on_verdict_late, 1000, 1000);
 }
 
 static int finish_reload(struct daemon *daemon, const struct verdict *verdict, struct metric_error *err)
@@ -97,8 +128,7 @@ static int finish_reload(struct daemon *daemon, const struct verdict *verdict, s
         apply(daemon, daemon->proposed, verdict, err) < 0)
         return err->code;
     daemon->reloads++;
-    metric_settings_unref(daemon->proposed);
-    daemon->proposed = NULL;
+    end_reload(daemon);
     return 0;
 }
 
@@ -115,6 +145,8 @@ static void on_verdict(uv_poll_t *poll, int status, int events)
         log_line(err.text);
         verdict.error = err;
     }
+    if (daemon->launcher.verdicts_owed > 0) /* this one is for a reload that was given up */
+        return;
     if (daemon->proposed && finish_reload(daemon, &verdict, &err) < 0)
         fail_reload(daemon, &err);
     if (daemon->reload_again)
@@ -138,6 +170,8 @@ static void watch_signals_and_launcher(struct daemon *daemon)
         daemon->signals[i].data = daemon;
         uv_signal_start(&daemon->signals[i], on_signal, numbers[i]);
     }
+    uv_timer_init(&daemon->loop, &daemon->verdict_timer);
+    daemon->verdict_timer.data = daemon;
     uv_poll_init(&daemon->loop, &daemon->verdicts, daemon->launcher.socket);
     daemon->verdicts.data = daemon;
     uv_poll_start(&daemon->verdicts, UV_READABLE, on_verdict);
@@ -178,6 +212,7 @@ static int serve(struct daemon *daemon, const struct metric_settings *settings, 
     metric_host_close(daemon->host);
     metric_settings_unref(daemon->proposed);
     uv_close((uv_handle_t *)&daemon->verdicts, NULL);
+    uv_close((uv_handle_t *)&daemon->verdict_timer, NULL);
     for (size_t i = 0; i < METRIC_COUNT(daemon->signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);

@@ -16,6 +16,8 @@ struct daemon {
     struct listeners listeners;
 
     struct metric_settings *proposed; /* while the launcher checks it */
+    uv_timer_t verdict_timer;         /* runs during that time */
+    unsigned seconds_waited;
     bool reload_again, applying, settled;
     int64_t started;
     uint64_t reloads, failed_reloads;

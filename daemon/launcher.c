@@ -2,6 +2,7 @@
 #include "launcher.h"
 
 #include "children.h"
+#include "log.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,6 +12,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* A little longer than it waits for its own children to leave. */
+static const int64_t time_to_stop = 4 * METRIC_SECOND;
+enum { WAKE_PERIOD_MS = 100 };
 
 struct order {
     enum { CHECK, COMMIT, LAUNCH } kind;
@@ -94,6 +99,7 @@ static _Noreturn void serve(struct state state)
     sigaddset(&child_ended, SIGCHLD);
     sigprocmask(SIG_SETMASK, &child_ended, NULL);
     prctl(PR_SET_NAME, "metricd-launch");
+    prctl(PR_SET_PDEATHSIG, SIGCONT); /* so that it cleans up after a killed daemon, even if it was stopped */
     close_all_but(state.socket);
     send_verdict(&state, check_settings(state.checked, false));
 
@@ -127,16 +133,48 @@ int launcher_start(struct launcher *launcher, const char *path, struct metric_se
     }
     int rc = pid < 0 ? metric_fail_errno(err, "cannot start the launcher") : 0;
     close(ends[1]);
-    *launcher = (struct launcher){pid, ends[0]};
+    *launcher = (struct launcher){pid, ends[0], .verdicts_owed = 1};
     return rc;
+}
+
+/* This is allowed even after the daemon has given up root, since the two share a session. */
+void launcher_wake(const struct launcher *launcher)
+{
+    if (launcher->pid > 0)
+        kill(launcher->pid, SIGCONT);
+}
+
+/* Waits, but not for long, until it has sent something or ended. */
+static bool wake_and_wait(const struct launcher *launcher)
+{
+    launcher_wake(launcher);
+    return poll(&(struct pollfd){launcher->socket, POLLIN}, 1, WAKE_PERIOD_MS) > 0;
+}
+
+/* Its end of the socket closes only when it exits. */
+static bool wait_for_exit(const struct launcher *launcher)
+{
+    int64_t deadline = metric_time_monotonic() + time_to_stop;
+    struct verdict unwanted;
+
+    while (metric_time_monotonic() < deadline)
+        if (wake_and_wait(launcher) && recv(launcher->socket, &unwanted, sizeof unwanted, MSG_DONTWAIT) <= 0)
+            return true;
+    return false;
 }
 
 void launcher_stop(struct launcher *launcher)
 {
     if (launcher->pid <= 0)
         return;
+    shutdown(launcher->socket, SHUT_WR);
+    if (wait_for_exit(launcher))
+        waitpid(launcher->pid, NULL, 0);
+    else if (kill(launcher->pid, SIGKILL) == 0)
+        log_line("the launcher does not answer, and was killed");
+    else
+        log_line("the launcher does not answer; it will end, with its agents, when it next runs");
     close(launcher->socket);
-    waitpid(launcher->pid, NULL, 0);
     launcher->pid = 0;
 }
 
@@ -151,6 +189,7 @@ static int give_order(struct launcher *launcher, struct order order, int fd, str
         message.msg_control = &control;
         message.msg_controllen = sizeof control;
     }
+    launcher_wake(launcher);
     if (sendmsg(launcher->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
         return metric_fail_errno(err, "the launcher does not answer, so metricd needs a restart");
     return 0;
@@ -158,13 +197,21 @@ static int give_order(struct launcher *launcher, struct order order, int fd, str
 
 int launcher_check(struct launcher *launcher, struct metric_error *err)
 {
-    return give_order(launcher, (struct order){CHECK}, -1, err);
+    if (give_order(launcher, (struct order){CHECK}, -1, err) < 0)
+        return err->code;
+    launcher->verdicts_owed++;
+    return 0;
 }
 
 int launcher_verdict(struct launcher *launcher, struct verdict *verdict, struct metric_error *err)
 {
-    if (recv(launcher->socket, verdict, sizeof *verdict, 0) != sizeof *verdict)
+    while (!wake_and_wait(launcher))
+        continue;
+    if (recv(launcher->socket, verdict, sizeof *verdict, 0) != sizeof *verdict) {
+        launcher->verdicts_owed = 0;
         return metric_fail(err, -ECHILD, "the launcher has ended; restart metricd to isolate agents or to reload");
+    }
+    launcher->verdicts_owed--;
     return 0;
 }
 
