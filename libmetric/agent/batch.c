@@ -83,6 +83,18 @@ static void run_store(struct metric_batch *batch)
         read_fail(read, &err);
 }
 
+/* If the thread is held up between the two clocks, they do not tell of one moment, and are read again. */
+static void note_start(struct read *read)
+{
+    int64_t before;
+
+    do {
+        before = metric_time_monotonic();
+        read->time = metric_time_now();
+        read->monotonic = metric_time_monotonic();
+    } while (read->monotonic - before > METRIC_MILLISECOND);
+}
+
 void reader_run(struct reader *reader, struct read *read, uint64_t round)
 {
     struct metric_batch batch = {reader, read, round};
@@ -90,8 +102,7 @@ void reader_run(struct reader *reader, struct read *read, uint64_t round)
     if (!reader->state)
         reader->state = metric_alloc(1, reader->source->state_size);
     read_begin(read);
-    read->time = metric_time_now();
-    read->monotonic = metric_time_monotonic();
+    note_start(read);
     if (read->value) {
         run_store(&batch);
         return;
@@ -102,6 +113,7 @@ void reader_run(struct reader *reader, struct read *read, uint64_t round)
     for (size_t i = 0; i < batch.count; i++)
         batch.slots[i] = (struct slot){{read->rows->items[i]->def}, &batch, read->rows->items[i], &read->results[i]};
     call_source(&batch);
+    read->duration = metric_time_monotonic() - read->monotonic;
     finish(&batch);
     read->elapsed = metric_time_monotonic() - read->monotonic;
 }

@@ -52,7 +52,9 @@ struct read {
 
     /* Filled in by whoever does the read. */
     struct metric_result *results; /* one for each row */
-    int64_t time, monotonic, elapsed;
+    int64_t time, monotonic;       /* when it began; 0 if it never did */
+    int64_t duration;              /* its values were all taken within this long after that */
+    int64_t elapsed;               /* for how long it kept its lane busy */
     struct metric_arena arena;
     const struct metric_sample *borrowed; /* what the results point into, if not the arena */
     struct read *next_handed;             /* between threads */

@@ -1,5 +1,9 @@
 /* A provider whose agent runs in a child process. The child is a small daemon with one agent and one client, us,
- * and each of its sources is a set that we prepare and fetch in a lane of its own. */
+ * and each of its sources is a set that we prepare and fetch in a lane of its own.
+ *
+ * A child can freeze as a whole, or in one call into its agent. We ping it each second to learn of either, whether or
+ * not anyone fetches. One that stays so for ten seconds past its timeout is replaced: we close its socket and ask for
+ * another, and whoever launched it kills it. */
 #include "provider.h"
 
 #include "model/shared.h"
@@ -11,7 +15,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { CATALOG_SET = MOST_SOURCES, FIRST_DELAY_MS = 100, LONGEST_DELAY_MS = 10000 };
+enum { CATALOG_SET = MOST_SOURCES, FIRST_DELAY_MS = 100, LONGEST_DELAY_MS = 10000, PING_PERIOD_MS = 1000 };
+
+/* How long past its timeout an agent counts as slow, and not as frozen. */
+static const int64_t time_to_recover = 10 * METRIC_SECOND;
 
 /* A child that lasts this long was not failing, so the next restart is quick again. */
 static const int64_t healthy_life = 5 * METRIC_SECOND;
@@ -26,12 +33,18 @@ struct remote_set {
 struct child {
     struct provider *provider;
     struct channel channel;
-    uv_poll_t *poll; /* NULL while there is no child */
-    bool writing;    /* it is polled for room to write too */
-    uv_timer_t restart;
+    uv_poll_t *poll;  /* NULL while there is no child */
+    bool writing;     /* it is polled for room to write too */
+    uv_timer_t timer; /* for the next ping; or while there is no child, for the next launch */
     uint64_t delay_ms;
     int64_t started;
     uint32_t catalog_id;
+
+    uint32_t ping_id; /* 0 once it is answered */
+    /* How long that has waited. It is counted in periods, so that time for which we were stopped too is left out. */
+    int64_t silence;
+    bool stalled;  /* at the last answer, a call was past its timeout */
+    bool reloaded; /* since the last answer: it then gets no time to recover */
 };
 
 static void on_socket(uv_poll_t *poll, int status, int events);
@@ -56,6 +69,8 @@ static void disconnect(struct child *child)
         uv_close((uv_handle_t *)child->poll, free_handle);
     child->poll = NULL;
     child->provider->pid = 0;
+    child->ping_id = 0;
+    child->stalled = child->reloaded = false;
     channel_close(&child->channel);
     for (size_t i = 0; i < child->provider->lanes.count; i++)
         clear_set(child->provider->lanes.items[i]->handle);
@@ -67,7 +82,7 @@ static void lose(struct child *child, const struct metric_error *cause)
     disconnect(child);
     if (metric_time_monotonic() - child->started > healthy_life)
         child->delay_ms = FIRST_DELAY_MS;
-    uv_timer_start(&child->restart, launch, child->delay_ms, 0);
+    uv_timer_start(&child->timer, launch, child->delay_ms, 0);
     child->delay_ms = child->delay_ms * 2 < LONGEST_DELAY_MS ? child->delay_ms * 2 : LONGEST_DELAY_MS;
     provider_set_state(child->provider, cause);
 }
@@ -81,6 +96,57 @@ static void send_queued(struct child *child)
     if (more != child->writing || !uv_is_active((uv_handle_t *)child->poll))
         uv_poll_start(child->poll, UV_READABLE | (more ? UV_WRITABLE : 0), on_socket);
     child->writing = more;
+}
+
+static void ping(struct child *child)
+{
+    child->ping_id = request_ping(&child->channel);
+    child->silence = 0;
+    send_queued(child);
+}
+
+static int fail_frozen(struct metric_error *err)
+{
+    return metric_fail(err, METRIC_EAGENT, "it has stopped answering, so its process is being replaced");
+}
+
+static int64_t tolerated_silence(const struct child *child)
+{
+    const struct provider *provider = child->provider;
+
+    if (!provider->pid) /* it answers nothing until it has loaded its agent and tried to open it */
+        return provider->timeout + 2 * time_to_recover;
+    return child->reloaded ? provider->timeout : provider->timeout + time_to_recover;
+}
+
+static void on_ping_due(uv_timer_t *timer)
+{
+    struct child *child = timer->data;
+    struct metric_error cause;
+
+    if (!child->ping_id) {
+        ping(child);
+        return;
+    }
+    child->silence += PING_PERIOD_MS * METRIC_MILLISECOND;
+    if (child->silence <= tolerated_silence(child))
+        return;
+    fail_frozen(&cause);
+    lose(child, &cause);
+    host_dispatch(child->provider->host);
+}
+
+/* One answer is not enough: just after the whole machine has thawed, a call that is about to end looks very old. */
+static int take_pong(struct child *child, const Metricd__Pong *pong, struct metric_error *err)
+{
+    bool too_long = child->stalled && pong->stalled_ns > (uint64_t)(child->provider->timeout + time_to_recover);
+
+    if (too_long || (child->reloaded && pong->stalled_ns > 0))
+        return fail_frozen(err);
+    child->ping_id = 0;
+    child->stalled = pong->stalled_ns > 0;
+    child->reloaded = false;
+    return 0;
 }
 
 static int connect_child(struct child *child, struct metric_error *err)
@@ -104,6 +170,7 @@ static int connect_child(struct child *child, struct metric_error *err)
     request_hello(&child->channel, NULL);
     child->catalog_id = request_prepare(&child->channel, CATALOG_SET, &query, true);
     send_queued(child);
+    uv_timer_start(&child->timer, on_ping_due, PING_PERIOD_MS, PING_PERIOD_MS);
     return 0;
 }
 
@@ -240,6 +307,10 @@ static int take_answer(struct lane *lane, const Metricd__Reply *reply, struct me
         if (wire_decode_sample(&set->decoder, reply->sample, &sample, err) != 0)
             return err->code;
         take_sample(lane, read, sample);
+        /* The child's word is closer than what we can see, but cannot be more than that. */
+        read->duration = read->elapsed;
+        if (reply->sample->duration_ns < (uint64_t)read->elapsed)
+            read->duration = (int64_t)reply->sample->duration_ns;
     } else if (reply->body_case == METRICD__REPLY__BODY_DONE) {
         read_begin(read);
     } else {
@@ -261,6 +332,8 @@ static int take_reply(struct child *child, const Metricd__Reply *reply, struct m
 
     if (reply->body_case == METRICD__REPLY__BODY_WELCOME)
         provider->pid = reply->welcome->pid;
+    if (reply->body_case == METRICD__REPLY__BODY_PONG)
+        return take_pong(child, reply->pong, err);
     if (reply->id == 0 || reply->id == child->catalog_id)
         return is_layout ? take_catalog(provider, reply->layout, err) : request_failure(reply, err);
     for (size_t i = 0; i < provider->lanes.count; i++) {
@@ -303,10 +376,10 @@ static void start(struct provider *provider)
     struct child *child = provider->handle = metric_alloc(1, sizeof *child);
 
     *child = (struct child){provider, channel_open(-1, 0), .delay_ms = FIRST_DELAY_MS};
-    uv_timer_init(provider->host->loop, &child->restart);
-    child->restart.data = child;
+    uv_timer_init(provider->host->loop, &child->timer);
+    child->timer.data = child;
     /* From the loop, so that whoever launches has by then heard of the new configuration. */
-    uv_timer_start(&child->restart, launch, 0, 0);
+    uv_timer_start(&child->timer, launch, 0, 0);
 }
 
 static void free_child(uv_handle_t *timer)
@@ -326,7 +399,32 @@ static void stop(struct provider *provider, int farewell)
     disconnect(child);
     for (size_t i = 0; i < provider->lanes.count; i++)
         free(provider->lanes.items[i]->handle);
-    uv_close((uv_handle_t *)&child->restart, free_child);
+    uv_close((uv_handle_t *)&child->timer, free_child);
 }
 
-const struct provider_ops child_ops = {start, read_job, NULL, stop};
+static bool has_overdue_lane(const struct provider *provider)
+{
+    for (size_t i = 0; i < provider->lanes.count; i++)
+        if (provider->lanes.items[i]->overdue)
+            return true;
+    return false;
+}
+
+static void reload(struct provider *provider)
+{
+    struct child *child = provider->handle;
+    struct metric_error cause;
+
+    if (!provider->pid)
+        return;
+    if (has_overdue_lane(provider)) {
+        fail_frozen(&cause);
+        lose(child, &cause);
+        return;
+    }
+    child->reloaded = true;
+    if (!child->ping_id)
+        ping(child);
+}
+
+const struct provider_ops child_ops = {start, read_job, NULL, stop, reload};

@@ -2,6 +2,7 @@
 #include "provider.h"
 
 #include "model/shared.h"
+#include "timing.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -18,6 +19,11 @@ struct fetch {
     METRIC_VECTOR(struct metric_instances *) kept;
     struct metric_arena arena;
     struct fetch *prev, *next; /* while it is in the host's list of finished ones */
+};
+
+struct feed_history {
+    const struct feed *feed; /* only compared, since it may have gone */
+    struct read_timing timing;
 };
 
 static struct fetch *fetch_new(struct metric_host *host, size_t parts, void (*done)(void *owner), void *owner)
@@ -200,6 +206,11 @@ void fetch_free(struct fetch *fetch)
     free(fetch);
 }
 
+static bool has_counter_values(const struct metric_result *result)
+{
+    return result->count > 0 && result->desc->semantics == METRIC_COUNTER;
+}
+
 /* What the part gave for a slot of its step. */
 static struct metric_result result_of(const struct part *part, size_t index, const struct metric_desc *desc)
 {
@@ -207,37 +218,116 @@ static struct metric_result result_of(const struct part *part, size_t index, con
                                              : (struct metric_result){.error = part->error, .message = part->message};
 
     result.desc = desc;
+    if (part->misdated && has_counter_values(&result)) {
+        result.count = 0;
+        result.message = "its read was held up, so a rate from it would be wrong";
+    }
     return result;
 }
 
 /* Fills in the slots of one source, whose `feeds` steps begin at `first`. */
-static void gather(struct fetch *fetch, size_t first, size_t feeds, const struct outcome *outcome)
+static void gather(struct fetch *fetch, size_t first, size_t feeds, const struct fetch_history *history,
+                   const struct outcome *outcome)
 {
     const struct plan_step *step = &fetch->plan->steps[first];
     struct metric_result *each = feeds > 1 ? metric_arena_alloc(&fetch->arena, feeds, sizeof *each) : NULL;
     struct metric_instances *last = NULL;
-    int64_t read_at = 0;
+    uint64_t breaks = 0;
 
-    for (const struct part *part = &fetch->parts[first]; part < &fetch->parts[first + feeds]; part++)
-        if (part->read && (!read_at || part->read->monotonic < read_at))
-            read_at = part->read->monotonic;
+    for (size_t j = 0; j < feeds; j++)
+        breaks += history->items[first + j].timing.breaks;
     for (size_t i = 0; i < step->count; i++) {
         struct metric_result *result = &outcome->results[step->slots[i]];
 
-        outcome->read_at[step->slots[i]] = read_at;
         for (size_t j = 0; each && j < feeds; j++)
             each[j] = result_of(&fetch->parts[first + j], i, result->desc);
         *result = each ? join_results(fetch, each, feeds, &last, &fetch->arena)
                        : result_of(&fetch->parts[first], i, result->desc);
+        if (!result->error && result->desc->semantics == METRIC_COUNTER)
+            result->epoch += breaks;
     }
 }
 
-struct outcome fetch_outcome(struct fetch *fetch)
+/* The sample is of the moment when its first read began. */
+static void date_outcome(const struct fetch *fetch, struct outcome *outcome)
+{
+    for (size_t i = 0; i < fetch->part_count; i++) {
+        const struct read *read = fetch->parts[i].read;
+
+        if (read && read->time && (!outcome->time || read->monotonic < outcome->monotonic)) {
+            outcome->time = read->time;
+            outcome->monotonic = read->monotonic;
+        }
+    }
+    if (!outcome->time) {
+        outcome->time = fetch->time;
+        outcome->monotonic = fetch->monotonic;
+    }
+}
+
+static bool history_fits(const struct fetch_history *history, const struct plan *plan)
+{
+    if (history->count != plan->step_count)
+        return false;
+    for (size_t i = 0; i < history->count; i++)
+        if (history->items[i].feed != plan->steps[i].feed)
+            return false;
+    return true;
+}
+
+/* Gives the history an item for each step. Rates go on across a change of plan, so what it knew is kept. */
+static void fit_history(struct fetch_history *history, const struct plan *plan)
+{
+    struct feed_history *items = metric_alloc(plan->step_count, sizeof *items);
+    size_t next = 0; /* steps mostly keep their order, so each search starts after the last find */
+
+    for (size_t i = 0; i < plan->step_count; i++) {
+        items[i].feed = plan->steps[i].feed;
+        for (size_t tried = 0; tried < history->count; tried++) {
+            size_t at = (next + tried) % history->count;
+
+            if (history->items[at].feed == items[i].feed) {
+                items[i] = history->items[at];
+                next = at + 1;
+                break;
+            }
+        }
+    }
+    free(history->items);
+    *history = (struct fetch_history){plan->step_count, items};
+}
+
+static bool gave_counters(const struct part *part, const struct plan_step *step)
+{
+    for (size_t i = 0; part->read && i < step->count; i++)
+        if (has_counter_values(&part->read->results[part->positions[i]]))
+            return true;
+    return false;
+}
+
+static void judge_timing(struct fetch *fetch, struct fetch_history *history, int64_t interval, struct outcome *outcome)
+{
+    if (!history_fits(history, fetch->plan))
+        fit_history(history, fetch->plan);
+    for (size_t i = 0; i < fetch->part_count; i++) {
+        struct part *part = &fetch->parts[i];
+
+        if (!gave_counters(part, &fetch->plan->steps[i]))
+            continue;
+        struct read_span span = {outcome->monotonic, part->read->monotonic - outcome->monotonic, part->read->duration};
+        part->misdated = !read_timing_accept(&history->items[i].timing, span, interval);
+        if (span.delay + span.duration > outcome->duration)
+            outcome->duration = span.delay + span.duration;
+    }
+}
+
+struct outcome fetch_outcome(struct fetch *fetch, struct fetch_history *history, int64_t interval)
 {
     struct plan *plan = fetch->plan;
     struct outcome outcome = {plan, .results = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.results)};
 
-    outcome.read_at = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.read_at);
+    date_outcome(fetch, &outcome);
+    judge_timing(fetch, history, interval, &outcome);
     for (size_t i = 0; i < plan->count; i++) {
         outcome.results[i].desc = plan->slots[i].desc;
         outcome.results[i].error = plan->slots[i].row ? 0 : METRIC_ENAME;
@@ -245,20 +335,7 @@ struct outcome fetch_outcome(struct fetch *fetch)
     for (size_t first = 0, end = 0; first < plan->step_count; first = end) {
         while (end < plan->step_count && plan->steps[end].slots == plan->steps[first].slots)
             end++;
-        gather(fetch, first, end - first, &outcome);
-    }
-    /* The sample is of the moment when its first read began. */
-    for (size_t i = 0; i < fetch->part_count; i++) {
-        const struct read *read = fetch->parts[i].read;
-
-        if (read && read->time && (!outcome.time || read->monotonic < outcome.monotonic)) {
-            outcome.time = read->time;
-            outcome.monotonic = read->monotonic;
-        }
-    }
-    if (!outcome.time) {
-        outcome.time = fetch->time;
-        outcome.monotonic = fetch->monotonic;
+        gather(fetch, first, end - first, history, &outcome);
     }
     return outcome;
 }

@@ -281,6 +281,9 @@ int metric_host_configure(struct metric_host *host, const struct metric_settings
     host->settling = false;
     for (size_t i = 0; i < fresh_count; i++)
         provider_start(fresh[i]);
+    for (size_t i = 0; i < wanted_count; i++)
+        if (wanted[i]->ops->reload && !is_among(wanted[i], fresh, fresh_count))
+            wanted[i]->ops->reload(wanted[i]);
     host->settling = true;
     check_settled(host);
     host_dispatch(host);
@@ -346,4 +349,21 @@ int64_t host_patience(const struct metric_host *host)
         if (host->providers.items[i]->timeout > longest)
             longest = host->providers.items[i]->timeout;
     return 2 * longest; /* the job before its own, and then its own */
+}
+
+int64_t host_longest_stall(const struct metric_host *host)
+{
+    int64_t now = metric_time_monotonic(), longest = 0;
+
+    for (size_t i = 0; i < host->providers.count; i++) {
+        const struct provider *provider = host->providers.items[i];
+
+        for (size_t j = 0; j < provider->lanes.count; j++) {
+            const struct lane *lane = provider->lanes.items[j];
+
+            if (lane->overdue && now - lane->busy_since > longest)
+                longest = now - lane->busy_since;
+        }
+    }
+    return longest;
 }

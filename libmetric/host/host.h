@@ -26,8 +26,9 @@ int metric_host_build_in(struct metric_host *host, const struct metric_agent_def
 
 enum metric_placement { METRIC_LEFT_OUT, METRIC_IN_PROCESS, METRIC_IN_CHILD };
 
-/* Starts and stops agents to match the settings, and leaves running those whose keys are unchanged. There is a
- * placement for each agent of the settings. On failure nothing has changed. */
+/* Starts and stops agents to match the settings, and leaves running those whose keys are unchanged, unless they
+ * are isolated and do not answer. There is a placement for each agent of the settings. On failure nothing has changed.
+ */
 int metric_host_configure(struct metric_host *host, const struct metric_settings *settings,
                           const enum metric_placement *placements, struct metric_error *err);
 /* Stops every agent, and waits up to two seconds for them to close. Run the loop afterwards, to free its handles. */
@@ -49,6 +50,8 @@ bool metric_host_status(const struct metric_host *host, size_t index, struct met
 const struct metric_settings *host_settings(const struct metric_host *host);
 /* The longest that a fetch can take. */
 int64_t host_patience(const struct metric_host *host);
+/* How long the oldest call into an agent has been running, if it is past its timeout; else 0. */
+int64_t host_longest_stall(const struct metric_host *host);
 /* `changed` is called whenever the namespace has. */
 void host_observe(struct metric_host *host, void (*changed)(void *observer), void *observer);
 /* The metric with this very name, or NULL. */
@@ -105,12 +108,20 @@ void fetch_free(struct fetch *fetch);
 /* What a fetch that is done gave. The caller may change the array of results, and all lasts as long as the fetch. */
 struct outcome {
     struct plan *plan;
-    int64_t time, monotonic;
+    int64_t time, monotonic; /* when its first read began */
+    int64_t duration;        /* from then until the last read that gave a counter had ended */
     struct metric_result *results;
-    int64_t *read_at; /* for each result, the monotonic time when its first read began; or 0 */
 };
 
-struct outcome fetch_outcome(struct fetch *fetch);
+/* When the reads of one set's samples happened. It starts as zeros; free its `items`. */
+struct fetch_history {
+    size_t count;
+    struct feed_history *items;
+};
+
+/* Call it once for each of a set's fetches, in order. For a tick, `interval` is that of the subscription, and counters
+ * that would give a wrong rate with the sample's time are left out, with a warning. Otherwise it is 0. */
+struct outcome fetch_outcome(struct fetch *fetch, struct fetch_history *history, int64_t interval);
 int fetch_store_outcome(const struct fetch *fetch, struct metric_error *err);
 /* Keeps a list alive as long as the fetch, taking over the caller's reference. */
 void fetch_keep(struct fetch *fetch, struct metric_instances *list);

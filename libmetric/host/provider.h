@@ -54,6 +54,8 @@ struct provider_ops {
     void (*collect)(struct provider *provider);
     /* Lets go of the agent, and has `farewell` closed when that has gone. Nothing of the provider may be used later. */
     void (*stop)(struct provider *provider, int farewell);
+    /* A reload has left its keys unchanged: replaces the agent if it does not answer. May be NULL. */
+    void (*reload)(struct provider *provider);
 };
 
 struct provider {
@@ -118,6 +120,7 @@ struct part {
     int error;
     const char *message;
     bool waiting;
+    bool misdated;            /* its counters would give a wrong rate with the sample's time */
     struct part *prev, *next; /* among the waiters of its read */
 };
 

@@ -54,36 +54,17 @@ void answer_store(struct session *session, uint32_t id, struct row *row, const c
     answer->fetch = fetch_start_store(session->server->host, row, instance, value, on_ready, answer);
 }
 
-/* A sample has one time. A counter whose read was held up, behind a slow one, would give a wrong rate with it, so it
- * is left out: the next value makes up for it. A delay that is the same each time does no harm. */
-static void withhold_misdated(struct set *set, const struct outcome *outcome, bool is_tick)
-{
-    const int64_t least = 100 * METRIC_MILLISECOND, allowed = set->interval / 4 > least ? set->interval / 4 : least;
-
-    for (size_t i = 0; i < outcome->plan->count; i++) {
-        struct metric_result *result = &outcome->results[i];
-        int64_t lateness = outcome->read_at[i] ? outcome->read_at[i] - outcome->monotonic : 0;
-
-        if (is_tick && result->count && result->desc->semantics == METRIC_COUNTER &&
-            llabs(lateness - set->lateness[i]) > allowed) {
-            result->count = 0;
-            result->message = "its read was held up, so a rate from it would be wrong";
-        }
-        set->lateness[i] = lateness;
-    }
-}
-
 static void send_sample(struct set *set, const struct answer *answer)
 {
     struct metric_arena arena = {0};
-    struct outcome outcome = fetch_outcome(answer->fetch);
+    struct outcome outcome = fetch_outcome(answer->fetch, &set->history, answer->is_tick ? set->interval : 0);
     Metricd__Layout *layout = set_announce(set, outcome.plan, &arena);
 
-    withhold_misdated(set, &outcome, answer->is_tick);
     filter_outcome(set, answer->fetch, &outcome, &arena);
     Metricd__Sample *sample = wire_encode_sample(&set->memory, outcome.results, &arena);
     sample->time_ns = outcome.time;
     sample->monotonic_ns = outcome.monotonic;
+    sample->duration_ns = (uint64_t)outcome.duration;
     sample->layout = layout;
     set->session->server->counts.samples++;
     if (!session_reply(set->session, answer->id, METRICD__REPLY__BODY_SAMPLE, sample)) {

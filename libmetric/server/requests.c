@@ -86,6 +86,15 @@ static int store(struct session *session, const Metricd__Request *request, struc
     return 0;
 }
 
+static int ping(struct session *session, const Metricd__Request *request)
+{
+    Metricd__Pong pong = METRICD__PONG__INIT;
+
+    pong.stalled_ns = (uint64_t)host_longest_stall(session->server->host);
+    session_reply(session, request->id, METRICD__REPLY__BODY_PONG, &pong);
+    return 0;
+}
+
 static int carry_out(struct session *session, const Metricd__Request *request, struct metric_error *err)
 {
     switch (request->body_case) {
@@ -101,6 +110,8 @@ static int carry_out(struct session *session, const Metricd__Request *request, s
         return release(session, request, err);
     case METRICD__REQUEST__BODY_STORE:
         return store(session, request, err);
+    case METRICD__REQUEST__BODY_PING:
+        return ping(session, request);
     default:
         return metric_fail(err, -ENOSYS, "this daemon does not know that request");
     }

@@ -90,7 +90,7 @@ struct set {
     bool selects_instances;
     struct plan *plan, *announced;
     struct wire_memory memory;
-    int64_t *lateness; /* of each slot's read in the last sample, after that sample's time */
+    struct fetch_history history;
     struct answer *answers;
     size_t open_ticks;
     uint32_t follow_id, tick_id;

@@ -41,7 +41,7 @@ void set_free(struct set *set)
     plan_unref(set->plan);
     plan_unref(set->announced);
     wire_memory_reset(&set->memory, 0);
-    free(set->lateness);
+    free(set->history.items);
     metric_arena_free(&set->arena);
     free(set);
 }
@@ -85,8 +85,6 @@ Metricd__Layout *set_announce(struct set *set, struct plan *plan, struct metric_
     if (known)
         return NULL;
     wire_memory_reset(&set->memory, plan->count);
-    free(set->lateness);
-    set->lateness = metric_alloc(plan->count, sizeof *set->lateness);
     return wire_encode_layout(plan_describe(plan, set->query.flags & METRIC_QUERY_HELP, arena), plan->count, arena);
 }
 

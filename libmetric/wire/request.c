@@ -96,6 +96,13 @@ uint32_t request_store(struct channel *channel, const char *name, const char *in
     return queue(channel, METRICD__REQUEST__BODY_STORE, &store);
 }
 
+uint32_t request_ping(struct channel *channel)
+{
+    Metricd__Ping ping = METRICD__PING__INIT;
+
+    return queue(channel, METRICD__REQUEST__BODY_PING, &ping);
+}
+
 int request_failure(const Metricd__Reply *reply, struct metric_error *err)
 {
     if (reply->body_case != METRICD__REPLY__BODY_ERROR)

@@ -14,6 +14,7 @@ uint32_t request_describe(struct channel *channel, uint32_t set);
 uint32_t request_subscribe(struct channel *channel, uint32_t set, int64_t interval);
 uint32_t request_release(struct channel *channel, uint32_t set);
 uint32_t request_store(struct channel *channel, const char *name, const char *instance, const char *value);
+uint32_t request_ping(struct channel *channel);
 
 /* Fills `err` from a reply that is an Error or otherwise not what was asked for. */
 int request_failure(const Metricd__Reply *reply, struct metric_error *err);
