@@ -1,6 +1,7 @@
 /* Histograms have no runs, so they are read record by record, and their observations are added up. */
 #include "summary.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Where observations of at most `bound` go. If the bounds change, the total has all of them, up to the limit. */
@@ -25,6 +26,32 @@ static size_t place_of(struct pile *pile, double bound, size_t from)
     return at;
 }
 
+/* The greatest finite bound, or 0 if it has none. */
+static double last_finite_bound(const struct metric_histogram *histogram)
+{
+    for (size_t i = histogram->buckets; i-- > 0;)
+        if (isfinite(histogram->bounds[i]))
+            return histogram->bounds[i];
+    return 0;
+}
+
+static void widen_extremes(struct series *series, const struct metric_histogram *histogram, int64_t time)
+{
+    double least = metric_histogram_quantile(histogram, 0), most = metric_histogram_quantile(histogram, 1);
+    size_t last = histogram->buckets - 1;
+    bool open_below = histogram->counts[0] > 0 && isnan(least);
+    bool open_above = histogram->counts[last] > 0 && isinf(histogram->bounds[last]);
+    double low_end = isfinite(histogram->bounds[0]) ? histogram->bounds[0] : 0, high_end = last_finite_bound(histogram);
+
+    if (isnan(least))
+        least = open_below ? low_end : high_end;
+    if (isnan(most))
+        most = open_above ? high_end : low_end;
+    series->pile.open_below |= open_below;
+    series->pile.open_above |= open_above;
+    figures_widen(&series->figures, least, most, time);
+}
+
 static void add_observations(struct series *series, const struct metric_histogram *histogram, int64_t time)
 {
     struct figures *figures = &series->figures;
@@ -32,7 +59,7 @@ static void add_observations(struct series *series, const struct metric_histogra
 
     if (!count)
         return;
-    figures_widen(figures, metric_histogram_quantile(histogram, 0), metric_histogram_quantile(histogram, 1), time);
+    widen_extremes(series, histogram, time);
     figures->count += count;
     figures->total += histogram->sum;
     for (size_t i = 0, at = 0; i < histogram->buckets; i++) {

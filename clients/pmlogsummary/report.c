@@ -29,8 +29,10 @@ static void put_number(const struct line *line, bool wanted, const char *name, d
         return;
     if (line->format == CLI_JSON)
         print_datum_json(METRIC_DOUBLE, (union metric_datum){.d = value});
-    else if (line->format == CLI_TEXT_FORMAT || !isnan(value))
+    else if (!isnan(value))
         printf("%.*f", (int)line->columns->precision, value);
+    else if (line->format == CLI_TEXT_FORMAT)
+        putchar('?');
 }
 
 static void put_time(const struct line *line, bool wanted, const char *name, int64_t time)
@@ -46,6 +48,17 @@ static void put_time(const struct line *line, bool wanted, const char *name, int
         (line->format == CLI_JSON ? print_json : print_csv)(time ? metric_time_format_iso(time).text : NULL);
 }
 
+/* The last bin has all that the others do not. */
+static double top_of_bin(const struct series *series, long bin, long bins)
+{
+    const struct figures *figures = &series->figures;
+    bool has_width = figures->least < figures->most;
+
+    if (series->pile.open_above && (bin == bins - 1 || !has_width))
+        return INFINITY;
+    return figures->least + (figures->most - figures->least) / (double)bins * (double)(bin + 1);
+}
+
 static void put_bins(const struct line *line, const struct series *series)
 {
     const struct figures *figures = &series->figures;
@@ -55,7 +68,7 @@ static void put_bins(const struct line *line, const struct series *series)
     if (bins && line->heading && line->format == CLI_TEXT_FORMAT)
         begin(line, "bins");
     for (long i = 0; i < bins; i++) {
-        double top = figures->least + (figures->most - figures->least) / (double)bins * (double)(i + 1);
+        double top = top_of_bin(series, i, bins);
         uint64_t count = series->bins ? series->bins[i] : 0;
 
         if (line->format != CLI_TEXT_FORMAT) {
@@ -77,6 +90,16 @@ static bool gives_rates(const struct metric *metric)
     return metric->desc.semantics == METRIC_COUNTER && metric->desc.type != METRIC_HISTOGRAM;
 }
 
+static double minimum_of(const struct series *series)
+{
+    return series->figures.count && !series->pile.open_below ? series->figures.least : NAN;
+}
+
+static double maximum_of(const struct series *series)
+{
+    return series->figures.count && !series->pile.open_above ? series->figures.most : NAN;
+}
+
 static double percentile_of(const struct metric *metric, struct series *series, double percent)
 {
     const struct figures *figures = &series->figures;
@@ -84,10 +107,10 @@ static double percentile_of(const struct metric *metric, struct series *series, 
     if (!figures->count)
         return NAN;
     if (percent == 100)
-        return figures->most;
+        return maximum_of(series);
     double value = metric->desc.type == METRIC_HISTOGRAM ? pile_percentile(&series->pile, percent)
                                                          : sketch_percentile(&series->sketch, percent);
-    return fmin(fmax(value, figures->least), figures->most);
+    return isnan(value) ? NAN : fmin(fmax(value, figures->least), figures->most);
 }
 
 static void put_figures(const struct line *line, const struct metric *metric, struct series *series)
@@ -103,9 +126,9 @@ static void put_figures(const struct line *line, const struct metric *metric, st
     put_number(line, columns->time_average, "time_average",
                !figures->span ? mean : per_nanosecond * (counter ? metric->factor : 1e9));
     put_number(line, columns->sum, "sum", !any ? NAN : counter ? figures->area : figures->total);
-    put_number(line, columns->least, "minimum", any ? figures->least : NAN);
+    put_number(line, columns->least, "minimum", minimum_of(series));
     put_time(line, columns->least_time, "minimum_time", figures->least_time);
-    put_number(line, columns->most, "maximum", any ? figures->most : NAN);
+    put_number(line, columns->most, "maximum", maximum_of(series));
     put_time(line, columns->most_time, "maximum_time", figures->most_time);
     if (columns->count && begin(line, "count"))
         printf("%" PRIu64, figures->count);

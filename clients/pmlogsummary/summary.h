@@ -35,6 +35,9 @@ static inline void figures_widen(struct figures *figures, double least, double m
 struct pile {
     METRIC_VECTOR(double) bounds;
     METRIC_VECTOR(uint64_t) counts;
+    /* Some observations lay in a bucket with no lower bound, or no upper one. The least or the most of the figures is
+     * then only the furthest bound that is known, and the true extreme is unknown. */
+    bool open_below, open_above;
     struct metric_arena arena; /* for the series' latest value */
 };
 

@@ -15,7 +15,7 @@ struct page {
     struct metric_buffer *out;
     size_t most_bytes;
     const struct prom_heading *heading;
-    bool announced;
+    bool openmetrics, announced;
 };
 
 /* OpenMetrics calls a counter's family by its name without "_total". If another has that name, as the gauge that Go's
@@ -90,7 +90,7 @@ static void add_point(void *data, const struct prom_point *point)
     struct page *page = data;
     struct metric_buffer *out = page->out;
 
-    if (out->length > page->most_bytes)
+    if (out->length > page->most_bytes || (page->openmetrics && point->not_openmetrics))
         return;
     if (!page->announced)
         metric_buffer_add(out, page->heading->text.start, page->heading->text.length);
@@ -119,7 +119,7 @@ int prom_expose(struct metric_buffer *out, struct prom_exposition *exposition, c
 
         if (heading->is_shown)
             prom_points(&exposition->labeller, &heading->family, &sample->results[i], exposition->private_too,
-                        add_point, &(struct page){out, exposition->most_bytes, heading});
+                        add_point, &(struct page){out, exposition->most_bytes, heading, exposition->openmetrics});
         else if (heading->text.length)
             metric_buffer_add(out, heading->text.start, heading->text.length);
     }

@@ -1,6 +1,7 @@
 /* Points. */
 #include "points.h"
 
+#include <assert.h>
 #include <math.h>
 
 bool prom_is_public(const struct metric_desc *desc)
@@ -35,22 +36,63 @@ static double as_double(enum metric_type type, union metric_datum datum, struct 
     return value;
 }
 
+/* Rewrites the plain decimal of a million or more that ends the buffer, from `start`, as 1.5e+06. */
+static void use_exponent(struct metric_buffer *buffer, size_t start)
+{
+    const char *plain = buffer->bytes + start;
+    size_t exponent = strcspn(plain, ".") - 1, count = 0;
+    char digits[32];
+
+    for (const char *c = plain; *c && count < sizeof digits; c++)
+        if (*c != '.')
+            digits[count++] = *c;
+    assert(count > 0);
+    while (count > 1 && digits[count - 1] == '0')
+        count--;
+    buffer->length = start;
+    metric_buffer_printf(buffer, "%c%s%.*se+%02zu", digits[0], count > 1 ? "." : "", (int)count - 1, digits + 1,
+                         exponent);
+}
+
+/* Prometheus 3 respells the bounds that it scrapes, but not those that are pushed, so both routes use its spelling.
+ * That is Go's shortest %g, which has an exponent from a million up, with ".0" after a whole number. */
+static void add_bound(struct metric_buffer *buffer, double bound)
+{
+    metric_buffer_add_text(buffer, bound < 0 ? "-" : "");
+    if (isinf(bound)) {
+        metric_buffer_add_text(buffer, bound < 0 ? "Inf" : "+Inf");
+        return;
+    }
+    size_t start = buffer->length;
+
+    prom_add_number(buffer, fabs(bound));
+    if (strchr(buffer->bytes + start, 'e'))
+        return;
+    if (fabs(bound) >= 1e6)
+        use_exponent(buffer, start);
+    else if (!strchr(buffer->bytes + start, '.'))
+        metric_buffer_add_text(buffer, ".0");
+}
+
 static void give_histogram(const struct prom_family *family, const struct prom_labels *labels,
                            const struct metric_histogram *histogram, struct metric_buffer *scratch, prom_point_fn *take,
                            void *data)
 {
-    double count = (double)metric_histogram_count(histogram);
+    double count = (double)metric_histogram_count(histogram), sum = in_base_units(family, histogram->sum);
+    /* OpenMetrics has a sum only where it can be a counter, and a count only beside a sum. */
+    bool buckets_only = isnan(sum) || sum < 0 || histogram->bounds[0] < 0;
     uint64_t below = 0;
 
     for (size_t i = 0; i < histogram->buckets && histogram->bounds[i] < INFINITY; i++) {
         below += histogram->counts[i];
         metric_buffer_clear(scratch);
-        prom_add_number(scratch, in_base_units(family, histogram->bounds[i]));
+        add_bound(scratch, in_base_units(family, histogram->bounds[i]));
         take(data, &(struct prom_point){"_bucket", labels, {"le", scratch->bytes}, (double)below});
     }
     take(data, &(struct prom_point){"_bucket", labels, {"le", "+Inf"}, count});
-    take(data, &(struct prom_point){"_sum", labels, .value = in_base_units(family, histogram->sum)});
-    take(data, &(struct prom_point){"_count", labels, .value = count});
+    if (!isnan(sum))
+        take(data, &(struct prom_point){"_sum", labels, .value = sum, .not_openmetrics = buckets_only});
+    take(data, &(struct prom_point){"_count", labels, .value = count, .not_openmetrics = buckets_only});
 }
 
 void prom_points(struct prom_labeller *labeller, const struct prom_family *family, const struct metric_result *result,
@@ -76,6 +118,9 @@ void prom_points(struct prom_labeller *labeller, const struct prom_family *famil
             prom_add_label_value(&scratch, value->datum.s);
             point.extra = (struct prom_label){"value", scratch.bytes};
         }
+        if (family->kind == PROM_COUNTER && isnan(point.value))
+            continue;
+        point.not_openmetrics = family->kind == PROM_COUNTER && point.value < 0;
         take(data, &point);
     }
     metric_buffer_free(&scratch);

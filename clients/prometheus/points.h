@@ -10,6 +10,7 @@ struct prom_point {
     const struct prom_labels *labels;
     struct prom_label extra; /* a bucket's "le" or a text's "value"; else its name is NULL */
     double value;            /* in base units */
+    bool not_openmetrics;    /* that format forbids it, and its parsers would refuse the whole page */
 };
 
 /* The point lasts until it returns. */

@@ -1,6 +1,8 @@
 /* Evaluation: leaves, and the operators that take one operand member by member. */
 #include "rows.h"
 
+#include "model/histogram.h"
+
 #include "regex/regex.h"
 
 #include <metric/query.h>
@@ -99,10 +101,21 @@ static int is_wanted(const struct expr_node *node, const struct metric_instance 
     return matches < 0 ? -1 : matches != node->inverted;
 }
 
+static struct expr_cell percentile_of(const struct metric_histogram *histogram, double percent)
+{
+    double value = metric_histogram_quantile(histogram, percent / 100);
+
+    return isnan(value) ? expr_above(histogram_quantile_floor(histogram, percent / 100)) : expr_real(value);
+}
+
 static struct expr_cell transform(const struct expr_node *node, struct expr_cell cell)
 {
     enum metric_type from = node->operands[0]->type.type;
 
+    if (cell.has_floor && node->op == OP_RESCALE)
+        return expr_above(cell.datum.d * node->scales[0]);
+    if (cell.has_floor && (node->op == OP_NEGATE || node->op == OP_NOT))
+        return expr_unknown;
     if (cell.state != CELL_KNOWN)
         return cell;
     switch (node->op) {
@@ -113,7 +126,7 @@ static struct expr_cell transform(const struct expr_node *node, struct expr_cell
     case OP_RESCALE:
         return expr_typed(METRIC_DOUBLE, expr_number(from, cell.datum) * node->scales[0]);
     case OP_PERCENTILE:
-        return expr_real(metric_histogram_quantile(cell.datum.h, node->constant.d / 100));
+        return percentile_of(cell.datum.h, node->constant.d);
     default:
         return cell;
     }

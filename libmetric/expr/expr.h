@@ -94,6 +94,8 @@ enum expr_state { CELL_KNOWN, CELL_UNKNOWN, CELL_MISSING };
 struct expr_cell {
     union metric_datum datum;
     enum expr_state state;
+    /* It is unknown, but above `datum.d`: a percentile past a histogram's last bound. That can decide a comparison. */
+    bool has_floor;
 };
 
 #define EXPR_NONE UINT32_MAX

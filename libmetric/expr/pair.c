@@ -62,6 +62,20 @@ static struct expr_cell calculate(const struct expr_node *node, union metric_dat
     }
 }
 
+/* One side is known, and the other only to be above a floor. That decides it if the floor is at least the first. */
+static struct expr_cell compare_with_floor(const struct expr_node *node, struct expr_cell left, struct expr_cell right,
+                                           const struct expr_env *env)
+{
+    long double a = expr_number(node->operands[0]->type.type, left.datum) * (env->rules ? 1 : node->scales[0]);
+    long double b = expr_number(node->operands[1]->type.type, right.datum) * (env->rules ? 1 : node->scales[1]);
+
+    if (left.has_floor && right.state == CELL_KNOWN && a >= b)
+        return expr_truth(compare(node->op, 1));
+    if (right.has_floor && left.state == CELL_KNOWN && b >= a)
+        return expr_truth(compare(node->op, -1));
+    return (struct expr_cell){.state = left.state > right.state ? left.state : right.state};
+}
+
 static inline struct expr_cell combine(const struct expr_node *node, struct expr_cell left, struct expr_cell right,
                                        const struct expr_env *env)
 {
@@ -70,6 +84,8 @@ static inline struct expr_cell combine(const struct expr_node *node, struct expr
     if (logic &&
         (expr_is(as_truth(node->operands[0], left), decisive) || expr_is(as_truth(node->operands[1], right), decisive)))
         return expr_truth(decisive);
+    if ((left.has_floor || right.has_floor) && expr_is_comparison(node->op))
+        return compare_with_floor(node, left, right, env);
     if (left.state != CELL_KNOWN || right.state != CELL_KNOWN)
         return (struct expr_cell){.state = left.state > right.state ? left.state : right.state};
     if (logic)
@@ -171,7 +187,9 @@ static inline void compare_with_limit(const struct expr_node *node, struct expr_
         double number = from[i].datum.d;
         unsigned order = number < limit ? BELOW : number > limit ? ABOVE : number == limit ? SAME : 0;
 
-        if (from[i].state != CELL_KNOWN)
+        if (from[i].has_floor && number >= limit)
+            cells[i] = expr_truth(wanted & ABOVE);
+        else if (from[i].state != CELL_KNOWN)
             cells[i] = (struct expr_cell){.state = from[i].state};
         else
             cells[i] = order ? expr_truth(wanted & order) : expr_unknown;
@@ -226,10 +244,12 @@ static struct expr_cell choose(const struct expr_node *node, uint64_t id)
     struct expr_cell guard = as_truth(node->operands[0], cell_by_id(node->operands[0], id));
 
     if (guard.state != CELL_KNOWN)
-        return guard;
+        return (struct expr_cell){.state = guard.state};
     size_t side = expr_is(guard, false);
     const struct expr_node *arm = node->operands[1 + side];
     struct expr_cell cell = cell_by_id(arm, id);
+    if (cell.has_floor)
+        return expr_above(cell.datum.d * node->scales[side]);
     if (cell.state != CELL_KNOWN || !metric_type_is_numeric(arm->type.type))
         return cell;
     return expr_typed(node->type.type, expr_number(arm->type.type, cell.datum) * node->scales[side]);

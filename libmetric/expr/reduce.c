@@ -3,9 +3,11 @@
 
 struct tally {
     size_t known, unknown, missing, true_count;
+    size_t floors;      /* how many of the unknown are known to be above some number */
     long double number; /* the sum, or the best so far */
     const struct expr_member *best;
     uint32_t best_host;
+    bool best_is_floor;
 };
 
 static inline void count_cell(const struct expr_node *node, struct tally *tally, const struct expr_row *row,
@@ -14,11 +16,14 @@ static inline void count_cell(const struct expr_node *node, struct tally *tally,
     const struct expr_node *operand = node->operands[0];
     struct expr_cell cell = expr_cell(operand, row, member, sample);
 
-    if (cell.state != CELL_KNOWN) {
+    if (cell.state != CELL_KNOWN)
         ++*(cell.state == CELL_MISSING ? &tally->missing : &tally->unknown);
+    else
+        tally->known++;
+    if (cell.has_floor && node->op < OP_COUNT)
+        tally->floors++;
+    else if (cell.state != CELL_KNOWN)
         return;
-    }
-    tally->known++;
     if (node->op >= OP_COUNT) {
         tally->true_count += node->op == OP_COUNT || cell.datum.u;
         return;
@@ -30,7 +35,22 @@ static inline void count_cell(const struct expr_node *node, struct tally *tally,
         tally->number = number;
         tally->best = &row->members[member];
         tally->best_host = row->host;
+        tally->best_is_floor = cell.has_floor;
     }
+}
+
+/* The floors were counted as if they were values, so what was worked out from them is a floor too. To leave them out,
+ * like other unknown members, would hide the very members that are greatest. */
+static struct expr_cell conclude_with_floors(const struct expr_node *node, const struct tally *tally)
+{
+    if (node->op == OP_MIN && !tally->best_is_floor)
+        return expr_typed(node->type.type, tally->number);
+    if (node->op == OP_MIN || node->op == OP_MAX)
+        return expr_above((double)tally->number);
+    if (tally->unknown > tally->floors)
+        return expr_unknown;
+    size_t divisor = node->op == OP_SUM ? 1 : tally->known + tally->floors;
+    return expr_above((double)(tally->number / divisor));
 }
 
 /* True if enough are true, false if too few could be, and else unknown. */
@@ -55,6 +75,8 @@ static inline struct expr_cell conclude(const struct expr_node *node, const stru
         return expr_typed(node->type.type, tally->true_count);
     if (node->domain == OVER_SAMPLES && tally->missing)
         return expr_missing;
+    if (tally->floors)
+        return conclude_with_floors(node, tally);
     if (tally->known == 0)
         return tally->unknown ? expr_unknown : expr_missing;
     if (node->op >= OP_SOME)

@@ -108,7 +108,7 @@ static struct expr_cell change_between(const struct expr_node *node, const struc
                                        struct expr_cell before, struct expr_cell after)
 {
     if (before.state != CELL_KNOWN || after.state != CELL_KNOWN)
-        return before.state > after.state ? before : after;
+        return (struct expr_cell){.state = before.state > after.state ? before.state : after.state};
     if (node->op == OP_RISING || node->op == OP_FALLING)
         return expr_truth(expr_is(before, node->op == OP_FALLING) && expr_is(after, node->op == OP_RISING));
     if (now->type == METRIC_HISTOGRAM)

@@ -51,6 +51,12 @@ static inline struct expr_cell expr_real(double number)
     return (struct expr_cell){{.d = number}, isnan(number) ? CELL_UNKNOWN : CELL_KNOWN};
 }
 
+/* An unknown number that is above `floor`, unless that is NaN. */
+static inline struct expr_cell expr_above(double floor)
+{
+    return (struct expr_cell){{.d = floor}, CELL_UNKNOWN, !isnan(floor)};
+}
+
 /* Unknown if the type cannot hold the number. */
 static inline struct expr_cell expr_typed(enum metric_type type, long double number)
 {

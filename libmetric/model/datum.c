@@ -2,6 +2,7 @@
 #include <metric/model.h>
 
 #include "decimal.h"
+#include "histogram.h"
 
 #include <errno.h>
 #include <float.h>
@@ -91,15 +92,33 @@ static void add_real(struct metric_buffer *buffer, double value, bool single)
     metric_buffer_add_text(buffer, text);
 }
 
+static void add_percentile(struct metric_buffer *buffer, const struct metric_histogram *histogram, int percent)
+{
+    double value = metric_histogram_quantile(histogram, percent / 100.0);
+    double above = histogram_quantile_floor(histogram, percent / 100.0);
+
+    if (!isnan(value))
+        metric_buffer_printf(buffer, " p%d=%.4g", percent, value);
+    else if (isfinite(above))
+        metric_buffer_printf(buffer, " p%d>%.4g", percent, above);
+    else
+        metric_buffer_printf(buffer, " p%d=?", percent);
+}
+
 static void add_summary(struct metric_buffer *buffer, const struct metric_histogram *histogram)
 {
     uint64_t count = metric_histogram_count(histogram);
 
     metric_buffer_printf(buffer, "count=%" PRIu64, count);
-    if (count)
-        metric_buffer_printf(buffer, " mean=%.4g p50=%.4g p95=%.4g p99=%.4g", histogram->sum / (double)count,
-                             metric_histogram_quantile(histogram, 0.50), metric_histogram_quantile(histogram, 0.95),
-                             metric_histogram_quantile(histogram, 0.99));
+    if (count == 0)
+        return;
+    if (isnan(histogram->sum))
+        metric_buffer_add_text(buffer, " mean=?");
+    else
+        metric_buffer_printf(buffer, " mean=%.4g", histogram->sum / (double)count);
+    add_percentile(buffer, histogram, 50);
+    add_percentile(buffer, histogram, 95);
+    add_percentile(buffer, histogram, 99);
 }
 
 void metric_buffer_add_datum(struct metric_buffer *buffer, enum metric_type type, union metric_datum datum)

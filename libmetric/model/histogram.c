@@ -1,5 +1,5 @@
 /* Histograms. */
-#include <metric/model.h>
+#include "histogram.h"
 
 #include <math.h>
 
@@ -33,20 +33,45 @@ uint64_t metric_histogram_count(const struct metric_histogram *histogram)
     return total;
 }
 
-double metric_histogram_quantile(const struct metric_histogram *histogram, double share)
+/* The bucket in which a quantile lies, and how far through that bucket's observations. All NaN if there are none. */
+struct position {
+    double lower, upper, share;
+};
+
+static double lower_bound(const struct metric_histogram *histogram, size_t bucket)
+{
+    if (bucket > 0)
+        return histogram->bounds[bucket - 1];
+    /* As in Prometheus, observations are taken not to be negative unless the bounds say that they can be. */
+    return histogram->bounds[0] >= 0 && histogram->bounds[0] < INFINITY ? 0 : -INFINITY;
+}
+
+static struct position position_of(const struct metric_histogram *histogram, double share)
 {
     double rank = fmin(fmax(share, 0), 1) * (double)metric_histogram_count(histogram), below = 0;
 
     for (size_t i = 0; i < histogram->buckets; i++) {
-        double inside = (double)histogram->counts[i], upper = histogram->bounds[i];
+        double inside = (double)histogram->counts[i];
 
-        if (inside > 0 && below + inside >= rank) {
-            double lower = i > 0 ? histogram->bounds[i - 1] : fmin(upper, 0);
-            if (isinf(upper) || isinf(lower))
-                return isinf(upper) ? lower : upper; /* all that is known of an open bucket */
-            return lower + (upper - lower) * (rank - below) / inside;
-        }
+        if (inside > 0 && below + inside >= rank)
+            return (struct position){lower_bound(histogram, i), histogram->bounds[i], (rank - below) / inside};
         below += inside;
     }
-    return NAN;
+    return (struct position){NAN, NAN, NAN};
+}
+
+double metric_histogram_quantile(const struct metric_histogram *histogram, double share)
+{
+    struct position at = position_of(histogram, share);
+
+    if (isinf(at.lower) || isinf(at.upper))
+        return NAN;
+    return at.lower + (at.upper - at.lower) * at.share;
+}
+
+double histogram_quantile_floor(const struct metric_histogram *histogram, double share)
+{
+    struct position at = position_of(histogram, share);
+
+    return at.upper == INFINITY ? at.lower : NAN;
 }

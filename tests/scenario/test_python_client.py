@@ -113,10 +113,10 @@ def test_an_archive_in_columns(archive, folder):
 
 def test_quantiles_are_those_of_the_clients(folder):
     (folder / "h.prom").write_text("# TYPE h histogram\n" + "".join(
-        f'h_bucket{{le="{bound}"}} {total}\n' for bound, total in ((1, 0), (2, 30), (4, 30), (8, 95), ("+Inf", 100))))
+        f'h_bucket{{le="{bound}"}} {total}\n' for bound, total in ((1, 0), (2, 30), (4, 30), (8, 96), ("+Inf", 100))))
     (folder / "config").write_text("agents: {openmetrics: {sources: {name: t, path: h.prom}, timeout: 60s}}")
     shown = run("pminfo", f"--local={folder}/config", "-f", "openmetrics.t.h").stdout
-    theirs = {int(share) / 100: float(value) for share, value in re.findall(r"p(\d\d)\W+([\d.]+)", shown)}
+    theirs = {int(share) / 100: float(value) for share, value in re.findall(r"p(\d\d)=([\d.]+)", shown)}
     ours = run_python("""
         import sys
         from metricd.client import Context

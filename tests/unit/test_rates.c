@@ -116,7 +116,7 @@ TEST(a_histogram_becomes_that_of_the_interval)
 
     assert_true(metric_histogram_count(change) == 10 && change->sum == 200);
     assert_float_equal(metric_histogram_quantile(change, 0.45), 15, 1e-9);
-    assert_true(metric_histogram_quantile(change, 0.99) == 20);
+    assert_true(isnan(metric_histogram_quantile(change, 0.99)));
     metric_sample_unref(sample);
     metric_sample_unref(raw);
     metric_rates_free(rates);

@@ -39,16 +39,20 @@ class Histogram:
         return sum(self.counts)
 
     def quantile(self, share: float) -> float:
-        """The value below which `share` (0 to 1) of them lie, interpolated within its bucket; NaN if there are none."""
+        """The value below which `share` (0 to 1) of them lie, interpolated within its bucket.
+
+        It is NaN if there are none, or if it lies in a bucket that has no upper or no lower bound.
+        """
         totals = list(itertools.accumulate(self.counts))
         if not totals or not totals[-1]:
             return math.nan
         rank = min(max(share, 0), 1) * totals[-1]
         at = bisect.bisect_left(totals, rank or 1)
         upper = self.bounds[at]
-        lower = self.bounds[at - 1] if at else min(upper, 0)
+        least = 0 if self.bounds[0] >= 0 else -math.inf
+        lower = self.bounds[at - 1] if at else least
         if math.isinf(upper) or math.isinf(lower):
-            return lower if math.isinf(upper) else upper
+            return math.nan
         return upper - (upper - lower) * (totals[at] - rank) / self.counts[at]
 
 
