@@ -51,6 +51,62 @@ int stamp_parse(struct stamp *stamp, struct metric_span head, uint64_t size, str
     return rc;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const struct place *)a)->instance, ((const struct place *)b)->instance);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    uint32_t x = ((const struct place *)a)->number, y = ((const struct place *)b)->number;
+
+    return (x > y) - (x < y);
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+    uint32_t x = ((const struct place *)a)->offset, y = ((const struct place *)b)->offset;
+
+    return (x > y) - (x < y);
+}
+
+/* Sorts the metric's places, and drops every one that is equal to another. */
+static void drop_equal_places(struct published *metric, int (*compare)(const void *, const void *))
+{
+    struct place *places = metric->places.items;
+    size_t kept = 0;
+
+    qsort(places, metric->places.count, sizeof *places, compare);
+    for (size_t first = 0, end = 0; first < metric->places.count; first = end) {
+        end = first + 1;
+        while (end < metric->places.count && compare(&places[first], &places[end]) == 0)
+            end++;
+        if (end == first + 1)
+            places[kept++] = places[first];
+    }
+    metric->places.count = kept;
+}
+
+/* If a file has two places for one value, nothing says which of them its program updates, so neither is served. */
+static void drop_repeated_values(struct layout *layout, struct published *metric)
+{
+    size_t before = metric->places.count;
+
+    if (before < 2)
+        return;
+    if (!metric->row.indom.name) {
+        metric->places.count = 0;
+    } else {
+        drop_equal_places(metric, compare_names);
+        if (layout->stamp.pcp)
+            drop_equal_places(metric, compare_numbers);
+        qsort(metric->places.items, metric->places.count, sizeof *metric->places.items, compare_offsets);
+    }
+    if (metric->places.count < before && !layout->skipped.code)
+        metric_fail(&layout->skipped, -EPROTO, "a value of %s is left out, since the file has it twice",
+                    metric->row.def.name);
+}
+
 int layout_parse(struct layout *layout, const struct stamp *stamp, struct metric_span bytes, const char *file_name,
                  struct metric_error *err)
 {
@@ -59,7 +115,10 @@ int layout_parse(struct layout *layout, const struct stamp *stamp, struct metric
     layout->stamp = *stamp;
     if (bytes.length != stamp->length)
         return metric_fail(err, -EPROTO, "it has been cut short");
-    return (stamp->pcp ? pcp_parse : own_parse)(layout, bytes, prefix, err);
+    int rc = (stamp->pcp ? pcp_parse : own_parse)(layout, bytes, prefix, err);
+    for (size_t i = 0; rc == 0 && i < layout->rows.count; i++)
+        drop_repeated_values(layout, (struct published *)layout->rows.items[i]);
+    return rc;
 }
 
 void layout_free(struct layout *layout)

@@ -116,6 +116,16 @@ static char *merge(const char *wider, const char *narrower)
     return merged.bytes;
 }
 
+/* Two sets agree if it does not matter which of them overrides the other. */
+static bool contradicts(const char *earlier, const char *later, const char *merged)
+{
+    char *reversed = merge(later, earlier);
+    bool differs = !reversed || strcmp(reversed, merged) != 0;
+
+    free(reversed);
+    return differs;
+}
+
 static void take_label(struct parser *parser, const struct pcp_label *label)
 {
     const char *json = metric_arena_copy(&parser->scratch, label->json, sizeof label->json);
@@ -130,6 +140,8 @@ static void take_label(struct parser *parser, const struct pcp_label *label)
                              set->key[0] + set->key[1] * 61 + set->key[2] * 131, set);
     }
     char *merged = metric_labels_valid(json) ? merge(set->json, json) : NULL;
+    if (merged && set->json && !parser->layout->skipped.code && contradicts(set->json, json, merged))
+        metric_fail(&parser->layout->skipped, -EPROTO, "a label is given twice, and only its last value is used");
     if (merged) {
         free(set->json);
         set->json = merged;

@@ -1,11 +1,20 @@
-/* From lines to metrics. A family is what TYPE and HELP speak of; a summary's is three of our metrics. */
+/* From lines to metrics. A family is what TYPE and HELP speak of; a summary's is three of our metrics.
+ *
+ * The texts of a source may say something twice. If they agree, that is harmless. Of two values with different times,
+ * the later counts, since OpenMetrics allows a series several points. Anything else is a contradiction, which is
+ * reported: a number then has no value, and a family with two types has no metrics. Only for help does the first
+ * version stand, and for a histogram's total the +Inf bucket, since neither can make a figure wrong. */
 #include "exposition.h"
 
 #include "line.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <math.h>
+#include <metric/ascii.h>
 #include <stdlib.h>
+
+static_assert(METRIC_MAX_BUCKETS == 1024, "a message states it");
 
 enum { LONGEST_HELP = 4096, LONGEST_NAME = 1024 };
 
@@ -15,6 +24,7 @@ enum role { PLAIN, TOTAL, TOTAL_OF_UNITS, TOTAL_OF_EVENTS, BUCKET, SUM, COUNT, I
 struct family {
     UT_hash_handle hh;
     enum kind kind;
+    bool has_type, has_two_types;
     const char *help;
 };
 
@@ -110,44 +120,61 @@ static struct metric_span flatten(struct metric_span name, struct metric_arena *
 {
     char *flat = metric_arena_copy(arena, name.start, name.length);
 
-    for (char *dot = flat; (dot = strchr(dot, '.'));)
+    for (char *dot = strchr(flat, '.'); dot; dot = strchr(dot, '.'))
         *dot = '_';
     return (struct metric_span){flat, name.length};
 }
 
+/* A name that is not ASCII has no such spelling to keep to, so its dots are spelt out with its other characters. */
+static const char *our_name(struct exposition *exposition, struct metric_span name)
+{
+    struct metric_arena *arena = &exposition->arena;
+    struct metric_buffer ascii = {0};
+
+    metric_buffer_add_ascii(&ascii, metric_arena_copy(arena, name.start, name.length), "_");
+    struct metric_span flat = flatten((struct metric_span){ascii.bytes, ascii.length}, arena);
+    metric_buffer_free(&ascii);
+    return roster_name(arena, exposition->prefix, flat);
+}
+
+static enum metric_type type_of(const struct meaning *meaning)
+{
+    return is_of_histogram(meaning->role) ? METRIC_HISTOGRAM : METRIC_DOUBLE;
+}
+
+static enum metric_semantics semantics_of(const struct meaning *meaning)
+{
+    bool grows = is_of_histogram(meaning->role) ? meaning->family->kind == HISTOGRAM : meaning->role != PLAIN;
+
+    return grows ? METRIC_COUNTER : METRIC_INSTANT;
+}
+
 static struct exposed *metric_for(struct exposition *exposition, const struct meaning *meaning)
 {
-    bool histogram = is_of_histogram(meaning->role);
-    struct metric_span name = histogram ? meaning->base : meaning->name;
+    struct metric_arena *arena = &exposition->arena;
+    struct metric_span name = is_of_histogram(meaning->role) ? meaning->base : meaning->name;
     struct exposed *metric;
 
     HASH_FIND(hh, exposition->metrics, name.start, name.length, metric);
-    if (metric || exposition->rows.count == MOST_FAMILIES)
+    if (metric || HASH_COUNT(exposition->metrics) == MOST_FAMILIES)
         return metric;
 
-    bool grows = histogram ? meaning->family->kind == HISTOGRAM : meaning->role != PLAIN;
-    struct metric_span flat = flatten(name, &exposition->arena), base = {flat.start, meaning->base.length};
-    metric = metric_arena_alloc(&exposition->arena, 1, sizeof *metric);
-    metric->row.def =
-        (struct metric_def){roster_name(&exposition->arena, exposition->prefix, flat),
-                            histogram ? METRIC_HISTOGRAM : METRIC_DOUBLE, grows ? METRIC_COUNTER : METRIC_INSTANT,
-                            meaning->role == TOTAL_OF_EVENTS ? "count" : units_of(base, meaning->role == TOTAL),
-                            meaning->family ? meaning->family->help : NULL};
-    const char *key = metric_arena_copy(&exposition->arena, name.start, name.length);
-    HASH_ADD_KEYPTR(hh, exposition->metrics, key, name.length, metric);
-    METRIC_PUSH(exposition->rows, &metric->row);
+    metric = metric_arena_alloc(arena, 1, sizeof *metric);
+    metric->row.def = (struct metric_def){our_name(exposition, name), type_of(meaning), semantics_of(meaning)};
+    metric->row.def.units =
+        meaning->role == TOTAL_OF_EVENTS ? "count" : units_of(flatten(meaning->base, arena), meaning->role == TOTAL);
+    metric->sample_name = metric_span_of(metric_arena_copy(arena, meaning->name.start, meaning->name.length));
+    HASH_ADD_KEYPTR(hh, exposition->metrics, metric->sample_name.start, name.length, metric);
     return metric;
 }
 
 static struct series *series_for(struct parser *parser, struct exposed *metric)
 {
     struct metric_arena *arena = &parser->exposition->arena;
-    bool histogram = metric->row.def.type == METRIC_HISTOGRAM;
-    struct series *series = NULL;
+    struct series *series;
 
     line_write_instance(&parser->line, &parser->instance);
-    if (histogram)
-        HASH_FIND(hh, metric->by_instance, parser->instance.bytes, parser->instance.length, series);
+    HASH_FIND(hh, metric->series, parser->instance.bytes, parser->instance.length, series);
     if (series)
         return series;
     line_write_json(&parser->line, &parser->labels);
@@ -157,15 +184,27 @@ static struct series *series_for(struct parser *parser, struct exposed *metric)
     series = metric_arena_alloc(arena, 1, sizeof *series);
     series->instance = metric_arena_copy(arena, parser->instance.bytes, parser->instance.length);
     series->labels = metric_arena_copy(arena, parser->labels.bytes, parser->labels.length);
-    series->value = NAN;
-    if (histogram)
-        HASH_ADD_KEYPTR(hh, metric->by_instance, series->instance, parser->instance.length, series);
-    *(metric->last ? &metric->last->next : &metric->first) = series;
-    metric->last = series;
+    HASH_ADD_KEYPTR(hh, metric->series, series->instance, parser->instance.length, series);
     /* One domain for the source, so that expressions pair the series of different metrics by their labels. */
     if (parser->line.label_count)
         metric->row.indom.name = parser->exposition->prefix;
     return series;
+}
+
+/* Adds what one more line says of a number. */
+static void restate(struct stated *known, struct stated news)
+{
+    bool agrees = known->value == news.value || (isnan(known->value) && isnan(news.value));
+
+    if (known->state == UNSTATED || news.time > known->time)
+        *known = news;
+    else if (!agrees && !(news.time < known->time))
+        known->state = CONTRADICTED;
+}
+
+static double value_of(struct stated number)
+{
+    return number.state == STATED ? number.value : NAN;
 }
 
 /* These two return NULL, or what is wrong with the line. */
@@ -175,7 +214,7 @@ static const char *take_sample(struct parser *parser, struct metric_span text)
     struct line *line = &parser->line;
     struct meaning *meaning = &parser->last;
     const char *fault = line_parse(line, text);
-    double bound = INFINITY; /* the count is the total of the last bucket, which may have been left out */
+    double bound = NAN;
 
     if (fault || line->name.length > LONGEST_NAME)
         return fault ? fault : "its name is too long";
@@ -197,16 +236,28 @@ static const char *take_sample(struct parser *parser, struct metric_span text)
     struct series *series = series_for(parser, meaning->metric);
     if (!series)
         return "its labels have more than the limit of 4096 bytes";
-    if (meaning->role == BUCKET || meaning->role == COUNT)
-        METRIC_PUSH(series->buckets, (struct bucket){bound, line->value});
+    struct stated stated = {STATED, line->value, line->time};
+    if (meaning->role == BUCKET)
+        METRIC_PUSH(series->buckets, (struct bucket){bound, stated});
     else
-        series->value = line->value;
-    if (metric_span_is(line->name, "process_start_time_seconds") && isfinite(line->value))
-        parser->exposition->started += line->value;
+        restate(meaning->role == COUNT ? &series->count : &series->number, stated);
     return NULL;
 }
 
-static const char *take_comment(struct parser *parser, struct metric_span text)
+static const char *take_help(struct exposition *exposition, struct family *family, struct metric_span text)
+{
+    if (!text.length)
+        return NULL;
+    text.length = text.length < LONGEST_HELP ? text.length : LONGEST_HELP;
+
+    char *help = metric_arena_alloc(&exposition->arena, text.length + 1, 1);
+    line_unescape(help, text);
+    if (!family->help)
+        family->help = help;
+    return strcmp(family->help, help) == 0 ? NULL : "its help differs from that of an earlier line, which is kept";
+}
+
+static const char *take_type(struct family *family, struct metric_span text)
 {
     static const struct {
         const char *name;
@@ -214,6 +265,23 @@ static const char *take_comment(struct parser *parser, struct metric_span text)
     } kinds[] = {{"untyped", UNTYPED}, {"unknown", UNTYPED}, {"counter", COUNTER},
                  {"gauge", GAUGE},     {"stateset", GAUGE},  {"histogram", HISTOGRAM},
                  {"summary", SUMMARY}, {"info", INFO},       {"gaugehistogram", GAUGE_HISTOGRAM}};
+
+    for (size_t i = 0; i < METRIC_COUNT(kinds); i++) {
+        if (!metric_span_is(text, kinds[i].name))
+            continue;
+        if (family->has_type && family->kind != kinds[i].kind) {
+            family->has_two_types = true;
+            return "its type differs from that of an earlier line, so the metric is left out";
+        }
+        family->has_type = true;
+        family->kind = kinds[i].kind;
+        return NULL;
+    }
+    return "its type is unknown";
+}
+
+static const char *take_comment(struct parser *parser, struct metric_span text)
+{
     struct exposition *exposition = parser->exposition;
     struct metric_span keyword = metric_span_word(&text, " \t"), name = line_take_name(&text);
     bool is_help = metric_span_is(keyword, "HELP");
@@ -231,19 +299,7 @@ static const char *take_comment(struct parser *parser, struct metric_span text)
     }
     parser->last = (struct meaning){0};
     text = metric_span_trim(text);
-    text.length = text.length < LONGEST_HELP ? text.length : LONGEST_HELP;
-    if (is_help && text.length) {
-        char *help = metric_arena_alloc(&exposition->arena, text.length + 1, 1);
-
-        line_unescape(help, text);
-        family->help = help;
-    }
-    for (size_t i = 0; !is_help && i < METRIC_COUNT(kinds); i++)
-        if (metric_span_is(text, kinds[i].name)) {
-            family->kind = kinds[i].kind;
-            return NULL;
-        }
-    return is_help ? NULL : "its type is unknown";
+    return is_help ? take_help(exposition, family, text) : take_type(family, text);
 }
 
 int exposition_add(struct exposition *exposition, struct metric_span text, const char *origin, struct metric_error *err)
@@ -281,47 +337,102 @@ int exposition_add(struct exposition *exposition, struct metric_span text, const
     return 0;
 }
 
+/* `what` is about the metric as a whole, and names no label, like the faults of lines. */
+static void report(struct exposition *exposition, const struct exposed *metric, const char *what)
+{
+    if (exposition->skipped_count++ == 0)
+        metric_fail(&exposition->skipped, -EPROTO, "%s: %s", metric->row.def.name, what);
+}
+
 static int compare_buckets(const void *a, const void *b)
 {
     const struct bucket *x = a, *y = b;
 
-    return x->bound != y->bound ? (x->bound > y->bound) - (x->bound < y->bound)
-                                : (x->total < y->total) - (x->total > y->total);
+    return (x->bound > y->bound) - (x->bound < y->bound);
 }
 
-/* Prometheus counts all that is at most a bound, and we what lies between two. */
-static bool make_histogram(struct series *series, struct metric_arena *arena)
+/* Leaves one bucket for each bound, in order. The count stands in for a +Inf bucket that was left out. */
+static void sort_buckets(struct series *series)
 {
-    const struct bucket *buckets = series->buckets.items;
-    double *bounds = metric_arena_alloc(arena, series->buckets.count, sizeof *bounds);
-    uint64_t *counts = metric_arena_alloc(arena, series->buckets.count, sizeof *counts), below = 0;
+    struct bucket *buckets = series->buckets.items;
     size_t count = 0;
 
     if (series->buckets.count)
-        qsort(series->buckets.items, series->buckets.count, sizeof *buckets, compare_buckets);
+        qsort(buckets, series->buckets.count, sizeof *buckets, compare_buckets);
     for (size_t i = 0; i < series->buckets.count; i++) {
-        if (count && buckets[i].bound == bounds[count - 1])
-            continue;
-        if (!(buckets[i].total >= 0 && buckets[i].total < 0x1p64) || (uint64_t)buckets[i].total < below)
-            return false;
-        bounds[count] = buckets[i].bound;
-        counts[count++] = (uint64_t)buckets[i].total - below;
-        below = (uint64_t)buckets[i].total;
+        if (count && buckets[i].bound == buckets[count - 1].bound)
+            restate(&buckets[count - 1].total, buckets[i].total);
+        else
+            buckets[count++] = buckets[i];
     }
-    if (count > 0 && count <= METRIC_MAX_BUCKETS)
-        series->histogram = (struct metric_histogram){count, bounds, counts, series->value};
-    return series->histogram.buckets > 0;
+    series->buckets.count = count;
+    if (count == 0 || buckets[count - 1].bound < INFINITY)
+        METRIC_PUSH(series->buckets, (struct bucket){INFINITY, series->count});
+}
+
+/* Prometheus counts all that is at most a bound, and we what lies between two. Returns NULL, or what is wrong. */
+static const char *make_histogram(struct series *series, struct metric_arena *arena)
+{
+    sort_buckets(series);
+
+    size_t count = series->buckets.count;
+    double *bounds = metric_arena_alloc(arena, count, sizeof *bounds);
+    uint64_t *counts = metric_arena_alloc(arena, count, sizeof *counts), below = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct stated total = series->buckets.items[i].total;
+
+        if (total.state == CONTRADICTED)
+            return "a histogram is left out, since one of its buckets has two different counts";
+        if (total.state == UNSTATED)
+            return "a histogram needs a +Inf bucket or a count";
+        if (count > METRIC_MAX_BUCKETS || !(total.value >= 0 && total.value < 0x1p64) || (uint64_t)total.value < below)
+            return "a histogram needs 1 to 1024 buckets, whose counts rise";
+        bounds[i] = series->buckets.items[i].bound;
+        counts[i] = (uint64_t)total.value - below;
+        below = (uint64_t)total.value;
+    }
+    series->histogram = (struct metric_histogram){count, bounds, counts, value_of(series->number)};
+    if (series->count.state != UNSTATED && value_of(series->count) != series->buckets.items[count - 1].total.value)
+        return "a histogram's count differs from its +Inf bucket, which is used";
+    return NULL;
+}
+
+static void finish_series(struct exposition *exposition, const struct exposed *metric, struct series *series)
+{
+    const char *fault = metric->row.def.type == METRIC_HISTOGRAM ? make_histogram(series, &exposition->arena) : NULL;
+
+    if (fault)
+        report(exposition, metric, fault);
+    if (series->number.state == CONTRADICTED)
+        report(exposition, metric, "a series is given twice with different values, so it has none");
+    if (metric_span_is(metric->sample_name, "process_start_time_seconds") && isfinite(value_of(series->number)))
+        exposition->started += series->number.value;
+}
+
+/* Its lines were read by the types that were known then, and a later line or file may have said otherwise. */
+static void finish_metric(struct exposition *exposition, struct exposed *metric)
+{
+    struct meaning meaning = meaning_of(exposition, metric->sample_name);
+
+    if (meaning.family && meaning.family->has_two_types)
+        return;
+    if (type_of(&meaning) != metric->row.def.type || semantics_of(&meaning) != metric->row.def.semantics) {
+        report(exposition, metric, "it is left out, since its type is given only after some of its samples");
+        return;
+    }
+    metric->row.def.help = meaning.family ? meaning.family->help : NULL;
+    for (struct series *series = metric->series; series; series = series->hh.next)
+        finish_series(exposition, metric, series);
+    METRIC_PUSH(exposition->rows, &metric->row);
 }
 
 void exposition_finish(struct exposition *exposition)
 {
     for (struct exposed *metric = exposition->metrics; metric; metric = metric->hh.next)
-        for (struct series *series = metric->by_instance; series; series = series->hh.next)
-            if (!make_histogram(series, &exposition->arena) && exposition->skipped_count++ == 0)
-                metric_fail(&exposition->skipped, -EPROTO, "%s: a histogram needs 1 to %d buckets, whose counts rise",
-                            metric->row.def.name, METRIC_MAX_BUCKETS);
+        finish_metric(exposition, metric);
     if (exposition->skipped_count > 1)
-        metric_wrap(&exposition->skipped, "%zu things are left out, such as", exposition->skipped_count);
+        metric_wrap(&exposition->skipped, "%zu things are wrong, such as", exposition->skipped_count);
 }
 
 void exposition_read(const struct exposition *exposition, struct metric_batch *batch)
@@ -329,7 +440,7 @@ void exposition_read(const struct exposition *exposition, struct metric_batch *b
     for (const struct exposed *metric = exposition->metrics; metric; metric = metric->hh.next) {
         struct metric_slot *slot = roster_slot(batch, &metric->row);
 
-        for (const struct series *series = metric->first; slot && series; series = series->next) {
+        for (const struct series *series = metric->series; slot && series; series = series->hh.next) {
             const struct metric_indom *indom = slot->def->indom;
             struct metric_member *member =
                 indom ? metric_batch_member(batch, indom, metric_span_of(series->instance)) : NULL;
@@ -337,8 +448,8 @@ void exposition_read(const struct exposition *exposition, struct metric_batch *b
             metric_member_set_labels(member, series->labels);
             if (series->histogram.buckets)
                 metric_slot_histogram(slot, member, &series->histogram);
-            else if (slot->def->type == METRIC_DOUBLE && !isnan(series->value))
-                metric_slot_double(slot, member, series->value);
+            else if (slot->def->type == METRIC_DOUBLE && !isnan(value_of(series->number)))
+                metric_slot_double(slot, member, series->number.value);
         }
     }
 }
@@ -346,9 +457,9 @@ void exposition_read(const struct exposition *exposition, struct metric_batch *b
 void exposition_clear(struct exposition *exposition)
 {
     for (struct exposed *metric = exposition->metrics; metric; metric = metric->hh.next) {
-        for (struct series *series = metric->by_instance; series; series = series->hh.next)
+        for (struct series *series = metric->series; series; series = series->hh.next)
             free(series->buckets.items);
-        HASH_CLEAR(hh, metric->by_instance);
+        HASH_CLEAR(hh, metric->series);
     }
     HASH_CLEAR(hh, exposition->metrics);
     HASH_CLEAR(hh, exposition->families);

@@ -8,24 +8,32 @@
 
 enum { MOST_TEXT = 32 << 20, MOST_FAMILIES = 10000, MOST_SAMPLES = 200000 }; /* of one source */
 
+/* What the lines about one number have said of it. All zeros is that there has been none. */
+struct stated {
+    enum { UNSTATED, STATED, CONTRADICTED } state;
+    double value, time;
+};
+
 struct bucket {
-    double bound, total; /* of all the observations up to the bound */
+    double bound;
+    struct stated total; /* of all the observations up to the bound */
 };
 
 struct series {
     const char *instance, *labels;
-    double value; /* of a histogram, its sum */
-    struct series *next;
+    struct stated number; /* of a histogram, its sum */
+    UT_hash_handle hh;
 
     /* For a histogram, whose lines may come in any order. */
-    UT_hash_handle hh;
     METRIC_VECTOR(struct bucket) buckets;
+    struct stated count;
     struct metric_histogram histogram; /* it has no buckets if they made no sense */
 };
 
 struct exposed {
-    struct roster_row row; /* first, since the exposition lists these */
-    struct series *first, *last, *by_instance;
+    struct roster_row row;          /* first, since the exposition lists these */
+    struct series *series;          /* by instance, and in the order of their first lines */
+    struct metric_span sample_name; /* of the first of those lines */
     UT_hash_handle hh;
 };
 
@@ -33,7 +41,7 @@ struct exposed {
 struct exposition {
     const char *prefix;
     METRIC_VECTOR(struct roster_row *) rows;
-    struct metric_error skipped; /* the first thing that was left out */
+    struct metric_error skipped; /* the first fault that was found */
     size_t skipped_count;
     double started; /* process_start_time_seconds, or 0 */
 

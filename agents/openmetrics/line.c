@@ -104,7 +104,7 @@ static const char *take_labels(struct line *line, struct metric_span *text)
         line->name = is_label ? line->name : key;
         if (!take(text, ',') && (!text->length || *text->start != '}'))
             return "a comma or a } should follow a label";
-        if (!value.length)
+        if (!is_label)
             continue;
         if (line->label_count == MOST_LABELS ||
             key.length + value.length + 2 > (size_t)(line->strings + LONGEST_LABELS - next))
@@ -116,6 +116,16 @@ static const char *take_labels(struct line *line, struct metric_span *text)
             return "it has a label twice";
     }
     return NULL;
+}
+
+static void drop_empty_labels(struct line *line)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < line->label_count; i++)
+        if (*line->labels[i].value)
+            line->labels[kept++] = line->labels[i];
+    line->label_count = kept;
 }
 
 static bool is_word(struct metric_span text, const char *word)
@@ -137,7 +147,6 @@ bool line_parse_number(struct metric_span text, double *number)
 const char *line_parse(struct line *line, struct metric_span text)
 {
     const char *fault = NULL;
-    double time;
 
     line->label_count = 0;
     line->name = take_plain_name(&text);
@@ -145,14 +154,17 @@ const char *line_parse(struct line *line, struct metric_span text)
         return "it does not begin with a metric's name";
     if (take(&text, '{') && (fault = take_labels(line, &text)))
         return fault;
+    drop_empty_labels(line);
     if (!line->name.length)
         return "it has no metric's name";
     if (!line_parse_number(metric_span_word(&text, " \t"), &line->value))
         return "its value is not a number";
 
     struct metric_span word = metric_span_word(&text, " \t");
-    if (metric_span_double(word, &time))
+    if (metric_span_double(word, &line->time))
         word = metric_span_word(&text, " \t");
+    else
+        line->time = NAN;
     return !word.length || *word.start == '#' ? NULL : "something other than a time follows its value";
 }
 

@@ -9,7 +9,7 @@ enum { MOST_LABELS = 64, LONGEST_LABELS = 4096 };
 
 struct line {
     struct metric_span name; /* still escaped */
-    double value;
+    double value, time;      /* the time is NaN if it has none */
     size_t label_count;
     struct label {
         const char *key, *value;

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <json.h>
+#include <metric/ascii.h>
 #include <metric/query.h>
 #include <stdlib.h>
 #include <uthash.h>
@@ -93,9 +94,11 @@ static size_t find(const struct draft *draft, const char *name)
 /* A name that is taken, or that the formats keep for themselves, is led by "exported_", as Prometheus would do. */
 static void add(struct draft *draft, const char *key, const char *value)
 {
-    struct metric_buffer name = {0};
+    struct metric_buffer ascii = {0}, name = {0};
 
-    prom_add_snake_case(&name, key);
+    metric_buffer_add_ascii(&ascii, key, "_");
+    prom_add_snake_case(&name, metric_buffer_text(&ascii));
+    metric_buffer_free(&ascii);
 
     const char *plain = metric_buffer_text(&name), *made = metric_arena_strdup(draft->arena, plain);
     bool reserved = !*plain || strncmp(plain, "__", 2) == 0 || (*plain >= '0' && *plain <= '9') ||

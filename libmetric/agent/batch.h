@@ -14,8 +14,9 @@ struct slot {
     struct metric_result *result;
     size_t capacity;
     struct slot *same_key;
-    bool stands_in; /* for the slots chained by `same_key`, and has no result of its own */
-    bool found;     /* by the keyed parser */
+    bool stands_in;    /* for the slots chained by `same_key`, and has no result of its own */
+    bool found;        /* by the keyed parser */
+    bool contradicted; /* it has been warned of getting two values for one instance */
 };
 
 struct metric_batch {

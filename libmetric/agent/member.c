@@ -232,7 +232,7 @@ void metric_member_set_labels(struct metric_member *member, const char *labels)
     if (!metric_labels_valid(labels)) {
         metric_agent_log(member->domain->reader->agent,
                          "labels of an instance of %s are not a JSON object of at "
-                         "most 4096 bytes",
+                         "most 4096 bytes, with each key once",
                          member->domain->indom->name);
         return;
     }

@@ -66,6 +66,8 @@ struct read {
 };
 
 void read_unref(struct read *read);
+/* Whether two values of the type say the same. */
+bool datum_equal(enum metric_type type, union metric_datum a, union metric_datum b);
 /* Makes the empty results. */
 void read_begin(struct read *read);
 /* Gives every row the same error. */

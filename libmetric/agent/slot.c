@@ -12,12 +12,26 @@
          taker; taker = first_->stands_in ? taker->same_key : NULL)                                                    \
         if (taker->public.def->indom == ((member) ? (member)->domain->indom : NULL) && !taker->result->error)
 
+/* The instance is not named, since some who see the warning may not know of it. */
+static void warn_if_different(struct slot *slot, union metric_datum earlier, union metric_datum later)
+{
+    const struct metric_desc *desc = &slot->row->desc;
+
+    if (slot->contradicted || datum_equal(desc->type, earlier, later))
+        return;
+    slot->contradicted = true;
+    metric_slot_warn(&slot->public, "%s was given two different values%s in one read; the later is used", desc->name,
+                     desc->indom ? " for one instance" : "");
+}
+
 static void put(struct slot *slot, struct metric_member *member, union metric_datum datum)
 {
     struct metric_result *result = slot->result;
 
-    if (!member)
+    if (!member && result->count) {
+        warn_if_different(slot, result->values[0].datum, datum);
         result->count = 0;
+    }
     if (result->count == slot->capacity) {
         size_t known = member ? member->domain->members.count : 0, doubled = slot->capacity * 2;
         size_t capacity = !member ? 1 : (known > doubled ? known : doubled) + 4;
@@ -179,13 +193,20 @@ static bool is_in_order(const struct metric_result *result)
 }
 
 /* Sorts by placing each value at its rank, which also lets a later value replace an earlier one. */
-static void put_in_order(struct metric_result *result, size_t members, struct metric_arena *arena)
+static void put_in_order(struct slot *slot, size_t members)
 {
-    struct metric_value *placed = metric_arena_alloc(arena, members, sizeof *placed);
+    struct metric_result *result = slot->result;
+    struct metric_value *placed = metric_arena_alloc(&slot->batch->read->arena, members, sizeof *placed);
 
-    for (size_t i = 0; i < result->count; i++)
-        if (member_is_present(member_of(&result->values[i])))
-            placed[member_of(&result->values[i])->rank] = result->values[i];
+    for (const struct metric_value *value = result->values; value < result->values + result->count; value++) {
+        if (!member_is_present(member_of(value)))
+            continue;
+        struct metric_value *place = &placed[member_of(value)->rank];
+
+        if (place->instance)
+            warn_if_different(slot, place->datum, value->datum);
+        *place = *value;
+    }
     result->count = 0;
     for (size_t i = 0; i < members; i++)
         if (placed[i].instance)
@@ -197,7 +218,7 @@ void slot_finish(struct slot *slot, const struct domain *domain)
     struct metric_result *result = slot->result;
 
     if (!is_in_order(result))
-        put_in_order(result, domain->list->count, &slot->batch->read->arena);
+        put_in_order(slot, domain->list->count);
     for (size_t i = 0; i < result->count; i++)
         result->values[i].instance = &domain->list->items[member_of(&result->values[i])->rank];
     result->instances = metric_instances_ref(domain->list);

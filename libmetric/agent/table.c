@@ -49,7 +49,7 @@ static int check_indom(struct metric_agent *agent, const struct metric_indom *in
     if (!indom->name || !indom->name[0] || strlen(indom->name) > METRIC_MAX_NAME)
         return metric_fail(err, -EINVAL, "its instance domain needs a name");
     if (indom->labels && !metric_labels_valid(indom->labels))
-        return metric_fail(err, -EINVAL, "the labels of its instance domain are not a JSON object");
+        return metric_fail(err, -EINVAL, "the labels of its instance domain are not a JSON object with each key once");
     agent->checked_indom = row_owning(indom) ? NULL : indom;
     return 0;
 }
@@ -79,7 +79,7 @@ static int resolve(struct metric_agent *agent, struct row *row, struct metric_er
     if (resolve_units(agent, row, err) < 0 || check_indom(agent, def->indom, err) < 0)
         return err->code;
     if (def->labels && !metric_labels_valid(def->labels))
-        return metric_fail(err, -EINVAL, "its labels are not a JSON object");
+        return metric_fail(err, -EINVAL, "its labels are not a JSON object with each key once");
 
     int position = agent_source_locked(agent, def->from.source, err);
     if (position < 0)

@@ -1,4 +1,5 @@
-/* Joining what several targets gave for one metric. A target that failed becomes a warning beside the rest. */
+/* Joining what several targets gave for one metric. A target that failed becomes a warning beside the rest.
+ * Where two give different values for one instance, or for a metric that has none, neither can be believed. */
 #include "provider.h"
 
 #include <stdlib.h>
@@ -35,7 +36,8 @@ static struct metric_instances *join_lists(const struct metric_result *parts, si
     return list;
 }
 
-static void join_values(struct metric_result *joined, const struct metric_result *parts, size_t count,
+/* Returns whether any instance was left out because the targets disagree on it. */
+static bool join_values(struct metric_result *joined, const struct metric_result *parts, size_t count,
                         struct metric_arena *arena)
 {
     size_t total = 0;
@@ -52,9 +54,41 @@ static void join_values(struct metric_result *joined, const struct metric_result
         }
     qsort(values, total, sizeof *values, compare_values);
     joined->values = values;
-    for (size_t i = 0; i < total; i++)
-        if (i == 0 || values[i].instance != values[joined->count - 1].instance)
-            values[joined->count++] = values[i];
+
+    bool any_disputed = false;
+    for (size_t first = 0, end = 0; first < total; first = end) {
+        bool disputed = false;
+
+        for (end = first + 1; end < total && values[end].instance == values[first].instance; end++)
+            disputed |= !datum_equal(joined->desc->type, values[first].datum, values[end].datum);
+        if (!disputed)
+            values[joined->count++] = values[first];
+        any_disputed |= disputed;
+    }
+    return any_disputed;
+}
+
+/* The same for a metric without instances. */
+static bool join_single_value(struct metric_result *joined, const struct metric_result *parts, size_t count)
+{
+    for (const struct metric_result *part = parts; part < parts + count; part++) {
+        if (part->count == 0)
+            continue;
+        if (joined->count && !datum_equal(joined->desc->type, joined->values->datum, part->values->datum)) {
+            joined->count = 0;
+            return true;
+        }
+        joined->count = 1;
+        joined->values = part->values;
+    }
+    return false;
+}
+
+static void warn_of_dispute(struct metric_result *joined, struct metric_arena *arena)
+{
+    static const char warning[] = "a value is left out, since two targets gave different ones for it";
+
+    joined->message = joined->message ? metric_arena_format(arena, "%s; %s", joined->message, warning) : warning;
 }
 
 static void join_messages(struct metric_result *joined, const struct metric_result *parts, size_t count,
@@ -83,12 +117,10 @@ struct metric_result join_results(struct fetch *fetch, const struct metric_resul
             continue;
         joined.error = 0;
         joined.epoch = parts[i].epoch > joined.epoch ? parts[i].epoch : joined.epoch;
-        if (!joined.desc->indom && joined.count == 0) {
-            joined.count = parts[i].count;
-            joined.values = parts[i].values;
-        }
     }
     join_messages(&joined, parts, count, arena);
+    if (!joined.desc->indom && join_single_value(&joined, parts, count))
+        warn_of_dispute(&joined, arena);
     if (joined.error || !joined.desc->indom)
         return joined;
 
@@ -99,6 +131,7 @@ struct metric_result join_results(struct fetch *fetch, const struct metric_resul
     else
         fetch_keep(fetch, *last = list);
     joined.instances = *last;
-    join_values(&joined, parts, count, arena);
+    if (join_values(&joined, parts, count, arena))
+        warn_of_dispute(&joined, arena);
     return joined;
 }

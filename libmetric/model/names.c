@@ -1,4 +1,5 @@
 /* Metric names, subtrees and globs. */
+#include <metric/ascii.h>
 #include <metric/query.h>
 
 static bool is_letter(char c)
@@ -53,5 +54,47 @@ bool metric_name_matches(const char *name, const char *pattern)
         } else {
             return false;
         }
+    }
+}
+
+static bool is_ascii(const char *text)
+{
+    for (; *text; text++)
+        if ((unsigned char)*text >= 0x80)
+            return false;
+    return true;
+}
+
+/* Takes one character from text that is known to be UTF-8. */
+static uint32_t take_code_point(const unsigned char **text)
+{
+    uint32_t first = *(*text)++, rest = 0;
+    unsigned followers = 0;
+
+    if (first < 0x80)
+        return first;
+    for (; (**text & 0xc0) == 0x80; followers++)
+        rest = rest << 6 | (*(*text)++ & 0x3fU);
+    return (first & (0x3fU >> followers)) << (6 * followers) | rest;
+}
+
+void metric_buffer_add_ascii(struct metric_buffer *buffer, const char *text, const char *kept)
+{
+    if (is_ascii(text)) {
+        metric_buffer_add_text(buffer, text);
+        return;
+    }
+    bool is_utf8 = metric_text_is_utf8(text);
+
+    for (const unsigned char *next = (const unsigned char *)text; *next;) {
+        char first = (char)*next;
+        uint32_t code = is_utf8 ? take_code_point(&next) : *next++;
+
+        if (is_letter(first) || (first >= '0' && first <= '9') || strchr(kept, first))
+            metric_buffer_add(buffer, &first, 1);
+        else if (!is_utf8)
+            metric_buffer_printf(buffer, "x%02x", code);
+        else
+            metric_buffer_printf(buffer, code > 0xffff ? "U%08x" : "u%04x", code);
     }
 }

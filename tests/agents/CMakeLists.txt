@@ -14,3 +14,4 @@ foreach(fault NONE OTHER_MAJOR NEWER_MINOR SHORT_ROWS SAME_NAME LEAF_AND_SUBTREE
 endforeach()
 test_agent(minor-0 minor_0.c)
 test_agent(careless careless.c)
+test_agent(rivals rivals.c)

@@ -250,7 +250,7 @@ def test_a_bad_line_costs_itself_and_names_its_cause(folder):
         "a 1 2 3": "line 2: something other than a time follows its value",
         "# TYPE a dial": "line 2: its type is unknown",
         f'a{{b="{"x" * 5000}"}} 1': "line 2: it has more than the limit of 64 labels, or of 4096 bytes of them",
-        '# TYPE h histogram\nh_bucket{le="1"} 5\nh_bucket{le="2"} 4': "whose counts rise",
+        '# TYPE h histogram\nh_bucket{le="1"} 5\nh_bucket{le="+Inf"} 4': "whose counts rise",
         "# TYPE h histogram\nh_bucket 5": 'line 3: a bucket needs a number in its label "le"',
         "a:b 1\na_b 2": "a_b: the name is taken",
     }
@@ -332,6 +332,23 @@ def test_failures_are_named_and_end_with_their_cause(start_daemon, exporter):
         assert cause in daemon.fetch("openmetrics.s.n").error
     server.status, server.body = 200, b"n 2\n"
     assert daemon.fetch("openmetrics.s.n").value == 2 and "hunter2" not in daemon.log
+
+
+def test_the_password_in_a_url_is_shown_nowhere(folder, start_daemon, exporter):
+    server = exporter(b"n 1\n")
+    urls = [server.url.replace("//", "//user:hunter2@"), server.url.replace("http://", "https://user:hunter2@"),
+            f"http://user:hunter2@127.0.0.1:{free_port()}/?token=hunter2"]
+    daemon = start_daemon(openmetrics={"timeout": "30s",
+                                       "sources": [{"name": f"s{n}", "url": url} for n, url in enumerate(urls)]})
+    shown = run("pminfo", "-h", daemon.host, "-dfltT", "--all").stdout
+    assert "openmetrics.s0.n" in shown and "cannot connect" in shown and "hunter2" not in shown + daemon.log
+
+    url = "http://user:hunter2@127.0.0.1:1/"
+    for sources in ([{"name": "a", "url": "ftp" + url[4:]}], [{"name": "a", "url": url + " x"}], [url], url,
+                    [{"name": "a", "url": [url]}], [{"name": "a", "uri": url}]):
+        (folder / "config").write_text(json.dumps({"listen": "unix:s",
+                                                   "agents": {"openmetrics": {"sources": sources}}}))
+        assert "hunter2" not in run("metricd", "--check", "-c", folder / "config", status=1).stderr
 
 
 def test_no_rate_crosses_a_restart_of_the_exporter(start_daemon, exporter, watch):

@@ -113,6 +113,38 @@ TEST(narrower_labels_override_wider_ones)
     metric_buffer_free(&merged);
 }
 
+TEST(merging_keeps_any_labels_as_they_are)
+{
+    static const char *const pieces[] = {"a",        "\\\\x",   "\\\"",    ":",           "'",
+                                         "\xc3\xb8", "\\u0000", "\\u001b", "\xe2\x80\xae"};
+    char picks[6];
+    uint64_t seed = 9;
+
+    for (int i = 0; i < 2000; i++) {
+        struct metric_buffer text = {0}, merged = {0};
+
+        random_text(&seed, picks, sizeof picks, "012345678");
+        for (const char *pick = picks; *pick; pick++)
+            metric_buffer_add_text(&text, pieces[*pick - '0']);
+        const char *inner = metric_buffer_text(&text);
+        char *labels = metric_format("{\"a\":\"%s\",\"b\":[1.5,null,{\"c\":[\"%s\"]}]}", inner, inner);
+        char *twice = metric_format("{\"a\":[{\"c\":\"%s\",\"c\":1}]}", inner);
+
+        assert_true(metric_labels_valid(labels));
+        assert_false(metric_labels_valid(twice));
+        metric_labels_merge(&merged, (const char *[]){labels}, 1);
+        json_object *before = json_tokener_parse(labels), *after = json_tokener_parse(merged.bytes);
+        assert_true(json_object_equal(before, after));
+        assert_null(strstr(merged.bytes, "\xe2\x80\xae")); /* which would reorder the text around it */
+        json_object_put(before);
+        json_object_put(after);
+        free(labels);
+        free(twice);
+        metric_buffer_free(&text);
+        metric_buffer_free(&merged);
+    }
+}
+
 TEST(globs_agree_with_fnmatch_on_a_name_or_its_subtrees)
 {
     uint64_t seed = 4;
@@ -167,6 +199,7 @@ int main(void)
         cmocka_unit_test(any_value_survives_printing),
         cmocka_unit_test(any_bytes_become_safe_text_and_lose_nothing),
         cmocka_unit_test(narrower_labels_override_wider_ones),
+        cmocka_unit_test(merging_keeps_any_labels_as_they_are),
         cmocka_unit_test(globs_agree_with_fnmatch_on_a_name_or_its_subtrees),
         cmocka_unit_test(specs),
     };

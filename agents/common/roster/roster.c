@@ -1,6 +1,7 @@
 /* Rosters. */
 #include "roster.h"
 
+#include <metric/ascii.h>
 #include <stdlib.h>
 #include <uthash.h>
 
@@ -103,8 +104,12 @@ struct metric_slot *roster_slot(struct metric_batch *batch, const struct roster_
     return slot && slot->def->type == row->def.type && !slot->def->indom == !row->indom.name ? slot : NULL;
 }
 
-const char *roster_name(struct metric_arena *arena, const char *prefix, struct metric_span text)
+const char *roster_name(struct metric_arena *arena, const char *prefix, struct metric_span given)
 {
+    struct metric_buffer spelt = {0};
+
+    metric_buffer_add_ascii(&spelt, metric_arena_copy(arena, given.start, given.length), "._");
+    struct metric_span text = {spelt.bytes, spelt.length};
     char *name = metric_arena_alloc(arena, strlen(prefix) + 2 * text.length + 2, 1), *next = stpcpy(name, prefix);
 
     *next++ = '.';
@@ -117,5 +122,6 @@ const char *roster_name(struct metric_arena *arena, const char *prefix, struct m
             *next++ = 'x';
         *next++ = letter || divides || (c >= '0' && c <= '9') ? c : '_';
     }
+    metric_buffer_free(&spelt);
     return name;
 }

@@ -116,8 +116,11 @@ def pack(name: str, kind: str, has_instances: bool, given: object) -> bytes:
     data = {}
     for instance, value in given.items() if isinstance(given, Mapping) else [("", given)]:
         try:
-            if _is_known(code, value):
-                data[str(instance).replace("\0", "\\x00")] = _datum(code, value)
+            if not _is_known(code, value):
+                continue
+            key, datum = str(instance).replace("\0", "\\x00"), _datum(code, value)
+            if data.setdefault(key, datum) != datum:  # as the keys 1 and "1" can
+                return failure(f"{name}: two instances are called {key}, and their values differ")
         except (TypeError, ValueError, OverflowError, struct.error):
             where = f"{name}[{instance}]" if has_instances else name
             return failure(f"{where}: this {type(value).__name__} does not fit the type {kind}")
