@@ -11,6 +11,7 @@ enum cli_kind {
     CLI_FLAG,    /* bool */
     CLI_TEXT,    /* const char * */
     CLI_TEXTS,   /* struct cli_texts; may be given many times */
+    CLI_OUTPUT,  /* const char *: a file to write, which must not be an input or a part of an archive */
     CLI_NUMBER,  /* long, from `least` to `most` */
     CLI_CALL,    /* `call` takes it */
     CLI_REFUSED, /* a flag of PCP's that has no meaning here; `help` says why */
@@ -70,6 +71,7 @@ enum cli_format { CLI_TEXT_FORMAT, CLI_CSV, CLI_JSON };
 struct cli {
     const struct cli_program *program;
     METRIC_VECTOR(const char *) operands;
+    METRIC_VECTOR(const char *) values; /* of all its options, but for CLI_OUTPUT */
     METRIC_VECTOR(struct metric_origin) origins;
     struct metric_window_options window_options;
     const char *zone;

@@ -1,6 +1,8 @@
 /* Parsing a command line by its tables, and the help that they give. */
 #include "cli.h"
 
+#include "outputs.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -51,6 +53,16 @@ static void print_help(const struct cli_program *program, const struct tables *t
         printf("  %.*s\n", METRIC_SPAN_ARGS(line));
 }
 
+static void add_text(struct cli *cli, struct cli_texts *texts, const char *text)
+{
+    const char **items = metric_arena_alloc(&cli->arena, texts->count + 1, sizeof *items);
+
+    for (size_t i = 0; i < texts->count; i++)
+        items[i] = texts->items[i];
+    items[texts->count++] = text;
+    texts->items = items;
+}
+
 static int take(struct cli *cli, const struct cli_option *option, const char *argument, struct metric_error *err)
 {
     int64_t number;
@@ -60,18 +72,12 @@ static int take(struct cli *cli, const struct cli_option *option, const char *ar
         *(bool *)option->target = true;
         return 0;
     case CLI_TEXT:
+    case CLI_OUTPUT:
         *(const char **)option->target = argument;
         return 0;
-    case CLI_TEXTS: {
-        struct cli_texts *texts = option->target;
-        const char **items = metric_arena_alloc(&cli->arena, texts->count + 1, sizeof *items);
-
-        for (size_t i = 0; i < texts->count; i++)
-            items[i] = texts->items[i];
-        items[texts->count++] = argument;
-        texts->items = items;
+    case CLI_TEXTS:
+        add_text(cli, option->target, argument);
         return 0;
-    }
     case CLI_NUMBER:
         if (!metric_span_i64(metric_span_of(argument), &number) || number < option->least || number > option->most)
             return metric_fail(err, -EINVAL, "\"%s\" is not a number from %ld to %ld", argument, option->least,
@@ -129,6 +135,8 @@ static int take_word(struct cli *cli, const struct tables *tables, int code, con
             printf("%s version %s\n", cli->program->name, metric_version());
         exit(cli_finish(cli, 0, err));
     }
+    if (optarg && option->kind != CLI_OUTPUT)
+        METRIC_PUSH(cli->values, optarg);
     if (take(cli, option, optarg, err) == 0)
         return 0;
     return code < FIRST_LONG ? metric_wrap(err, "-%c", code) : metric_wrap(err, "--%s", option->name);
@@ -155,6 +163,20 @@ static int take_all(struct cli *cli, const struct tables *tables, int argc, char
     return 0;
 }
 
+static int check_outputs(const struct cli *cli, const struct tables *tables, struct metric_error *err)
+{
+    const struct cli_texts operands = {cli->operands.count, cli->operands.items};
+    const struct cli_texts values = {cli->values.count, cli->values.items};
+
+    for (const struct cli_option *option = tables->options; option < tables->options + tables->count; option++) {
+        const char *path = option->kind == CLI_OUTPUT ? *(const char **)option->target : NULL;
+
+        if (path && (output_check(path, &operands, err) < 0 || output_check(path, &values, err) < 0))
+            return metric_wrap(err, "--%s", option->name);
+    }
+    return 0;
+}
+
 void cli_parse(struct cli *cli, const struct cli_program *program, int argc, char **argv)
 {
     struct tables tables = {.letters = "-:"};
@@ -166,7 +188,7 @@ void cli_parse(struct cli *cli, const struct cli_program *program, int argc, cha
     for (const struct cli_shared_option *shared = cli_shared_options(cli); shared->option.name; shared++)
         if ((program->features & shared->feature) == shared->feature)
             add(&tables, shared->option);
-    if (take_all(cli, &tables, argc, argv, &err) < 0)
+    if (take_all(cli, &tables, argc, argv, &err) < 0 || check_outputs(cli, &tables, &err) < 0)
         exit(cli_finish(cli, err.code, &err));
     metric_credentials_set(&cli->credentials);
 }

@@ -84,6 +84,7 @@ int cli_finish(struct cli *cli, int rc, struct metric_error *err)
     free(cli->contexts.items);
     free(cli->origins.items);
     free(cli->operands.items);
+    free(cli->values.items);
     metric_arena_free(&cli->arena);
     return rc < 0 || cli->failed;
 }

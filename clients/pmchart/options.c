@@ -50,7 +50,7 @@ static const struct cli_option table[] = {
     {0,   "style",       "STYLE",    "line, area, stack, bar or utilisation, for every chart", CLI_CALL, .call = take_style},
     {0,   "top",         "N",        "the most lines in a chart (12), or findings (20)", CLI_NUMBER, &options.top, 1, MOST_SERIES},
     {0,   "title",       "TEXT",     "the heading", CLI_TEXT, &options.title},
-    {'o', "output",      "FILE",     "write a .png, .svg, .pdf, .csv, .json or .txt file", CLI_TEXT, &options.output.path},
+    {'o', "output",      "FILE",     "write a .png, .svg, .pdf, .csv, .json or .txt file", CLI_OUTPUT, &options.output.path},
     {0,   "format",      "FORMAT",   "print once, as text, csv or json; or png, svg or pdf", CLI_CALL, .call = take_format},
     {'g', "geometry",    "W[xH]",    "a picture's size (default 1200 wide)", CLI_CALL, .call = take_geometry},
     {0,   "dark",        NULL,       "give a picture a dark ground", CLI_FLAG, &options.output.picture.dark},

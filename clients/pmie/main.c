@@ -24,7 +24,7 @@ static const struct cli_option options[] = {
     {'V', "verbose",        NULL,   "the same, with hosts and instances", CLI_FLAG, &session.output.annotated},
     {'W', "causes",         NULL,   "print the values that make each condition true", CLI_FLAG, &session.output.causes},
     {'e', "timestamp",      NULL,   "put the time beside those", CLI_FLAG, &session.output.times},
-    {'l', "logfile",        "FILE", "append all output to a file, and run in the background", CLI_TEXT, &session.log_file},
+    {'l', "logfile",        "FILE", "append all output to a file, and run in the background", CLI_OUTPUT, &session.log_file},
     {'f', "foreground",     NULL,   "stay in the foreground, even with -l", CLI_FLAG, &session.foreground},
     {0,   "action-timeout", "TIME", "give up on a shell or a webhook after so long (default 10m)", CLI_CALL, .call = take_timeout},
     {0,   "syslog-socket",  "PATH", "where syslog actions go (default /dev/log)", CLI_TEXT, &session.actions.syslog_socket},

@@ -1,50 +1,35 @@
-/* The limits, and the file keep.yaml. */
+/* The file keep.yaml. */
 #include "keep.h"
+
+#include "print.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <metric/archive.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define FILE_NAME "keep.yaml"
+/* This line marks the file as pmlogger's own. */
+#define HEADING "# What pmlogger keeps in this folder, unless it is given other limits."
+/* Files without this one are from the first release, which wrote minutes as "m". */
+#define SECOND_HEADING "# It rewrites this file when those change."
 
-enum { MIB = 1 << 20, LARGEST_FILE = 4096 };
-
-const char *const keep_names[KEEP_LIMITS] = {"age", "size", "free"};
+enum { LARGEST_FILE = 4096 };
 
 static const uint64_t defaults[KEEP_LIMITS] = {METRIC_SECOND * 86400 * 14, 1 << 30, 5};
 
-static int parse_percentage(const char *text, uint64_t *percentage, struct metric_error *err)
-{
-    struct metric_span span = metric_span_trim(metric_span_of(text));
-
-    span.length -= span.length && span.start[span.length - 1] == '%';
-    return metric_span_u64(metric_span_trim(span), percentage) && *percentage <= 99
-               ? 0
-               : metric_fail(err, -EINVAL, "\"%s\" is not a whole percentage from 0 to 99", text);
-}
-
-static int parse_size(const char *text, uint64_t *size, struct metric_error *err)
-{
-    if (metric_size_parse(text, size, err) < 0)
-        return err->code;
-    return !*size || *size >= MIB
-               ? 0
-               : metric_fail(err, -ERANGE, "the size to keep must be at least 1MiB, or 0 for no limit");
-}
+struct remembered {
+    struct keep keep;           /* knows no limit if the file is missing or damaged */
+    struct metric_error damage; /* its code is 0 if there is none */
+    bool foreign;               /* something that pmlogger did not write has the file's name */
+};
 
 int keep_parse(struct keep *keep, enum keep_limit limit, const char *text, struct metric_error *err)
 {
-    uint64_t *value = &keep->limits[limit];
-
     keep->known[limit] = true;
-    if (limit == KEEP_AGE)
-        return metric_interval_parse(text, (int64_t *)value, err);
-    return limit == KEEP_SIZE ? parse_size(text, value, err) : parse_percentage(text, value, err);
+    return limit_parse(limit, text, &keep->limits[limit], err);
 }
 
 int keep_read(struct keep *keep, const struct metric_node *node, struct metric_error *err)
@@ -65,32 +50,67 @@ int keep_read(struct keep *keep, const struct metric_node *node, struct metric_e
 static void add_limit(struct metric_buffer *text, enum keep_limit limit, uint64_t value)
 {
     metric_buffer_printf(text, "%s: ", keep_names[limit]);
-    if (limit == KEEP_AGE)
-        metric_buffer_add_text(text, metric_interval_format((int64_t)value).text);
-    else if (limit == KEEP_FREE)
-        metric_buffer_printf(text, "%" PRIu64 "%%", value);
-    else
-        metric_buffer_printf(text, "%" PRIu64 "%s", value % MIB ? value : value / MIB, value % MIB ? "B" : "MiB");
+    limit_format(text, limit, value);
 }
 
-/* Knows no limit if the file is missing, or is damaged, which sets `err`. */
-static struct keep read_remembered(const char *folder, struct metric_error *err)
+/* Migrates a file of the first release, by spelling the age in its second line as it is written now. */
+static void migrate(struct metric_buffer *text)
 {
-    char *path = metric_format("%s/" FILE_NAME, folder);
+    struct metric_span rest = metric_span_of(metric_buffer_text(text)), line;
+    struct metric_buffer migrated = {0};
+    struct metric_error unused;
+    int64_t age;
+
+    if (!metric_span_skip(&rest, HEADING "\nage: ") || !metric_span_line(&rest, &line))
+        return;
+
+    /* Any other spelling is a person's. */
+    char *spelling = metric_format("%.*s", METRIC_SPAN_ARGS(line));
+    if (metric_interval_parse(spelling, &age, &unused) == 0 &&
+        strcmp(metric_interval_format(age).text, spelling) == 0) {
+        metric_buffer_add_text(&migrated, HEADING "\n");
+        add_limit(&migrated, KEEP_AGE, (uint64_t)age);
+        metric_buffer_printf(&migrated, "\n%.*s", METRIC_SPAN_ARGS(rest));
+        metric_buffer_free(text);
+        *text = migrated;
+    }
+    free(spelling);
+}
+
+static int read_file(struct remembered *remembered, const char *path)
+{
+    struct metric_error *err = &remembered->damage;
     struct metric_config *config = NULL;
     struct metric_buffer text = {0};
-    struct keep keep = {0};
-    struct stat status;
+    int rc = metric_text_read(&text, path, LARGEST_FILE, err);
 
-    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        (metric_text_read(&text, path, LARGEST_FILE, err) < 0 ||
-         metric_config_parse(&config, path, metric_buffer_text(&text), err) < 0 ||
-         keep_read(&keep, metric_config_root(config), err) < 0))
-        keep = (struct keep){0};
+    /* An empty one is what a power cut can leave of ours. */
+    if (rc < 0 || (text.length && !strstr(text.bytes, HEADING)))
+        remembered->foreign = true;
+    if (rc == 0) {
+        migrate(&text);
+        rc = metric_config_parse(&config, path, metric_buffer_text(&text), err);
+    }
+    if (rc == 0)
+        rc = keep_read(&remembered->keep, metric_config_root(config), err);
     metric_config_close(config);
     metric_buffer_free(&text);
+    return rc;
+}
+
+static struct remembered read_remembered(const char *folder)
+{
+    char *path = metric_format("%s/" FILE_NAME, folder);
+    struct remembered remembered = {0};
+    struct stat status;
+
+    if (lstat(path, &status) == 0) {
+        remembered.foreign = !S_ISREG(status.st_mode);
+        if (!remembered.foreign && read_file(&remembered, path) < 0)
+            remembered.keep = (struct keep){0};
+    }
     free(path);
-    return keep;
+    return remembered;
 }
 
 static int find_expiring(const struct metric_block *block, void *unused)
@@ -113,22 +133,26 @@ static bool has_history(const char *folder)
 
 struct keep keep_recall(const struct cli *cli, const char *folder, struct keep given)
 {
-    struct metric_error damage = {0};
-    struct keep keep = given, remembered = read_remembered(folder, &damage);
+    struct remembered remembered = folder ? read_remembered(folder) : (struct remembered){0};
     struct metric_buffer unusual = {0};
+    struct keep keep = given;
 
-    if (damage.code)
-        cli_note(cli, "%s", damage.text);
+    if (remembered.damage.code)
+        cli_note(cli, "%s", remembered.damage.text);
     for (enum keep_limit i = 0; i < KEEP_LIMITS; i++) {
         if (given.known[i])
             continue;
-        /* A full disk would harm the machine, so that limit is never left off. */
-        keep.known[i] = remembered.known[i] || i == KEEP_FREE || !has_history(folder);
-        keep.limits[i] = remembered.known[i] ? remembered.limits[i] : keep.known[i] ? defaults[i] : 0;
-        if (!keep.known[i]) {
+        if (remembered.keep.known[i]) {
+            keep.limits[i] = remembered.keep.limits[i];
+        } else if (i == KEEP_FREE || !folder || !has_history(folder)) { /* that one deletes nothing at once */
+            keep.limits[i] = defaults[i];
+        } else {
             cli_note(cli, "%s has no record of its limit on %s, so it has none until --keep-%s is given", folder,
                      keep_names[i], keep_names[i]);
-        } else if (keep.limits[i] != defaults[i]) {
+            continue;
+        }
+        keep.known[i] = true;
+        if (keep.limits[i] != defaults[i]) {
             metric_buffer_add_text(&unusual, unusual.length ? ", " : "");
             add_limit(&unusual, i, keep.limits[i]);
         }
@@ -159,25 +183,99 @@ static bool replace_file(const char *path, const struct metric_buffer *text)
     return done;
 }
 
-void keep_remember(const struct cli *cli, const char *folder, const struct keep *keep)
+static bool write_limits(const char *path, const struct keep *keep)
 {
-    struct keep before = read_remembered(folder, &(struct metric_error){0});
     struct metric_buffer text = {0};
-    bool changed = false;
 
-    metric_buffer_add_text(&text, "# What pmlogger keeps in this folder, unless it is given other limits.\n");
+    metric_buffer_add_text(&text, HEADING "\n" SECOND_HEADING "\n");
     for (enum keep_limit i = 0; i < KEEP_LIMITS; i++) {
-        changed |= keep->known[i] != before.known[i] || keep->limits[i] != before.limits[i];
         if (keep->known[i]) {
             add_limit(&text, i, keep->limits[i]);
             metric_buffer_add_text(&text, "\n");
         }
     }
-    char *path = metric_format("%s/" FILE_NAME, folder);
-    if (changed && !replace_file(path, &text)) {
-        cli_note(cli, "cannot write %s: %s; give the limits again next time", path, metric_strerror(-errno));
-        unlink(path); /* the old ones may be tighter */
-    }
+    bool written = replace_file(path, &text);
     metric_buffer_free(&text);
+    return written;
+}
+
+static bool same_limits(const struct keep *a, const struct keep *b)
+{
+    for (enum keep_limit i = 0; i < KEEP_LIMITS; i++)
+        if (a->known[i] != b->known[i] || a->limits[i] != b->limits[i])
+            return false;
+    return true;
+}
+
+void keep_remember(const struct cli *cli, const char *folder, const struct keep *keep)
+{
+    struct remembered before = read_remembered(folder);
+
+    if (same_limits(keep, &before.keep))
+        return;
+
+    char *path = metric_format("%s/" FILE_NAME, folder);
+    if (before.foreign) {
+        cli_note(cli, "%s is not pmlogger's own, so it is left as it is; give the limits again next time", path);
+    } else if (!write_limits(path, keep)) {
+        cli_note(cli, "cannot write %s: %s; it will try again", path, metric_strerror(-errno));
+        unlink(path); /* the old limits may be tighter */
+    }
     free(path);
+}
+
+void keep_restore(const char *folder, const struct keep *keep)
+{
+    char *path = metric_format("%s/" FILE_NAME, folder);
+    struct stat status;
+
+    if (lstat(path, &status) < 0 && errno == ENOENT)
+        write_limits(path, keep);
+    free(path);
+}
+
+void keep_apply(const struct keep *keep, struct metric_writer_options *options)
+{
+    options->keep_age = (int64_t)keep->limits[KEEP_AGE];
+    options->keep_size = keep->limits[KEEP_SIZE];
+    options->keep_free = (unsigned)keep->limits[KEEP_FREE];
+}
+
+static void print_line(const char *message, void *unused)
+{
+    (void)unused;
+    print_visible(message);
+    putchar('\n');
+}
+
+int keep_preview(const struct cli *cli, const char *folder, struct keep given, struct metric_error *err)
+{
+    struct metric_writer_options options = {.on_delete = print_line};
+    struct keep keep = keep_recall(cli, folder, given);
+    struct metric_buffer text = {0};
+
+    metric_buffer_printf(&text, "%s%sthe limits are ", folder ? folder : "", folder ? ": " : "");
+    for (enum keep_limit i = 0; i < KEEP_LIMITS; i++) {
+        metric_buffer_add_text(&text, i ? ", " : "");
+        if (keep.limits[i])
+            add_limit(&text, i, keep.limits[i]);
+        else
+            metric_buffer_printf(&text, "%s: none", keep_names[i]);
+    }
+    metric_buffer_add_text(&text, folder ? "" : "; name a folder to see what they would delete");
+    print_line(text.bytes, NULL);
+    metric_buffer_free(&text);
+    if (!folder)
+        return 0;
+
+    keep_apply(&keep, &options);
+    int count = metric_writer_preview(folder, &options, err);
+    if (count < 0)
+        return count;
+    print_visible(folder);
+    if (count)
+        printf(": they would delete %d %s now\n", count, count == 1 ? "file" : "files");
+    else
+        puts(": they would delete nothing now");
+    return 0;
 }

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,16 +17,16 @@ static bool check, ignored;
 // clang-format off
 static const struct cli_option options[] = {
     {'c', "config",    "FILE",    "what to record, in YAML or in PCP's syntax", CLI_TEXT, &config},
-    {'C', "check",     NULL,      "check the configuration, and record nothing", CLI_FLAG, &check},
+    {'C', "check",     NULL,      "check the configuration, say what its limits would delete, and stop", CLI_FLAG, &check},
     {'t', "interval",  "TIME",    "the default interval (10s; 1m with PCP's syntax)", CLI_TEXT, &interval},
     {'s', "size",      "LIMIT",   "stop after so many samples, bytes (10MB) or so long (1hour)", CLI_TEXT, &limit},
     {'T', "finish",    "TIME",    "stop at this time: 10m or @13:07", CLI_TEXT, &finish},
     {'v', "volsize",   "LIMIT",   "begin a new file after that (default: a day)", CLI_TEXT, &file_limit},
-    {0,   "keep-age",  "TIME",    "delete what is older (at first 14d; 0 is never)", CLI_TEXT, &keep[KEEP_AGE]},
+    {0,   "keep-age",  "AGE",     "delete what is older, such as 2w or 3months (at first 14d; 0 is never)", CLI_TEXT, &keep[KEEP_AGE]},
     {0,   "keep-size", "SIZE",    "delete the oldest to stay within this (at first 1GiB; 0 is no limit)", CLI_TEXT, &keep[KEEP_SIZE]},
-    {0,   "keep-free", "PERCENT", "leave this much of the disk free (at first 5); the folder remembers all three", CLI_TEXT, &keep[KEEP_FREE]},
+    {0,   "keep-free", "PERCENT", "stop growing when less of the disk is free (at first 5); the folder remembers all three", CLI_TEXT, &keep[KEEP_FREE]},
     {0,   "sync",      "TIME",    "the most that a power cut may lose (default 10s; 0 syncs each sample)", CLI_TEXT, &sync_period},
-    {'l', "log",       "FILE",    "append messages to this file, and not to standard error", CLI_TEXT, &log_file},
+    {'l', "log",       "FILE",    "append messages to this file, and not to standard error", CLI_OUTPUT, &log_file},
     {'r', "report",    NULL,      "at the end, say how fast the archive grew", CLI_FLAG, &job.report_growth},
     {'u', "unbuffered", NULL,     NULL, CLI_FLAG, &ignored}, /* PCP's, and always so */
     {'P', "primary",   NULL,      NULL, CLI_FLAG, &ignored},
@@ -131,6 +132,21 @@ static void check_hosts(const struct cli *cli, const struct settings *settings)
     }
 }
 
+static int preview_limits(const struct cli *cli, const struct settings *settings, struct metric_error *err)
+{
+    int rc = 0;
+
+    if (!job.folder)
+        return keep_preview(cli, NULL, settings->keep, err);
+    for (size_t i = 0; rc == 0 && i < cli->contexts.count; i++) {
+        char *folder = folder_of_host(cli, settings, job.folder, i);
+
+        rc = keep_preview(cli, folder, settings->keep, err);
+        free(folder);
+    }
+    return rc;
+}
+
 static int redirect_log(struct metric_error *err)
 {
     int fd = open(log_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0640);
@@ -152,7 +168,7 @@ static int run(struct cli *cli, struct settings *settings, struct metric_error *
         return err->code;
     if (check) {
         check_hosts(cli, settings);
-        return 0;
+        return preview_limits(cli, settings, err);
     }
 
     int64_t span = cli->window.end ? cli->window.end - cli->window.start + 1 : 0;

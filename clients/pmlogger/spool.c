@@ -22,6 +22,7 @@ struct spool {
     struct metric_writer *writer;
     int64_t sync_period;
     uint64_t rows_a_file, rows_in_file;
+    struct keep keep;
     pthread_t thread;
 
     pthread_mutex_t lock; /* for all that follows */
@@ -40,6 +41,8 @@ static void take_outcome(struct spool *spool, int rc, const struct metric_error 
     const struct metric_writer_status *now = metric_writer_status(spool->writer);
     struct spool_status *status = &spool->status;
 
+    if (now->files > status->files && rc == 0)
+        keep_restore(spool->folder, &spool->keep);
     pthread_mutex_lock(&spool->lock);
     bool progress = now->written > status->rows, begins = rc < 0 && rc != status->problem.code;
     bool ends = rc == 0 && progress && status->problem.code;
@@ -119,7 +122,8 @@ static void *run(void *argument)
 }
 
 int spool_open(struct spool **out, const struct cli *cli, const char *folder,
-               const struct metric_writer_options *options, uint64_t rows_a_file, struct metric_error *err)
+               const struct metric_writer_options *options, const struct keep *keep, uint64_t rows_a_file,
+               struct metric_error *err)
 {
     struct metric_writer *writer;
     struct metric_error unused;
@@ -128,6 +132,7 @@ int spool_open(struct spool **out, const struct cli *cli, const char *folder,
         return err->code;
     if (metric_writer_status(writer)->warning)
         cli_note(cli, "%s", metric_writer_status(writer)->warning);
+    keep_remember(cli, folder, keep);
 
     struct spool *spool = metric_alloc(1, sizeof *spool);
     *spool = (struct spool){cli,
@@ -135,6 +140,7 @@ int spool_open(struct spool **out, const struct cli *cli, const char *folder,
                             writer,
                             options->sync_period ? options->sync_period : 10 * METRIC_SECOND,
                             rows_a_file,
+                            .keep = *keep,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
     if ((errno = pthread_create(&spool->thread, NULL, run, spool)) == 0) {
@@ -224,6 +230,7 @@ int spool_finish(struct spool *spool, struct metric_error *err)
     pthread_join(spool->thread, NULL);
     if (metric_writer_close(spool->writer, err) < 0)
         return err->code;
+    keep_restore(spool->folder, &spool->keep);
     *err = spool->status.problem;
     return err->code;
 }

@@ -2,7 +2,7 @@
 #ifndef PMLOGGER_SPOOL_H
 #define PMLOGGER_SPOOL_H
 
-#include "cli.h"
+#include "keep.h"
 
 #include <metric/archive.h>
 
@@ -14,9 +14,11 @@ struct spool_status {
     struct metric_error problem; /* its code is 0 if there is none */
 };
 
-/* With `rows_a_file`, it begins a new file after so many. Problems are logged through `cli`. */
+/* It has the folder remember `keep`. With `rows_a_file`, it begins a new file after so many. Problems are logged
+ * through `cli`. */
 int spool_open(struct spool **out, const struct cli *cli, const char *folder,
-               const struct metric_writer_options *options, uint64_t rows_a_file, struct metric_error *err);
+               const struct metric_writer_options *options, const struct keep *keep, uint64_t rows_a_file,
+               struct metric_error *err);
 /* Takes the sample, and never waits. If too many are queued it is dropped, which leaves a gap. */
 void spool_push(struct spool *spool, const struct metric_about *about, struct metric_sample *sample);
 void spool_rotate(struct spool *spool);

@@ -30,7 +30,7 @@ int catch_signals(void)
 
 /* The host as the user wrote it, with %XX for whatever could lead out of the folder, so that no two are alike.
  * A host keeps its history when it moves to TLS. */
-static char *folder_for(const char *parent, const struct metric_origin *origin)
+static char *subfolder_for(const char *parent, const struct metric_origin *origin)
 {
     const char *host = origin->text && *origin->text ? origin->text : "local";
     struct metric_buffer path = {0};
@@ -43,6 +43,13 @@ static char *folder_for(const char *parent, const struct metric_origin *origin)
         else
             metric_buffer_printf(&path, "%%%02X", (unsigned char)*at);
     return path.bytes;
+}
+
+char *folder_of_host(const struct cli *cli, const struct settings *settings, const char *folder, size_t host)
+{
+    if (cli->contexts.count > 1 || settings->hosts_apart)
+        return subfolder_for(folder, &cli->origins.items[host]);
+    return metric_strdup(folder);
 }
 
 /* Returns how many are still running: those that hang in a call to their host. */
@@ -106,7 +113,7 @@ static void finish(struct cli *cli, struct recorder *recorder, const struct job 
         report_growth(recorder);
 }
 
-static void note_deletion(const char *message, void *recorder)
+static void pass_on(const char *message, void *recorder)
 {
     cli_note(((const struct recorder *)recorder)->cli, "%s", message);
 }
@@ -116,15 +123,10 @@ static int open_archive(struct recorder *recorder, const struct job *job, struct
     struct metric_writer_options options = recorder->settings->writer;
     struct keep keep = keep_recall(recorder->cli, recorder->folder, recorder->settings->keep);
 
-    options.keep_age = (int64_t)keep.limits[KEEP_AGE];
-    options.keep_size = keep.limits[KEEP_SIZE];
-    options.keep_free = (unsigned)keep.limits[KEEP_FREE];
-    options.on_delete = note_deletion;
+    keep_apply(&keep, &options);
+    options.on_delete = options.on_notice = pass_on;
     options.argument = recorder;
-    if (spool_open(&recorder->spool, recorder->cli, recorder->folder, &options, job->rows_a_file, err) < 0)
-        return err->code;
-    keep_remember(recorder->cli, recorder->folder, &keep); /* now that the folder is ours alone */
-    return 0;
+    return spool_open(&recorder->spool, recorder->cli, recorder->folder, &options, &keep, job->rows_a_file, err);
 }
 
 int supervise(struct cli *cli, const struct settings *settings, const struct job *job, struct metric_error *err)
@@ -135,17 +137,14 @@ int supervise(struct cli *cli, const struct settings *settings, const struct job
     int rc = stop < 0 || done < 0 || job->signals < 0 ? metric_fail_errno(err, "cannot start") : 0;
 
     for (size_t i = 0; rc == 0 && i < count; i++) {
-        bool apart = count > 1 || settings->hosts_apart;
-
-        recorders[i] =
-            (struct recorder){cli,
-                              settings,
-                              cli->origins.items[i],
-                              job->limit,
-                              stop,
-                              done,
-                              apart ? folder_for(job->folder, &cli->origins.items[i]) : metric_strdup(job->folder),
-                              .context = cli->contexts.items[i]};
+        recorders[i] = (struct recorder){cli,
+                                         settings,
+                                         cli->origins.items[i],
+                                         job->limit,
+                                         stop,
+                                         done,
+                                         folder_of_host(cli, settings, job->folder, i),
+                                         .context = cli->contexts.items[i]};
         rc = open_archive(&recorders[i], job, err);
     }
     for (; rc == 0 && running < count; running += rc == 0)

@@ -14,6 +14,8 @@ struct job {
 
 /* Blocks SIGINT, SIGTERM and SIGHUP, and returns a descriptor for them. Call it before any thread is started. */
 int catch_signals(void);
+/* Where that one of the command's sources is recorded: in `folder`, or in a subfolder of it. Release it with free(). */
+char *folder_of_host(const struct cli *cli, const struct settings *settings, const char *folder, size_t host);
 int supervise(struct cli *cli, const struct settings *settings, const struct job *job, struct metric_error *err);
 
 #endif

@@ -72,6 +72,7 @@ static struct grid instances_across(const struct report *report, struct view *vi
 
 struct row {
     const char *indom;
+    size_t domain;
     const struct metric_instance *instance;
     uint64_t order;
 };
@@ -79,9 +80,13 @@ struct row {
 static int compare_rows(const void *a, const void *b)
 {
     const struct row *x = a, *y = b;
-    int by_domain = strcmp(x->indom, y->indom);
+    int by_name = strcmp(x->indom, y->indom);
 
-    return by_domain ? by_domain : (x->order > y->order) - (x->order < y->order);
+    if (by_name)
+        return by_name;
+    if (x->domain != y->domain)
+        return x->domain < y->domain ? -1 : 1;
+    return (x->order > y->order) - (x->order < y->order);
 }
 
 /* Every instance that any series shows, once; by rank, or else by the number that people see. */
@@ -97,7 +102,7 @@ static size_t list_rows(struct view *view, struct row **out)
     for (const struct series *series = view->series; series < view->series + view->count; series++)
         for (size_t i = 0; series->result->desc->indom && i < series_size(series); i++) {
             const struct metric_instance *instance = series_instance(series, i);
-            rows[total++] = (struct row){series->result->desc->indom, instance,
+            rows[total++] = (struct row){series->result->desc->indom, series->domain, instance,
                                          series->ranked_by ? i : instance->id << 32 | instance->id >> 32};
         }
     qsort(rows, total, sizeof *rows, compare_rows);
@@ -123,9 +128,9 @@ static struct grid instances_down(const struct report *report, struct view *view
 
         cells[0].text = name_of(report, rows[i].instance, &view->arena);
         for (size_t j = 0; j < view->count; j++) {
-            const char *indom = view->series[j].result->desc->indom;
+            size_t domain = view->series[j].domain;
 
-            if (!indom || (count && strcmp(indom, rows[i].indom) == 0))
+            if (!domain || domain == rows[i].domain)
                 cells[j + 1] = cell_of(report, &view->series[j], rows[i].instance, &view->arena);
         }
     }

@@ -17,7 +17,7 @@ static const struct cli_option options[] = {
     {'C', "check",            NULL,      "check the report and its metrics, and exit", CLI_FLAG, &report.check},
     {'e', "define",           "TEXT",    "a derived metric: 'name = expression'", CLI_CALL, .call = cli_define},
     {'o', "output",           "TARGET",  "stdout, csv, json or archive", CLI_TEXT, &report.output},
-    {'F', "output-file",      "FILE",    "write here; for an archive, its folder", CLI_TEXT, &report.output_file},
+    {'F', "output-file",      "FILE",    "write here; for an archive, its folder", CLI_OUTPUT, &report.output_file},
     {'X', "colxrow",          "TITLE",   "a row for each instance, under this title", CLI_TEXT, &report.rows_title},
     {'i', "instances",        "NAMES",   "only these instances, separated by commas", CLI_TEXTS, &report.instances},
     {'J', "rank",             "N",       "only the N highest instances; -N for the lowest", CLI_NUMBER, &report.rank, -METRIC_MAX_INSTANCES, METRIC_MAX_INSTANCES},

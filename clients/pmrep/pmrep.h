@@ -43,6 +43,7 @@ struct series {
     const char *statistic; /* NULL unless it is a histogram */
     const char *units;     /* short, as in "Kbyte/s" */
     double factor;
+    size_t domain;                  /* the same for series whose instances can share rows; 0 if it has none */
     const struct series *ranked_by; /* whose top instances are the ones shown; NULL for all */
     size_t top_count;
     const struct metric_instance **top; /* best first, if it ranks any series */

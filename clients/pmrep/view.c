@@ -201,7 +201,7 @@ static struct series *judge_of(const struct report *report, const struct view *v
     if (!report->sort_metric && !report->rows_title && can_rank(series))
         return series;
     for (struct series *other = view->series; other < view->series + view->count; other++)
-        if (can_rank(other) && strcmp(other->result->desc->indom, series->result->desc->indom) == 0 &&
+        if (can_rank(other) && other->domain == series->domain &&
             (!report->sort_metric || strcmp(other->result->desc->name, report->sort_metric) == 0))
             return other;
     return NULL;
@@ -215,6 +215,40 @@ static void rank_all(const struct report *report, struct view *view)
         if (judge && !judge->top)
             find_top(judge, report->rank, &view->arena);
         series->ranked_by = judge;
+    }
+}
+
+/* Two agents may give their instance domains one name, and then one id stands for different things. */
+static bool share_instances(const struct metric_result *a, const struct metric_result *b)
+{
+    if (strcmp(a->desc->indom, b->desc->indom) != 0)
+        return false;
+    for (size_t i = 0; a->instances != b->instances && i < a->count; i++) {
+        const struct metric_instance *instance = a->values[i].instance;
+        const struct metric_value *other = metric_result_find(b, instance->id);
+
+        if (other && strcmp(other->instance->name, instance->name) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool fits_domain(const struct view *view, const struct series *series, size_t domain)
+{
+    for (const struct series *other = view->series; other < series; other++)
+        if (other->domain == domain && !share_instances(other->result, series->result))
+            return false;
+    return true;
+}
+
+static void find_domains(struct view *view)
+{
+    for (struct series *series = view->series; series < view->series + view->count; series++) {
+        if (!series->result->desc->indom)
+            continue;
+        series->domain = 1;
+        while (!fits_domain(view, series, series->domain))
+            series->domain++;
     }
 }
 
@@ -247,6 +281,8 @@ int view_make(struct view *view, const struct report *report, const struct metri
                 return metric_wrap(err, "%s", desc->name);
         }
     }
+    if (report->rank || report->sort_metric || report->rows_title)
+        find_domains(view);
     if (report->rank || report->sort_metric)
         rank_all(report, view);
     return 0;

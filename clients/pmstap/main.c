@@ -52,7 +52,7 @@ static const struct cli_option options[] = {
     {'G', "global",           "NAME=VALUE", "set a global before the script begins", CLI_TEXTS, &globals},
     {'D', "limit",            "NAME=N",     "set MAXACTION, MAXMAPENTRIES, MAXNESTING, MAXSTRINGLEN or MAXSKIPPED", CLI_CALL, .call = take_limit},
     {'s', "buffer",           "MIB",        "room for events that wait (8)", CLI_NUMBER, &buffer, 1, 1024},
-    {'o', "output",           "FILE",       "write what the script prints here", CLI_TEXT, &output},
+    {'o', "output",           "FILE",       "write what the script prints here", CLI_OUTPUT, &output},
     {'p', "pass",             "N",          "do not run: 1 prints the parsed script, 2 to 4 check all of it", CLI_NUMBER, &pass, 1, 5},
     {0,   "engine",           "NAME",       "bpf, ptrace or auto", CLI_CALL, .call = take_engine},
     {0,   "vmlinux",          "FILE",       "the kernel's debug information", CLI_TEXT, &script.kernel_debug},

@@ -3,6 +3,7 @@
 #include "module.h"
 #include "read/scan.h"
 #include "replay/replay.h"
+#include "write/retention.h"
 #include "write/writer.h"
 
 #include <stdlib.h>
@@ -327,5 +328,18 @@ static int blocks(struct metric_context *context, const struct metric_window *wi
 }
 
 __attribute__((visibility("default"))) const struct archive_module metric_archive_module = {
-    &ops,        open_archive, open_made,   note,          scan,          blocks,
-    writer_open, writer_add,   writer_sync, writer_rotate, writer_status, writer_close};
+    .context_ops = &ops,
+    .open = open_archive,
+    .reduce = open_made,
+    .note = note,
+    .scan = scan,
+    .blocks = blocks,
+    .writer_open = writer_open,
+    .writer_add = writer_add,
+    .writer_sync = writer_sync,
+    .writer_rotate = writer_rotate,
+    .writer_status = writer_status,
+    .writer_close = writer_close,
+    .writer_preview = retention_preview,
+    .has_file = is_archive_file,
+};

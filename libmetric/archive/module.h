@@ -30,6 +30,8 @@ struct archive_module {
     __typeof__(metric_writer_rotate) *writer_rotate;
     __typeof__(metric_writer_status) *writer_status;
     __typeof__(metric_writer_close) *writer_close;
+    __typeof__(metric_writer_preview) *writer_preview;
+    __typeof__(metric_archive_has_file) *has_file;
 };
 
 /* In libmetric: loads the module, and opens an archive as a context. */

@@ -83,3 +83,15 @@ int metric_writer_close(struct metric_writer *writer, struct metric_error *err)
 {
     return writer ? module->writer_close(writer, err) : 0;
 }
+
+int metric_writer_preview(const char *folder, const struct metric_writer_options *options, struct metric_error *err)
+{
+    return load(err) < 0 ? err->code : module->writer_preview(folder, options, err);
+}
+
+bool metric_archive_has_file(const char *path)
+{
+    struct metric_error unused;
+
+    return load(&unused) == 0 && module->has_file(path);
+}

@@ -11,4 +11,6 @@ add_executable(repeat-archive repeat.c)
 target_link_libraries(repeat-archive PRIVATE archive-objects metric m)
 
 add_library(slow-disk MODULE slow_disk.c)
-set_target_properties(slow-disk PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_library(wrong-clock MODULE wrong_clock.c)
+set_target_properties(slow-disk wrong-clock PROPERTIES PREFIX ""
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

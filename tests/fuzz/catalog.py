@@ -49,7 +49,7 @@ TARGETS = {
     "erlang": Target(within("agents/common/erlang", "call dial evaluate handshake"), servers.erlang),
     "mmv": Target(within("agents/mmv", "layout own pcp"), applications.mmv, 8192),
     "openmetrics": Target(within("agents/openmetrics", "exposition line"), applications.openmetrics, 2048, NUMBERS),
-    "pmlogger": Target(within("clients/pmlogger", "lexer pcp_syntax plan settings"), texts.pmlogger, 1024,
+    "pmlogger": Target(within("clients/pmlogger", "keep_limit lexer pcp_syntax plan settings"), texts.pmlogger, 1024,
                        METRICS + (b"%define ", b"%undef ", b"%ifdef ", b"%ifndef ", b"%else", b"%endif", b"%include ")),
     "pmproxy": Target(within("clients/pmproxy", "catalog charts parameters request routes"), servers.pmproxy, 512,
                       NUMBERS + METRICS + (b"\nfrom=", b"\nto=", b"\nstep=", b"\nmetric=", b"\nsource=", b"-99y")),

@@ -1,16 +1,18 @@
 """Making archives with chosen contents, and reading them back."""
 
+import random
 import subprocess
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable, Sequence
 
 from rig.programs import BUILD, PATIENCE, assert_no_sanitizer_report, environment, json_lines, run
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 START = 1_700_000_000  # 2023-11-14 22:13:20 UTC, from which the times of a Script count
 SECOND = 10**9
+HOUR, DAY = 3600, 86400  # in seconds
 
 
 def nanoseconds(seconds: float) -> int:
@@ -75,6 +77,63 @@ def writer_command(folder: Path, keep_age: float = 0, keep_size: float = 0, keep
                    file_size: float = 0) -> list[str]:
     numbers = [nanoseconds(keep_age), keep_size, keep_free, nanoseconds(sync), file_size]
     return [str(BUILD / "tests/archives/write-archive"), str(folder), *(str(int(number)) for number in numbers)]
+
+
+class Feeder:
+    """A writer that is given its rows a few at a time."""
+
+    def __init__(self, archive: Path, **options: float) -> None:
+        self.process = subprocess.Popen(writer_command(archive, **options), stdin=subprocess.PIPE,
+                                        stdout=subprocess.PIPE, text=True, env=environment())
+
+    def feed(self, script: Script) -> int:
+        """Returns how many rows failed."""
+        failures = 0
+        for line in script.lines:
+            print(line, end="", file=self.process.stdin, flush=True)
+            if line.startswith("row"):
+                failures += not self._answer().startswith("ok")
+        return failures
+
+    def _answer(self) -> str:
+        return next(line for line in self.process.stdout or () if not line.startswith("synced"))
+
+    def close(self) -> None:
+        self.process.communicate()
+        assert self.process.returncode == 0
+
+
+def counting(first: int, last: int, script: Script | None = None) -> Script:
+    """A row each second, in which the metric n is that second."""
+    script = script or Script().metric("n")
+    for second in range(first, last):
+        script.row(second, n=second)
+    return script
+
+
+def noisy(seconds: Sequence[int], width: int = 40) -> Script:
+    """The same, with twice `width` values beside it that do not compress."""
+    chance = random.Random(seconds[0])
+    script = Script().metric("n").metric("a_noise", indom="i").metric("z_noise", indom="i")
+    for second in seconds:
+        noise = [{(i, f"i{i}"): chance.getrandbits(62) for i in range(width)} for _ in range(2)]
+        script.row(second, n=second, a_noise=noise[0], z_noise=noise[1])
+    return script
+
+
+def hourly(hours: Iterable[int], script: Script | None = None, start: float = 0) -> Script:
+    """A row at each of those hours after `start`, in which n is the hour. The monotonic clock ignores `start`."""
+    script = script or Script().metric("n")
+    for hour in hours:
+        script.row(start + hour * HOUR, clock=hour * HOUR, n=hour)
+    return script
+
+
+def numbers(archive: Path) -> list[int]:
+    """Every recorded value of n."""
+    done = run("pmdumplog", "--format", "json", archive, "n", status=None)
+    assert done.returncode == 0 or "holds no samples" in done.stderr or "is not an archive" in done.stderr
+    return [line["values"][0]["value"] for line in json_lines(done.stdout) if "gap" not in line]
 
 
 def values_of(line: dict[str, Any]) -> Any:

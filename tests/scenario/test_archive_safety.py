@@ -1,31 +1,15 @@
-"""Crashes, power cuts, damage, full disks and retention."""
+"""Crashes, power cuts and damage."""
 
 import os
 import random
 import resource
-import shutil
 import subprocess
 import time
 
 import pytest
 
-from rig.archives import START, Script, records, replay, volumes, writer_command
+from rig.archives import Feeder, Script, counting, noisy, numbers, records, replay, volumes, writer_command
 from rig.programs import environment, json_lines, run
-
-HOUR = 3600
-
-
-def counting(first, last, script=None):
-    script = script or Script().metric("n")
-    for second in range(first, last):
-        script.row(second, n=second)
-    return script
-
-
-def numbers(archive):
-    done = run("pmdumplog", "--format", "json", archive, "n", status=None)
-    assert done.returncode == 0 or "holds no samples" in done.stderr or "is not an archive" in done.stderr
-    return [line["values"][0]["value"] for line in json_lines(done.stdout) if "gap" not in line]
 
 
 def answers(output):
@@ -134,15 +118,6 @@ def test_one_bad_file_hides_no_other(folder, fault):
     assert loss["text"] in run("pmval", "-a", folder, "n").stderr
 
 
-def noisy(seconds, script=None, width=40):
-    chance = random.Random(seconds[0])
-    script = script or Script().metric("n").metric("a_noise", indom="i").metric("z_noise", indom="i")
-    for second in seconds:
-        noise = [{(i, f"i{i}"): chance.getrandbits(62) for i in range(width)} for _ in range(2)]
-        script.row(second, n=second, a_noise=noise[0], z_noise=noise[1])
-    return script
-
-
 def test_a_damaged_page_costs_only_its_metrics(folder):
     noisy(range(200)).write(folder)
     data = bytearray(volumes(folder)[0].read_bytes())
@@ -176,66 +151,6 @@ def test_a_writer_starts_even_if_the_journal_is_ruined(folder):
     assert next(folder.glob("journal.damaged-*")).read_text() == "dear diary"
 
 
-class Feeder:
-    """A writer that is given its rows a few at a time."""
-
-    def __init__(self, archive, **options):
-        self.process = subprocess.Popen(writer_command(archive, **options), stdin=subprocess.PIPE,
-                                        stdout=subprocess.PIPE, text=True, env=environment())
-
-    def feed(self, script):
-        """Returns how many rows failed."""
-        failures = 0
-        for line in script.lines:
-            print(line, end="", file=self.process.stdin, flush=True)
-            while line.startswith("row") and (answer := self.process.stdout.readline()).startswith("synced"):
-                continue
-            failures += line.startswith("row") and not answer.startswith("ok")
-        return failures
-
-    def close(self):
-        self.process.communicate()
-        assert self.process.returncode == 0
-
-
-@pytest.fixture
-def small_disk(folder, as_root):
-    disk = folder / "disk"
-    disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], capture_output=True).returncode:
-        pytest.skip("needs the right to mount")
-    yield disk
-    subprocess.run(["umount", "-l", disk], check=True)
-
-
-def fill(path):
-    with pytest.raises(OSError), path.open("wb", buffering=0) as hog:
-        while True:
-            hog.write(bytes(4096))
-
-
-def test_a_full_disk_is_survived(small_disk):
-    archive = small_disk / "archive"
-    writer = Feeder(archive)
-    assert writer.feed(noisy(range(100), width=4)) == 0
-
-    fill(small_disk / "hog")  # briefly: the rows wait in memory
-    assert writer.feed(noisy(range(100, 200), width=4)) > 0
-    assert numbers(archive)[:100] == list(range(100))
-    (small_disk / "hog").unlink()
-    assert writer.feed(noisy(range(200, 210), width=4)) == 0
-    assert numbers(archive) == list(range(210))
-
-    fill(small_disk / "hog")  # for longer than a block
-    assert writer.feed(noisy(range(210, 1000), width=4)) > 700
-    (small_disk / "hog").unlink()
-    assert writer.feed(noisy(range(1000, 1010), width=4)) == 0
-    writer.close()
-    assert numbers(archive) == [*range(900), *range(1000, 1010)]
-    assert "No space left on device" in run("pmdumplog", "-M", archive).stdout
-    run("pmlogcheck", archive)
-
-
 def test_a_write_that_fails_halfway_is_finished_later(folder):
     writer = Feeder(folder)
     assert writer.feed(noisy(range(5))) == 0
@@ -247,94 +162,6 @@ def test_a_write_that_fails_halfway_is_finished_later(folder):
     assert writer.feed(noisy([10])) == 0
     assert numbers(folder) == list(range(11))
     writer.close()
-
-
-def test_a_share_of_the_disk_is_left_free(small_disk):
-    archive = small_disk / "archive"
-    writer = Feeder(archive, keep_free=50)
-    assert writer.feed(noisy(range(3000))) == 0
-    assert shutil.disk_usage(small_disk).free > 0.45 * 2**21
-    kept = numbers(archive)
-    assert kept == list(range(kept[0], 3000)) and 500 < len(kept) < 1700
-
-    # Deleting all of it would not help against this, so none is deleted.
-    subprocess.run(["mount", "-o", "remount,size=4m", small_disk], check=True)
-    fill(small_disk / "hog")
-    assert writer.feed(noisy(range(3000, 3010))) == 10
-    assert numbers(archive) == kept
-    (small_disk / "hog").unlink()
-    assert writer.feed(noisy(range(3010, 3012))) == 0
-    writer.close()
-    assert [value for _, value in records(archive, "n")][-4:] == [2999, "gap", 3010, 3011]
-
-
-def test_the_oldest_data_goes_first_and_the_size_is_never_passed(folder):
-    writer, sizes = Feeder(folder, keep_size=2**20), []
-    for start in range(0, 3000, 50):
-        assert writer.feed(noisy(range(start, start + 50))) == 0
-        sizes.append(sum(path.stat().st_size for path in folder.iterdir()))
-    writer.close()
-    kept = numbers(folder)
-    assert 2**19 < sizes[-1] and max(sizes) <= 2**20 and kept == list(range(kept[0], 3000)) and kept[0] > 0
-    run("pmlogcheck", folder)
-
-
-def hourly(first, last, script=None):
-    script = script or Script().metric("n")
-    for hour in range(first, last):
-        script.row(hour * HOUR, n=hour)
-    return script
-
-
-def test_retention_by_age_deletes_only_the_loggers_own_files(folder):
-    archive = folder / "archive"
-    hourly(0, 3).write(archive)  # with no retention, as pmlogextract writes
-    hourly(0, 3).write(folder / "other", keep_age=HOUR)
-    hourly(3, 6).write(archive, keep_age=24 * HOUR)
-    own = volumes(archive)[1]
-    shutil.copy(own, folder / "saved.metrics")
-    strangers = [volumes(archive)[0], archive / "notes.txt", archive / f"{own.name}.bak"]
-    strangers += [archive / f"00000000-20200101T00000{n}Z.metrics" for n in range(4)]
-    strangers[1].write_text("mine")
-    shutil.copy(own, strangers[2])
-    shutil.copy(volumes(folder / "other")[0], strangers[3])
-    strangers[4].write_text("only a name")
-    strangers[5].symlink_to(folder / "saved.metrics")
-    strangers[6].mkdir()
-
-    hourly(6, 100).write(archive, keep_age=24 * HOUR)
-    assert all(path.exists() for path in strangers) and not own.exists()
-    for path in strangers[3:]:
-        path.rmdir() if path.is_dir() else path.unlink()
-    kept = numbers(archive)
-    assert kept[:3] == [0, 1, 2] and kept[3:] == list(range(kept[3], 100)) and 70 <= kept[3] <= 75
-
-
-def test_setting_the_clock_forward_deletes_nothing_early(folder):
-    script = hourly(0, 10)
-    for hour in range(10, 15):
-        script.row((hour + 10000) * HOUR, clock=hour * HOUR, n=hour)
-    script.write(folder / "soon", keep_age=24 * HOUR)
-    assert numbers(folder / "soon") == list(range(15))
-    for hour in range(15, 80):
-        script.row((hour + 10000) * HOUR, clock=hour * HOUR, n=hour)
-    script.write(folder / "later", keep_age=24 * HOUR)
-    assert 50 <= numbers(folder / "later")[0] <= 55
-
-
-def test_a_host_that_comes_back_with_its_clock_far_ahead_deletes_nothing(folder):
-    script = hourly(0, 10).gap(9 * HOUR + 1)
-    for hour in range(10, 15):
-        script.row((hour + 10000) * HOUR, clock=(hour - 10) * HOUR, n=hour)
-    script.write(folder, keep_age=24 * HOUR)
-    assert numbers(folder) == list(range(15))
-
-
-def test_a_host_whose_clock_is_ahead_of_ours_from_the_start_deletes_nothing(folder):
-    now = time.time() - START
-    Script().metric("n").row(now - HOUR, n=0).write(folder, keep_age=24 * HOUR)
-    Script().metric("n").row(now + 10000 * HOUR, n=1).write(folder, keep_age=24 * HOUR)
-    assert numbers(folder) == [0, 1]
 
 
 def test_churn_costs_about_one_name_a_sample(folder):

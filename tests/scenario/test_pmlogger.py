@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from rig.archives import START, Script, records, volumes
+from rig.archives import Script, records, volumes
 from rig.programs import BUILD, environment, json_lines, program, run, wait_for
 
 LOAD = "kernel.all.load"
@@ -197,13 +197,6 @@ def test_limits_and_agents_of_its_own(folder):
     assert "-s: \"soon\" is not" in run("pmlogger", "-s", "soon", folder / "x", status=1).stderr
 
 
-def test_a_disk_without_room_is_reported_to_the_daemon(daemon, folder, watch):
-    logger = watch("pmlogger", "-h", daemon.host, "-t", "20ms", "--keep-free", 99, folder / "archive", LOAD)
-    wait_for(lambda: any(daemon.fetch("metricd.logger.drops").values.values()))
-    assert "less than 99% of the disk is free" in daemon.fetch("metricd.logger.problem").values[f"{folder}/archive"]
-    assert logger.stop() == 1 and logger.stderr.count("carrying on until it can write again") == 1
-
-
 def test_only_programs_that_open_an_archive_load_the_compression_libraries(daemon, folder):
     def loads_zstd(*arguments):
         done = subprocess.run([program("pminfo"), *arguments], env=environment(LD_DEBUG="files"), capture_output=True)
@@ -246,47 +239,6 @@ def test_it_warns_of_a_folder_that_holds_another_host(daemon, folder):
     arguments = ["pmlogger", "-h", daemon.host, "-s", 1, folder, LOAD]
     assert f"warning: {folder} was recorded from elsewhere, but this is " in run(*arguments).stderr
     assert run(*arguments).stderr == ""
-
-
-def month_old_history(archive):
-    """One file, such as a logger writes, whose rows are 30 days old."""
-    then = time.time() - START - 30 * 86400
-    script = Script().metric("n").row(then, n=1).row(then + 1, n=2)
-    script.write(archive, keep_age=90 * 86400, env={"ARCHIVE_HOST": os.uname().nodename})
-    return volumes(archive)[0]
-
-
-def test_a_folder_remembers_its_limits_and_deletions_are_logged(daemon, folder):
-    archive = folder / "archive"
-    old = month_old_history(archive)
-
-    def record(*options):
-        return run("pmlogger", "-h", daemon.host, "-s", 1, *options, archive, LOAD).stderr
-
-    assert record("--keep-age", "90d", "--keep-size", "5000001", "--keep-free", 0) == ""
-    assert "keeps its earlier limits (age: 90d, size: 5000001B, free: 0%)" in record() and old.exists()
-    assert "(age: 90d, free: 0%)" in record("--keep-size", "2GiB") and old.exists()
-    assert "size: 2048MiB" in record() and old.exists()
-    log = record("--keep-age", "20d")
-    assert f"{archive}: deleted {old.name}, which ended at " in log and "to keep no more than 20d\n" in log
-    assert not old.exists()
-
-
-def test_a_new_folder_remembers_the_defaults(daemon, folder):
-    for _ in range(2):
-        assert run("pmlogger", "-h", daemon.host, "-s", 1, folder / "archive", LOAD).stderr == ""
-    assert (folder / "archive/keep.yaml").read_text().endswith("\nage: 14d\nsize: 1024MiB\nfree: 5%\n")
-
-
-@pytest.mark.parametrize("record", [None, "", "age: 1d\nsize: lots\n"], ids=["missing", "empty", "damaged"])
-def test_a_history_whose_limits_are_unknown_is_not_given_the_defaults(daemon, folder, record):
-    archive = folder / "archive"
-    old = month_old_history(archive)
-    if record is not None:
-        (archive / "keep.yaml").write_text(record)
-    logs = [run("pmlogger", "-h", daemon.host, "-s", 1, archive, LOAD).stderr for _ in range(2)]
-    assert all("has none until --keep-age is given" in log for log in logs) and old.exists()
-    assert ("keep.yaml:2: " in logs[0]) == bool(record)
 
 
 def test_the_default_socket_has_a_name_in_messages(folder, watch):

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* Two closed volumes of two blocks, an open one of two, and a journal. */
-enum { BLOCK_ROWS = 4, ROWS = 7 * BLOCK_ROWS, FILES = 4 };
+enum { ROWS_A_BLOCK = 4, ROWS = 7 * ROWS_A_BLOCK, FILES = 4 };
 
 static struct metric_sample *samples[ROWS];
 static glob_t files;
@@ -29,8 +29,8 @@ static int make_archive(void **state __attribute__((unused)))
         samples[i] = random_sample(&seed, catalog, last);
         samples[i]->monotonic = (int64_t)(i + 1) * METRIC_SECOND;
         /* A step of the clock seals a block. */
-        samples[i]->time = samples[i]->monotonic + (int64_t)(1700000000 + i / BLOCK_ROWS * 100) * METRIC_SECOND;
-        if (i == 2 * (size_t)BLOCK_ROWS || i == 4 * (size_t)BLOCK_ROWS)
+        samples[i]->time = samples[i]->monotonic + (int64_t)(1700000000 + i / ROWS_A_BLOCK * 100) * METRIC_SECOND;
+        if (i == 2 * (size_t)ROWS_A_BLOCK || i == 4 * (size_t)ROWS_A_BLOCK)
             archives->writer_rotate(writer);
         assert_int_equal(archives->writer_add(writer, NULL, samples[i], &err), 0);
     }
@@ -127,7 +127,7 @@ TEST(any_flipped_byte_is_reported_and_costs_one_block_at_most)
 
             struct outcome outcome = read_back();
             assert_loss_is_reported(&outcome, files.gl_pathv[i], offset);
-            assert_in_range(outcome.lost, 0, BLOCK_ROWS);
+            assert_in_range(outcome.lost, 0, ROWS_A_BLOCK);
             assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
         }
         close(fd);
@@ -151,11 +151,11 @@ TEST(any_truncation_is_reported_and_costs_only_the_blocks_that_are_cut)
                 unnoticed++;
             else
                 assert_loss_is_reported(&outcome, files.gl_pathv[i], length);
-            assert_in_range(outcome.lost, before, before + BLOCK_ROWS);
+            assert_in_range(outcome.lost, before, before + ROWS_A_BLOCK);
             before = outcome.lost;
         }
-        assert_int_equal(before, i == FILES - 1 ? BLOCK_ROWS : 2 * BLOCK_ROWS);
-        assert_int_equal(unnoticed, i == FILES - 1 ? BLOCK_ROWS : 0);
+        assert_int_equal(before, i == FILES - 1 ? ROWS_A_BLOCK : 2 * ROWS_A_BLOCK);
+        assert_int_equal(unnoticed, i == FILES - 1 ? ROWS_A_BLOCK : 0);
         assert_int_equal(pwrite(fd, bytes, (size_t)size, 0), size);
         close(fd);
     }

@@ -55,5 +55,6 @@ void scribe_join(struct metric_result *into, const struct metric_result *other, 
     }
     into->values = values;
     into->count = count;
+    into->instances = NULL; /* its values now point into two lists */
     into->error = count ? 0 : into->error;
 }

@@ -44,6 +44,15 @@ void file_head_put(struct metric_buffer *out, const struct file_head *head)
     put_checksum(out, start, FILE_HEAD_SIZE);
 }
 
+bool file_has_magic(int fd)
+{
+    char bytes[sizeof file_magic + 2];
+
+    /* The version's high byte tells it from a text whose first line is our name. */
+    return read_at(fd, bytes, sizeof bytes, 0) && memcmp(bytes, file_magic, sizeof file_magic) == 0 &&
+           bytes[sizeof bytes - 1] == 0;
+}
+
 int file_head_read(int fd, enum file_kind kind, struct file_head *head, struct metric_error *err)
 {
     uint8_t bytes[FILE_HEAD_SIZE];
@@ -131,6 +140,17 @@ bool volume_name_parse(const char *name, uint64_t *number)
             return false;
     }
     return metric_span_u64((struct metric_span){name, digits}, number);
+}
+
+int64_t volume_name_time(const char *name)
+{
+    struct tm fields = {0};
+
+    if (!strptime(strchr(name, '-'), "-%Y%m%dT%H%M%SZ", &fields))
+        return 0;
+
+    time_t seconds = timegm(&fields);
+    return llabs(seconds) < FARTHEST_TIME / METRIC_SECOND ? seconds * METRIC_SECOND : 0;
 }
 
 static int compare_names(const void *a, const void *b)

@@ -4,9 +4,15 @@
 
 #include "block.h"
 
+#include <metric/time.h>
+
 #define JOURNAL_NAME "journal"
 #define NEXT_JOURNAL_NAME "journal.new"
+#define RESERVE_NAME "journal.reserve"
 #define LOCK_NAME "lock"
+
+/* A writer begins a new volume at least this often. */
+#define LONGEST_FILE_SPAN (86400 * METRIC_SECOND)
 
 enum { FORMAT_VERSION = 1, FILE_HEAD_SIZE = 128, FRAME_SIZE = 64, VOLUME_NAME_SIZE = 48 };
 
@@ -26,6 +32,8 @@ struct file_head {
 };
 
 void file_head_put(struct metric_buffer *out, const struct file_head *head);
+/* Whether it begins as a volume or a journal does, of any version. */
+bool file_has_magic(int fd);
 /* Fails with -EBADMSG if it is damaged, and -ENOTSUP if it needs a later release. */
 int file_head_read(int fd, enum file_kind kind, struct file_head *head, struct metric_error *err);
 
@@ -45,9 +53,11 @@ struct frame {
 void frame_put(struct metric_buffer *out, const struct frame *frame);
 bool frame_get(const void *bytes, struct frame *frame);
 
-/* Volumes are read in the order of their numbers; the time in a name is only for people. */
+/* Volumes are read in the order of their numbers; the time in a name is that of the first sample. */
 void volume_name_make(char name[VOLUME_NAME_SIZE], uint64_t number, int64_t time);
 bool volume_name_parse(const char *name, uint64_t *number);
+/* Of a name that parses: its time, to the second. */
+int64_t volume_name_time(const char *name);
 
 struct volume_names {
     size_t count, capacity;

@@ -8,6 +8,9 @@
 
 enum { RECORD_HEAD_SIZE = 24, RECORD_LENGTH_AT = 8 };
 
+/* When a block is full. The last three bound the memory of its writer and of its readers. */
+enum { GROUP_ROWS = 900, BLOCK_ROWS = 3600, BLOCK_WORDS = 8 << 20, BLOCK_BYTES = 6 << 20, BLOCK_SERIES = 1 << 17 };
+
 /* The entries of a record. A reader passes over unknown ones from ENTRY_OPTIONAL up, and refuses other unknown ones. */
 enum journal_entry {
     ENTRY_ROW = 1,

@@ -1,4 +1,8 @@
-/* Writing journal records: each sample is compared with the one before. */
+/* Writing journal records: each sample is compared with the one before, and only what has changed is written.
+ *
+ * An instance's name is stored once for all the metrics of its domain. But a domain's name proves nothing: two agents
+ * may each have one called "queue". So metrics share a domain only while they agree about every instance's name. One
+ * that disagrees moves to another domain. */
 #include "journal.h"
 
 #include "table.h"
@@ -6,8 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* When a block is full. The last three bound the memory of its writer and of its readers. */
-enum { GROUP_ROWS = 900, BLOCK_ROWS = 3600, BLOCK_WORDS = 8 << 20, BLOCK_BYTES = 6 << 20, BLOCK_SERIES = 1 << 17 };
 enum { PLANS = 16 };
 
 struct slot {
@@ -22,6 +24,14 @@ struct known_metric {
     uint32_t domain;
     struct status status;
     uint32_t planned_for, planned_at; /* to spot one that is twice in a catalog */
+    uint32_t successor;               /* the metric that has taken its place, in another domain; or 0 */
+};
+
+struct known_domain {
+    uint32_t offshoot; /* the latest domain that was made for a metric that disagreed with this one; or 0 */
+    /* While this is 1 + the row being written, all its namings in that row have come from `list`, unless it is NULL. */
+    uint32_t used;
+    const struct metric_instances *list;
 };
 
 struct known_member {
@@ -33,6 +43,7 @@ struct known_member {
 struct plan {
     struct metric_catalog *catalog;
     uint32_t group;
+    uint32_t moves; /* how many metrics had moved when its group was found */
     struct {
         uint32_t metric; /* TABLE_MISSING for a result that is left out */
         uint32_t twin;   /* a later result of the same metric, or 0 */
@@ -43,13 +54,14 @@ struct state {
     struct scribe public;
     uint64_t seed;
     bool stepped, full;
-    struct table strings, metric_keys, domains, member_keys, groups;
+    struct table strings, metric_keys, domain_keys, member_keys, groups;
     METRIC_VECTOR(const char *) texts;
     METRIC_VECTOR(struct known_metric) metrics;
+    METRIC_VECTOR(struct known_domain) domains;
     METRIC_VECTOR(struct known_member) members;
     METRIC_VECTOR(uint32_t) group_rows;
     struct plan plans[PLANS];
-    uint32_t plan_count, series_count, about[ABOUT_FIELDS];
+    uint32_t plan_count, moves, series_count, about[ABOUT_FIELDS];
     size_t words;
     struct metric_arena arena;
     /* Of the row being written. */
@@ -106,55 +118,88 @@ static uint32_t intern(struct state *s, const char *text, uint64_t likely)
     return likely && strcmp(s->texts.items[likely], text) == 0 ? (uint32_t)likely : intern_bytes(s, text, strlen(text));
 }
 
-static uint32_t find_metric(struct state *s, const struct metric_desc *desc)
+/* A `name` of NULL makes a new one. */
+static uint32_t find_domain(struct state *s, const char *name)
 {
-    uint32_t number, domain;
+    char *key = name ? metric_format("%s", name) : metric_format("#%zu", s->domains.count);
+    uint32_t number;
 
+    if (table_add(&s->domain_keys, key, strlen(key), &number))
+        METRIC_PUSH(s->domains, (struct known_domain){0});
+    free(key);
+    return number;
+}
+
+/* The whole descriptor is the key, by way of two checksums, since help texts are long. A metric that moves is written
+ * again, and `copy` tells that from the original. */
+static bool add_metric(struct state *s, const struct metric_desc *desc, uint64_t copy, uint32_t *number)
+{
     desc_put(&s->entry, desc);
     desc_put_help(&s->entry, desc);
-    /* The whole descriptor is the key, by way of two checksums, since help texts are long. */
-    uint64_t key[] = {checksum(s->entry.bytes, s->entry.length, 0), checksum(s->entry.bytes, s->entry.length, 1)};
-    if (!table_add(&s->metric_keys, key, sizeof key, &number)) {
+
+    uint64_t key[] = {checksum(s->entry.bytes, s->entry.length, 0), checksum(s->entry.bytes, s->entry.length, 1), copy};
+    if (!table_add(&s->metric_keys, key, sizeof key, number)) {
         s->entry.length = 0;
-        return number;
+        return false;
     }
     emit(s, ENTRY_METRIC, &s->entry);
+    METRIC_PUSH(s->metrics, (struct known_metric){0});
+    return true;
+}
 
-    /* Two agents may give their instance domains one name, so only metrics of one subtree share members. */
-    char *name = metric_format("%.*s %s", (int)strcspn(desc->name, "."), desc->name, desc->indom ? desc->indom : "");
-    table_add(&s->domains, name, strlen(name), &domain);
-    free(name);
-    METRIC_PUSH(s->metrics, (struct known_metric){.domain = domain});
+static uint32_t find_metric(struct state *s, const struct metric_desc *desc)
+{
+    uint32_t number;
+
+    if (add_metric(s, desc, 0, &number)) {
+        /* Metrics of different subtrees seldom have the same instances. */
+        int subtree = (int)strcspn(desc->name, ".");
+        char *name = metric_format("%.*s %s", subtree, desc->name, desc->indom ? desc->indom : "");
+
+        s->metrics.items[number].domain = find_domain(s, name);
+        free(name);
+    }
     return number;
 }
 
 static void fill_plan(struct state *s, struct plan *plan)
 {
-    struct metric_buffer group = {0};
-
-    for (uint32_t i = 0, previous = 0; i < plan->catalog->count; i++) {
+    for (uint32_t i = 0; i < plan->catalog->count; i++) {
         plan->steps[i].metric = TABLE_MISSING;
         if (plan->catalog->descs[i].type == METRIC_NO_TYPE)
             continue;
 
         uint32_t number = find_metric(s, &plan->catalog->descs[i]);
         struct known_metric *metric = &s->metrics.items[number];
-        if (metric->planned_for == s->plan_count) {
+        if (metric->planned_for == s->plan_count)
             plan->steps[metric->planned_at].twin = i;
-        } else {
+        else
             plan->steps[i].metric = number;
-            put_signed(&group, (uint64_t)number - previous);
-            previous = number;
-        }
         metric->planned_for = s->plan_count;
         metric->planned_at = i;
+    }
+}
+
+/* Call it once the row's results are written, since any of their metrics may have moved. */
+static uint32_t find_group(struct state *s, struct plan *plan)
+{
+    struct metric_buffer group = {0};
+
+    if (plan->group && plan->moves == s->moves)
+        return plan->group;
+    for (uint32_t i = 0, previous = 0; i < plan->catalog->count; i++) {
+        if (plan->steps[i].metric == TABLE_MISSING)
+            continue;
+        put_signed(&group, (uint64_t)plan->steps[i].metric - previous);
+        previous = plan->steps[i].metric;
     }
     if (table_add(&s->groups, group.bytes, group.length, &plan->group)) {
         emit(s, ENTRY_GROUP, &group);
         METRIC_PUSH(s->group_rows, 0);
     }
-    plan->group++;
     metric_buffer_free(&group);
+    plan->moves = s->moves;
+    return ++plan->group;
 }
 
 static struct plan *find_plan(struct state *s, const struct metric_catalog *catalog)
@@ -202,6 +247,71 @@ static void check_naming(struct state *s, uint32_t number, const struct metric_i
         EMIT(s, ENTRY_NAMING, number, now.name, now.labels, (uint32_t)(now.owner + 1), now.hidden);
     member->naming = now;
     member->checked = s->public.rows + 1;
+}
+
+static bool is_text(const struct state *s, uint32_t number, const char *text)
+{
+    return number && text ? strcmp(s->texts.items[number], text) == 0 : !number && !text;
+}
+
+/* Whether the result calls each of its instances what earlier results of this row have called it. */
+static bool agrees(const struct state *s, uint32_t domain, const struct metric_result *result)
+{
+    const struct known_domain *known = &s->domains.items[domain];
+
+    if (known->used != s->public.rows + 1 || (known->list && known->list == result->instances))
+        return true;
+    for (size_t i = 0; i < result->count; i++) {
+        const struct metric_instance *instance = result->values[i].instance;
+        uint64_t key[] = {domain, instance->id};
+        uint32_t number = table_find(&s->member_keys, key, sizeof key);
+
+        if (number == TABLE_MISSING || s->members.items[number].checked != s->public.rows + 1)
+            continue;
+
+        const struct naming *naming = &s->members.items[number].naming;
+        if (!is_text(s, naming->name, instance->name) || !is_text(s, naming->labels, instance->labels) ||
+            naming->owner != instance->owner || naming->hidden != instance->hidden)
+            return false;
+    }
+    return true;
+}
+
+/* Returns the metric's number, which is a new one if it already has series: those cannot change their members. */
+static uint32_t move_metric(struct state *s, uint32_t number, const struct metric_result *result)
+{
+    uint32_t from = s->metrics.items[number].domain;
+    uint32_t to = s->domains.items[from].offshoot;
+
+    if (!to || !agrees(s, to, result))
+        to = find_domain(s, NULL);
+    s->domains.items[from].offshoot = to;
+    if (s->metrics.items[number].slots.count) {
+        uint32_t successor;
+
+        add_metric(s, result->desc, ++s->moves, &successor);
+        s->metrics.items[number].successor = successor;
+        number = successor;
+    }
+    s->metrics.items[number].domain = to;
+    return number;
+}
+
+/* Returns the metric under which the result can be written without renaming the instances of another. */
+static uint32_t place_result(struct state *s, uint32_t number, const struct metric_result *result)
+{
+    while (s->metrics.items[number].successor)
+        number = s->metrics.items[number].successor;
+    if (!result->desc->indom || !result->count)
+        return number;
+    if (!agrees(s, s->metrics.items[number].domain, result))
+        number = move_metric(s, number, result);
+
+    struct known_domain *domain = &s->domains.items[s->metrics.items[number].domain];
+    bool one_list = domain->used != s->public.rows + 1 || domain->list == result->instances;
+    domain->list = one_list ? result->instances : NULL;
+    domain->used = s->public.rows + 1;
+    return number;
 }
 
 static void set_present(struct state *s, struct slot *slot, bool present)
@@ -293,7 +403,7 @@ static void add_result(struct state *s, uint32_t number, const struct metric_res
         set_present(s, &metric->slots.items[at++], false);
 }
 
-static void add_results(struct state *s, const struct plan *plan, const struct metric_sample *sample)
+static void add_results(struct state *s, struct plan *plan, const struct metric_sample *sample)
 {
     struct metric_arena arena = {0};
 
@@ -304,6 +414,7 @@ static void add_results(struct state *s, const struct plan *plan, const struct m
         struct metric_result result = sample->results[i];
         for (uint32_t twin = plan->steps[i].twin; twin; twin = plan->steps[twin].twin)
             scribe_join(&result, &sample->results[twin], &arena);
+        plan->steps[i].metric = place_result(s, plan->steps[i].metric, &result);
         add_result(s, plan->steps[i].metric, &result);
     }
     if (s->flips.length)
@@ -370,7 +481,7 @@ int scribe_add(struct scribe *scribe, const struct metric_about *about, const st
         plan = plan ? plan : make_plan(s, sample->catalog);
         add_results(s, plan, sample);
     }
-    uint32_t group = plan ? plan->group : GAP_GROUP;
+    uint32_t group = plan ? find_group(s, plan) : GAP_GROUP;
     EMIT(s, ENTRY_ROW, group, zigzag(sample->monotonic ? (uint64_t)(sample->monotonic - sample->time) : 0));
     close_record(s, start, sample->time, group);
     return 0;
@@ -393,10 +504,10 @@ void scribe_free(struct scribe *scribe)
     }
     for (size_t i = 0; i < s->metrics.count; i++)
         free(s->metrics.items[i].slots.items);
-    struct table *tables[] = {&s->strings, &s->metric_keys, &s->domains, &s->member_keys, &s->groups};
+    struct table *tables[] = {&s->strings, &s->metric_keys, &s->domain_keys, &s->member_keys, &s->groups};
     for (size_t i = 0; i < METRIC_COUNT(tables); i++)
         table_free(tables[i]);
-    void *memory[] = {s->texts.items,        s->metrics.items, s->members.items, s->group_rows.items,
+    void *memory[] = {s->texts.items,        s->metrics.items, s->members.items, s->group_rows.items, s->domains.items,
                       scribe->records.bytes, s->entry.bytes,   s->flips.bytes,   s->values.bytes};
     for (size_t i = 0; i < METRIC_COUNT(memory); i++)
         free(memory[i]);

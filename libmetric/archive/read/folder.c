@@ -260,7 +260,8 @@ static bool journal_is_replaced(const struct folder *folder, uint64_t *size)
     return fstat(folder->journal_fd, &held) == 0 && held.st_ino != named.st_ino;
 }
 
-/* If the writer seals a block meanwhile, what looked like damage was not. */
+/* If the writer seals a block meanwhile, what looked like damage was not. On a full disk, it has also emptied the
+ * journal that was being read. */
 static int load_settled(struct timeline *timeline, struct folder *folder, struct metric_error *err)
 {
     size_t notes = timeline->notes.count;
@@ -273,7 +274,7 @@ static int load_settled(struct timeline *timeline, struct folder *folder, struct
                                   folder->base / PART_POSITIONS * PART_POSITIONS};
 
         int rc = load(timeline, folder, err);
-        if (attempt == OPEN_ATTEMPTS || timeline->notes.count == notes || !journal_is_replaced(folder, &(uint64_t){0}))
+        if (attempt == OPEN_ATTEMPTS || !journal_is_replaced(folder, &(uint64_t){0}))
             return rc;
         timeline->notes.count = notes;
         table_free(&timeline->note_texts);
@@ -291,13 +292,45 @@ int folder_open(struct timeline *timeline, const char *path, struct metric_error
     return load_settled(timeline, folder, err);
 }
 
+/* Turns to the folder that now has the path, if the one before was removed or moved, and a writer has begun again. */
+static bool follow_path(struct folder *folder)
+{
+    struct stat named, held;
+
+    if (stat(folder->path, &named) < 0 || fstat(folder->fd, &held) < 0)
+        return false;
+    if (named.st_ino == held.st_ino && named.st_dev == held.st_dev)
+        return false;
+
+    int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool has_journal = faccessat(fd, JOURNAL_NAME, F_OK, 0) == 0;
+    close(has_journal ? folder->fd : fd);
+    if (has_journal)
+        folder->fd = fd;
+    return has_journal;
+}
+
+/* A new archive in the old one's place numbers its rows from 0 again, yet its positions must come after those. */
+static void reload(struct timeline *timeline, struct folder *folder)
+{
+    uint64_t archive_before = folder->journal ? folder->journal->head.archive : 0;
+    struct metric_error unused;
+
+    load_settled(timeline, folder, &unused);
+    if (archive_before && folder->journal && folder->journal->head.archive != archive_before) {
+        folder->base += PART_POSITIONS;
+        load_settled(timeline, folder, &unused);
+    }
+}
+
 bool folder_refresh(struct timeline *timeline, struct folder *folder)
 {
     uint64_t size = folder->journal_size;
-    struct metric_error unused;
 
-    if (journal_is_replaced(folder, &size)) {
-        load_settled(timeline, folder, &unused);
+    if (follow_path(folder) || journal_is_replaced(folder, &size)) {
+        reload(timeline, folder);
         return true;
     }
     if (!folder->journal || size == FILE_HEAD_SIZE + folder->journal->survey.length)

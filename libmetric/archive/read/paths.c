@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -103,6 +104,53 @@ static int find_listed(struct parts *parts, const char *path, struct metric_erro
             break;
     }
     return rc;
+}
+
+static bool has_our_header(const char *path)
+{
+    struct metric_error unused;
+    int fd = open_regular(AT_FDCWD, path, &(uint64_t){0}, &unused);
+
+    if (fd < 0)
+        return false;
+    bool ours = file_has_magic(fd);
+    close(fd);
+    return ours;
+}
+
+/* It need not exist: one that was made with such a name would pass for a part of the archive. */
+static bool has_our_name(const char *path)
+{
+    static const char *const names[] = {JOURNAL_NAME, NEXT_JOURNAL_NAME, RESERVE_NAME, LOCK_NAME, "keep.yaml"};
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    char *journal = metric_format("%.*s" JOURNAL_NAME, (int)(name - path), path);
+    bool in_archive = has_our_header(journal);
+
+    free(journal);
+    for (size_t i = 0; in_archive && i < METRIC_COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return in_archive && volume_name_parse(name, &(uint64_t){0});
+}
+
+static bool is_pcp_file(const char *path)
+{
+    char *base = pcp_base_name(path);
+    bool is_part = base && strcmp(base, path) != 0;
+
+    free(base);
+    return is_part;
+}
+
+bool is_archive_file(const char *path)
+{
+    char *target = realpath(path, NULL);
+    const char *real = target ? target : path;
+    bool found = has_our_header(real) || has_our_name(real) || is_pcp_file(real);
+
+    free(target);
+    return found;
 }
 
 static int compare_parts(const void *left, const void *right)

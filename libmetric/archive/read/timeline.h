@@ -114,6 +114,8 @@ int pcp_open(struct timeline *timeline, const char *base, struct metric_error *e
 
 bool folder_refresh(struct timeline *timeline, struct folder *folder);
 void folder_close(struct folder *folder);
+/* The contract is that of metric_archive_has_file. */
+bool is_archive_file(const char *path);
 /* If the path is a file of a PCP archive, or its base name, the base name, for free(). */
 char *pcp_base_name(const char *path);
 

@@ -18,8 +18,8 @@ enum metric_writer_flags {
 /* All zeros keeps everything, and syncs every 10 s. */
 struct metric_writer_options {
     unsigned flags;
-    unsigned keep_free;  /* the percentage of the file system to leave free */
-    int64_t keep_age;    /* delete files whose last sample is older than this */
+    unsigned keep_free;  /* stop growing while less than this percentage of the file system is free */
+    int64_t keep_age;    /* delete files whose last sample is older than this; a jump of the clock ages none */
     uint64_t keep_size;  /* delete the oldest files to stay within so many bytes */
     int64_t sync_period; /* how long a row may wait to be safe from a power cut; 1 syncs every row */
     int64_t file_span;   /* begin a new file after so long; a day at most */
@@ -27,7 +27,9 @@ struct metric_writer_options {
     /* If not NULL, it is told of each file that is deleted, and why, by the thread that adds rows. */
     void (*on_delete)(const char *message, void *argument);
     void *argument;
-    uint64_t reserved[4];
+    /* Likewise of what else its user should know: that the disk is short of space, or that files were removed. */
+    void (*on_notice)(const char *message, void *argument);
+    uint64_t reserved[3];
 };
 
 struct metric_writer_status {
@@ -41,15 +43,16 @@ struct metric_writer_status {
 };
 
 /* Creates the folder, or carries on in it after a gap. Fails with -EBUSY if it has another writer.
- * `options` may be NULL. Only a writer with a `keep_` option deletes files, and only those that such a writer made. */
+ * `options` may be NULL. Only a writer with a `keep_` option deletes files, and only those that such a writer made.
+ * It also holds a reserve of disk space while it is open, with which it goes on when the disk is full. */
 int metric_writer_open(struct metric_writer **out, const char *folder, const struct metric_writer_options *options,
                        struct metric_error *err);
 /* Records a raw sample or a gap. Samples of different catalogs may be mixed freely; descriptors should come with
  * their help. `about`, which may be NULL, gives the host's name, zone, labels and version. If `sample->monotonic` is
  * 0, the wall clock stands in for it.
  *
- * The writer stays usable after a failure. While the disk is full it holds one block of rows in memory; beyond that
- * it drops them, and records a gap. */
+ * The writer stays usable after a failure. While it cannot write, it holds 900 rows in memory; beyond that it drops
+ * them, and records a gap. If its folder is removed or moved, it begins again there at the next sync. */
 int metric_writer_add(struct metric_writer *writer, const struct metric_about *about,
                       const struct metric_sample *sample, struct metric_error *err);
 /* Makes all rows safe from a power cut. Adding a row does so too, once the sync period has passed. */
@@ -60,6 +63,12 @@ void metric_writer_rotate(struct metric_writer *writer);
 const struct metric_writer_status *metric_writer_status(const struct metric_writer *writer);
 /* Seals the last rows, and releases the writer even if that fails. Accepts NULL. */
 int metric_writer_close(struct metric_writer *writer, struct metric_error *err);
+/* Changes nothing, but tells `on_delete` of each file that a writer with these options would delete if it started now.
+ * Returns how many those are. */
+int metric_writer_preview(const char *folder, const struct metric_writer_options *options, struct metric_error *err);
+
+/* Whether the path leads to one of the files of an archive, ours or PCP's, so that writing to it would do damage. */
+bool metric_archive_has_file(const char *path);
 
 /* Reading. These fail with -ENOTSUP, or give nothing, for a context that is not an archive. */
 
