@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/random.h>
 
 static const int64_t first_pause = 100 * METRIC_MILLISECOND, longest_pause = 10 * METRIC_SECOND;
 static const int64_t idle_pause = 500 * METRIC_MILLISECOND, complain_every = 60 * METRIC_SECOND;
@@ -16,6 +17,16 @@ static void rest(struct push *push, int64_t span)
         push_report(push, false);
         poll(NULL, 0, (int)((left < idle_pause ? left : idle_pause) / METRIC_MILLISECOND) + 1);
     }
+}
+
+/* Between half of the pause and all of it, at random, so that a fleet does not come back all at once. */
+static int64_t with_jitter(int64_t pause)
+{
+    uint16_t share;
+
+    if (getrandom(&share, sizeof share, GRND_NONBLOCK) != sizeof share)
+        return pause;
+    return pause / 2 + pause / 2 * share / UINT16_MAX;
 }
 
 static bool is_time_to_complain(int64_t *last)
@@ -53,8 +64,7 @@ static int deliver(struct push *push, struct metric_span message, size_t samples
             push->report_due = 0;
         }
         push->problem = *err;
-        /* At random within the pause, so that a fleet does not come back all at once. */
-        rest(push, asked > pause ? asked : pause / 2 + (int64_t)arc4random_uniform(1000) * pause / 2000);
+        rest(push, asked > pause ? asked : with_jitter(pause));
         pause = pause * 2 < longest_pause ? pause * 2 : longest_pause;
     }
     if (verdict == STORE_MISUSED)

@@ -7,9 +7,9 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum ending { ENDED_BY_SCRIPT, ENDED_BY_SIGNAL, ENDED_BY_OUTPUT, ENDED_BY_TARGET };
@@ -85,8 +85,10 @@ static int run_attached(const struct run *run, struct probe_script *script, int 
 int run_script(const struct run *run, const struct probe_options *options, struct metric_error *err)
 {
     struct probe_script *script = NULL;
-    int target = options->target ? pidfd_open(options->target, 0) : -1, signals = -1;
+    int target = -1, signals = -1;
 
+    if (options->target)
+        target = (int)syscall(SYS_pidfd_open, options->target, 0); /* glibc has a wrapper only from 2.36 */
     if (options->target && target < 0)
         return errno == ESRCH || errno == EINVAL || errno == ENOENT
                    ? metric_fail(err, -ESRCH, "there is no process %d", options->target)

@@ -44,7 +44,7 @@ rush(0, _) -> ok;
 rush(Count, Servers) -> handle({fast, Servers}), rush(Count - 1, Servers).
 
 crash() ->
-    catch handle(crash),
+    try handle(crash) catch _:_ -> ok end,
     ok.
 
 %% Gives the process of a request that never ends.

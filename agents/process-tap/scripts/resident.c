@@ -5,7 +5,7 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/pidfd.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -45,7 +45,10 @@ static int find_target(struct resident *resident, struct metric_error *err)
     if (resident->pid_file && pid_file_is_stale(&file))
         return pid_file_fail_stale(resident->pid_file, &file, err);
     resident->options.target = (pid_t)file.pid;
-    if (file.pid && (resident->target = pidfd_open((pid_t)file.pid, 0)) < 0)
+    if (!file.pid)
+        return 0;
+    resident->target = (int)syscall(SYS_pidfd_open, file.pid, 0); /* glibc has a wrapper only from 2.36 */
+    if (resident->target < 0)
         return metric_fail_errno(err, "process %u", file.pid);
     return 0;
 }

@@ -43,7 +43,11 @@ read(Key, Milliseconds) ->
 
 call(To, Request, Timeout) ->
     Monitor = monitor(process, To),
-    catch To ! {call, self(), Monitor, Request},
+    try
+        To ! {call, self(), Monitor, Request}
+    catch
+        error:badarg -> ok % nobody has that name, as the monitor will tell
+    end,
     receive
         {Monitor, Reply} -> demonitor(Monitor, [flush]), Reply;
         {'DOWN', Monitor, _, _, _} -> absent

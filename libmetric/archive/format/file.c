@@ -12,7 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
-static const char file_magic[8] = "metricd\n", frame_magic[3] = "\x89mf";
+static const char file_magic[] = {'m', 'e', 't', 'r', 'i', 'c', 'd', '\n'};
+static const char frame_magic[] = {'\x89', 'm', 'f'};
 
 /* Pads what began at `start` with zeros, and ends it with its checksum. */
 static void put_checksum(struct metric_buffer *out, size_t start, size_t size)

@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -174,9 +175,13 @@ static union value run_umodname(const struct call *call)
 
 static union value run_randint(const struct call *call)
 {
+    uint64_t bits = 0; /* twice as many as the result has, so that the remainder is as good as even */
+
     if (NUMBER(0) < 1 || NUMBER(0) > UINT32_MAX)
         machine_fail(call->machine, call->node, "randint takes a number from 1 to %u", UINT32_MAX);
-    return number_value(arc4random_uniform((uint32_t)NUMBER(0)));
+    if (getrandom(&bits, sizeof bits, 0) != sizeof bits)
+        machine_fail(call->machine, call->node, "randint got no random bytes from the kernel");
+    return number_value((int64_t)(bits % (uint64_t)NUMBER(0)));
 }
 
 const struct builtin system_builtins[] = {
