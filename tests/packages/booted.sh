@@ -102,15 +102,21 @@ dmsetup create fast --table '0 4096 cache /dev/ram0 /dev/ram1 /dev/ram2 128 1 wr
 sed -i 's/exclude: \[/&dmcache, /; /#dmcache/,/^$/s/#//' /etc/metricd/metricd.yaml
 systemd-run -p User=daemon ruby -r/usr/lib/"$(uname -m)"-linux-gnu/metricd/ruby/metricd_probe -e 'loop { sleep 1 }'
 sed -n '/^import os/,/\.run()$/p' /usr/share/doc/metricd/python.md >/etc/metricd/conf.d/spool.py
+address=$(sed -n 's/ T schedule$//p' /proc/kallsyms)
+echo "global name probe begin { name = symname(0x$address) }" >/etc/metricd/conf.d/where.stp
 cat >/etc/metricd/conf.d/mine.yaml <<'END'
 agents:
   python: {scripts: [spool.py]}
-  process-tap: {watch: [{name: init, pid: 1}], capabilities: [sys_ptrace, dac_read_search]}
+  process-tap:
+    watch: [{name: init, pid: 1}]
+    scripts: [where.stp]
+    capabilities: [sys_ptrace, dac_read_search, syslog]
   runtime-vm: {capabilities: [dac_read_search, sys_ptrace]}
 END
 systemctl reload metricd
 await '"fast"\] value' pminfo -f dmcache.cache.total
 await '"init"\] value [1-9]' pminfo -f tap.fd.count
+await 'value "schedule"' pminfo -f probe.where.name
 await ' value ' pminfo -f ruby.gc.count
 await ' value ' pminfo -f spool
 privilege md-dmcache metricd 200002

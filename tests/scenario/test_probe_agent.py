@@ -143,6 +143,17 @@ def test_an_agent_without_privilege_says_which_it_needs(as_root, start_scripts, 
     assert "needs root, or CAP_BPF and CAP_PERFMON" in status(daemon, "error")["function_latency"]
 
 
+def test_an_agent_with_the_capability_syslog_can_name_kernel_addresses(as_root, start_scripts):
+    with open("/proc/kallsyms") as symbols:
+        address = next((line.split()[0] for line in symbols if line.split()[2] == "schedule"), "0")
+    if int(address, 16) == 0:
+        pytest.skip("needs the kernel's symbols")
+    script = f"global name probe begin {{ name = symname(0x{address}) }}"
+    daemon = start_scripts({"file": "where.stp", "text": script}, user="nobody", capabilities=["syslog"])
+    wait_for(lambda: status(daemon, "running") == {"where": 1}, "the script to run")
+    assert daemon.fetch("probe.where.name").value == "schedule"
+
+
 @pytest.mark.parametrize("entries, message", [
     ("[bad.stp]", "bad.stp:2:3: expected"),
     ("[missing.stp]", "missing.stp"),
