@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("rig")
 
+from rig import builds  # noqa: E402
 from rig.daemon import Daemon  # noqa: E402
 from rig.erlang import Cluster  # noqa: E402
 from rig.peer import Pmcd  # noqa: E402
@@ -24,9 +25,16 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--qemu"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("qemu")])
-        items[:] = [item for item in items if not item.get_closest_marker("qemu")]
+    def is_wanted(item):
+        if item.get_closest_marker("qemu") and not config.getoption("--qemu"):
+            return False
+        if builds.NEWEST:
+            parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+            return any(isinstance(parameter, builds.Build) for parameter in parameters)
+        return not item.get_closest_marker("newest")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = [item for item in items if is_wanted(item)]
 
 
 @pytest.fixture
@@ -94,8 +102,30 @@ def pmcd(shared, as_root, folder):
     peer.stop()
 
 
+def put_on_path(build, monkeypatch):
+    if build.prefix:
+        monkeypatch.setenv("PATH", str(build.prefix / "bin"), prepend=os.pathsep)
+    return build
+
+
+@pytest.fixture(params=builds.of("erlang"), ids=str)
+def each_erlang(request, monkeypatch):
+    """Runs the test once for each build that is to be tested, with its programs first on PATH. So do the next two."""
+    return put_on_path(request.param, monkeypatch)
+
+
+@pytest.fixture(params=builds.of("openjdk"), ids=str)
+def each_jdk(request, monkeypatch):
+    return put_on_path(request.param, monkeypatch)
+
+
+@pytest.fixture(params=builds.of("ruby"), ids=str)
+def each_ruby(request, monkeypatch):
+    return put_on_path(request.param, monkeypatch)
+
+
 @pytest.fixture
-def cluster(folder):
+def cluster(folder, each_erlang):
     """cluster.start("shop") starts an Erlang node."""
     nodes = Cluster(folder)
     yield nodes

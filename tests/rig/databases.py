@@ -1,4 +1,4 @@
-"""Private PostgreSQL and MariaDB servers, on unix sockets. METRICD_POSTGRESQL may name another version's folder."""
+"""Private PostgreSQL, MariaDB and MySQL servers. METRICD_POSTGRESQL may name another version's folder."""
 
 import os
 import pwd
@@ -8,7 +8,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from rig.programs import PATIENCE, wait_for
+from rig.builds import Build
+from rig.programs import PATIENCE, free_port, wait_for
 from rig.targets import write_secret
 
 PASSWORD = "TopSecretPassword"
@@ -48,11 +49,21 @@ class Postgresql(Server):
 
     stop_signal = signal.SIGINT
 
-    def __init__(self, folder: Path, primary: "Postgresql | None" = None) -> None:
+    def __init__(self, folder: Path, primary: "Postgresql | None" = None,
+                 build: Build = Build("postgresql")) -> None:
         super().__init__(folder)
-        self._bin = Path(os.environ.get("METRICD_POSTGRESQL") or max(Path("/usr/lib/postgresql").glob("*/bin")))
+        self.build: Build = primary.build if primary else build
+        if self.build.prefix:
+            self._bin = self.build.prefix / "bin"
+        else:
+            self._bin = Path(os.environ.get("METRICD_POSTGRESQL") or max(Path("/usr/lib/postgresql").glob("*/bin")))
         self._user: dict[str, Any] = {}
-        if os.geteuid() == 0:  # which the server refuses to be
+        self._under: list[str] = []
+        # The server refuses to be root. A build in the checkout may be out of any other user's reach, so for that one
+        # root only goes by another number.
+        if os.geteuid() == 0 and self.build.prefix:
+            self._under = ["unshare", "--map-user=65534", "--map-group=65534"]
+        elif os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
@@ -65,7 +76,7 @@ class Postgresql(Server):
         self.start()
 
     def _run(self, program: str, *arguments: object) -> subprocess.Popen[bytes]:
-        return self.launch(self._bin / program, "-D", self.folder / "data", *arguments, **self._user)
+        return self.launch(*self._under, self._bin / program, "-D", self.folder / "data", *arguments, **self._user)
 
     def start(self) -> None:
         self.process = self._run("postgres", "-k", self.folder, "--listen_addresses=", "--autovacuum=off", "-F",
@@ -80,22 +91,53 @@ class Postgresql(Server):
 
 
 class Mariadb(Server):
-    """Its `root` needs no password."""
+    """Its `root` needs no password. It listens on a unix socket and on loopback, and has no TLS unless `flags` say."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *flags: str) -> None:
         super().__init__(folder)
         self.socket = folder / "socket"
+        self.port = free_port()
+        self.flags = list(flags)
         self._options = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}",
-                         f"--user={pwd.getpwuid(os.geteuid()).pw_name}", "--innodb-log-file-size=4M",
-                         "--innodb-buffer-pool-size=16M", "--innodb-use-native-aio=0", "--debug-no-sync"]
-        self.complete(self.launch("mariadb-install-db", *self._options, "--auth-root-authentication-method=normal",
-                                  "--skip-test-db", "--skip-name-resolve"))
+                         f"--user={pwd.getpwuid(os.geteuid()).pw_name}", "--innodb-buffer-pool-size=16M",
+                         "--innodb-use-native-aio=0"]
+        self._program = self._install()
         self.start()
 
+    def _install(self) -> Path:
+        """Makes the data folder, and gives the server's program."""
+        self._options += ["--innodb-log-file-size=4M", "--debug-no-sync"]
+        self.complete(self.launch("mariadb-install-db", *self._options, "--auth-root-authentication-method=normal",
+                                  "--skip-test-db", "--skip-name-resolve"))
+        return Path("/usr/sbin/mariadbd")
+
     def start(self) -> None:
-        self.process = self.launch("/usr/sbin/mariadbd", *self._options, "--skip-networking", f"--socket={self.socket}")
-        wait_for(lambda: self.process.poll() is not None or accepts(self.socket), "MariaDB")
+        self.process = self.launch(self._program, *self._options, f"--socket={self.socket}", f"--port={self.port}",
+                                   "--bind-address=127.0.0.1", *self.flags)
+        wait_for(lambda: self.process.poll() is not None or accepts(self.socket), self._program.name)
         assert self.process.poll() is None, self.log_file.read_text()
 
     def settings(self, user: str = "monitor", **others: object) -> dict[str, object]:
-        return {"name": "legacy", "socket": self.socket, "user": user, "password_file": self.password_file, **others}
+        address: dict[str, object] = {"port": self.port} if "host" in others else {"socket": self.socket}
+        return {"name": "legacy", **address, "user": user, "password_file": self.password_file, **others}
+
+
+class Mysql(Mariadb):
+    """The same, but that it makes a certificate for itself, and so has TLS."""
+
+    def __init__(self, folder: Path, *flags: str, build: Build) -> None:
+        self.build = build
+        super().__init__(folder, *flags)
+
+    def _install(self) -> Path:
+        assert self.build.prefix, "Debian has no MySQL"
+        program = self.build.prefix / "bin/mysqld"
+        self._options += ["--innodb-redo-log-capacity=8M", "--innodb-flush-method=nosync"]
+        self.complete(self.launch(program, *self._options, "--initialize-insecure"))
+        self._options.append("--mysqlx=OFF")
+        return program
+
+
+def mysql_server(build: Build, folder: Path, *flags: str) -> Mariadb:
+    """A server for the mysql engine. Debian's is MariaDB."""
+    return Mysql(folder, *flags, build=build) if build.prefix else Mariadb(folder, *flags)
