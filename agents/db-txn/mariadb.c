@@ -4,7 +4,8 @@
 static const struct metric_source source = {.read = database_read, .flags = METRIC_PER_TARGET};
 
 static const struct sql_query about = {
-    {{0, "SELECT VERSION() AS version, CURRENT_USER() AS account, @@max_connections AS max_connections"}}};
+    {{0, "SELECT VERSION() AS version, CURRENT_USER() AS account, @@max_connections AS max_connections,"
+         " @@performance_schema AS performance_schema"}}};
 
 static const struct sql_query status = {{{0, "SHOW GLOBAL STATUS"}}, .pairs = true};
 
@@ -17,9 +18,12 @@ static const struct sql_query deadlocks = {{
      .privileged = true},
 }};
 
+/* MySQL has deprecated the list in information_schema, but leaves the newer one empty if performance_schema is off. */
 static const struct sql_query replicas = {{
     {MARIADB, "SELECT variable_value AS replicas FROM information_schema.global_status"
               " WHERE variable_name = 'SLAVES_CONNECTED'"},
+    {80022, "SELECT COUNT(*) AS replicas FROM performance_schema.processlist WHERE command LIKE 'Binlog Dump%'",
+     .privileged = true, .only_if = "performance_schema"},
     {0, "SELECT COUNT(*) AS replicas FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'",
      .privileged = true},
 }};
@@ -85,7 +89,12 @@ static int configure(struct remote *database, const struct metric_node *config, 
         {"socket", METRIC_SET_PATH, offsetof(struct mariadb, socket)},
         {"host", METRIC_SET_TEXT, offsetof(struct mariadb, host)},
         {"port", METRIC_SET_NUMBER, offsetof(struct mariadb, port), .least = 1, .most = 65535},
-        {"ca_file", METRIC_SET_PATH, offsetof(struct mariadb, ca_file)},
+        {"ssl_mode", METRIC_SET_TEXT, offsetof(struct mariadb, tls.ssl_mode)},
+        {"ssl_ca", METRIC_SET_PATH, offsetof(struct mariadb, tls.ssl_ca)},
+        {"ssl_capath", METRIC_SET_PATH, offsetof(struct mariadb, tls.ssl_capath)},
+        {"ssl_cert", METRIC_SET_PATH, offsetof(struct mariadb, tls.ssl_cert)},
+        {"ssl_key", METRIC_SET_PATH, offsetof(struct mariadb, tls.ssl_key)},
+        {"ca_file", METRIC_SET_PATH, offsetof(struct mariadb, tls.ca_file)},
         {"user", METRIC_SET_TEXT, offsetof(struct mariadb, user), .required = true},
         {"password_file", METRIC_SET_PATH, offsetof(struct remote, secret_file)},
         {0},
@@ -97,9 +106,13 @@ static int configure(struct remote *database, const struct metric_node *config, 
         return err->code;
     if (!mariadb->socket == !mariadb->host)
         return metric_node_fail(config, err, "a mysql server needs either \"socket\" or \"host\"");
-    if (mariadb->socket && (mariadb->port || mariadb->ca_file))
-        return metric_node_fail(config, err, "\"port\" and \"ca_file\" go with \"host\", not with \"socket\"");
-    return 0;
+    if (mariadb->socket && mariadb->port)
+        return metric_node_fail(config, err, "\"port\" goes with \"host\", not with \"socket\"");
+    /* db.error would quote it. */
+    if (mariadb->host && strchr(mariadb->host, '@'))
+        return metric_node_fail(config, err,
+                                "\"host\" is a name or an address alone: give \"user\" and \"password_file\"");
+    return mariadb_tls_configure(&mariadb->tls, config, err);
 }
 
 const struct engine mysql_engine = {

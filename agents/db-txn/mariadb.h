@@ -2,6 +2,7 @@
 #ifndef DB_MARIADB_H
 #define DB_MARIADB_H
 
+#include "mariadb_tls.h"
 #include "sql.h"
 
 #include <mysql.h>
@@ -11,8 +12,9 @@
 
 struct mariadb {
     struct sql_server server;
-    const char *socket, *host, *user, *ca_file;
+    const char *socket, *host, *user;
     uint64_t port;
+    struct mariadb_tls tls;
     MYSQL *connection;
     int64_t check_grant_at;
 };

@@ -17,17 +17,43 @@ static void start_library(void)
     mysql_library_init(0, NULL, NULL);
 }
 
-static int fail_to_connect(MYSQL *connection, int64_t deadline, struct metric_error *err)
+/* A server gives one and the same answer to a wrong password, an unknown user, and a connection that falls short of the
+ * account's REQUIRE clause. This names those causes that are possible. */
+static const char *causes_of_denial(const struct mariadb *mariadb)
 {
-    unsigned code = mysql_errno(connection);
+    if (mariadb_tls_was_used(mariadb->connection))
+        return mariadb->tls.ssl_cert ? "wrong password, unknown user, or not the certificate that the account requires"
+                                     : "wrong password, unknown user, or an account that requires ssl_cert";
+    if (mariadb_tls_is_offered(mariadb->connection))
+        return "wrong password, unknown user, or an account that requires TLS (set ssl_mode: REQUIRED)";
+    return "wrong password, unknown user, or an account that requires TLS, which the server does not offer";
+}
+
+static bool is_from_server(unsigned code)
+{
+    bool from_library =
+        (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) || (code >= CER_MIN_ERROR && code <= CER_MAX_ERROR);
+
+    return code != 0 && !from_library;
+}
+
+/* METRIC_EDENIED is for failures that will last until someone acts. They are tried again only seldom, since a server
+ * blocks the whole host after too many. */
+static int fail_to_connect(const struct mariadb *mariadb, int64_t deadline, struct metric_error *err)
+{
+    unsigned code = mysql_errno(mariadb->connection);
+    const char *message = mysql_error(mariadb->connection);
+    bool will_pass = code == ER_CON_COUNT_ERROR || code == ER_SERVER_SHUTDOWN;
 
     if (code == ER_ACCESS_DENIED_ERROR)
-        return metric_fail(err, METRIC_EDENIED, "wrong password or user: %s", mysql_error(connection));
-    if (code == ER_ACCESS_DENIED_NO_PASSWORD_ERROR || code == ER_HOST_NOT_PRIVILEGED || code == ER_HOST_IS_BLOCKED)
-        return metric_fail(err, METRIC_EDENIED, "refused: %s", mysql_error(connection));
+        return metric_fail(err, METRIC_EDENIED, "%s: %s", causes_of_denial(mariadb), message);
+    if (is_from_server(code))
+        return metric_fail(err, will_pass ? -ECONNREFUSED : METRIC_EDENIED, "refused: %s", message);
     if (metric_time_monotonic() > deadline - METRIC_SECOND)
         return metric_fail(err, METRIC_ETIMEOUT, "no answer to our greeting");
-    return metric_fail(err, -ECONNREFUSED, "%s", mysql_error(connection));
+    if (code == CR_SSL_CONNECTION_ERROR && !mariadb_tls_is_offered(mariadb->connection))
+        return metric_fail(err, METRIC_EDENIED, "the server does not offer TLS, which ssl_mode demands");
+    return metric_fail(err, code == CR_SSL_CONNECTION_ERROR ? METRIC_EDENIED : -ECONNREFUSED, "%s", message);
 }
 
 static void set_options(const struct mariadb *mariadb, int64_t deadline)
@@ -45,11 +71,6 @@ static void set_options(const struct mariadb *mariadb, int64_t deadline)
                   &(unsigned){mariadb->host ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET});
     mysql_options(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_options4(connection, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "metricd");
-    if (mariadb->ca_file) {
-        mysql_options(connection, MYSQL_OPT_SSL_CA, mariadb->ca_file);
-        mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &(my_bool){1});
-        mysql_options(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){1});
-    }
 }
 
 static int set_up(struct mariadb *mariadb, int64_t deadline, struct metric_error *err)
@@ -67,7 +88,13 @@ static int set_up(struct mariadb *mariadb, int64_t deadline, struct metric_error
     snprintf(text, sizeof text, "SET autocommit = 1, lock_wait_timeout = 1, time_zone = 'SYSTEM', %s = %" PRId64 "%s",
              is_mariadb ? "max_statement_time" : "max_execution_time", limit, is_mariadb ? " / 1000" : "");
     int rc = mariadb_run(server, text, deadline, &unused, err);
+    /* MariaDB lets in an account whose password has expired, and then refuses every statement but SET. */
+    if (rc == 0)
+        rc = mariadb_run(server, "DO 0", deadline, &unused, err);
     sql_table_clear(&unused);
+    if (rc < 0 && mysql_errno(mariadb->connection) == ER_MUST_CHANGE_PASSWORD)
+        return metric_fail(err, METRIC_EDENIED, "refused: the password has expired: %s",
+                           mysql_error(mariadb->connection));
     return rc;
 }
 
@@ -77,17 +104,19 @@ int mariadb_open(struct remote *database, int64_t deadline, struct metric_error 
     struct mariadb *mariadb = (struct mariadb *)database;
     char password[REMOTE_MAX_SECRET + 1] = "";
 
-    if (database->secret_file && remote_read_secret(database, password, err) < 0)
-        return err->code;
     pthread_once(&once, start_library);
     mariadb->connection = mysql_init(NULL);
     if (!mariadb->connection)
         return metric_fail(err, -ENOMEM, "Connector/C did not start");
     set_options(mariadb, deadline);
+    if (mariadb_tls_prepare(&mariadb->tls, mariadb->connection, mariadb->host != NULL, err) < 0)
+        return err->code;
+    if (database->secret_file && remote_read_secret(database, password, err) < 0)
+        return err->code;
     bool connected = mysql_real_connect(mariadb->connection, mariadb->host, mariadb->user, password, NULL,
                                         mariadb->port, mariadb->socket, 0);
     explicit_bzero(password, sizeof password);
-    return connected ? set_up(mariadb, deadline, err) : fail_to_connect(mariadb->connection, deadline, err);
+    return connected ? set_up(mariadb, deadline, err) : fail_to_connect(mariadb, deadline, err);
 }
 
 /* A server speaks unasked only as it ends the connection. */

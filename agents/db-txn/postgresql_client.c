@@ -8,6 +8,32 @@
 
 enum { LEAST_VERSION = 130000, MOST_OPTIONS = 100 };
 
+/* In a URI, a password with a bare @ or / ends early, and libpq takes the rest of it for a host, a port or a database.
+ * Its complaint about those would then show that part. Such a URI has an @ left over, with a : before it. */
+static bool has_torn_password(const char *dsn)
+{
+    struct metric_span rest = metric_span_of(dsn);
+
+    if (!metric_span_skip(&rest, "postgresql://") && !metric_span_skip(&rest, "postgres://"))
+        return false;
+    const char *host = rest.start + strcspn(rest.start, "@/");
+    host = *host == '@' ? host + 1 : rest.start;
+    const char *stray = memchr(host, '@', strcspn(host, "?"));
+    return stray && memchr(rest.start, ':', stray - rest.start);
+}
+
+/* libpq would take it for a plain name, and quote it when there is no such host or database. */
+static bool has_uri_for_name(const PQconninfoOption *options)
+{
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        bool is_name = strcmp(option->keyword, "host") == 0 || strcmp(option->keyword, "dbname") == 0;
+
+        if (is_name && option->val && strstr(option->val, "://"))
+            return true;
+    }
+    return false;
+}
+
 int postgresql_check_dsn(const struct metric_node *dsn, struct metric_error *err)
 {
     PQconninfoOption *options = PQconninfoParse(dsn->text, NULL);
@@ -17,7 +43,14 @@ int postgresql_check_dsn(const struct metric_node *dsn, struct metric_error *err
         return metric_node_fail(dsn, err,
                                 "dsn is neither a postgresql:// URI nor pairs of libpq's keys, such as "
                                 "\"host=/run/postgresql dbname=postgres user=monitor\"");
+    bool nested = has_uri_for_name(options);
     PQconninfoFree(options);
+    if (nested)
+        return metric_node_fail(dsn, err, "dsn has a URI as its host or dbname: give the URI as the whole dsn");
+    if (has_torn_password(dsn->text))
+        return metric_node_fail(dsn, err,
+                                "dsn has an @ or / within a password or a name: write them as %%40 and %%2F, or "
+                                "give a password_file");
     return 0;
 }
 

@@ -84,10 +84,18 @@ void sql_want(struct remote *database, const struct metric_def *row)
     table_of((struct sql_server *)database, row->from.data)->wanted = true;
 }
 
-static const struct sql_variant *variant_for(const struct sql_server *server, const struct sql_query *query)
+static bool suits(struct sql_server *server, const struct sql_variant *variant)
+{
+    if (!variant->text || server->version < variant->since)
+        return false;
+    const char *condition = variant->only_if ? sql_status(server, variant->only_if) : "1";
+    return condition && strcmp(condition, "1") == 0;
+}
+
+static const struct sql_variant *variant_for(struct sql_server *server, const struct sql_query *query)
 {
     for (size_t i = 0; i < METRIC_COUNT(query->variants); i++)
-        if (query->variants[i].text && server->version >= query->variants[i].since)
+        if (suits(server, &query->variants[i]))
             return &query->variants[i];
     return NULL;
 }

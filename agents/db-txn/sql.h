@@ -9,7 +9,8 @@ enum { SQL_MAX_CELLS = 1000000 };
 struct sql_variant {
     long since; /* the least version */
     const char *text;
-    bool privileged; /* wrong or refused without the grant */
+    bool privileged;     /* wrong or refused without the grant */
+    const char *only_if; /* NULL, or a column of the dialect's status that must be 1 */
 };
 
 /* A row for the whole server takes its column from the first line. A row of another instance domain takes it from

@@ -1,8 +1,10 @@
-"""db-txn against real mnesia, PostgreSQL and MariaDB."""
+"""db-txn against real mnesia, PostgreSQL, and MariaDB or MySQL."""
 
 import contextlib
+import functools
 import json
 import shutil
+import struct
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +14,8 @@ import psycopg2
 import pymysql
 import pytest
 
-from rig.databases import PASSWORD, Mariadb, Postgresql
+from rig import builds
+from rig.databases import PASSWORD, Mysql, Postgresql, mysql_server
 from rig.programs import run, wait_for
 from rig.targets import freeze, rate_crosses, thaw, write_secret
 
@@ -64,10 +67,14 @@ class Sql:
                      f"create user {user}@localhost identified by '{PASSWORD}'")
 
 
-def serve(engine, kind):
+@contextlib.contextmanager
+def serve(build):
     folder = Path(tempfile.mkdtemp(prefix="metricd-"))
     folder.chmod(0o755)
-    sql = Sql(engine, kind(folder / engine))
+    if build.package == "postgresql":
+        sql = Sql("postgresql", Postgresql(folder / "postgresql", build=build))
+    else:
+        sql = Sql("mysql", mysql_server(build, folder / "mysql"))
     try:
         sql.add_user("monitor")
         sql.grant("monitor")
@@ -81,18 +88,25 @@ def serve(engine, kind):
 
 
 @pytest.fixture(scope="session")
-def postgresql():
-    yield from serve("postgresql", Postgresql)
+def server_of():
+    """Gives the server of a build, which it starts the first time."""
+    with contextlib.ExitStack() as servers:
+        yield functools.cache(lambda build: servers.enter_context(serve(build)))
 
 
-@pytest.fixture(scope="session")
-def mariadb():
-    yield from serve("mysql", Mariadb)
+@pytest.fixture(params=builds.of("postgresql"), ids=str)
+def postgresql(request, server_of):
+    return server_of(request.param)
 
 
-@pytest.fixture(params=["postgresql", "mariadb"])
-def sql(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture(params=builds.of("mysql-server"), ids=str)
+def mysql(request, server_of):
+    return server_of(request.param)
+
+
+@pytest.fixture(params=builds.of("postgresql") + builds.of("mysql-server"), ids=str)
+def sql(request, server_of):
+    return server_of(request.param)
 
 
 @pytest.fixture
@@ -211,6 +225,8 @@ def test_sql_every_metric_has_a_value_and_the_log_grows(sql, observe):
     daemon = observe(**{sql.engine: [sql.server.settings()]})
     metrics = daemon.fetch_all("db", sql.engine)
     absent = {"postgresql.replica.lag"} if sql.engine == "postgresql" else set()
+    if isinstance(sql.server, Mysql):
+        absent = {"mysql.checkpoints.age", "mysql.checkpoints.max_age"}
     if sql.engine == "postgresql" and metrics["db.version"].values[sql.name].startswith("13."):
         absent |= {"db.log.writes", "postgresql.log.records", "postgresql.log.writes", "postgresql.log.syncs"}
     assert {name for name, metric in metrics.items() if not metric.values or metric.warning} == absent
@@ -219,6 +235,34 @@ def test_sql_every_metric_has_a_value_and_the_log_grows(sql, observe):
     before = values(daemon, sql.name, *names)
     sql.execute("update account set balance = balance + 1", database="shop")
     wait_for(lambda: all(now > then for now, then in zip(values(daemon, sql.name, *names), before)), "log writes")
+
+
+def test_mysql_replicas_are_counted_without_a_deprecated_view(mysql, observe):
+    def restart(*flags):
+        mysql.server.stop()
+        mysql.server.flags = list(flags)
+        mysql.server.start()
+
+    def count_one_replica():
+        expect(daemon, mysql.name, ("db.replicas",), (0,))
+        with contextlib.closing(pymysql.connect(unix_socket=str(mysql.server.socket), user="root")) as replica:
+            replica.query("set @master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32'")
+            # COM_REGISTER_SLAVE as server 7, and COM_BINLOG_DUMP from the start of the first log.
+            replica._execute_command(0x15, struct.pack("<I3xH8x", 7, 3306))
+            replica._read_ok_packet()
+            replica._execute_command(0x12, struct.pack("<IHI", 4, 0, 7))
+            expect(daemon, mysql.name, ("db.replicas",), (1,))
+
+    daemon = observe(mysql=[mysql.server.settings()])
+    try:
+        restart("--log-bin=binlog", "--performance-schema=ON")
+        count_one_replica()
+        uses = mysql.execute("show global status like 'Deprecated_use_i_s_processlist_count'")
+        assert [count for _, count in uses] == (["0"] if isinstance(mysql.server, Mysql) else [])
+        restart("--log-bin=binlog", "--performance-schema=OFF")
+        count_one_replica()
+    finally:
+        restart()
 
 
 def test_postgresql_checkpoints_and_a_replica(postgresql, observe, folder):
@@ -318,6 +362,15 @@ def test_sql_frozen_server_delays_no_other(sql, ledger, observe):
     ({"postgres": []}, "postgresql"),
     ({"postgresql": [{"dsn": f"password {PASSWORD}"}]}, "dsn is neither a postgresql:// URI nor pairs"),
     ({"postgresql": [{"dsn": f"postgresql://me:{PASSWORD}@[::1"}]}, "dsn is neither"),
+    ({"postgresql": [{"dsn": f"postgresql://me:a@{PASSWORD}@localhost/shop"}]}, "write them as %40 and %2F"),
+    ({"postgresql": [{"dsn": f"postgres://me:{PASSWORD}/a@localhost"}]}, "write them as %40 and %2F"),
+    ({"postgresql": [{"dsn": f"dbname=postgresql://me:{PASSWORD}@localhost"}]}, "give the URI as the whole dsn"),
+    ({"mysql": [{"user": "me", "host": f"me:{PASSWORD}@localhost"}]}, "a name or an address alone"),
+    ({"mysql": [{"user": "me", "socket": "s", "ssl_mode": "on"}]}, "must be DISABLED, PREFERRED, REQUIRED"),
+    ({"mysql": [{"user": "me", "socket": "s", "ssl-mode": "REQUIRED"}]}, "ssl_mode"),
+    ({"mysql": [{"user": "me", "socket": "s", "ssl_mode": "verify_ca"}]}, 'VERIFY_CA needs "ssl_ca"'),
+    ({"mysql": [{"user": "me", "socket": "s", "ssl_mode": "REQUIRED", "ssl_ca": "ca"}]}, "would not check the server"),
+    ({"mysql": [{"user": "me", "socket": "s", "ssl_cert": "mine"}]}, '"ssl_cert" and "ssl_key" go together'),
     ({"mysql": [{"user": "me"}]}, 'needs either "socket" or "host"'),
     ({"mysql": [{"user": "me", "socket": "s", "password": PASSWORD}]}, "password_file"),
     ({"mysql": [{"name": "a", "user": "me", "socket": "s"}], "postgresql": [{"name": "a", "dsn": "user=me"}]},
