@@ -16,7 +16,7 @@ static const struct metric_indom collectors = {"jvm.collector", "Garbage collect
 static const struct metric_indom spaces = {"jvm.space", "Memory spaces, as PID/NAME"};
 
 /* How a row's key leads to its counters. */
-enum { ONE, WITH_SHARED, OF_COLLECTORS, OF_HEAP, LAST_PAUSE, UPTIME, RUNNING };
+enum { ONE, WITH_SHARED, OF_COLLECTORS, OF_SPACES, OF_GENERATIONS, LAST_PAUSE, UPTIME, RUNNING };
 
 #define JVM(key, ...) {&source, key, __VA_ARGS__}, &jvms
 #define COLLECTOR(key, ...) {&source, key, __VA_ARGS__}, &collectors
@@ -27,15 +27,15 @@ static const struct metric_def rows[] = {
     {"jvm.version",              METRIC_STRING, METRIC_DISCRETE, "none",     "The JVM's version of Java", JVM("java.property.java.version", ONE)},
     {"jvm.uptime",               METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the JVM's process started", JVM("", UPTIME)},
     {"jvm.running",              METRIC_U32,    METRIC_INSTANT,  "none",     "1, or 0 with the last figures of a JVM that has ended\nThose are given only with the setting `ended`.", JVM("", RUNNING)},
-    {"jvm.gc.count",             METRIC_U64,    METRIC_COUNTER,  "count",    "Pauses for garbage collection, by all collectors", JVM("invocations", OF_COLLECTORS)},
-    {"jvm.gc.time",              METRIC_U64,    METRIC_COUNTER,  "microsec", "Time in pauses for garbage collection, by all collectors", JVM("time", OF_COLLECTORS)},
+    {"jvm.gc.count",             METRIC_U64,    METRIC_COUNTER,  "count",    "Pauses for garbage collection, by all collectors\nShenandoah publishes no figures of its pauses, so it has no value. They are among those of jvm.safepoint.count.", JVM("invocations", OF_COLLECTORS)},
+    {"jvm.gc.time",              METRIC_U64,    METRIC_COUNTER,  "microsec", "Time in pauses for garbage collection, by all collectors\nShenandoah publishes no figures of its pauses, so it has no value. They are part of jvm.safepoint.time.", JVM("time", OF_COLLECTORS)},
     {"jvm.gc.cause",             METRIC_STRING, METRIC_INSTANT,  "none",     "What set off the latest collection", JVM("sun.gc.lastCause", ONE)},
     {"jvm.collector.count",      METRIC_U64,    METRIC_COUNTER,  "count",    "Pauses by one garbage collector", COLLECTOR("invocations", ONE)},
     {"jvm.collector.time",       METRIC_U64,    METRIC_COUNTER,  "microsec", "Time in one garbage collector's pauses", COLLECTOR("time", ONE)},
     {"jvm.collector.last_pause", METRIC_U64,    METRIC_INSTANT,  "microsec", "Length of a collector's latest pause", COLLECTOR("", LAST_PAUSE)},
-    {"jvm.heap.used",            METRIC_U64,    METRIC_INSTANT,  "byte",     "Heap that holds objects, live or not\nG1 brings this up to date as it fills whole regions.", JVM("used", OF_HEAP)},
-    {"jvm.heap.capacity",        METRIC_U64,    METRIC_INSTANT,  "byte",     "Heap that the JVM has taken from the system", JVM("capacity", OF_HEAP)},
-    {"jvm.space.used",           METRIC_U64,    METRIC_INSTANT,  "byte",     "Use of a heap space, or of the space for classes", SPACE("used")},
+    {"jvm.heap.used",            METRIC_U64,    METRIC_INSTANT,  "byte",     "Heap that holds objects, live or not\nThe JVM brings this up to date at each collection. In between, G1 and Shenandoah do so as they fill whole regions, and before JDK 25 the serial and parallel collectors do so 20 times a second. It has no value until the JVM has first measured it.", JVM("used", OF_SPACES)},
+    {"jvm.heap.capacity",        METRIC_U64,    METRIC_INSTANT,  "byte",     "Heap that the JVM has taken from the system", JVM("capacity", OF_GENERATIONS)},
+    {"jvm.space.used",           METRIC_U64,    METRIC_INSTANT,  "byte",     "Use of a heap space, or of the space for classes\nIt is as recent as jvm.heap.used. From JDK 25 on, the serial and parallel collectors give no value for eden.", SPACE("used")},
     {"jvm.space.capacity",       METRIC_U64,    METRIC_INSTANT,  "byte",     "Present size of a space", SPACE("capacity")},
     {"jvm.space.max",            METRIC_U64,    METRIC_DISCRETE, "byte",     "Size to which a space may grow\nUnder G1 the spaces share the heap, so several show all of it.", SPACE("maxCapacity")},
     {"jvm.threads.live",         METRIC_U64,    METRIC_INSTANT,  "count",    "Java threads", JVM("java.threads.live", ONE)},
@@ -50,7 +50,7 @@ static const struct metric_def rows[] = {
     {"jvm.safepoint.sync_time",  METRIC_U64,    METRIC_COUNTER,  "microsec", "Time spent waiting for threads to reach a safepoint", JVM("sun.rt.safepointSyncTime", ONE)},
     {"jvm.compiler.count",       METRIC_U64,    METRIC_COUNTER,  "count",    "Methods compiled to machine code", JVM("sun.ci.totalCompiles", ONE)},
     {"jvm.compiler.time",        METRIC_U64,    METRIC_COUNTER,  "microsec", "Time spent compiling", JVM("java.ci.totalTime", ONE)},
-    {"jvm.locks.contended",      METRIC_U64,    METRIC_COUNTER,  "count",    "Attempts to enter a monitor that another thread held", JVM("sun.rt._sync_ContendedLockAttempts", ONE)},
+    {"jvm.locks.contended",      METRIC_U64,    METRIC_COUNTER,  "count",    "Attempts to enter a monitor that another thread held\nFrom JDK 25 on, the JVM has no such counter, so this has no value.", JVM("sun.rt._sync_ContendedLockAttempts", ONE)},
 };
 // clang-format on
 
@@ -86,6 +86,36 @@ static double age_in_seconds(const struct process *process)
     return (double)now.tv_sec + (double)now.tv_nsec / METRIC_SECOND - (double)process->start / sysconf(_SC_CLK_TCK);
 }
 
+/* Shenandoah adds its pauses, its concurrent phases and its whole cycles to one and the same counter, from which the
+ * pauses cannot be told apart. The counters of all other collectors hold pauses alone. */
+static bool collectors_count_pauses(const struct jvm *jvm)
+{
+    const struct perfdata_entry *first = perfdata_find(jvm->data, "sun.gc.collector.0.name");
+    struct metric_span name = first ? first->text : metric_span_of("");
+
+    return !metric_span_skip(&name, "Shenandoah");
+}
+
+/* The sum of a counter over the heap's spaces, or -1. */
+static int64_t sum_of_spaces(const struct jvm *jvm, const char *key)
+{
+    int64_t sum = -1;
+
+    for (int generation = 0; generation < MOST_GENERATIONS; generation++)
+        for (int space = 0; space < MOST_SPACES; space++)
+            sum = add(jvm, sum, perfdata_find(jvm->data, "sun.gc.generation.%d.space.%d.%s", generation, space, key));
+    return sum;
+}
+
+/* From JDK 25 on, nothing samples the counters between collections, as the missing clock shows. The serial and parallel
+ * collectors then measure eden only when they have just emptied it. */
+static bool eden_is_measured(const struct jvm *jvm)
+{
+    const struct perfdata_entry *policy = perfdata_find(jvm->data, "sun.gc.policy.name");
+
+    return perfdata_find(jvm->data, "sun.os.hrt.ticks") || (policy && metric_span_is(policy->text, "GarbageFirst"));
+}
+
 static void fill_whole(const struct jvm *jvm, struct metric_slot *slot, struct metric_member *member)
 {
     const char *key = slot->def->from.key;
@@ -97,14 +127,22 @@ static void fill_whole(const struct jvm *jvm, struct metric_slot *slot, struct m
         sum = add(jvm, sum, perfdata_find(jvm->data, "%s", (const char *)slot->def->from.data));
         break;
     case OF_COLLECTORS:
+        if (!collectors_count_pauses(jvm)) {
+            metric_slot_warn(slot, "process %u: Shenandoah publishes no figures of its pauses; see jvm.safepoint",
+                             jvm->process->pid);
+            return;
+        }
         for (int i = 0; i < MOST_COLLECTORS; i++)
             sum = add(jvm, sum, perfdata_find(jvm->data, "sun.gc.collector.%d.%s", i, key));
         break;
-    case OF_HEAP:
-        for (int i = 0; i < MOST_GENERATIONS * MOST_SPACES; i++)
-            sum = add(
-                jvm, sum,
-                perfdata_find(jvm->data, "sun.gc.generation.%d.space.%d.%s", i / MOST_SPACES, i % MOST_SPACES, key));
+    case OF_GENERATIONS:
+        for (int i = 0; i < MOST_GENERATIONS; i++)
+            sum = add(jvm, sum, perfdata_find(jvm->data, "sun.gc.generation.%d.%s", i, key));
+        break;
+    case OF_SPACES:
+        sum = sum_of_spaces(jvm, key);
+        if (sum == 0) /* no heap is empty: it has yet to be measured */
+            return;
         break;
     case UPTIME:
         metric_slot_double(slot, member, age_in_seconds(jvm->process));
@@ -121,14 +159,13 @@ static void fill_whole(const struct jvm *jvm, struct metric_slot *slot, struct m
         metric_slot_string(slot, member, entry->text);
 }
 
-/* A collector or a space, whose counters are called PREFIX.KEY. */
-static void fill_part(const struct jvm *jvm, const struct metric_indom *indom, const char *prefix,
-                      struct metric_span name)
+/* A collector's counters are called PREFIX.KEY. */
+static void fill_collector(const struct jvm *jvm, const char *prefix, struct metric_span name)
 {
-    struct metric_member *member = process_part(jvm->process, jvm->batch, indom, name);
+    struct metric_member *member = process_part(jvm->process, jvm->batch, &collectors, name);
 
     for (struct metric_slot *slot = NULL; (slot = metric_batch_next(jvm->batch, slot));) {
-        if (slot->def->indom != indom)
+        if (slot->def->indom != &collectors)
             continue;
         if (slot->def->from.field != LAST_PAUSE) {
             set(slot, member, add(jvm, -1, perfdata_find(jvm->data, "%s.%s", prefix, slot->def->from.key)));
@@ -148,25 +185,50 @@ static void fill_collectors(const struct jvm *jvm)
         snprintf(prefix, sizeof prefix, "sun.gc.collector.%d", i);
         const struct perfdata_entry *name = perfdata_find(jvm->data, "%s.name", prefix);
         if (name)
-            fill_part(jvm, &collectors, prefix, name->text);
+            fill_collector(jvm, prefix, name->text);
+    }
+}
+
+/* A space's counters are called PREFIX.KEY. If it is all of a generation, `generation` is that one's prefix, and else
+ * NULL. The generation's capacity then counts, since Shenandoah gives its space's limit as its capacity. */
+static void fill_space(const struct jvm *jvm, const char *prefix, const char *generation, struct metric_span name)
+{
+    struct metric_member *member = process_part(jvm->process, jvm->batch, &spaces, name);
+
+    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(jvm->batch, slot));) {
+        if (slot->def->indom != &spaces)
+            continue;
+        const char *key = slot->def->from.key;
+        if (strcmp(key, "used") == 0 && metric_span_is(name, "eden") && !eden_is_measured(jvm))
+            continue;
+        bool of_generation = generation && strcmp(key, "capacity") == 0;
+        set(slot, member, add(jvm, -1, perfdata_find(jvm->data, "%s.%s", of_generation ? generation : prefix, key)));
+    }
+}
+
+static void fill_generation(const struct jvm *jvm, int number)
+{
+    char generation[32], prefix[64];
+
+    snprintf(generation, sizeof generation, "sun.gc.generation.%d", number);
+    bool has_one_space = !perfdata_find(jvm->data, "%s.space.1.name", generation);
+    for (int i = 0; i < MOST_SPACES; i++) {
+        snprintf(prefix, sizeof prefix, "%s.space.%d", generation, i);
+        const struct perfdata_entry *name = perfdata_find(jvm->data, "%s.name", prefix);
+        /* A generation's only space may be called just that. */
+        if (name && metric_span_is(name->text, "space"))
+            name = perfdata_find(jvm->data, "%s.name", generation);
+        if (name)
+            fill_space(jvm, prefix, has_one_space ? generation : NULL, name->text);
     }
 }
 
 static void fill_spaces(const struct jvm *jvm)
 {
-    char prefix[64];
-
-    for (int i = 0; i < MOST_GENERATIONS * MOST_SPACES; i++) {
-        snprintf(prefix, sizeof prefix, "sun.gc.generation.%d.space.%d", i / MOST_SPACES, i % MOST_SPACES);
-        const struct perfdata_entry *name = perfdata_find(jvm->data, "%s.name", prefix);
-        /* A generation's only space may be called just that. */
-        if (name && metric_span_is(name->text, "space"))
-            name = perfdata_find(jvm->data, "sun.gc.generation.%d.name", i / MOST_SPACES);
-        if (name)
-            fill_part(jvm, &spaces, prefix, name->text);
-    }
-    fill_part(jvm, &spaces, "sun.gc.metaspace", metric_span_of("metaspace"));
-    fill_part(jvm, &spaces, "sun.gc.compressedclassspace", metric_span_of("classes"));
+    for (int i = 0; i < MOST_GENERATIONS; i++)
+        fill_generation(jvm, i);
+    fill_space(jvm, "sun.gc.metaspace", NULL, metric_span_of("metaspace"));
+    fill_space(jvm, "sun.gc.compressedclassspace", NULL, metric_span_of("classes"));
 }
 
 struct state {
@@ -214,7 +276,7 @@ static void read_one(struct metric_batch *batch, const struct process *process, 
     for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
         if (slot->def->indom == &jvms)
             fill_whole(&jvm, slot, member);
-    if (metric_batch_wants(batch, &collectors))
+    if (metric_batch_wants(batch, &collectors) && collectors_count_pauses(&jvm))
         fill_collectors(&jvm);
     if (metric_batch_wants(batch, &spaces))
         fill_spaces(&jvm);
