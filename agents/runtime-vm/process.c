@@ -31,6 +31,7 @@ static bool read_start(struct process *process)
     if (!procfs_parse_stat(process_file(process->pid, "stat", bytes, sizeof bytes), PROCFS_START_TIME, &stat))
         return false;
     process->parent = stat.fields[PROCFS_PPID];
+    process->cpu = stat.fields[PROCFS_UTIME] + stat.fields[PROCFS_STIME];
     process->start = stat.fields[PROCFS_START_TIME];
     return stat.state != 'Z';
 }

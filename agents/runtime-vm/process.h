@@ -11,7 +11,8 @@ struct process {
     uid_t uid;          /* effective */
     uint64_t start;     /* in clock ticks since boot */
     uint32_t parent;
-    bool ended; /* then these are its last figures */
+    bool ended;   /* then these are its last figures */
+    uint64_t cpu; /* clock ticks that all its threads have used */
 };
 
 /* False if there is none, or only a zombie. */

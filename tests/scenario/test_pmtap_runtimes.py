@@ -31,7 +31,7 @@ def started(request):
     return start
 
 
-def test_pmtap_counts_the_collections_and_allocations_of_ruby_exactly(folder):
+def test_pmtap_counts_the_collections_and_allocations_of_ruby_exactly(each_ruby, folder):
     idle, _ = tap(folder / "idle", "ruby", "-e", WORK % (0, 1))
     busy, done = tap(folder / "busy", "ruby", "-rjson", "-e", WORK % (37, 500001) + "; puts GC.stat.to_json")
     exact, summary = tap(folder / "exact", "ruby", "-e", WORK % (37, 500001))
@@ -56,12 +56,26 @@ def test_pmtap_counts_the_collections_and_allocations_of_ruby_exactly(folder):
     ("begin; Queue.new.pop; rescue Exception => e; p e.class; end", 0, "fatal\n"),
     ("x = 1; at_exit { p $!.status, x }; GC.start; exit 3", 3, "3\n1\n"),
 ])
-def test_pmtap_changes_nothing_that_ruby_does(out, script, status, output):
+def test_pmtap_changes_nothing_that_ruby_does(each_ruby, out, script, status, output):
     _, done = tap(out, "-q", "-t", "0.01", "--tap", "mine={x: (x = 2)}", "ruby", "-w", "-e", script, status=status)
     assert (done.stdout, done.stderr) == (output, "")
 
 
-def test_pmtap_adds_up_forked_workers_however_they_end(out):
+def test_pmtap_follows_ruby_through_its_ractors(each_ruby, started, out):
+    script = f"""Warning[:experimental] = false; GC.disable; first = GC.count
+        worker = Ractor.new {{ {WORK % (300, 200000)}; puts "collected"; $stdout.flush; Ractor.receive }}
+        gets; worker.send(0); worker.respond_to?(:value) ? worker.value : worker.take; p GC.count - first"""
+    pmtap = started(program("pmtap"), "-q", "-o", out, "-t", "0.05", "ruby", "-w", "-e",
+                    script.replace("GC.start", "GC.start(full_mark: false)"), env=environment())
+    results = Results(out)
+    assert pmtap.answer() == "collected"
+    wait_for(lambda: results.last("gcstat").get("count", 0) >= 300, "the collections, while the program runs")
+    own = int(pmtap.ask(""))  # which has any that Ruby makes as the first Ractor starts
+    assert pmtap.finish() == 0
+    assert results.summary["collections"] == own and 198000 <= results.summary["allocations"] < 203000
+
+
+def test_pmtap_adds_up_forked_workers_however_they_end(each_ruby, out):
     script = WORK % (2, 0) + f"""; $stdout.sync = true; p $$
         3.times {{ p Process.wait(fork {{ {WORK % (5, 100000)} }}) }}
         p Process.wait(fork {{ 4.times {{ GC.start }}; Process.kill(:KILL, $$) }})"""
@@ -74,7 +88,7 @@ def test_pmtap_adds_up_forked_workers_however_they_end(out):
 
 
 @pytest.mark.parametrize("command", [["rake", "import"], ["ruby", "-S", "rake", "import"]], ids=["loaded", "exec"])
-def test_pmtap_works_through_bundle_exec_and_rake(folder, out, command):
+def test_pmtap_works_through_bundle_exec_and_rake(each_ruby, folder, out, command):
     (folder / "Gemfile").write_text('gem "rake"\n')
     (folder / "Rakefile").write_text(f'task(:import) {{ $rows = 41; 60.times {{ GC.start }}; puts GC.count, $$\n'
                                      f'ruby "-e", "{WORK % (0, 2000000)}", verbose: false }}\n')
@@ -86,7 +100,7 @@ def test_pmtap_works_through_bundle_exec_and_rake(folder, out, command):
     assert results.last("job")["rows"] == 41 and results.summary["allocations"] > 2000000
 
 
-def test_pmtap_records_what_expressions_give(out):
+def test_pmtap_records_what_expressions_give(each_ruby, out):
     expression = r'{size: CACHE.size, "a b\"" => "é\n%\xff", deep: {on: true, share: 0.25}, none: nil, pid: 2**60}'
     results, done = tap(out, "--tap", f"cache={expression}", "--tap", "plain=6 * 7", "--tap", "wrong=Absent.size",
                         "--tap", "unparsed={", "ruby", "-e", "CACHE = [1, 2, 3]")
@@ -98,7 +112,7 @@ def test_pmtap_records_what_expressions_give(out):
     assert "tap gcstat had no values: no Ruby" in tap(out / "none", "--tap", "gcstat", "true")[1].stderr
 
 
-def test_pmtap_can_have_a_thread_report_between_collections(started, out):
+def test_pmtap_can_have_a_thread_report_between_collections(each_ruby, started, out):
     pmtap = started(program("pmtap"), "-o", out, "-t", "0.05", "--ruby-thread", "--tap", "mine={n: $n}", "ruby", "-e",
                     "GC.disable; " + CONSOLE, env=environment())
     pmtap.answer()
@@ -129,7 +143,7 @@ def test_pmtap_reads_running_ruby_through_rbtrace_only_if_asked(started, folder,
     assert traceable.finish() == 0  # which removes its queue
 
 
-def test_pmtap_reads_running_ruby_that_has_the_probe(started, out):
+def test_pmtap_reads_running_ruby_that_has_the_probe(each_ruby, started, out):
     # It has a /dev/shm of its own, as in a container.
     script = ("unshare", "-rm", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh")
     if subprocess.run([*script, "true"], capture_output=True).returncode != 0:
@@ -141,7 +155,7 @@ def test_pmtap_reads_running_ruby_that_has_the_probe(started, out):
     assert (results.taps, results.last("gcstat")["count"], done.stderr) == ({"procstat", "gcstat"}, count, "")
 
 
-def test_pmtap_follows_its_own_jvm_to_the_end(started, folder, out):
+def test_pmtap_follows_its_own_jvm_to_the_end(each_jdk, started, folder, out):
     java = ["java", "-Xmx64m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", TARGETS, "Collect"]
     other = started(*java)
     assert other.answer() == "ready"
@@ -154,8 +168,25 @@ def test_pmtap_follows_its_own_jvm_to_the_end(started, folder, out):
     assert [line["running"] for line in results.lines("jvm")].count(0) == 1
 
     attached, _ = tap(folder / "attached", "-p", other.pid, "-s", 1)
-    assert attached.last("jvm")["pid"] == other.pid and attached.last("jvm")["space_used[eden]"] > 0
+    assert attached.last("jvm")["pid"] == other.pid
+    assert attached.last("jvm")["space_capacity[eden]" if each_jdk.version else "space_used[eden]"] > 0
     assert other.finish() == 0
+
+
+@pytest.mark.parametrize("collector", ["Z", "Shenandoah"])
+def test_pmtap_takes_no_concurrent_work_of_a_jvm_for_pauses(each_jdk, started, out, collector):
+    pmtap = started(program("pmtap"), "-o", out, "-t", "0.2", "java", "-Xmx512m", f"-XX:+Use{collector}GC",
+                    "-XX:TieredStopAtLevel=1", "-cp", TARGETS, "Collect", env=environment())
+    results = Results(out)
+    assert pmtap.answer() == "ready"
+    wait_for(lambda: results.lines("jvm"), "the JVM to be found")
+    assert pmtap.ask("5 0") == "done"
+    pauses = int(pmtap.ask("own").split()[0])
+    assert pmtap.finish() == 0 and results.last("jvm")["safepoint_count"] >= pauses > 5
+    if collector == "Z":
+        assert results.summary["collections"] == pauses
+    else:
+        assert results.summary.get("collections") is None and "gc_time" not in results.last("jvm")
 
 
 def test_pmtap_records_an_erlang_node_with_mnesia(started, cluster, folder, out):

@@ -16,16 +16,20 @@ CONSOLE = """$0 = "/srv/shop --key=secret"; $stdout.sync = true; puts "ready"
 # A worker lives until the pipe closes, which is when its parent ends.
 FORK = "r, $w = IO.pipe; fork { $w.close; %s; r.read }"
 
+RACTORS = """Warning[:experimental] = false; def result(r) = r.respond_to?(:value) ? r.value : r.take; \
+             def churn(n) = (goal = GC.count + n; Array.new(100) { +'x' } until GC.count >= goal; GC.count)"""
+
 
 @pytest.fixture
-def probed(folder):
+def probed(folder, each_ruby):
     return {**os.environ, "RUBYOPT": f"-w -r{PROBE}", "METRICD_RUBY_DIRECTORY": str(folder)}
 
 
 @pytest.fixture
-def ruby(request):
+def ruby(request, folder):  # which must outlast the processes that write to it
     def start(*flags, **options):
-        process = Target("ruby", *flags, "-e", CONSOLE, **options)
+        # No other Ruby than Debian's has the rbtrace gem.
+        process = Target("/usr/bin/ruby" if "-rrbtrace" in flags else "ruby", *flags, "-e", CONSOLE, **options)
         request.addfinalizer(process.kill)
         assert process.answer() == "ready"
         return process
@@ -73,6 +77,43 @@ def test_ruby_keeps_up_with_collections_that_nobody_asked_for(ruby, probed, obse
     assert count - 1 <= by_pid(daemon, "ruby.gc.count")[process.pid] <= count + 1  # it sweeps lazily
 
 
+def test_ruby_no_collection_of_a_long_burst_is_left_out(ruby, probed, observe):
+    process = ruby(env=probed)
+    count = int(process.ask("600.times { GC.start(full_mark: false) }; GC.count"))
+    assert by_pid(observe(), "ruby.gc.count") == {process.pid: count}
+
+
+def test_ruby_collections_in_ractors_are_counted_while_they_run_and_after(ruby, probed, observe):
+    process = ruby(env=probed)
+    daemon = observe()
+    process.ask(RACTORS + "; GC.start")
+    # The main Ractor only waits, so it is never the one to run a finalizer.
+    count = int(process.ask("2.times.map { Ractor.new { churn(40) } }.map { result(_1) }.max"))
+    assert count - 1 <= daemon.fetch("ruby.gc.count").values[f"{process.pid} shop"] <= count + 1
+
+    process.ask("$parked = Ractor.new { churn(20); Ractor.receive }; nil")
+    wait_for(lambda: by_pid(daemon, "ruby.gc.count")[process.pid] >= count + 19, "the Ractor's collections")
+    wait_for(lambda: int(process.ask("GC.start; GC.count")) == by_pid(daemon, "ruby.gc.count")[process.pid],
+             "the main Ractor's collections")
+    assert process.ask("$parked.send(7); result($parked)") == "7" and process.finish() == 0
+
+
+def test_ruby_other_ractors_neither_evaluate_expressions_nor_see_the_heap_walked(ruby, probed, observe, folder):
+    (folder / "jobs.rb").write_text("{count: ($jobs if defined?($jobs))}")
+    process = ruby(env={**probed, "METRICD_RUBY_OBJECTS": "1", "METRICD_RUBY_EXPRESSIONS": str(folder)})
+    daemon = observe()
+    process.ask(RACTORS + "; $jobs = 7; $parked = Ractor.new { Ractor.receive }; nil")
+    spy = f"def count_objects(*) = (File.write('{folder}/walked', ''); super)"
+    process.ask(f"ObjectSpace.singleton_class.prepend(Module.new {{ {spy} }}); nil")
+    wait_for(lambda: process.ask("GC.start") and daemon.fetch("ruby.expression.number").values, "the expression")
+    count = int(process.ask("result(Ractor.new { churn(150) })"))
+    assert by_pid(daemon, "ruby.gc.count")[process.pid] >= count - 1
+    assert daemon.fetch("ruby.expression.number").values == {f"{process.pid}/jobs/count": 7}
+    assert daemon.fetch("ruby.expression.error").values == {} and not (folder / "walked").exists()
+    process.ask("$parked.send(0); result($parked)")
+    wait_for(lambda: process.ask("GC.start") and (folder / "walked").exists(), "the walk, once it is safe")
+
+
 def test_ruby_forked_workers_are_found_and_killed_ones_go(ruby, probed, observe):
     parent = ruby(env=probed)
     daemon = observe()
@@ -98,6 +139,9 @@ def test_ruby_objects_are_counted_on_request(ruby, probed, observe):
     ("at_exit { p $!.status }; GC.start; exit 3", 3, "3\n"),
     ("begin; Queue.new.pop; rescue Exception => e; p e.class; end", 0, "fatal\n"),
     ("Process.wait(fork { GC.start; exit 4 }); p $?.exitstatus", 0, "4\n"),
+    (RACTORS + "; p result(Ractor.new { churn(10); 5 }), Thread.list.size", 0, "5\n1\n"),
+    (RACTORS + "; Ractor.new { loop { churn(1) } }; churn(10); exit 3", 3, ""),
+    ("GC.stress = true; 20.times { Object.new }; GC.stress = false; p GC.count < 400", 0, "true\n"),
     ("'a' =~ /a/; Signal.trap(:USR1) { GC.start }; Process.kill(:USR1, $$); sleep 0.05; p $~[0], $!", 0, '"a"\nnil\n'),
 ])
 @pytest.mark.parametrize("directory", [".", "absent"])
@@ -151,6 +195,37 @@ def test_ruby_rbtrace_reaches_a_process_and_its_workers(ruby, observe, folder):
     assert plain.ask("$signalled") == "nil" and not Path(f"/tmp/rbtrace-{process.pid}.sock").exists()
     process.ask("$w.close; Process.wait")
     assert process.finish() == 0  # which removes its queue
+
+
+def test_ruby_rbtrace_follows_ractors_but_does_not_walk_the_heap_beside_them(ruby, observe, folder):
+    process = ruby("-rrbtrace")
+    daemon = observe(rbtrace=[{"name": "web", "pid": process.pid}])
+    count = int(process.ask(RACTORS + "; $parked = Ractor.new { Ractor.receive }; result(Ractor.new { churn(30) })"))
+    metrics = daemon.fetch_all("ruby.gc.count", "ruby.objectspace.count")
+    assert count <= metrics["ruby.gc.count"].values[f"{process.pid} shop"] <= count + 2
+    assert metrics["ruby.objectspace.count"].values == {} and "Ractor" in metrics["ruby.objectspace.count"].warning
+    process.ask("$parked.send(0); result($parked)")
+    wait_for(lambda: daemon.fetch("ruby.objectspace.count").values, "the walk, once it is safe")
+    assert process.finish() == 0
+
+
+@pytest.mark.parametrize("work, reason", [
+    ("churn(1)", "its main thread is blocked"),
+    ("ObjectSpace.define_finalizer(Object.new, proc {}); churn(2)", "the probe can follow Ractors"),
+], ids=["unanswered", "taken up by the Ractor"])
+def test_ruby_rbtrace_gives_no_standing_count_while_only_a_ractor_works(ruby, observe, folder, work, reason):
+    process = ruby("-rrbtrace")
+    process.ask(RACTORS + f"; $stderr.reopen('{folder}/stderr', 'w'); nil")
+    daemon = observe("4s", rbtrace=[{"name": "web", "pid": process.pid}])
+    wait_for(lambda: by_pid(daemon, "ruby.gc.count"), "the first answer")
+    loop = f"sleep 0.1; puts :working; $stdout.flush; until File.exist?('{folder}/stop') do {work} end"
+    assert process.ask(f"result(Ractor.new {{ {loop} }}); :done") == "working"
+    wait_for(lambda: by_pid(daemon, "ruby.gc.count") == {}, "the old count to go", patience=20)
+    for _ in range(5):
+        assert reason in daemon.fetch("ruby.rbtrace.error").values["web"]
+    (folder / "stop").touch()
+    assert process.answer() == ":done" and process.finish() == 0
+    assert (folder / "stderr").read_text().count("in `eval_context'") <= 2, "one question's failure, and no more"
 
 
 def test_ruby_rbtrace_frozen_process_delays_no_other(ruby, probed, observe):

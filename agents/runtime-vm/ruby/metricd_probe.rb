@@ -2,18 +2,24 @@
 
 # Publishes this process's GC.stat for metricd's runtime-vm agent. Load it with RUBYOPT=-r/path/to/metricd_probe.rb.
 #
-# It has no thread, signal handler or open file, since each of those can change how a program behaves. Instead a
-# finalizer runs after each collection, writes a small file, and arms the next one. Nothing here may raise or print.
+# It has no thread, signal handler or open file, since each of those can change how a program behaves. Instead it
+# leaves an object to be collected. That object's finalizer runs after the next collection, leaves another such object,
+# and writes a small file. Nothing here may raise or print.
+#
+# Ruby runs finalizers one at a time, but in whichever Ractor collected. Outside the main Ractor, it is an error to use
+# a global variable, a module's instance variable, or a constant that is not deeply frozen. So all state is in one
+# ordinary object, which the finalizer reaches through its closure.
 #
 #   METRICD_RUBY_DIRECTORY    where to publish, if not in /dev/shm
 #   METRICD_RUBY_OBJECTS=1    also count objects by type, which walks the heap
 #   METRICD_RUBY_EXPRESSIONS  also evaluate the NAME.rb files of this folder
 #   METRICD_RUBY_INTERVAL     also publish every so many seconds, from a thread
 #   METRICD_RUBY_KEEP=1       publish once more at exit, and leave the file for its reader to remove
-module MetricdProbe
-  BURST = 200        # files in a row, for a program that collects all the time,
-  PER_SECOND = 10.0  # and then so many
-  WALK_SHARE = 0.01  # of the time, at most, goes to counting objects, and as much to expressions
+return if defined?(MetricdProbe)
+
+class MetricdProbe
+  WALK_SHARE = 0.01 # of the time, at most, goes to counting objects, and as much to expressions
+  EXIT_WAIT = 100   # milliseconds that an exiting program waits, at most, for a report that is being written
   TYPES = %w[OBJECT CLASS MODULE FLOAT STRING REGEXP ARRAY HASH STRUCT BIGNUM FILE DATA MATCH COMPLEX RATIONAL SYMBOL
              IMEMO ICLASS ZOMBIE MOVED].to_h { |type| [:"T_#{type}", 0] }.freeze # or Ruby leaves the zeros out
 
@@ -30,183 +36,209 @@ module MetricdProbe
     end
   end
 
-  class << self
-    def start
-      return if defined?(@base)
+  def self.start
+    @instance = new
+    @instance.start
+  rescue StandardError, LoadError
+    nil
+  end
 
-      @base = File.expand_path(ENV.fetch("METRICD_RUBY_DIRECTORY", "/dev/shm"))
-      @count_objects = ENV["METRICD_RUBY_OBJECTS"] == "1"
-      @interval = ENV["METRICD_RUBY_INTERVAL"].to_f
-      @keep = ENV["METRICD_RUBY_KEEP"] == "1"
-      @expressions = ENV["METRICD_RUBY_EXPRESSIONS"]
-      load "#{__dir__}/metricd_expressions.rb" if @expressions && !defined?(MetricdExpressions)
-      @pid = @path = @busy = @stopped = @thread = nil
-      @finalizer = proc { collected }
-      Process.singleton_class.prepend(Forks) if Process.respond_to?(:_fork)
-      at_exit { stop }
-      publish
-      arm
-    rescue StandardError, LoadError
-      nil
+  def self.publish
+    @instance.publish
+  rescue StandardError
+    nil
+  end
+
+  def initialize
+    @base = File.expand_path(ENV.fetch("METRICD_RUBY_DIRECTORY", "/dev/shm"))
+    @count_objects = ENV["METRICD_RUBY_OBJECTS"] == "1"
+    @interval = ENV["METRICD_RUBY_INTERVAL"].to_f
+    @keep = ENV["METRICD_RUBY_KEEP"] == "1"
+    @expressions = ENV["METRICD_RUBY_EXPRESSIONS"]
+    @stat_format = GC.stat.keys.map { |key| "#{key} %s\n" }.join
+    @finalizer = proc { collected }
+    @pid = @path = @busy = @stopped = @thread = nil
+    @program = "ruby"
+  end
+
+  def start
+    load "#{__dir__}/metricd_expressions.rb" if @expressions && !defined?(MetricdExpressions)
+    Process.singleton_class.prepend(Forks) if Process.respond_to?(:_fork)
+    at_exit { stop }
+    publish
+    arm
+  end
+
+  def publish
+    update unless @stopped || busy?
+  end
+
+  private
+
+  def now
+    Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)
+  end
+
+  def allocated
+    GC.stat(:total_allocated_objects)
+  end
+
+  # Whether another thread or Ractor is writing a report. One that was as this process forked does not count.
+  def busy?
+    @busy && @pid == Process.pid
+  end
+
+  def in_main_ractor?
+    !defined?(Ractor) || Ractor.current == Ractor.main
+  end
+
+  def only_ractor?
+    !defined?(Ractor) || Ractor.count == 1
+  end
+
+  def update
+    before = allocated
+    begin
+      @busy = true
+      adopt(before) unless @pid == Process.pid && @uid == Process.euid
+      write(report(before))
+    ensure
+      discount(allocated - before)
+      @busy = false
     end
+  rescue StandardError
+    nil
+  end
 
-    def publish
-      return if (@busy && @pid == Process.pid) || @stopped
+  # Our objects are not the program's. But other threads and Ractors run while we write, so beside them we go by the
+  # usual cost.
+  def discount(objects)
+    alone = only_ractor?
+    before = allocated
+    @usual = objects if alone && Thread.list.size == 1
+    @not_own += [objects, @usual].min
+    @not_own += allocated - before if alone
+  end
 
-      before = allocated
-      begin
-        @busy = true
-        adopt(before) unless @pid == Process.pid && @uid == Process.euid
-        write(report(before)) if allowed?
-      ensure
-        discount(allocated - before)
-        @busy = false
-      end
-    rescue StandardError
-      nil
+  def arm
+    before = allocated
+    ObjectSpace.define_finalizer(Object.new, @finalizer)
+    @not_own += allocated - before if !@busy && only_ractor?
+    nil
+  end
+
+  # As Ruby exits it runs finalizers until none is left, so by then this one must not arm another.
+  def collected
+    return if @stopped
+
+    arm
+    publish unless GC.stress # under which each of a report's own objects would set off the next report
+  rescue StandardError
+    nil
+  end
+
+  def stop
+    @stopped = true
+    EXIT_WAIT.times { sleep 0.001 if busy? } # or an older report might be finished after the last
+    if @keep
+      @walk_at = @evaluate_at = 0
+      update
+    elsif @pid == Process.pid
+      File.unlink(@path)
     end
+  rescue StandardError
+    nil
+  end
 
-    private
+  # This is a new process, or has become another user.
+  def adopt(objects)
+    forked = @pid != Process.pid
+    begin_counting(objects) if forked
+    @pid = Process.pid
+    @uid = Process.euid
+    @folder = "#{@base}/metricd-ruby-#{@uid}"
+    @path = "#{@folder}/#{@pid}"
+    @draft = "#{@path}.new"
+    @walk_at = @evaluate_at = now
+    @objects = @results = ""
+    @start = File.binread("/proc/self/stat").rpartition(")").last.split[19]
+    keep_time if forked && @interval.positive?
+    sweep if !@keep && folder_is_ours?
+  end
 
-    def now
-      Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)
-    end
+  def begin_counting(objects)
+    @not_own = objects
+    @usual = 0
+    @first = GC.stat
+  end
 
-    def allocated
-      GC.stat(:total_allocated_objects)
-    end
-
-    # Our objects are not the program's. But other threads run while we write, so beside them we go by the usual cost.
-    def discount(objects)
-      before = allocated
-      @usual = objects if Thread.list.size == 1
-      @not_own += [objects, @usual].min + allocated - before
-    end
-
-    def arm
-      before = allocated
-      ObjectSpace.define_finalizer(Object.new, @finalizer)
-      @not_own += allocated - before unless @busy
-      nil
-    end
-
-    # As Ruby exits it runs finalizers until none is left, so by then this one must not arm another.
-    def collected
-      return if @stopped
-
-      arm
-      publish
-    rescue StandardError
-      nil
-    end
-
-    def stop
-      if @keep
-        @thread&.kill&.join # or it might finish an older report after the last
-        @credit = @walk_at = @evaluate_at = 1
-        @busy = false
+  def keep_time
+    @thread = Thread.new do
+      loop do
+        sleep @interval
         publish
       end
-      @stopped = true
-      File.unlink(@path) if @pid == Process.pid && !@keep
-    rescue StandardError
-      nil
     end
+    @thread.name = "metricd_probe"
+  end
 
-    # This is a new process, or has become another user.
-    def adopt(objects)
-      forked = @pid != Process.pid
-      begin_counting(objects) if forked
-      @pid = Process.pid
-      @uid = Process.euid
-      @folder = "#{@base}/metricd-ruby-#{@uid}"
-      @path = "#{@folder}/#{@pid}"
-      @credit = BURST
-      @credit_at = @walk_at = @evaluate_at = now
-      @objects = @results = ""
-      @start = File.binread("/proc/self/stat").rpartition(")").last.split[19]
-      keep_time if forked && @interval.positive?
-      sweep if !@keep && folder_is_ours?
+  def folder_is_ours?
+    unless File.directory?(@folder)
+      Dir.mkdir(@folder)
+      File.chmod(0o755, @folder)
     end
+    status = File.lstat(@folder)
+    status.directory? && status.uid == @uid && (status.mode & 0o022).zero?
+  end
 
-    def begin_counting(objects)
-      @not_own = objects
-      @usual = 0
-      @first = GC.stat
+  # Processes that were killed leave their files behind.
+  def sweep
+    Dir.each_child(@folder) do |name|
+      File.unlink("#{@folder}/#{name}") if name.match?(/\A\d+(\.new)?\z/) && !File.exist?("/proc/#{name.to_i}")
+    rescue SystemCallError
+      next
     end
+  end
 
-    def keep_time
-      @thread = Thread.new do
-        loop do
-          sleep @interval
-          publish
-        end
-      end
-      @thread.name = "metricd_probe"
-    end
-
-    def folder_is_ours?
-      unless File.directory?(@folder)
-        Dir.mkdir(@folder)
-        File.chmod(0o755, @folder)
-      end
-      status = File.lstat(@folder)
-      status.directory? && status.uid == @uid && (status.mode & 0o022).zero?
-    end
-
-    # Processes that were killed leave their files behind.
-    def sweep
-      Dir.each_child(@folder) do |name|
-        File.unlink("#{@folder}/#{name}") if name.match?(/\A\d+(\.new)?\z/) && !File.exist?("/proc/#{name.to_i}")
-      rescue SystemCallError
-        next
-      end
-    end
-
-    def allowed?
-      time = now
-      @credit = [@credit + (time - @credit_at) * PER_SECOND / 1e9, BURST].min
-      @credit_at = time
-      @credit >= 1 && (@credit -= 1)
-    end
-
-    def report(objects)
-      stat = GC.stat
-      own = { "own.count" => stat[:count] - @first[:count], "own.objects" => objects - @not_own }
-      own["own.time"] = stat[:time] - @first[:time] if stat[:time]
-      count_objects if @count_objects && now >= @walk_at
+  def report(objects)
+    stat = GC.stat
+    own = { "own.count" => stat[:count] - @first[:count], "own.objects" => objects - @not_own }
+    own["own.time"] = stat[:time] - @first[:time] if stat[:time]
+    # Ruby walks the heap without a lock, so no other Ractor may be there to add pages to it.
+    count_objects if @count_objects && now >= @walk_at && only_ractor?
+    if in_main_ractor?
+      @program = $PROGRAM_NAME.b[/\S+/] || "ruby"
       evaluate if @expressions && now >= @evaluate_at
-      program = $PROGRAM_NAME.b[/\S+/] || "ruby"
-      "start #{@start}\nsampled #{now}\nversion #{RUBY_VERSION}\nprogram #{program}\n" \
-        "#{lines(stat)}#{lines(own)}#{@objects}#{@results}"
     end
+    "start #{@start}\nsampled #{now}\nversion #{RUBY_VERSION}\nprogram #{@program}\n" \
+      "#{@stat_format % stat.values}#{lines(own)}#{@objects}#{@results}"
+  end
 
-    def evaluate
-      began = now
-      first = @results.empty? # which compiles them too, and comes before the program has defined anything
-      @results = MetricdExpressions.report(@expressions)
-      @evaluate_at = began + (now - began) / WALK_SHARE unless first
+  def evaluate
+    began = now
+    first = @results.empty? # which compiles them too, and comes before the program has defined anything
+    @results = MetricdExpressions.report(@expressions)
+    @evaluate_at = began + (now - began) / WALK_SHARE unless first
+  end
+
+  def count_objects
+    began = now
+    @objects = "objects_sampled #{began}\n#{lines(ObjectSpace.count_objects(TYPES.dup))}"
+    @walk_at = began + (now - began) / WALK_SHARE
+  end
+
+  def lines(figures)
+    figures.each_with_object(+"") { |(key, value), text| text << "#{key} #{value}\n" }
+  end
+
+  def write(text)
+    return unless folder_is_ours?
+
+    File.open(@draft, File::WRONLY | File::CREAT | File::TRUNC | File::NOFOLLOW, binmode: true) do |file|
+      file.chmod(0o644)
+      file.syswrite(text)
     end
-
-    def count_objects
-      began = now
-      @objects = "objects_sampled #{began}\n#{lines(ObjectSpace.count_objects(TYPES.dup))}"
-      @walk_at = began + (now - began) / WALK_SHARE
-    end
-
-    def lines(figures)
-      figures.each_with_object(+"") { |(key, value), text| text << "#{key} #{value}\n" }
-    end
-
-    def write(text)
-      return unless folder_is_ours?
-
-      File.open("#{@path}.new", File::WRONLY | File::CREAT | File::TRUNC | File::NOFOLLOW, binmode: true) do |file|
-        file.chmod(0o644)
-        file.syswrite(text)
-      end
-      File.rename("#{@path}.new", @path)
-    end
+    File.rename(@draft, @path)
   end
 
   start

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum { MOST_PROCESSES = 256 };
-enum { GRACE = 4 }; /* a process that was late last time is waited for only until the pauses pass this many ms */
+enum { IDLE_TICKS = 5 }; /* of CPU time, which a process may use to answer us and still count as idle */
+enum { GRACE = 4 };      /* a process that was late last time is waited for only until the pauses pass this many ms */
 
 static int find_pid(const struct rbtrace *rbtrace, uint64_t *pid, struct metric_error *err)
 {
@@ -36,6 +37,7 @@ static int keep_session(struct rbtrace *rbtrace, uint32_t pid, struct metric_err
         struct rbtrace_session *session = &rbtrace->sessions.items[i];
 
         if (session->process.pid == pid && session->process.start == process.start) {
+            session->process.cpu = process.cpu;
             session->current = true;
             return 0;
         }
@@ -99,6 +101,8 @@ static void begin(struct rbtrace_session *session, const struct rbtrace_question
         rbtrace_session_nudge(session);
         return;
     }
+    if (metric_time_monotonic() < session->ask_again_at)
+        return;
     session->problem.code = 0;
     if (rbtrace_session_open(session) == 0)
         advance(session, question);
@@ -122,6 +126,16 @@ static void wait_for_answers(struct rbtrace *rbtrace, const struct rbtrace_quest
     }
 }
 
+/* The last answer of a process that is stopped or idle still holds. But where other threads or Ractors work on, it
+ * would show counters that stand still. */
+static void forget_outdated_answer(struct rbtrace_session *session)
+{
+    struct process now;
+
+    if (!process_read(session->process.pid, &now) || now.cpu > session->cpu_at_answer + IDLE_TICKS)
+        metric_buffer_clear(&session->answer);
+}
+
 int rbtrace_sample(struct rbtrace *rbtrace, const struct rbtrace_question *question, int64_t deadline,
                    struct metric_error *err)
 {
@@ -142,6 +156,8 @@ int rbtrace_sample(struct rbtrace *rbtrace, const struct rbtrace_question *quest
         session->overdue = session->socket >= 0;
         if (session->overdue)
             metric_fail(&session->problem, METRIC_ETIMEOUT, "no answer: it is stopped, or its main thread is blocked");
+        if (session->problem.code < 0)
+            forget_outdated_answer(session);
     }
     return rc;
 }

@@ -22,7 +22,7 @@ static const struct metric_indom targets = {"ruby.rbtrace", "Entries under rbtra
 // clang-format off
 static const struct metric_def rows[] = {
     {"ruby.version",               METRIC_STRING, METRIC_DISCRETE, "none",     "The process's version of Ruby", STAT("version")},
-    {"ruby.sample.age",            METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the process's figures were taken\nThe probe takes them after each collection. So the counts of collections are current whatever their age, but those of objects and slots are not.", STAT("sampled")},
+    {"ruby.sample.age",            METRIC_DOUBLE, METRIC_INSTANT,  "sec",      "Time since the process's figures were taken\nThe probe takes them after each collection. So the counts of collections lack at most the one that Ruby is still sweeping, whatever their age, but those of objects and slots are as old as this.", STAT("sampled")},
     {"ruby.running",               METRIC_U32,    METRIC_INSTANT,  "none",     "1, or 0 with the last figures of a process that has ended\nThose are given only with the setting `ended`.", STAT(" running")},
     {"ruby.own.collections",       METRIC_U64,    METRIC_COUNTER,  "count",    "Garbage collections since the process loaded the probe, or was forked\nUnlike ruby.gc.count, these can be added up over a parent and its workers.", STAT("own.count")},
     {"ruby.own.gc_time",           METRIC_U64,    METRIC_COUNTER,  "millisec", "CPU time that those collections took (from Ruby 3.1)", STAT("own.time")},
@@ -54,7 +54,7 @@ static const struct metric_def rows[] = {
     {"ruby.malloc.limit",          METRIC_U64,    METRIC_INSTANT,  "byte",     "The growth that sets off a minor collection", STAT("malloc_increase_bytes_limit")},
     {"ruby.malloc.old_increase",   METRIC_U64,    METRIC_INSTANT,  "byte",     "The same growth, since the latest major collection", STAT("oldmalloc_increase_bytes")},
     {"ruby.malloc.old_limit",      METRIC_U64,    METRIC_INSTANT,  "byte",     "The growth that sets off a major collection", STAT("oldmalloc_increase_bytes_limit")},
-    {"ruby.objectspace.count",     METRIC_U64,    METRIC_INSTANT,  "count",    "Objects of each type, by ObjectSpace.count_objects\nThat walks the heap, so the probe does it only with METRICD_RUBY_OBJECTS=1.", {&source, "T_"}, &types, METRIC_COSTLY},
+    {"ruby.objectspace.count",     METRIC_U64,    METRIC_INSTANT,  "count",    "Objects of each type, by ObjectSpace.count_objects\nThat walks the heap, so the probe does it only with METRICD_RUBY_OBJECTS=1. Nothing is counted while the process has a second Ractor, since the walk would not be safe.", {&source, "T_"}, &types, METRIC_COSTLY},
     {"ruby.objectspace.total",     METRIC_U64,    METRIC_INSTANT,  "count",    "Slots in the heap when the objects were counted", STAT("TOTAL"), METRIC_COSTLY},
     {"ruby.objectspace.free",      METRIC_U64,    METRIC_INSTANT,  "count",    "Those of them that were empty", STAT("FREE"), METRIC_COSTLY},
     {"ruby.expression.number",     METRIC_DOUBLE, METRIC_INSTANT,  "none",     "The numbers in the hash that one of your expressions gave", {&source, " number"}, &results, METRIC_COSTLY},
@@ -155,6 +155,7 @@ static void fill(struct metric_batch *batch, const struct process *process, stru
     struct metric_member *member =
         process_member(process, batch, &processes, process_title(value_of(words, "program")));
     struct metric_slot *by_type = slot_of(batch, "T_"), *stat = slot_of(batch, " stat");
+    bool probed = value_of(words, "start").length > 0;
     int type_count = 0;
 
     metric_slot_u64(slot_of(batch, " running"), member, !process->ended);
@@ -173,7 +174,8 @@ static void fill(struct metric_batch *batch, const struct process *process, stru
             fill_value(by_type, process_part(process, batch, &types, key), value);
     }
     if (by_type && type_count == 0)
-        metric_slot_warn(by_type, "process %u counts no objects: start it with METRICD_RUBY_OBJECTS=1", process->pid);
+        metric_slot_warn(by_type, "process %u counts no objects: that takes %sa time when it has only one Ractor",
+                         process->pid, probed ? "METRICD_RUBY_OBJECTS=1, and " : "");
 }
 
 static void read_file(struct metric_batch *batch, const struct process *process, struct metric_span words)

@@ -47,6 +47,8 @@ struct rbtrace_session {
     bool asked, answered, overdue, current;
     uint16_t tag;
     struct metric_buffer answer; /* the latest, which tells its own age */
+    uint64_t cpu_at_answer;      /* the process's, when that came */
+    int64_t ask_again_at;        /* by the monotonic clock, after a question that failed */
     struct metric_error problem;
 };
 

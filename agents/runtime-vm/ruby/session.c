@@ -11,6 +11,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* rbtrace prints each failure to the process's standard error. */
+#define PAUSE_AFTER_FAILURE (60 * METRIC_SECOND)
+
 enum { COMMAND_SIZE = 256, MOST_ANSWER = 16384 };
 enum { FIXARRAY = 0x90, FIXSTR = 0xa0, BIN8 = 0xc4, BIN16 = 0xc5, UINT32 = 0xce, STR8 = 0xd9, STR16 = 0xda };
 
@@ -112,6 +115,33 @@ int rbtrace_session_nudge(struct rbtrace_session *session)
     return metric_fail_errno(&session->problem, "signal it");
 }
 
+/* The monotonic clock, in Ruby. A command has no room for its name. */
+#define RUBY_NOW "Process.clock_gettime(1,:nanosecond)"
+
+/* The last item leaves a space before the next part of the answer. */
+static int send_gc_stat(int queue, uint16_t tag)
+{
+    char code[COMMAND_SIZE - 16];
+
+    snprintf(code, sizeof code,
+             "[%u,:sampled," RUBY_NOW ",:probed,!!defined?(MetricdProbe),:version,RUBY_VERSION,"
+             ":program,$0[/\\S+/]||0,*GC.stat,''].join(' ')",
+             tag);
+    return send_command(queue, "eval", code, 0);
+}
+
+/* Ruby walks the heap without a lock, so no other Ractor may be there to add pages to it. */
+static int send_count_objects(int queue, uint16_t tag)
+{
+    char code[COMMAND_SIZE - 16];
+
+    snprintf(code, sizeof code,
+             "[%u,:objects_sampled," RUBY_NOW ",*ObjectSpace.count_objects,''].join(' ')"
+             " if !defined?(Ractor)||Ractor.count==1",
+             tag);
+    return send_command(queue, "eval", code, 0);
+}
+
 /* `require` takes a lock, which is forbidden where rbtrace evaluates. */
 static int send_expressions(int queue, uint16_t tag, const struct rbtrace_question *question)
 {
@@ -125,7 +155,6 @@ static int send_expressions(int queue, uint16_t tag, const struct rbtrace_questi
 int rbtrace_session_ask(struct rbtrace_session *session, const struct rbtrace_question *question)
 {
     struct msqid_ds status;
-    char code[COMMAND_SIZE - 16];
 
     int queue = msgget(-(key_t)session->process.pid, 0);
     if (queue < 0 || msgctl(queue, IPC_STAT, &status) < 0)
@@ -137,13 +166,10 @@ int rbtrace_session_ask(struct rbtrace_session *session, const struct rbtrace_qu
         return rbtrace_session_nudge(session) < 0 ? session->problem.code : METRIC_EAGAIN;
 
     rbtrace_session_listen(session); /* drops the replies to that */
-    /* Clock 1 is the monotonic one. There is no room for its name, nor for more than this. */
-    snprintf(code, sizeof code,
-             "t=Process.clock_gettime(1,:nanosecond);[%u,:sampled,t,:probed,!!defined?(MetricdProbe),"
-             ":version,RUBY_VERSION,:program,$0[/\\S+/]||0,*GC.stat%s].join(' ')",
-             ++session->tag, question->objects ? ",:objects_sampled,t,*ObjectSpace.count_objects" : "");
+    session->tag++;
     /* All at once: it detaches even if we are killed. */
-    if (send_command(queue, "attach", NULL, getpid()) < 0 || send_command(queue, "eval", code, 0) < 0 ||
+    if (send_command(queue, "attach", NULL, getpid()) < 0 || send_gc_stat(queue, session->tag) < 0 ||
+        (question->objects && send_count_objects(queue, session->tag) < 0) ||
         (question->expressions && send_expressions(queue, session->tag, question) < 0) ||
         send_command(queue, "detach", NULL, 0) < 0)
         return metric_fail_errno(&session->problem, "write to its rbtrace queue");
@@ -174,7 +200,7 @@ static void take_answer(struct rbtrace_session *session, struct metric_span text
     if (!metric_span_skip(&text, "\"") || !metric_span_u64(metric_span_word(&text, " "), &tag) || tag != session->tag ||
         text.length == 0)
         return;
-    if (!session->answered) /* else this is its second part */
+    if (!session->answered) /* else this is a further part */
         metric_buffer_clear(&session->answer);
     if (session->answer.length < MOST_ANSWER)
         metric_buffer_add(&session->answer, text.start, text.length - 1);
@@ -190,8 +216,14 @@ static bool take_event(struct rbtrace_session *session, struct metric_span bytes
         take_answer(session, take_string(&bytes));
     if (!session->asked || !metric_span_is(event, "detached"))
         return false;
-    if (!session->answered)
-        metric_fail(&session->problem, METRIC_EPROTOCOL, "it could not evaluate our question");
+    if (session->answered) {
+        session->cpu_at_answer = session->process.cpu;
+        return true;
+    }
+    session->ask_again_at = metric_time_monotonic() + PAUSE_AFTER_FAILURE;
+    metric_fail(&session->problem, METRIC_EPROTOCOL,
+                "rbtrace could not evaluate our question, as when the main Ractor waits and another takes it up; "
+                "the probe can follow Ractors");
     return true;
 }
 
