@@ -1,5 +1,5 @@
 /* Tape drives, Fibre Channel hosts, SCSI addresses and serial lines. */
-#include "os.h"
+#include "repeats.h"
 
 #include <stdio.h>
 
@@ -72,12 +72,15 @@ static const struct metric_indom lines = {"serial_line", "Serial ports", NULL, "
 static void parse_serial(struct metric_span text, struct metric_batch *batch)
 {
     static const char *const errors[] = {"fe", "pe", "brk", "oe"};
+    struct os_seen seen = {batch};
     struct metric_span line, word;
     uint32_t port;
 
     while (metric_span_line(&text, &line)) {
-        if (!os_numbered(metric_span_word(&line, ":"), "", INT32_MAX, &port) ||
-            !memmem(line.start, line.length, " tx:", 4))
+        struct metric_span number = metric_span_word(&line, ":");
+
+        if (!os_numbered(number, "", INT32_MAX, &port) || !memmem(line.start, line.length, " tx:", 4) ||
+            !os_is_first(&seen, number, line))
             continue;
         struct metric_member *member = os_member(batch, &lines, "ttyS%u", port);
         for (size_t i = 0; i < METRIC_COUNT(errors); i++)
@@ -89,6 +92,7 @@ static void parse_serial(struct metric_span text, struct metric_batch *batch)
                 metric_slot_parse(slot, member, word);
         }
     }
+    os_seen_clear(&seen);
 }
 
 static const struct metric_source serial = {"/proc/tty/driver/serial", parse_serial};

@@ -1,5 +1,5 @@
 /* The os agent: what Linux tells of itself in /proc and /sys. */
-#include "os.h"
+#include "blockdev.h"
 
 #include <linux/magic.h>
 #include <stdlib.h>
@@ -34,6 +34,7 @@ static int configure(struct metric_agent *agent, const struct metric_node *confi
 {
     struct os *os = metric_agent_state(agent);
 
+    os->disks = metric_alloc(1, sizeof(*os->disks));
     os->root = "/";
     os->clock_ticks = sysconf(_SC_CLK_TCK);
     os->page_size = sysconf(_SC_PAGESIZE);
@@ -67,4 +68,13 @@ static int start(struct metric_agent *agent, struct metric_error *err)
     return rc;
 }
 
-METRIC_AGENT_WITH("os", .state_size = sizeof(struct os), .configure = configure, .open = start);
+static void stop(struct metric_agent *agent)
+{
+    struct os *os = metric_agent_state(agent);
+
+    if (os->disks)
+        os_block_close(os->disks);
+    free(os->disks);
+}
+
+METRIC_AGENT_WITH("os", .state_size = sizeof(struct os), .configure = configure, .open = start, .close = stop);

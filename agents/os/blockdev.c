@@ -1,6 +1,8 @@
 /* Reading /proc/diskstats, and telling disks from what is built on them. */
 #include "blockdev.h"
 
+#include "repeats.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -28,24 +30,35 @@ struct block_folder os_block_folder(const struct block_device *device)
     return folder;
 }
 
+bool os_block_parse_numbers(struct metric_span text, uint64_t *major, uint64_t *minor)
+{
+    struct metric_span first = metric_span_word(&text, ":");
+
+    return metric_span_skip(&text, ":") && metric_span_u64(first, major) && metric_span_u64(text, minor);
+}
+
 /* The kernel names a partition by its disk and a number, with a "p" between if the disk's name ends in a digit. */
+bool os_block_is_partition_of(const char *name, const char *whole)
+{
+    struct metric_span rest = metric_span_of(name);
+    uint64_t number;
+
+    if (!*whole || !metric_span_skip(&rest, whole))
+        return false;
+    if (isdigit((unsigned char)whole[strlen(whole) - 1]) && !metric_span_skip(&rest, "p"))
+        return false;
+    return metric_span_u64(rest, &number);
+}
+
+/* Partitions follow their disk, so the search goes backwards. */
 static bool is_partition(const struct block_devices *devices, size_t index)
 {
     const char *name = devices->now.items[index].name;
-    size_t length = strlen(name), stem = length;
+    size_t count = devices->now.count;
 
-    while (stem > 0 && isdigit((unsigned char)name[stem - 1]))
-        stem--;
-    if (stem == length || stem == 0)
-        return false;
-    if (stem > 1 && name[stem - 1] == 'p' && isdigit((unsigned char)name[stem - 2]))
-        stem--;
-    for (size_t back = 1, count = devices->now.count; back < count; back++) {
-        const char *other = devices->now.items[(index + count - back) % count].name;
-
-        if (strncmp(other, name, stem) == 0 && other[stem] == '\0')
+    for (size_t back = 1; back < count; back++)
+        if (os_block_is_partition_of(name, devices->now.items[(index + count - back) % count].name))
             return true;
-    }
     return false;
 }
 
@@ -133,7 +146,7 @@ static const struct block_device *find_before(const struct block_devices *device
     return NULL;
 }
 
-static bool parse_line(struct metric_span line, struct block_devices *devices, size_t *next)
+static bool parse_line(struct metric_span line, struct block_devices *devices, struct os_seen *seen, size_t *next)
 {
     struct block_device device = {0};
     uint64_t numbers[2];
@@ -143,6 +156,8 @@ static bool parse_line(struct metric_span line, struct block_devices *devices, s
     struct metric_span name = metric_span_word(&line, " \t");
     if (name.length == 0 || name.length >= sizeof(device.name))
         return false;
+    if (!os_is_first(seen, name, line))
+        return true;
     memcpy(device.name, name.start, name.length);
     device.major = numbers[0];
     device.minor = numbers[1];
@@ -168,6 +183,7 @@ static bool parse_line(struct metric_span line, struct block_devices *devices, s
 void os_block_update(struct block_devices *devices, struct metric_span text, struct metric_batch *batch)
 {
     __typeof__(devices->now) spare = devices->before;
+    struct os_seen seen = {batch};
     struct metric_span line;
     bool newcomers = false;
     size_t next = 0;
@@ -176,8 +192,9 @@ void os_block_update(struct block_devices *devices, struct metric_span text, str
     devices->now = spare;
     devices->now.count = 0;
     for (unsigned n = 1; metric_span_line(&text, &line); n++)
-        if (!parse_line(line, devices, &next) && metric_span_trim(line).length)
+        if (!parse_line(line, devices, &seen, &next) && metric_span_trim(line).length)
             metric_batch_warn(batch, "line %u is malformed", n);
+    os_seen_clear(&seen);
     for (size_t i = 0; i < devices->now.count; i++)
         newcomers |= !devices->now.items[i].classified;
     for (size_t i = 0; newcomers && i < devices->now.count; i++) {

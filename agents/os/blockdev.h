@@ -51,6 +51,11 @@ extern const struct metric_source os_block_details;
 /* NULL if no wanted row is about this device. */
 struct metric_member *os_block_member(struct metric_batch *batch, const struct block_device *device);
 
+/* Reads a device's numbers, like "8:0". False if the text is something else. */
+bool os_block_parse_numbers(struct metric_span text, uint64_t *major, uint64_t *minor);
+/* Whether `name` is that of a partition of the device called `whole`. */
+bool os_block_is_partition_of(const char *name, const char *whole);
+
 struct block_folder {
     char path[96];
 };

@@ -9,7 +9,7 @@
 
 void os_cgroup_put_word(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text, const char *key)
 {
-    if (key && !procfs_find(text, key, &text))
+    if (key && !os_find(visit->batch, visit->name, text, key, &text))
         return;
     struct metric_span word = metric_span_trim(text);
     for (int i = 0; slot->def->type != METRIC_STRING && i <= slot->def->from.field; i++)
@@ -43,7 +43,7 @@ static void put_period(struct cgroup_visit *visit, struct metric_slot *slot, str
 static void put_throttled(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text,
                           const char *key)
 {
-    uint64_t time = procfs_number(text, key);
+    uint64_t time = os_find_number(visit->batch, visit->name, text, key);
 
     if (time != METRIC_UNKNOWN)
         metric_slot_u64(slot, visit->member, visit->v2 ? time * 1000 : time);
@@ -53,27 +53,31 @@ static void put_throttled(struct cgroup_visit *visit, struct metric_slot *slot, 
 static void put_workingset(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text,
                            const char *key)
 {
+    struct os_seen seen = {visit->batch, visit->name};
     struct metric_span line;
     uint64_t total = METRIC_UNKNOWN, number;
 
     while (metric_span_line(&text, &line)) {
         struct metric_span name = metric_span_word(&line, " ");
+        struct metric_span suffix = name;
 
-        if (metric_span_skip(&name, key) && metric_span_numbers(&line, &number, 1))
+        if (metric_span_skip(&suffix, key) && os_is_first(&seen, name, line) && metric_span_numbers(&line, &number, 1))
             os_add_fields(&total, &number, 1);
     }
+    os_seen_clear(&seen);
     os_put(slot, visit->member, total);
 }
 
 static void put_pressure(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text, const char *key)
 {
-    if (os_pressure_find(text, key, slot->def->from.field, &text))
+    if (os_find(visit->batch, visit->name, text, key, &text) && os_pressure_field(text, slot->def->from.field, &text))
         metric_slot_parse(slot, visit->member, text);
 }
 
 /* Lines are like "8:0 rbytes=1 wbytes=2". */
 static void put_io(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text, const char *key)
 {
+    struct os_seen seen = {visit->batch, visit->name};
     struct metric_span line, word;
 
     while (metric_span_line(&text, &line)) {
@@ -82,10 +86,11 @@ static void put_io(struct cgroup_visit *visit, struct metric_slot *slot, struct 
         while ((word = metric_span_word(&line, " ")).length) {
             if (memchr(word.start, ':', word.length)) /* some kernels end no line for an idle device */
                 device = word;
-            else if (metric_span_skip(&word, key))
+            else if (metric_span_skip(&word, key) && os_is_first(&seen, device, word))
                 metric_slot_parse(slot, os_cgroup_device(visit, slot->def->indom, device), word);
         }
     }
+    os_seen_clear(&seen);
 }
 
 static void put_container(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text,
@@ -101,17 +106,19 @@ static const struct metric_indom mount_points = {"cgroup_mount", "Where trees of
 
 static void parse_controllers(struct metric_span text, struct metric_batch *batch)
 {
+    struct os_seen seen = {batch};
     struct metric_span line;
     uint64_t fields[3], count = 0;
 
     while (metric_span_line(&text, &line)) {
         struct metric_span name = metric_span_word(&line, " \t");
 
-        if (metric_span_numbers(&line, fields, 3) == 3) {
+        if (os_is_first(&seen, name, line) && metric_span_numbers(&line, fields, 3) == 3) {
             metric_batch_fields(batch, metric_batch_member(batch, &controllers, name), fields, 3);
             count++;
         }
     }
+    os_seen_clear(&seen);
     metric_slot_u64(os_slot(batch, "count"), NULL, count);
 }
 
@@ -145,8 +152,10 @@ static void read_mounts(struct metric_batch *batch)
     if (!os_mounts_read(batch, &mounts))
         return;
     for (size_t i = 0; i < mounts.list.count; i++) {
-        if (os_has_option("cgroup,cgroup2", mounts.list.items[i].type)) {
-            put_mount(batch, &mounts.list.items[i]);
+        const struct os_mount *mount = &mounts.list.items[i];
+
+        if (os_has_option("cgroup,cgroup2", mount->type) && !mount->hidden) {
+            put_mount(batch, mount);
             count++;
         }
     }

@@ -2,7 +2,8 @@
 #ifndef OS_CGROUP_H
 #define OS_CGROUP_H
 
-#include "blockdev.h"
+#include "block_stack.h"
+#include "repeats.h"
 
 /* A tree of cgroups, and the instance domains that are read from it. */
 struct cgroup_tree {
@@ -21,7 +22,8 @@ struct cgroup_visit {
     uint32_t inode;
     struct metric_member *member; /* NULL unless rows of whole groups are wanted */
     struct block_devices *devices;
-    bool has_devices;
+    bool has_devices;         /* they are up to date for this read */
+    struct block_stack stack; /* of those devices */
 };
 
 struct cgroup_place {
@@ -35,6 +37,8 @@ struct cgroup_origin {
     struct cgroup_place v1, v2;
 };
 
+/* The device with numbers like "8:0", or NULL if /proc/diskstats does not list it. */
+const struct block_device *os_cgroup_find_device(struct cgroup_visit *visit, struct metric_span numbers);
 /* The member for the group's share of a device, from "8:0". */
 struct metric_member *os_cgroup_device(struct cgroup_visit *visit, const struct metric_indom *indom,
                                        struct metric_span numbers);

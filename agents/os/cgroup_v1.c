@@ -5,7 +5,8 @@
 
 static void put_ticks(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text, const char *key)
 {
-    os_put(slot, visit->member, os_ticks_to_ms(os_of(visit->batch), procfs_number(text, key)));
+    os_put(slot, visit->member,
+           os_ticks_to_ms(os_of(visit->batch), os_find_number(visit->batch, visit->name, text, key)));
 }
 
 static void put_each_cpu(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text, const char *key)
@@ -20,24 +21,88 @@ static void put_each_cpu(struct cgroup_visit *visit, struct metric_slot *slot, s
     }
 }
 
-/* Lines are like "8:0 Read 123", or "8:0 123" if there is no key. from.field is a divisor. */
-static void put_blkio(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text, const char *key)
+/* A line of a blkio file is like "8:0 Read 123", or "8:0 123". */
+struct blkio_line {
+    struct metric_span device, key, figure;
+    uint64_t number;
+};
+
+/* Takes the next line that is about a device. */
+static bool next_blkio_line(struct metric_span *text, struct blkio_line *parsed)
 {
-    bool each_device = slot->def->indom == &os_blkio.parts;
-    uint64_t total = 0, number;
     struct metric_span line;
 
-    while (metric_span_line(&text, &line)) {
-        struct metric_span device = metric_span_word(&line, " ");
-
-        if ((key && !metric_span_is(metric_span_word(&line, " "), key)) || !metric_span_numbers(&line, &number, 1))
-            continue;
-        total += number;
-        if (each_device)
-            metric_slot_u64(slot, os_cgroup_device(visit, slot->def->indom, device), number / slot->def->from.field);
+    while (metric_span_line(text, &line)) {
+        parsed->device = metric_span_word(&line, " ");
+        parsed->key = metric_span_word(&line, " ");
+        parsed->figure = metric_span_word(&line, " ");
+        if (parsed->figure.length == 0) {
+            parsed->figure = parsed->key;
+            parsed->key = metric_span_of("");
+        }
+        if (parsed->device.length && memchr(parsed->device.start, ':', parsed->device.length) &&
+            metric_span_u64(parsed->figure, &parsed->number))
+            return true;
     }
-    if (!each_device)
-        metric_slot_u64(slot, visit->member, total / slot->def->from.field);
+    return false;
+}
+
+/* Takes the next device's line with this key. */
+static bool next_blkio_figure(struct metric_span *text, const char *key, struct os_seen *seen, struct blkio_line *line)
+{
+    while (next_blkio_line(text, line))
+        if (metric_span_is(line->key, key ? key : "") && os_is_first(seen, line->device, line->figure))
+            return true;
+    return false;
+}
+
+/* from.field is a divisor. */
+static void put_blkio_devices(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text,
+                              const char *key)
+{
+    struct os_seen seen = {visit->batch, visit->name};
+    struct blkio_line line;
+
+    while (next_blkio_figure(&text, key, &seen, &line))
+        metric_slot_u64(slot, os_cgroup_device(visit, slot->def->indom, line.device),
+                        line.number / slot->def->from.field);
+    os_seen_clear(&seen);
+}
+
+static const struct block_device *device_of(struct cgroup_visit *visit, const struct blkio_line *line)
+{
+    const struct block_device *device = os_cgroup_find_device(visit, line->device);
+
+    return device ? device : os_block_unlisted(&visit->stack, line->device);
+}
+
+/* The kernel charges a group at each layer that its I/O passes, so the total is taken at the lowest. That is not
+ * always a disk: multipath and RAID devices can pass I/O on in their own name, and then the disks show zeros. */
+static void put_blkio_total(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text,
+                            const char *key)
+{
+    struct os_seen seen = {visit->batch, visit->name};
+    const struct block_device *last = NULL;
+    struct blkio_line line;
+    uint64_t total = 0;
+
+    visit->stack.in_use.count = 0;
+    for (struct metric_span rest = text; next_blkio_line(&rest, &line);) {
+        const struct block_device *device = line.number ? device_of(visit, &line) : NULL;
+
+        if (device && device != last) { /* a device's lines stand together */
+            METRIC_PUSH(visit->stack.in_use, device);
+            last = device;
+        }
+    }
+    while (next_blkio_figure(&text, key, &seen, &line)) {
+        const struct block_device *device = line.number ? device_of(visit, &line) : NULL;
+
+        if (device && os_block_is_lowest(&visit->stack, device))
+            total += line.number;
+    }
+    metric_slot_u64(slot, visit->member, total / slot->def->from.field);
+    os_seen_clear(&seen);
 }
 
 // clang-format off
@@ -45,8 +110,8 @@ static void put_blkio(struct cgroup_visit *visit, struct metric_slot *slot, stru
 #define TOTAL(key, semantics, units, help) STAT("total." key, "total_" key, semantics, units, help ", with the groups under it")
 #define OWN_AND_TOTAL(key, semantics, units, help) STAT(key, key, semantics, units, help), TOTAL(key, semantics, units, help)
 #define BLKIO(leaf, file, key, units, divisor, help) \
-    CGROUP_ROW("blkio.all." leaf, U64, COUNTER, units, help, os_blkio.groups, divisor, put_blkio, {"blkio." file, key}), \
-    CGROUP_ROW("blkio.dev." leaf, U64, COUNTER, units, help, os_blkio.parts, divisor, put_blkio, {"blkio." file, key})
+    CGROUP_ROW("blkio.all." leaf, U64, COUNTER, units, help "\nEach request counts once, at the lowest device that charged the group for it.", os_blkio.groups, divisor, put_blkio_total, {"blkio." file, key}), \
+    CGROUP_ROW("blkio.dev." leaf, U64, COUNTER, units, help, os_blkio.parts, divisor, put_blkio_devices, {"blkio." file, key})
 #define BY_KIND(file, units, help) \
     BLKIO(file ".read", file, "Read", units, 1, help ": reads"), BLKIO(file ".write", file, "Write", units, 1, help ": writes"), \
     BLKIO(file ".sync", file, "Sync", units, 1, help ": synchronous"), BLKIO(file ".async", file, "Async", units, 1, help ": asynchronous"), \

@@ -56,22 +56,31 @@ struct metric_member *os_cgroup_part(struct cgroup_visit *visit, const struct me
     return member;
 }
 
-struct metric_member *os_cgroup_device(struct cgroup_visit *visit, const struct metric_indom *indom,
-                                       struct metric_span numbers)
+const struct block_device *os_cgroup_find_device(struct cgroup_visit *visit, struct metric_span numbers)
 {
-    struct metric_span text, minor_text = numbers, major_text = metric_span_word(&minor_text, ":");
+    struct metric_span text;
     uint64_t major, minor;
 
-    if (!metric_span_skip(&minor_text, ":") || !metric_span_u64(major_text, &major) ||
-        !metric_span_u64(minor_text, &minor))
+    if (!os_block_parse_numbers(numbers, &major, &minor))
         return NULL;
     if (!visit->has_devices && metric_batch_read(visit->batch, &text, "/proc/diskstats") == 0)
         os_block_update(visit->devices, text, visit->batch);
     visit->has_devices = true;
     for (size_t i = 0; i < visit->devices->now.count; i++)
         if (visit->devices->now.items[i].major == major && visit->devices->now.items[i].minor == minor)
-            return os_cgroup_part(visit, indom, metric_span_of(visit->devices->now.items[i].name));
-    return os_cgroup_part(visit, indom, numbers);
+            return &visit->devices->now.items[i];
+    return NULL;
+}
+
+struct metric_member *os_cgroup_device(struct cgroup_visit *visit, const struct metric_indom *indom,
+                                       struct metric_span numbers)
+{
+    const struct block_device *device = os_cgroup_find_device(visit, numbers);
+    uint64_t major, minor;
+
+    if (device)
+        return os_cgroup_part(visit, indom, metric_span_of(device->name));
+    return os_block_parse_numbers(numbers, &major, &minor) ? os_cgroup_part(visit, indom, numbers) : NULL;
 }
 
 static void visit_group(struct walk *walk, int folder, ino_t inode)
@@ -146,14 +155,19 @@ static void walk_folder(struct walk *walk, int parent, const char *path, int dep
     closedir(folder);
 }
 
+/* A tree can be mounted in several places. The first that shows all of it is taken, or else the first. */
 static const struct os_mount *find_mount(const struct os_mounts *mounts, const char *type, const char *controller)
 {
     const struct os_mount *found = NULL;
 
-    for (const struct os_mount *mount = mounts->list.items; mount < mounts->list.items + mounts->list.count; mount++)
-        if (strcmp(mount->type, type) == 0 && (!controller || os_has_option(mount->options, controller)) &&
-            (!found || (mount->whole && !found->whole)))
+    for (size_t i = 0; i < mounts->list.count; i++) {
+        const struct os_mount *mount = &mounts->list.items[i];
+
+        if (strcmp(mount->type, type) != 0 || (controller && !os_has_option(mount->options, controller)))
+            continue;
+        if (!mount->hidden && (!found || (mount->whole && !found->whole)))
             found = mount;
+    }
     return found;
 }
 
@@ -189,7 +203,8 @@ static void walk_tree(struct walk *walk, const struct os_mounts *mounts)
 
 static void read_cgroups(struct metric_batch *batch)
 {
-    struct walk walk = {{batch, .devices = metric_batch_state(batch)}};
+    struct block_devices *devices = metric_batch_state(batch);
+    struct walk walk = {{batch, .devices = devices, .stack = {batch, devices}}};
     struct os_mounts mounts = {0};
 
     if (!os_mounts_read(batch, &mounts))
@@ -199,6 +214,7 @@ static void read_cgroups(struct metric_batch *batch)
         walk_tree(&walk, &mounts);
     }
     os_mounts_free(&mounts);
+    os_block_stack_free(&walk.visit.stack);
     free(walk.wanted.items);
     metric_buffer_free(&walk.name);
     metric_buffer_free(&walk.text);

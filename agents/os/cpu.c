@@ -1,5 +1,6 @@
 /* Processor time and scheduler counts: /proc/stat. */
-#include "os.h"
+#include "repeats.h"
+#include "total.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ struct times {
 struct history {
     struct times all;
     METRIC_VECTOR(struct times) cpus; /* by number */
+    struct os_total online;           /* the processors that the nodes' times are summed over */
 };
 
 /* The kernel moves time between idle and iowait after the fact, and rounds user and guest time apart, so these can
@@ -76,6 +78,7 @@ static void parse_stat(struct metric_span text, struct metric_batch *batch)
 {
     struct history *history = metric_batch_state(batch);
     bool each_cpu = metric_batch_wants(batch, &os_cpus);
+    struct os_seen seen = {batch};
     const struct times *times;
     struct metric_slot *slot;
     struct metric_span line;
@@ -84,6 +87,8 @@ static void parse_stat(struct metric_span text, struct metric_batch *batch)
     for (unsigned n = 1; metric_span_line(&text, &line); n++) {
         struct metric_span name = metric_span_word(&line, " ");
 
+        if (name.length == 0 || !os_is_first(&seen, name, line))
+            continue;
         if (is_cpu(name)) {
             cpus++;
             if (each_cpu && (times = parse_cpu(name, line, batch, &number)))
@@ -98,6 +103,7 @@ static void parse_stat(struct metric_span text, struct metric_batch *batch)
             metric_slot_fail(slot, -EINVAL, "line %u: not a number", n);
         }
     }
+    os_seen_clear(&seen);
     if (cpus)
         metric_slot_u64(os_slot(batch, "number of cpus"), NULL, cpus);
 }
@@ -128,6 +134,7 @@ static void parse_by_node(struct metric_span text, struct metric_batch *batch)
 {
     struct os_listing nodes = os_list(batch, "/sys/devices/system/node");
     struct history *history = metric_batch_state(batch);
+    struct os_seen seen = {batch};
     struct metric_span line;
     uint32_t number;
 
@@ -136,9 +143,11 @@ static void parse_by_node(struct metric_span text, struct metric_batch *batch)
     while (metric_span_line(&text, &line)) {
         struct metric_span name = metric_span_word(&line, " ");
 
-        if (is_cpu(name))
-            parse_cpu(name, line, batch, &number);
+        if (is_cpu(name) && os_is_first(&seen, name, line) && parse_cpu(name, line, batch, &number))
+            os_total_note_cpu(&history->online, number);
     }
+    os_seen_clear(&seen);
+    os_total_end(&history->online, batch);
     for (int i = 0; i < nodes.count; i++)
         if (os_numbered(metric_span_of(nodes.entries[i]->d_name), "node", OS_MAX_NODES, &number))
             put_node(batch, number);
@@ -147,7 +156,10 @@ static void parse_by_node(struct metric_span text, struct metric_batch *batch)
 
 static void close_history(void *state)
 {
-    free(((struct history *)state)->cpus.items);
+    struct history *history = state;
+
+    free(history->cpus.items);
+    os_total_close(&history->online);
 }
 
 static const struct metric_source stat = {"/proc/stat", parse_stat, .flags = METRIC_QUICK | METRIC_ONE_READ,

@@ -1,5 +1,6 @@
 /* Block I/O: /proc/diskstats, and what /sys/block adds to it. */
-#include "blockdev.h"
+#include "block_stack.h"
+#include "total.h"
 
 #define BLOCK_LABELS(name) "{\"device_type\":\"block\",\"indom_name\":\"per " name "\"}", "device_name"
 
@@ -27,40 +28,73 @@ struct metric_member *os_block_member(struct metric_batch *batch, const struct b
     return metric_batch_member(batch, indom, name);
 }
 
-static void parse_counters(struct metric_span text, struct metric_batch *batch)
+static void put_each(struct block_devices *devices, struct metric_span text, struct metric_batch *batch)
 {
-    struct block_devices *devices = metric_batch_state(batch);
-    uint64_t totals[BLOCK_FIELDS], count = 0;
-
     os_block_update(devices, text, batch);
-    os_forget(totals, BLOCK_FIELDS);
     for (size_t i = 0; i < devices->now.count; i++) {
         const struct block_device *device = &devices->now.items[i];
         struct metric_member *member = os_block_member(batch, device);
 
         if (member)
             metric_batch_fields(batch, member, device->fields, BLOCK_FIELDS);
-        if (device->kind == BLOCK_DISK) {
-            os_add_fields(totals, device->fields, BLOCK_FIELDS);
-            count++;
-        }
     }
-    if (count == 0) /* a machine without disks has done no I/O */
-        memset(totals, 0, sizeof(totals));
-    metric_batch_fields(batch, NULL, totals, BLOCK_FIELDS);
-    metric_slot_u64(os_slot(batch, "disks"), NULL, count);
 }
 
-static const struct metric_source counters = {"/proc/diskstats", parse_counters, .flags = METRIC_QUICK,
-                                              .state_size = sizeof(struct block_devices), .close = os_block_close};
+static void parse_counters(struct metric_span text, struct metric_batch *batch)
+{
+    put_each(os_of(batch)->disks, text, batch);
+}
+
+static void parse_named(struct metric_span text, struct metric_batch *batch)
+{
+    put_each(metric_batch_state(batch), text, batch);
+}
+
+static void parse_totals(struct metric_span text, struct metric_batch *batch)
+{
+    struct os_total *total = metric_batch_state(batch);
+    struct block_devices *listed = os_of(batch)->disks;
+    struct block_stack stack = {batch, listed};
+    uint64_t totals[BLOCK_FIELDS], disks = 0, counted = 0;
+
+    os_block_update(listed, text, batch);
+    const struct block_device *devices = listed->now.items;
+    size_t count = listed->now.count;
+
+    for (size_t i = 0; i < count; i++)
+        disks += devices[i].kind == BLOCK_DISK;
+    /* A container may be shown its own volume and none of the disks beneath. */
+    for (size_t i = 0; disks == 0 && i < count; i++)
+        METRIC_PUSH(stack.in_use, &devices[i]);
+
+    os_forget(totals, BLOCK_FIELDS);
+    for (size_t i = 0; i < count; i++) {
+        if (disks ? devices[i].kind != BLOCK_DISK : !os_block_is_lowest(&stack, &devices[i]))
+            continue;
+        os_add_fields(totals, devices[i].fields, BLOCK_FIELDS);
+        os_total_note(total, metric_span_of(devices[i].name), devices[i].fields[TRANSFERS]);
+        counted++;
+    }
+    os_total_end(total, batch);
+    os_block_stack_free(&stack);
+    if (counted == 0) /* a machine without disks has done no I/O */
+        memset(totals, 0, sizeof(totals));
+    metric_batch_fields(batch, NULL, totals, BLOCK_FIELDS);
+    metric_slot_u64(os_slot(batch, "disks"), NULL, counted);
+}
+
+/* These two share their list of devices, so that they carry times past the same wraps. */
+static const struct metric_source all = {"/proc/diskstats", parse_totals, .flags = METRIC_QUICK,
+                                         .state_size = sizeof(struct os_total), .close = os_total_close};
+static const struct metric_source counters = {"/proc/diskstats", parse_counters, .flags = METRIC_QUICK};
 /* The same, off the host's loop, since each device's name is a file of its own. */
-static const struct metric_source named = {"/proc/diskstats", parse_counters,
-                                           .state_size = sizeof(struct block_devices), .close = os_block_close};
+static const struct metric_source named = {"/proc/diskstats", parse_named, .state_size = sizeof(struct block_devices),
+                                           .close = os_block_close};
 
 // clang-format off
 /* Each figure is served for the machine and for each kind of device. */
 #define IO(leaf, semantics, units, column, help) \
-    {"disk.all." leaf, METRIC_U64, METRIC_##semantics, units, help, {&counters, .field = column}}, \
+    {"disk.all." leaf, METRIC_U64, METRIC_##semantics, units, help, {&all, .field = column}}, \
     {"disk.dev." leaf, METRIC_U64, METRIC_##semantics, units, help, {&counters, .field = column}, &os_disks}, \
     {"disk.partitions." leaf, METRIC_U64, METRIC_##semantics, units, help, {&counters, .field = column}, &os_partitions}, \
     {"disk.md." leaf, METRIC_U64, METRIC_##semantics, units, help, {&counters, .field = column}, &os_arrays}, \
@@ -99,7 +133,7 @@ static const struct metric_def rows[] = {
         "time and still have room for more."),
     IO("aveq", COUNTER, "millisec", QUEUE_MS, "Time summed over all requests; its rate is the mean queue length"),
     IO("inflight", INSTANT, "none", IN_FLIGHT, "Requests in flight"),
-    {"hinv.ndisk", METRIC_U32, METRIC_DISCRETE, "none", "Disks that disk.all counts", {&counters, "disks"}},
+    {"hinv.ndisk", METRIC_U32, METRIC_DISCRETE, "none", "Disks that disk.all counts", {&all, "disks"}},
 };
 // clang-format on
 

@@ -1,5 +1,6 @@
 /* What /sys/block and /proc/partitions tell of block devices. */
 #include "blockdev.h"
+#include "repeats.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -65,15 +66,22 @@ struct survey {
     struct metric_arena arena;
 };
 
+/* A line has the major and minor numbers, the size and the name. */
 static void read_capacities(struct survey *survey)
 {
+    struct os_seen seen = {survey->batch, "/proc/partitions"};
     struct metric_span text, line;
     uint64_t numbers[3];
 
-    if (os_slot(survey->batch, "capacity") && os_read_text(survey->batch, &text, "/proc/partitions"))
-        while (metric_span_line(&text, &line))
-            if (metric_span_numbers(&line, numbers, 3) == 3)
-                METRIC_PUSH(survey->capacities, (struct capacity){numbers[0], numbers[1], numbers[2]});
+    if (!os_slot(survey->batch, "capacity") || !os_read_text(survey->batch, &text, "/proc/partitions"))
+        return;
+    while (metric_span_line(&text, &line)) {
+        struct metric_span name = line;
+
+        if (metric_span_numbers(&name, numbers, 3) == 3 && os_is_first(&seen, metric_span_trim(name), line))
+            METRIC_PUSH(survey->capacities, (struct capacity){numbers[0], numbers[1], numbers[2]});
+    }
+    os_seen_clear(&seen);
 }
 
 static uint64_t capacity_of(struct survey *survey, const struct block_device *device)
@@ -124,17 +132,20 @@ static const struct path *put_paths(struct survey *survey, const struct path *fi
 {
     struct metric_member *member = metric_batch_member(survey->batch, &os_wwids, metric_span_of(first->wwid));
     struct metric_buffer names = {0};
-    uint64_t totals[BLOCK_FIELDS];
+    uint64_t totals[BLOCK_FIELDS], capacity = capacity_of(survey, first->device);
     const struct path *path;
 
     os_forget(totals, BLOCK_FIELDS);
     for (path = first; path < end && strcmp(path->wwid, first->wwid) == 0; path++) {
         os_add_fields(totals, path->device->fields, BLOCK_FIELDS);
         metric_buffer_printf(&names, "%s%s", names.length ? " " : "", path->device->name);
+        if (capacity_of(survey, path->device) != capacity)
+            metric_batch_warn(survey->batch, "%s and %s have one world-wide id but different sizes; the first is used",
+                              first->device->name, path->device->name);
     }
     metric_batch_fields(survey->batch, member, totals, BLOCK_FIELDS);
     metric_slot_string(os_slot(survey->batch, "paths"), member, metric_span_of(metric_buffer_text(&names)));
-    os_put(os_slot(survey->batch, "capacity"), member, capacity_of(survey, first->device));
+    os_put(os_slot(survey->batch, "capacity"), member, capacity);
     put_scheduler(survey->batch, member, first->device);
     metric_buffer_free(&names);
     return path;

@@ -1,5 +1,6 @@
 /* Block devices that a faster one caches: the device-mapper's "cache" target. */
 #include "dm.h"
+#include "repeats.h"
 
 static const struct metric_indom caches = {"dm_cache", "Device-mapper cache devices",
                                            "{\"device_type\":\"block\",\"indom_name\":\"per dm cache\"}",
@@ -32,14 +33,17 @@ static void put_mode(struct metric_batch *batch, struct metric_member *member, s
     }
 }
 
-static void put_target(const struct dm_status *status, void *batch)
+/* A device's table can have several cache targets. */
+static void put_target(const struct dm_status *status, void *argument)
 {
+    struct os_seen *names = argument;
+    struct metric_batch *batch = names->batch;
     struct metric_span text = status->text;
     uint64_t fields[FIELDS];
 
     if (!metric_span_is(status->type, "cache"))
         return;
-    struct metric_member *member = metric_batch_member(batch, &caches, status->device);
+    struct metric_member *member = metric_batch_member(batch, &caches, os_distinct_name(names, status->device));
     for (size_t i = 0; i <= FEATURES; i++) {
         if (!metric_span_u64(metric_span_word(&text, " /"), &fields[i])) { /* a broken one says "Fail" or "Error" */
             metric_batch_warn(batch, "%.*s has the status \"%.*s\"", METRIC_SPAN_ARGS(status->device),
@@ -74,16 +78,18 @@ static bool has_mapped_devices(struct metric_batch *batch)
 static void read_caches(struct metric_batch *batch)
 {
     const struct os *os = os_of(batch);
+    struct os_seen names = {batch};
     struct metric_buffer file = {0};
     struct metric_error err;
     int rc = 0;
 
     if (!os->dm_status_file && os->live && has_mapped_devices(batch))
-        rc = os_dm_ask(os->root, put_target, batch, &err);
+        rc = os_dm_ask(os->root, put_target, &names, &err);
     if (os->dm_status_file && (rc = metric_text_read(&file, os->dm_status_file, MAX_STATUS_FILE, &err)) == 0)
-        os_dm_parse((struct metric_span){metric_buffer_text(&file), file.length}, put_target, batch);
+        os_dm_parse((struct metric_span){metric_buffer_text(&file), file.length}, put_target, &names);
     if (rc < 0)
         metric_batch_fail(batch, rc, "%s", err.text);
+    os_seen_clear(&names);
     metric_buffer_free(&file);
 }
 

@@ -94,6 +94,15 @@ bool os_exists(struct metric_batch *batch, const char *format, ...)
     return access(path.text, F_OK) == 0;
 }
 
+char *os_read_link(struct metric_batch *batch, const char *format, ...)
+{
+    struct path path, target;
+
+    FORMAT_PATH(&path, os_of(batch)->root, format);
+    ssize_t length = readlink(path.text, target.text, sizeof(target.text));
+    return length > 0 ? metric_format("%.*s", (int)length, target.text) : NULL;
+}
+
 static int is_listed(const struct dirent *entry)
 {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;

@@ -1,5 +1,6 @@
 /* Interrupts by source and processor: /proc/interrupts and /proc/softirqs. */
-#include "os.h"
+#include "repeats.h"
+#include "total.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +27,7 @@ struct column {
 struct table {
     METRIC_VECTOR(struct column) columns;
     uint64_t *counts; /* of one line */
+    struct os_seen seen;
 };
 
 /* The heading names the processors, as those that are offline have no column. */
@@ -62,6 +64,8 @@ static void parse_line(struct metric_span line, struct metric_batch *batch, stru
     uint64_t total = 0;
 
     metric_span_skip(&line, ":");
+    if (name.length == 0 || !os_is_first(&table->seen, name, line))
+        return;
     size_t count = metric_span_numbers(&line, table->counts, table->columns.count);
     bool for_machine = metric_span_is(name, "ERR") || metric_span_is(name, "Err") || metric_span_is(name, "MIS");
     if (count == 0 || (count < table->columns.count && !for_machine))
@@ -80,22 +84,30 @@ static void parse_line(struct metric_span line, struct metric_batch *batch, stru
 
 static void parse(struct metric_span text, struct metric_batch *batch)
 {
-    struct table table = {0};
+    struct os_total *online = metric_batch_state(batch);
+    struct table table = {.seen = {batch}};
     struct metric_span line;
 
     if (!metric_span_line(&text, &line))
         return;
     parse_heading(line, &table);
+    for (size_t i = 0; i < table.columns.count; i++)
+        os_total_note_cpu(online, table.columns.items[i].cpu);
+    os_total_end(online, batch);
     while (table.columns.count && metric_span_line(&text, &line))
         parse_line(line, batch, &table);
     for (size_t i = 0; metric_batch_wants(batch, &os_cpus) && i < table.columns.count; i++)
         metric_batch_fields(batch, os_cpu(batch, table.columns.items[i].cpu), &table.columns.items[i].total, 1);
     free(table.columns.items);
     free(table.counts);
+    os_seen_clear(&table.seen);
 }
 
-static const struct metric_source interrupts = {"/proc/interrupts", parse, .data = &hard};
-static const struct metric_source softirqs = {"/proc/softirqs", parse, .flags = METRIC_ONE_READ, .data = &soft};
+static const struct metric_source interrupts = {"/proc/interrupts", parse, .data = &hard,
+                                                .state_size = sizeof(struct os_total), .close = os_total_close};
+static const struct metric_source softirqs = {
+    "/proc/softirqs",       parse, .flags = METRIC_ONE_READ, .data = &soft, .state_size = sizeof(struct os_total),
+    .close = os_total_close};
 
 // clang-format off
 static const struct metric_def rows[] = {

@@ -1,5 +1,6 @@
 /* System V message queues, semaphores and shared memory: /proc/sysvipc, and their limits in /proc/sys/kernel. */
 #include "accounts.h"
+#include "repeats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,10 +56,11 @@ static void put_cell(struct metric_batch *batch, struct metric_slot *slot, struc
 static void put_column(struct metric_batch *batch, struct metric_slot *slot, struct metric_span lines, size_t column)
 {
     struct metric_span line, words[MAX_COLUMNS];
+    struct os_seen seen = {batch};
     uint64_t total = 0, number;
 
     while (metric_span_line(&lines, &line)) {
-        if (split(line, words) <= (column > 1 ? column : 1))
+        if (split(line, words) <= (column > 1 ? column : 1) || !os_is_first(&seen, words[1], line))
             continue;
         if (slot->def->indom)
             put_cell(batch, slot, metric_batch_member(batch, slot->def->indom, words[1]), words[column]);
@@ -67,6 +69,7 @@ static void put_column(struct metric_batch *batch, struct metric_slot *slot, str
         else if (metric_span_u64(words[column], &number))
             total += number;
     }
+    os_seen_clear(&seen);
     if (!slot->def->indom)
         metric_slot_u64(slot, NULL, total);
 }

@@ -79,7 +79,8 @@ static bool parse_ipv6(struct metric_span hex, struct in6_addr *address)
     return true;
 }
 
-/* A line has the address, interface index, prefix length, scope, flags and name. */
+/* A line has the address, interface index, prefix length, scope, flags and name. Of an interface's several addresses,
+ * the last is served, as PCP does. */
 static void put_ipv6(struct metric_batch *batch, struct metric_span text)
 {
     struct metric_span line, words[6];

@@ -1,8 +1,8 @@
 /* Memory and swap space: /proc/meminfo. */
-#include "os.h"
+#include "repeats.h"
 
 /* A row without a key has a formula over keys, worked out from left to right. */
-static uint64_t evaluate(struct metric_span text, const char *formula)
+static uint64_t evaluate(struct metric_batch *batch, struct metric_span text, const char *formula)
 {
     struct metric_span rest = metric_span_of(formula), sign = metric_span_of("+");
     uint64_t result = 0;
@@ -12,10 +12,15 @@ static uint64_t evaluate(struct metric_span text, const char *formula)
         char key[32] = {0};
 
         memcpy(key, word.start, word.length);
-        uint64_t term = procfs_number(text, key);
+        uint64_t term = os_find_number(batch, NULL, text, key);
         if (term == METRIC_UNKNOWN)
             return term;
-        result = *sign.start == '+' ? result + term : *sign.start == '-' ? os_less(result, term) : result * term;
+        if (*sign.start == '+')
+            result += term;
+        else if (*sign.start == '-')
+            result = os_less(result, term);
+        else
+            result *= term;
     }
     return result;
 }
@@ -25,7 +30,7 @@ static void parse(struct metric_span text, struct metric_batch *batch)
     os_parse_keyed(text, batch);
     OS_EACH_SLOT (slot, batch)
         if (slot->def->from.data)
-            os_put(slot, NULL, evaluate(text, slot->def->from.data));
+            os_put(slot, NULL, evaluate(batch, text, slot->def->from.data));
 }
 
 static const struct metric_source meminfo = {"/proc/meminfo", parse, .flags = METRIC_QUICK | METRIC_ONE_READ};

@@ -1,7 +1,11 @@
 /* Reading the table of mounts: mountinfo, or else the older /proc/mounts. */
 #include "mounts.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <uthash.h>
+
+enum { MAX_DEPTH = 64 }; /* of mounts that stand on one another */
 
 bool os_has_option(const char *options, const char *word)
 {
@@ -44,8 +48,8 @@ static struct os_mount parse_mountinfo(struct metric_span line, struct metric_ar
 {
     struct os_mount mount = {0};
 
-    take(&line, arena); /* its id */
-    take(&line, arena); /* its parent's */
+    mount.id = strtoull(take(&line, arena), NULL, 10);
+    mount.parent = strtoull(take(&line, arena), NULL, 10);
     mount.device = take(&line, arena);
     mount.whole = strcmp(take(&line, arena), "/") == 0;
     mount.folder = take(&line, arena);
@@ -67,6 +71,101 @@ static struct os_mount parse_mounts(struct metric_span line, struct metric_arena
     mount.type = take(&line, arena);
     mount.options = take(&line, arena);
     return mount;
+}
+
+/* A machine with many containers has thousands of mounts, so they are looked up in a hash table. The key "7" gives
+ * the mount with that id, and "7 /a" the last that was mounted at /a on it. */
+struct place {
+    UT_hash_handle hh;
+    const struct os_mount *mount;
+};
+
+struct places {
+    struct place *table;
+    struct metric_arena arena;
+};
+
+static const char *key_of(struct places *places, uint64_t id, const char *folder)
+{
+    return metric_arena_format(&places->arena, "%" PRIu64 "%s%s", id, *folder ? " " : "", folder);
+}
+
+static void set_place(struct places *places, const char *key, const struct os_mount *mount)
+{
+    struct place *place;
+
+    HASH_FIND_STR(places->table, key, place);
+    if (!place) {
+        place = metric_arena_alloc(&places->arena, 1, sizeof(*place));
+        HASH_ADD_KEYPTR(hh, places->table, key, strlen(key), place);
+    }
+    place->mount = mount;
+}
+
+/* For the first `length` bytes of the key. NULL if there is none. */
+static const struct os_mount *mount_at(const struct places *places, const char *key, size_t length)
+{
+    const struct place *place;
+
+    HASH_FIND(hh, places->table, key, length, place);
+    return place ? place->mount : NULL;
+}
+
+/* Mounts that have been moved are not listed in the order of their stacking, so the order decides only where ids
+ * do not. */
+static bool is_covered(struct places *places, const struct os_mount *mount)
+{
+    const char *on_it = key_of(places, mount->id, mount->folder);
+    const char *beside_it = key_of(places, mount->parent, mount->folder);
+    const struct os_mount *upper = mount->id ? mount_at(places, on_it, strlen(on_it)) : NULL;
+    const struct os_mount *last = mount_at(places, beside_it, strlen(beside_it));
+
+    return (upper && upper != mount) || (last && last > mount);
+}
+
+/* Whether something was later mounted on a folder on the way to it. Paths start beneath any mount that covers /. */
+static bool is_cut_off(struct places *places, const struct os_mount *mount)
+{
+    const char *key = key_of(places, mount->parent, mount->folder);
+
+    for (const char *end = strchr(key, '/') + 1; mount->id && *end; end++) {
+        const struct os_mount *other = end[1] == '/' || !end[1] ? mount_at(places, key, end + 1 - key) : NULL;
+
+        if (other && other > mount)
+            return true;
+    }
+    return false;
+}
+
+static void mark_hidden(struct os_mounts *mounts)
+{
+    struct os_mount *list = mounts->list.items;
+    struct places places = {0};
+    size_t count = mounts->list.count;
+    bool *cut_off = metric_arena_alloc(&places.arena, count + 1, sizeof(*cut_off));
+
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(list[i].type, "rootfs") != 0) /* which lies beneath all, wherever it is listed */
+            set_place(&places, key_of(&places, list[i].parent, list[i].folder), &list[i]);
+        if (list[i].id)
+            set_place(&places, key_of(&places, list[i].id, ""), &list[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        cut_off[i] = is_cut_off(&places, &list[i]);
+    for (size_t i = 0; i < count; i++) {
+        const struct os_mount *lower = &list[i];
+
+        list[i].hidden = is_covered(&places, &list[i]);
+        /* What stands on a mount that is cut off is hidden too. In a garbled table, parents can form a circle. */
+        for (int depth = 0; lower && depth < MAX_DEPTH; depth++) {
+            const char *key = key_of(&places, lower->parent, "");
+
+            list[i].hidden |= cut_off[lower - list];
+            lower = lower->parent == lower->id ? NULL : mount_at(&places, key, strlen(key));
+        }
+    }
+    HASH_CLEAR(hh, places.table);
+    metric_arena_free(&places.arena);
 }
 
 int os_mounts_load(struct metric_batch *batch, struct os_mounts *mounts)
@@ -91,6 +190,7 @@ int os_mounts_load(struct metric_batch *batch, struct os_mounts *mounts)
         if (*mount.type && *mount.folder == '/')
             METRIC_PUSH(mounts->list, mount);
     }
+    mark_hidden(mounts);
     return 0;
 }
 
@@ -101,6 +201,13 @@ bool os_mounts_read(struct metric_batch *batch, struct os_mounts *mounts)
     if (rc < 0)
         os_fail(batch, rc, "/proc/self/mountinfo");
     return rc == 0;
+}
+
+bool os_is_within(const char *folder, const char *top)
+{
+    size_t length = strlen(top);
+
+    return strncmp(folder, top, length) == 0 && (length == 1 || folder[length] == '/' || folder[length] == '\0');
 }
 
 void os_mounts_free(struct os_mounts *mounts)

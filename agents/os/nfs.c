@@ -1,5 +1,5 @@
 /* NFS and its remote procedure calls: /proc/net/rpc and /proc/fs/nfsd. */
-#include "os.h"
+#include "repeats.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -77,7 +77,8 @@ static void parse(struct metric_span text, struct metric_batch *batch)
 
     OS_EACH_SLOT (slot, batch) {
         const struct place *place = slot->def->from.data;
-        size_t count = procfs_find(text, place->line, &line) ? metric_span_numbers(&line, numbers, MAX_NUMBERS) : 0;
+        bool found = os_find(batch, NULL, text, place->line, &line);
+        size_t count = found ? metric_span_numbers(&line, numbers, MAX_NUMBERS) : 0;
         int field = slot->def->from.field;
 
         if (count == 0)
@@ -98,15 +99,22 @@ enum { POOLS, ARRIVED, ENQUEUED, WOKEN, TIMED_OUT, POOL_FIELDS };
 static void parse_pools(struct metric_span text, struct metric_batch *batch)
 {
     uint64_t fields[POOL_FIELDS], totals[POOL_FIELDS];
+    struct os_seen seen = {batch, "/proc/fs/nfsd/pool_stats"};
     struct metric_span line;
 
     os_forget(totals, POOL_FIELDS);
     while (metric_span_line(&text, &line)) {
+        struct metric_span figures = line;
+        struct metric_span pool = metric_span_word(&figures, " ");
+
+        if (!os_is_first(&seen, pool, figures))
+            continue;
         size_t count = metric_span_numbers(&line, fields, POOL_FIELDS);
 
         fields[POOLS] = 1;
         os_add_fields(totals, fields, count);
     }
+    os_seen_clear(&seen);
     metric_batch_fields(batch, NULL, totals, POOL_FIELDS);
 }
 

@@ -1,5 +1,5 @@
 /* Memory by NUMA node: /sys/devices/system/node. */
-#include "os.h"
+#include "repeats.h"
 
 #include <stdio.h>
 
@@ -9,6 +9,7 @@
 static void put_keys(struct metric_batch *batch, struct metric_member *member, struct metric_span text,
                      uint64_t huge_page_kib)
 {
+    struct os_seen seen = {batch, metric_member_name(member)};
     struct metric_span line;
     uint64_t number;
     char sized[64];
@@ -18,7 +19,7 @@ static void put_keys(struct metric_batch *batch, struct metric_member *member, s
             metric_span_word(&line, " ");
         struct metric_span key = metric_span_word(&line, ": \t");
         metric_span_skip(&line, ":");
-        if (!metric_span_numbers(&line, &number, 1))
+        if (!os_is_first(&seen, key, line) || !metric_span_numbers(&line, &number, 1))
             continue;
         metric_slot_u64(metric_batch_find(batch, key), member, number);
         if (huge_page_kib != METRIC_UNKNOWN && metric_span_skip(&key, "HugePages_")) {
@@ -26,6 +27,7 @@ static void put_keys(struct metric_batch *batch, struct metric_member *member, s
             metric_slot_u64(os_slot(batch, sized), member, number * huge_page_kib * 1024);
         }
     }
+    os_seen_clear(&seen);
 }
 
 /* Of a row: the file that it needs. */

@@ -7,7 +7,7 @@
 #include <procfs.h>
 #include <stdatomic.h>
 
-/* The agent's state. Apart from `threads`, it does not change after `open`. */
+/* The agent's state. Apart from `threads` and what `disks` points to, it does not change after `open`. */
 struct os {
     const char *root;
     const char *dm_status_file;
@@ -15,6 +15,7 @@ struct os {
     bool init_mounts;    /* this process's own mounts are a sandbox's */
     bool live;           /* the root's /proc belongs to the running kernel, so system calls tell of the same machine */
     atomic_bool threads; /* proc.control.all.threads */
+    struct block_devices *disks; /* for the quick sources of disk.c alone, which take turns on one thread */
 };
 
 static inline const struct os *os_of(const struct metric_batch *batch)
@@ -110,7 +111,7 @@ bool os_numbered(struct metric_span name, const char *prefix, uint32_t limit, ui
 
 /* keyed.c: lines of "key value" or "key: value". */
 
-/* Like metric_parse_keyed, but quicker when few keys are wanted. */
+/* Like metric_parse_keyed, but it notices a key that is repeated, and is quicker when few keys are wanted. */
 void os_parse_keyed(struct metric_span text, struct metric_batch *batch);
 
 /* files.c: small files, and folders of them. Paths are under the root. */
@@ -124,6 +125,8 @@ uint64_t os_read_number(struct metric_batch *batch, const char *format, ...) MET
 /* A file without the white space around it. False if it is unreadable or empty. */
 bool os_read_text(struct metric_batch *batch, struct metric_span *text, const char *format, ...) METRIC_PRINTF(3, 4);
 bool os_exists(struct metric_batch *batch, const char *format, ...) METRIC_PRINTF(2, 3);
+/* Where a symbolic link points, to release with free(); NULL if the path is no link. */
+char *os_read_link(struct metric_batch *batch, const char *format, ...) METRIC_PRINTF(2, 3);
 
 /* The entries of a folder, in natural order; none if it cannot be read. */
 struct os_listing {

@@ -1,27 +1,29 @@
 /* Pressure stall information: /proc/pressure. */
 #include "pressure.h"
 
+#include "repeats.h"
+
 #include <errno.h>
 
 static const struct metric_indom periods = {"pressure_period", "The spans over which pressure is averaged"};
 
-bool os_pressure_find(struct metric_span text, const char *line, int field, struct metric_span *value)
+bool os_pressure_field(struct metric_span line, int field, struct metric_span *value)
 {
     static const char *const keys[PRESSURE_FIELDS] = {"avg10=", "avg60=", "avg300=", "total="};
-    struct metric_span rest;
 
-    if (procfs_find(text, line, &rest))
-        while ((*value = metric_span_word(&rest, " ")).length)
-            if (metric_span_skip(value, keys[field]))
-                return true;
+    while (line.length) {
+        *value = metric_span_word(&line, " ");
+        if (metric_span_skip(value, keys[field]))
+            return true;
+    }
     return false;
 }
 
-static void put(struct metric_slot *slot, struct metric_member *member, struct metric_span text, int field)
+static void put(struct metric_slot *slot, struct metric_member *member, struct metric_span line, int field)
 {
     struct metric_span value;
 
-    if (os_pressure_find(text, slot->def->from.data, field, &value) && !metric_slot_parse(slot, member, value))
+    if (os_pressure_field(line, field, &value) && !metric_slot_parse(slot, member, value))
         metric_slot_fail(slot, -EINVAL, "%.*s is not a number", METRIC_SPAN_ARGS(value));
 }
 
@@ -33,13 +35,17 @@ static void parse(struct metric_span text, struct metric_batch *batch)
     } spans[] = {{10, "10 second"}, {60, "1 minute"}, {300, "5 minute"}};
 
     OS_EACH_SLOT (slot, batch) {
+        struct metric_span line;
+
+        if (!os_find(batch, NULL, text, slot->def->from.data, &line))
+            line = metric_span_of("");
         if (!slot->def->indom)
-            put(slot, NULL, text, PRESSURE_TOTAL);
+            put(slot, NULL, line, PRESSURE_TOTAL);
         for (int i = 0; slot->def->indom && i < PRESSURE_TOTAL; i++) {
             struct metric_member *member = metric_batch_numbered(batch, &periods, spans[i].seconds);
 
             metric_member_rename(member, metric_span_of(spans[i].name));
-            put(slot, member, text, i);
+            put(slot, member, line, i);
         }
     }
 }

@@ -6,7 +6,7 @@
 
 enum { PRESSURE_AVG10, PRESSURE_AVG60, PRESSURE_AVG300, PRESSURE_TOTAL, PRESSURE_FIELDS };
 
-/* Finds a field of the line "some" or "full". */
-bool os_pressure_find(struct metric_span text, const char *line, int field, struct metric_span *value);
+/* Finds a field in what follows "some" or "full" on a line. */
+bool os_pressure_field(struct metric_span line, int field, struct metric_span *value);
 
 #endif

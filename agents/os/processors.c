@@ -1,5 +1,5 @@
 /* What the processors are and how they run: /proc/cpuinfo and /sys/devices/system/cpu. */
-#include "os.h"
+#include "repeats.h"
 
 #include <stdio.h>
 
@@ -19,10 +19,23 @@ static struct metric_span usual_key(struct metric_span key)
     return key;
 }
 
+static void put_description(struct os_seen *seen, struct metric_member *cpu, struct metric_span key,
+                            struct metric_span value)
+{
+    struct metric_slot *slot = metric_batch_find(seen->batch, usual_key(key));
+    char name[128];
+
+    if (!slot)
+        return;
+    snprintf(name, sizeof(name), "%.*s of %s", METRIC_SPAN_ARGS(key), metric_member_name(cpu));
+    if (os_is_first(seen, metric_span_of(name), value))
+        metric_slot_parse(slot, cpu, slot->def->type == METRIC_STRING ? value : metric_span_word(&value, " "));
+}
+
 static void parse_cpuinfo(struct metric_span text, struct metric_batch *batch)
 {
     struct metric_member *cpu = NULL;
-    struct metric_slot *slot;
+    struct os_seen seen = {batch};
     struct metric_span line;
     uint32_t number;
 
@@ -35,9 +48,10 @@ static void parse_cpuinfo(struct metric_span text, struct metric_batch *batch)
             cpu = NULL;
         else if (metric_span_is(key, "processor"))
             cpu = os_numbered(line, "", OS_MAX_CPUS, &number) ? os_cpu(batch, number) : NULL;
-        else if (cpu && line.length && (slot = metric_batch_find(batch, usual_key(key))))
-            metric_slot_parse(slot, cpu, slot->def->type == METRIC_STRING ? line : metric_span_word(&line, " "));
+        else if (cpu && line.length)
+            put_description(&seen, cpu, key, line);
     }
+    os_seen_clear(&seen);
 }
 
 static uint64_t node_of(struct metric_batch *batch, const char *folder, uint32_t cpu)

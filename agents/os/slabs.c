@@ -1,5 +1,5 @@
 /* The kernel's caches of objects: /proc/slabinfo. */
-#include "os.h"
+#include "repeats.h"
 
 static const struct metric_indom caches = {"slab", "Slab caches"};
 
@@ -7,6 +7,7 @@ enum { ACTIVE_OBJECTS, OBJECTS, OBJECT_SIZE, OBJECTS_PER_SLAB, PAGES_PER_SLAB, A
 
 static void parse(struct metric_span text, struct metric_batch *batch)
 {
+    struct os_seen seen = {batch};
     struct metric_span line;
     uint64_t fields[FIELDS];
 
@@ -20,8 +21,10 @@ static void parse(struct metric_span text, struct metric_batch *batch)
         if (metric_span_numbers(&line, fields + ACTIVE_SLABS, 2) < 2)
             continue;
         fields[BYTES] = fields[SLABS] * fields[PAGES_PER_SLAB] * os_of(batch)->page_size;
+        name = os_distinct_name(&seen, name); /* a driver can make a cache of one name for each of its devices */
         metric_batch_fields(batch, metric_batch_member(batch, &caches, name), fields, FIELDS);
     }
+    os_seen_clear(&seen);
 }
 
 /* The kernel walks every cache's lists, under a lock, and shows the file to root alone. */

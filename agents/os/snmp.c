@@ -1,6 +1,8 @@
 /* Reading protocol counters: /proc/net/snmp, netstat and snmp6. */
 #include "snmp.h"
 
+#include "repeats.h"
+
 #include <errno.h>
 
 const struct metric_indom os_icmp_types = {"icmp_type", "Types of ICMP message, by number"};
@@ -53,7 +55,7 @@ static void put_icmp_type(struct metric_batch *batch, struct metric_span name, s
 static void parse_pairs(struct metric_span text, struct metric_batch *batch)
 {
     struct metric_span protocol, names, values;
-    struct metric_slot *slot;
+    struct os_seen seen = {batch};
     struct key key;
 
     while (next_pair(&text, &protocol, &names, &values)) {
@@ -62,12 +64,19 @@ static void parse_pairs(struct metric_span text, struct metric_batch *batch)
 
             if (value.length == 0)
                 break;
-            if (metric_span_skip(&key.whole, "IcmpMsg:"))
-                put_icmp_type(batch, key.whole, value);
-            else if ((slot = metric_batch_find(batch, key.whole)) && !metric_slot_parse(slot, NULL, value))
+            struct metric_slot *slot = metric_batch_find(batch, key.whole);
+            struct metric_span icmp_type = key.whole;
+            bool is_icmp_type = metric_span_skip(&icmp_type, "IcmpMsg:");
+
+            if ((!slot && !is_icmp_type) || !os_is_first(&seen, key.whole, value))
+                continue;
+            if (is_icmp_type)
+                put_icmp_type(batch, icmp_type, value);
+            else if (!metric_slot_parse(slot, NULL, value))
                 metric_slot_fail(slot, -EINVAL, "%s is not a number", slot->def->from.key);
         }
     }
+    os_seen_clear(&seen);
 }
 
 const struct metric_source os_snmp = {"/proc/net/snmp", parse_pairs, .flags = METRIC_ONE_READ};

@@ -1,5 +1,5 @@
 /* Sockets in use: /proc/net/sockstat and sockstat6. */
-#include "os.h"
+#include "repeats.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,6 +7,7 @@
 /* A line is "TCP: inuse 4 orphan 0", which holds the keys TCP:inuse and TCP:orphan. */
 static void parse(struct metric_span text, struct metric_batch *batch)
 {
+    struct os_seen seen = {batch};
     struct metric_span line, name;
     char key[64];
 
@@ -18,10 +19,13 @@ static void parse(struct metric_span text, struct metric_batch *batch)
             struct metric_slot *slot =
                 metric_batch_find(batch, (struct metric_span){key, protocol.length + name.length});
             struct metric_span value = metric_span_word(&line, " ");
-            if (slot && !metric_slot_parse(slot, NULL, value))
+            if (!slot || !os_is_first(&seen, metric_span_of(slot->def->from.key), value))
+                continue;
+            if (!metric_slot_parse(slot, NULL, value))
                 metric_slot_fail(slot, -EINVAL, "line %u: not a number", n);
         }
     }
+    os_seen_clear(&seen);
 }
 
 static const struct metric_source ipv4 = {"/proc/net/sockstat", parse, .flags = METRIC_ONE_READ};

@@ -1,6 +1,7 @@
 /* Ways to stretch memory: swap devices (/proc/swaps), zram (/sys/block) and page merging (/sys/kernel/mm/ksm). */
 #include "blockdev.h"
 #include "mounts.h"
+#include "repeats.h"
 
 static const struct metric_indom swaps = {"swap_device", "Devices and files that are swapped to", NULL, "device_name"};
 
@@ -9,6 +10,7 @@ enum { SIZE, FREE, FIELDS };
 static void parse_swaps(struct metric_span text, struct metric_batch *batch)
 {
     struct metric_arena arena = {0};
+    struct os_seen seen = {batch};
     struct metric_span line;
     uint64_t fields[FIELDS];
 
@@ -18,11 +20,14 @@ static void parse_swaps(struct metric_span text, struct metric_batch *batch)
         metric_span_word(&line, " \t"); /* its type */
         if (metric_span_numbers(&line, fields, FIELDS) < FIELDS)
             continue;
-        struct metric_member *member = metric_batch_member(batch, &swaps, metric_span_of(os_unescape(name, &arena)));
+        /* Two files have one path if the first was deleted or covered while in use. */
+        name = os_distinct_name(&seen, metric_span_of(os_unescape(name, &arena)));
+        struct metric_member *member = metric_batch_member(batch, &swaps, name);
         fields[FREE] = os_less(fields[SIZE], fields[FREE]);
         metric_batch_fields(batch, member, fields, FIELDS);
         metric_slot_parse(os_slot(batch, "priority"), member, metric_span_word(&line, " \t"));
     }
+    os_seen_clear(&seen);
     metric_arena_free(&arena);
 }
 

@@ -1,5 +1,5 @@
 /* Paging and reclaim: /proc/vmstat. */
-#include "os.h"
+#include "repeats.h"
 
 static bool ends_with(struct metric_span key, const char *end)
 {
@@ -10,18 +10,25 @@ static bool ends_with(struct metric_span key, const char *end)
 
 /* Kernels split a figure by zone or by reclaimer, under one prefix. The split into anon and file counts the same
  * pages again, and "throttle" counts something else. */
-static uint64_t sum_of(struct metric_span text, const char *prefix)
+static uint64_t sum_of(struct metric_batch *batch, struct metric_span text, const char *prefix)
 {
     const char *end = text.start + text.length;
+    struct os_seen seen = {batch};
     uint64_t total = METRIC_UNKNOWN, number;
 
     for (const char *at = text.start; (at = memmem(at, end - at, prefix, strlen(prefix))); at++) {
-        struct metric_span rest = {at, end - at}, key = metric_span_word(&rest, " \n");
+        struct metric_span rest = {at, end - at};
+        struct metric_span line = metric_span_word(&rest, "\n");
+        struct metric_span key = metric_span_word(&line, " ");
 
-        if ((at == text.start || at[-1] == '\n') && !ends_with(key, "_anon") && !ends_with(key, "_file") &&
-            !ends_with(key, "_throttle") && metric_span_numbers(&rest, &number, 1))
+        if (at > text.start && at[-1] != '\n')
+            continue;
+        if (ends_with(key, "_anon") || ends_with(key, "_file") || ends_with(key, "_throttle"))
+            continue;
+        if (os_is_first(&seen, key, line) && metric_span_numbers(&line, &number, 1))
             os_add_fields(&total, &number, 1);
     }
+    os_seen_clear(&seen);
     return total;
 }
 
@@ -30,7 +37,7 @@ static void parse(struct metric_span text, struct metric_batch *batch)
     os_parse_keyed(text, batch);
     OS_EACH_SLOT (slot, batch)
         if (slot->def->from.data)
-            os_put(slot, NULL, sum_of(text, slot->def->from.data));
+            os_put(slot, NULL, sum_of(batch, text, slot->def->from.data));
 }
 
 static const struct metric_source vmstat = {"/proc/vmstat", parse, .flags = METRIC_QUICK};
@@ -127,7 +134,7 @@ static const struct metric_def rows[] = {
     EVENTS("pgmajfault", "Page faults that waited for I/O"),
     EVENTS("pgmigrate_fail", "Pages that could not be moved"),
     EVENTS("pgmigrate_success", "Pages moved"),
-    EVENTS("pgpgin", "KiB read from block devices"),
+    EVENTS("pgpgin", "KiB asked of block devices, loop and zram devices among them; for disks, see disk.all.read_bytes"),
     EVENTS("pgpgout", "KiB written to block devices"),
     EVENTS("pgrotated", "Pages put first in line for reclaim after being written"),
     EVENTS("pgscan_direct", "Pages scanned by allocating tasks"),

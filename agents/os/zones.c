@@ -1,5 +1,7 @@
 /* The page allocator's zones: /proc/zoneinfo and /proc/buddyinfo. */
-#include "os.h"
+#include "repeats.h"
+
+#include <stdio.h>
 
 static const struct metric_indom zones = {"zone", "Memory zones, and nodes for what the kernel counts by node"};
 static const struct metric_indom reserves = {"zone_reserve", "Zones, against allocations meant for each higher one"};
@@ -45,11 +47,21 @@ static void put_reserves(struct metric_batch *batch, const struct zone *zone, st
                os_pages_to_kib(os_of(batch), pages));
 }
 
+/* Whether this is the first line with the key, among those of the zone or node. */
+static bool is_first_key(struct os_seen *seen, const struct metric_member *member, struct metric_span key,
+                         struct metric_span figures)
+{
+    char name[128];
+
+    snprintf(name, sizeof(name), "%.*s of %s", METRIC_SPAN_ARGS(key), metric_member_name(member));
+    return os_is_first(seen, metric_span_of(name), figures);
+}
+
 static void parse_zoneinfo(struct metric_span text, struct metric_batch *batch)
 {
     struct metric_member *own = NULL, *member = NULL;
+    struct os_seen seen = {batch};
     struct metric_span line;
-    struct metric_slot *slot;
     struct zone zone = {0};
     bool recent = false;
     uint64_t number;
@@ -66,22 +78,32 @@ static void parse_zoneinfo(struct metric_span text, struct metric_batch *batch)
         } else if (metric_span_is(key, "pages")) {
             member = own;
             key = metric_span_word(&line, " ");
-        } else if (own && metric_span_is(key, "protection:")) {
+        } else if (own && metric_span_is(key, "protection:") && is_first_key(&seen, own, key, line)) {
             put_reserves(batch, &zone, line);
         }
-        if (member && (slot = metric_batch_find(batch, key)) && metric_span_numbers(&line, &number, 1))
+        struct metric_slot *slot = member ? metric_batch_find(batch, key) : NULL;
+        if (slot && is_first_key(&seen, member, key, line) && metric_span_numbers(&line, &number, 1))
             os_put(slot, member, to_kib(os_of(batch), slot->def->from.field, number, recent));
     }
+    os_seen_clear(&seen);
 }
 
 static void parse_buddyinfo(struct metric_span text, struct metric_batch *batch)
 {
+    struct os_seen seen = {batch};
     struct metric_span line;
     uint64_t blocks[MAX_ORDERS];
     struct zone zone;
 
     while (metric_span_line(&text, &line)) {
-        size_t count = take_zone(&line, &zone) ? metric_span_numbers(&line, blocks, MAX_ORDERS) : 0;
+        struct metric_span heading = line;
+
+        if (!take_zone(&line, &zone))
+            continue;
+        heading.length -= line.length;
+        if (!os_is_first(&seen, heading, line))
+            continue;
+        size_t count = metric_span_numbers(&line, blocks, MAX_ORDERS);
 
         for (size_t order = 0; order < count; order++) {
             uint64_t fields[] = {blocks[order], os_pages_to_kib(os_of(batch), blocks[order] << order)};
@@ -92,6 +114,7 @@ static void parse_buddyinfo(struct metric_span text, struct metric_batch *batch)
                                 fields, 2);
         }
     }
+    os_seen_clear(&seen);
 }
 
 static const struct metric_source zoneinfo = {"/proc/zoneinfo", parse_zoneinfo};

@@ -20,14 +20,13 @@ charts:
     style: stack
     top: 8
     plots: [proc.psinfo.maj_flt]
+  # These are not stacked, since a parent takes over the I/O of each child that ends.
   - title: Read from disk
     hide_zeros: true
-    style: stack
     top: 8
     plots: [proc.io.read_bytes]
   - title: Written to disk
     hide_zeros: true
-    style: stack
     top: 8
     plots: [proc.io.write_bytes]
   - title: Processes

@@ -280,7 +280,7 @@ def test_interface_names_are_not_tidy_words(machine, start):
     received = {"eth0": 5000000000, "eth4.100": 2, "eth4": 3, "eth0:1": 4, "a|b": 5, "é$(x)": 6, "7": 7, "lo": 8}
     machine.put("proc/net/dev", NET_DEV + "".join(interface(name, count, 7) for name, count in received.items()))
     assert values(start(), "network.interface.in.bytes", "network.all.in.packets") == {
-        "network.interface.in.bytes": received, "network.all.in.packets": 49}
+        "network.interface.in.bytes": received, "network.all.in.packets": 35}  # not lo, the VLAN or the alias
 
 
 def test_a_link_without_a_speed_has_none(machine, start):
