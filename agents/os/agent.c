@@ -8,7 +8,7 @@
 
 // clang-format off
 #define TABLES(X) \
-    X(load) X(cpu) X(pressure) X(interrupts) X(system) X(processors) \
+    X(load) X(cpu) X(pressure) X(interrupts) X(system) X(logins) X(processors) \
     X(meminfo) X(vmstat) X(numa) X(zones) X(slabs) X(swap) X(ipc) \
     X(disk) X(disk_details) X(filesys) X(adapters) X(nfs) \
     X(netdev) X(link) X(ip) X(icmp) X(tcp) X(mptcp) X(sockstat) X(softnet) X(tables) \

@@ -1,9 +1,9 @@
-/* What the system is, who is logged in, and the kernel's tables and limits. */
+/* What the system is, and the kernel's tables and limits. */
 #include "os.h"
 
 #include <sys/utsname.h>
-#include <utmp.h>
 
+/* The file is a shell's assignments, so a later one replaces an earlier one. */
 static void put_distribution(struct metric_batch *batch, struct metric_slot *slot)
 {
     struct metric_span text, line;
@@ -38,26 +38,7 @@ static void read_identity(struct metric_batch *batch)
         put_distribution(batch, slot);
 }
 
-enum { USERS, ROOTS, SESSIONS, LOGIN_FIELDS };
-
-static void parse_logins(struct metric_span text, struct metric_batch *batch)
-{
-    uint64_t fields[LOGIN_FIELDS] = {0};
-    struct utmp entry;
-
-    for (size_t at = 0; at + sizeof(entry) <= text.length; at += sizeof(entry)) {
-        memcpy(&entry, text.start + at, sizeof(entry));
-        fields[SESSIONS]++;
-        if (entry.ut_type == USER_PROCESS && entry.ut_user[0]) {
-            fields[USERS]++;
-            fields[ROOTS] += memcmp(entry.ut_user, "root", sizeof("root")) == 0;
-        }
-    }
-    metric_batch_fields(batch, NULL, fields, LOGIN_FIELDS);
-}
-
 static const struct metric_source identity = {.read = read_identity};
-static const struct metric_source logins = {"/run/utmp", parse_logins};
 
 // clang-format off
 static const struct metric_def rows[] = {
@@ -70,9 +51,6 @@ static const struct metric_def rows[] = {
     {"hinv.machine", METRIC_STRING, METRIC_DISCRETE, "none", "Kind of hardware, as uname -m", {&identity, "architecture"}},
     {"hinv.pagesize", METRIC_U32, METRIC_DISCRETE, "byte", "Size of a page of memory", {&identity, "page"}},
     {"kernel.all.hz", METRIC_U32, METRIC_DISCRETE, "count / sec", "Clock ticks a second, the unit of times in /proc", {&identity, "hz"}},
-    {"kernel.all.nusers", METRIC_U32, METRIC_INSTANT, "none", "Login sessions of users", {&logins, .field = USERS}},
-    {"kernel.all.nroots", METRIC_U32, METRIC_INSTANT, "none", "Login sessions of root", {&logins, .field = ROOTS}},
-    {"kernel.all.nsessions", METRIC_U32, METRIC_INSTANT, "none", "Login records of any kind, ended ones too", {&logins, .field = SESSIONS}},
     {"kernel.all.nptys", METRIC_U32, METRIC_INSTANT, "none", "Pseudo-terminals in use", OS_FILE("/proc/sys/kernel/pty/nr", 0)},
     {"kernel.all.pid_max", METRIC_U32, METRIC_DISCRETE, "none", "The number at which pids wrap around", OS_FILE("/proc/sys/kernel/pid_max", 0)},
     {"kernel.all.entropy.avail", METRIC_U32, METRIC_INSTANT, "none", "Bits of entropy in the random pool", OS_FILE("/proc/sys/kernel/random/entropy_avail", 0)},
