@@ -8,8 +8,8 @@
 
 // clang-format off
 #define TABLES(X) \
-    X(load) X(cpu) X(pressure) X(interrupts) X(system) X(logins) X(processors) \
-    X(meminfo) X(vmstat) X(numa) X(zones) X(slabs) X(swap) X(ipc) \
+    X(load) X(cpu) X(pressure) X(interrupts) X(system) X(logins) X(processors) X(hwmon) \
+    X(meminfo) X(vmstat) X(numa) X(zones) X(slabs) X(swap) X(zfs) X(ipc) \
     X(disk) X(disk_details) X(filesys) X(adapters) X(nfs) \
     X(netdev) X(link) X(ip) X(icmp) X(tcp) X(mptcp) X(sockstat) X(softnet) X(tables) \
     X(process) X(cgroup) X(cgroup_v1) X(dmcache)

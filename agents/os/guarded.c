@@ -27,14 +27,14 @@ static void release(void *state)
     free(job);
 }
 
-static struct guarded_reader *choose(struct os_guarded *guarded, uint32_t pid)
+static struct guarded_reader *choose(struct os_guarded *guarded, uint32_t owner)
 {
     struct guarded_reader *chosen = NULL;
 
     for (struct guarded_reader *reader = guarded->readers; reader < guarded->readers + GUARDED_MAX_READERS; reader++) {
         if (reader->stuck_on && !os_worker_is_busy(reader->worker))
             reader->stuck_on = 0;
-        if (reader->stuck_on == pid)
+        if (reader->stuck_on == owner)
             return NULL;
         if (!reader->stuck_on && !chosen)
             chosen = reader;
@@ -46,10 +46,10 @@ static struct guarded_reader *choose(struct os_guarded *guarded, uint32_t pid)
     return chosen && chosen->worker ? chosen : NULL;
 }
 
-int os_guarded_read(struct os_guarded *guarded, uint32_t pid, const char *path, size_t limit, int64_t patience,
+int os_guarded_read(struct os_guarded *guarded, uint32_t owner, const char *path, size_t limit, int64_t patience,
                     struct metric_buffer *text)
 {
-    struct guarded_reader *reader = choose(guarded, pid);
+    struct guarded_reader *reader = choose(guarded, owner);
 
     if (!reader)
         return -ETIMEDOUT;
@@ -57,7 +57,7 @@ int os_guarded_read(struct os_guarded *guarded, uint32_t pid, const char *path, 
     metric_buffer_add_text(&reader->job->path, path);
     reader->job->limit = limit;
     if (!os_worker_run(reader->worker, patience)) {
-        reader->stuck_on = pid;
+        reader->stuck_on = owner;
         return -ETIMEDOUT;
     }
     struct metric_buffer spare = *text;

@@ -268,7 +268,8 @@ def test_the_ready_views_name_only_metrics_that_agents_have(start_daemon):
     files = sorted((ROOT / "conf/views").glob("*.yaml"))
     assert sorted(listed) == [path.stem for path in files] and len(files) == 12
     named = {name for path in files for name in re.findall(r"\b[a-z]+(?:\.\w+)+", path.read_text())}
-    assert len(named) > 100 and named - set(run("pminfo", "-h", host, "--all").stdout.split()) == set()
+    served = run("pminfo", "-h", host, "--all", "--derived", ROOT / "conf/derived/ready.conf").stdout
+    assert len(named) > 100 and named - set(served.split()) == set()
 
 
 def test_live_hosts_side_by_side_with_one_down(start_daemon, puppet, folder):
