@@ -24,7 +24,8 @@ are named in full.
 	file or a pipe with something in it and no metrics are given.
 
 *-C*, *--check*
-	Check the configuration, warn of unknown metrics, and record nothing.
+	Check the configuration, warn of unknown metrics, and record nothing. It prints the limits as it understands them, and
+	with a _FOLDER_, the files that they would delete now.
 
 *-h*, *--host* _HOST_; *-H*, *--hostsfile* _FILE_; *-L*, *--local*[=_CONFIG_]
 	The daemon to record, those that a file lists, or agents in this process. With several, each has a subfolder.
@@ -41,10 +42,18 @@ are named in full.
 *-v*, *--volsize* _LIMIT_
 	Begin a new file after that, and at least once a day.
 
-*--keep-age* _TIME_; *--keep-size* _SIZE_; *--keep-free* _PERCENT_
-	Delete the oldest files to keep no more than 14d or 1GiB for each host, and to leave 5% of the disk free.
-	0 turns a limit off. Those are for a new folder: one that is not given stays as it was the last time, which
-	_FOLDER/keep.yaml_ remembers. Each deletion is logged.
+*--keep-age* _AGE_; *--keep-size* _SIZE_
+	Delete the oldest files to keep no more than this for each host; at first, 14d and 1GiB. Each needs a unit, and 0
+	turns it off. The units of an age are *s*, *min*, *h*, *d*, *w*, *months* (of 31 days) and *y* (of 365). A plain *m*
+	is refused unless it follows hours, as in *1h30m*, and so is a number like *1.500*. Each deletion is logged. A wrong
+	clock deletes nothing; _archives.md_ explains how ages are reckoned.
+
+*--keep-free* _PERCENT_
+	While less than this much of the disk is free (at first 5%), stop growing: go on recording, and delete an old file
+	only after writing as much anew. With 0, the archive grows until the disk and its own reserve are full.
+
+	A limit that is not given stays as it was the last time, which _FOLDER/keep.yaml_ remembers. If a file of that name
+	is there which pmlogger did not write, it takes any limits from it, but never changes it.
 
 *--sync* _TIME_
 	The most that a power cut may lose: 10s. 0 syncs every sample.
@@ -75,6 +84,9 @@ sync: 10s
 ```
 
 Every key is optional, and options override them. A metric in several groups is recorded at the shortest interval.
+
+In PCP's syntax, *%define*, *%include* and *%ifdef* work, *mandatory off* holds wherever it stands, and an *[access]*
+section is ignored. With its macros and includes, a file may come to 16 MiB.
 
 # SIGNALS
 

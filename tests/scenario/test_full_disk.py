@@ -151,6 +151,20 @@ def test_a_disk_that_is_out_of_inodes_costs_no_sample(make_disk):
     assert numbers(disk.archive)[-1900:] == list(range(1100, 3000))
 
 
+def test_rows_wait_when_even_the_spare_inodes_are_used_up(make_disk):
+    disk = make_disk("6m", options=",nr_inodes=32")
+    writer, failures = Feeder(disk.archive, **DEFAULTS), 0
+    for row in range(10):
+        failures += writer.feed(noisy([row]).add("rotate"))
+        with pytest.raises(OSError):
+            for number in range(32):
+                (disk.path / f"taken-{row}-{number}").touch()
+    for file in disk.path.glob("taken-*"):
+        file.unlink()
+    writer.close()
+    assert failures and numbers(disk.archive) == list(range(10))
+
+
 def test_an_archive_that_fills_the_disk_itself_stops_at_the_limit(make_disk):
     disk = make_disk("2m")
     writer = Feeder(disk.archive, keep_free=50)

@@ -86,11 +86,11 @@ def disk_full(world: World) -> Iterator[None]:
     with filler.open("wb", buffering=0) as file, suppress(OSError):
         while file.write(bytes(1 << 20)):
             pass
-    said = world.logger.stderr.count("No space")
     try:
         time.sleep(10)
         yield
-        assert world.logger.stderr.count("No space") > said, "the logger did not notice the full disk"
+        assert "recording goes on" in world.logger.stderr, "the logger did not notice the full disk"
+        assert "No space" not in world.logger.stderr, "the logger's reserve did not last"
     finally:
         filler.unlink()
 

@@ -96,7 +96,7 @@ static void tell_deletion(const struct metric_writer_options *options, const cha
     metric_buffer_free(&text);
 }
 
-static bool delete_oldest(const struct retention *retention, struct store *store, struct history *history,
+static bool delete_oldest(struct retention *retention, struct store *store, struct history *history,
                           enum reason reason)
 {
     struct old_file oldest = history->files.items[0];
@@ -104,13 +104,14 @@ static bool delete_oldest(const struct retention *retention, struct store *store
     if (!store_delete(store, oldest.name.text))
         return false;
     tell_deletion(retention->options, store->path, "deleted", &oldest, reason);
+    retention->deletions++;
     history->bytes -= oldest.size;
     history->files.count--;
     memmove(history->files.items, history->files.items + 1, history->files.count * sizeof oldest);
     return true;
 }
 
-static void delete_expired(const struct retention *retention, struct store *store, struct history *history)
+static void delete_expired(struct retention *retention, struct store *store, struct history *history)
 {
     while (history->files.count) {
         enum reason reason = reason_to_expire(retention->options, &history->files.items[0], history->bytes);
@@ -242,10 +243,10 @@ void retention_follow(struct retention *retention, struct store *store)
 
 bool retention_make_room(struct retention *retention, struct store *store)
 {
-    uint64_t reserve_before = store->reserve.size;
+    uint64_t deletions = retention->deletions;
 
     retention_apply(retention, store);
-    if (store->reserve.size > reserve_before)
+    if (retention->deletions > deletions)
         return true;
     if (!retention->short_of_space)
         return false;
