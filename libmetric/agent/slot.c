@@ -12,12 +12,13 @@
          taker; taker = first_->stands_in ? taker->same_key : NULL)                                                    \
         if (taker->public.def->indom == ((member) ? (member)->domain->indom : NULL) && !taker->result->error)
 
-/* The instance is not named, since some who see the warning may not know of it. */
+/* Two figures for one thing cannot both be right. Two texts can, as two addresses of an interface are, so those are let
+ * be. The instance is not named, since some who see the warning may not know of it. */
 static void warn_if_different(struct slot *slot, union metric_datum earlier, union metric_datum later)
 {
     const struct metric_desc *desc = &slot->row->desc;
 
-    if (slot->contradicted || datum_equal(desc->type, earlier, later))
+    if (slot->contradicted || desc->type == METRIC_STRING || datum_equal(desc->type, earlier, later))
         return;
     slot->contradicted = true;
     metric_slot_warn(&slot->public, "%s was given two different values%s in one read; the later is used", desc->name,

@@ -139,3 +139,8 @@ def test_names_that_are_not_ascii_stay_apart_on_the_way_in_and_out(folder, start
     assert sorted(samples) == [*range(len(names)), 100]
     assert samples[100].labels.items() >= {"u6e29u5ea6": "0", "u6e7fu5ea6": "1", "tu00f8": "2", "tu00e5": "3"}.items()
     assert not any(key.startswith("exported_") for key in samples[100].labels)
+
+
+def test_the_os_agent_gives_nothing_twice_on_this_machine():
+    found = fetch_all("-L", "--all")
+    assert len(found) > 900 and [name for name, metric in found.items() if "two different" in metric.warning] == []

@@ -220,8 +220,9 @@ void metric_member_set_labels(struct metric_member *member, const char *labels);
 void *metric_member_state(struct metric_member *member);
 
 /* Values. `member` is NULL for a single value. A slot of another instance domain ignores the call, and so does a
- * NULL slot. A later value for a member replaces an earlier one. Numbers are converted to the row's type and units;
- * one that does not fit fails the slot. Strings and histograms are copied. */
+ * NULL slot. A later value for a member replaces an earlier one, with a warning if they differ and are not strings.
+ * Numbers are converted to the row's type and units; one that does not fit fails the slot. Strings and histograms are
+ * copied. */
 
 void metric_slot_u64(struct metric_slot *slot, struct metric_member *member, uint64_t value);
 void metric_slot_i64(struct metric_slot *slot, struct metric_member *member, int64_t value);

@@ -140,7 +140,8 @@ bool metric_histogram_valid(const struct metric_histogram *histogram);
 const struct metric_histogram *metric_histogram_copy(const struct metric_histogram *histogram,
                                                      struct metric_arena *arena);
 uint64_t metric_histogram_count(const struct metric_histogram *histogram);
-/* The value below which `share` (0 to 1) of the observations lie, interpolated within its bucket; NaN if empty. */
+/* The value below which `share` (0 to 1) of the observations lie, interpolated within its bucket. It is NaN if there
+ * are none, or if that bucket is open: its bound is infinity, or it is the first and its bound is negative. */
 double metric_histogram_quantile(const struct metric_histogram *histogram, double share);
 
 /* The descriptor's type says which member is set. */
@@ -206,7 +207,7 @@ void metric_sample_unref(const struct metric_sample *sample);
 /* The first result with this name, or NULL. */
 const struct metric_result *metric_sample_find(const struct metric_sample *sample, const char *name);
 
-/* Whether the text is a JSON object of at most 4096 bytes. */
+/* Whether the text is a JSON object of at most 4096 bytes, in which no object has a key twice. */
 bool metric_labels_valid(const char *labels);
 /* Appends one JSON object with sorted keys, in which later sets override earlier. Any set may be NULL. */
 void metric_labels_merge(struct metric_buffer *merged, const char *const *sets, size_t count);
