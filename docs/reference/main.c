@@ -33,6 +33,7 @@ static void print_metric(const struct metric_desc *desc, const char *previous)
                    {METRIC_OWNER_ONLY, "for its owner"},
                    {METRIC_ADMIN_ONLY, "for admins"},
                    {METRIC_SENSITIVE, "recorded only by name"},
+                   {METRIC_ARGUMENTS, "whole only for local users"},
                    {METRIC_WRITABLE, "writable"}};
     int subtree = (int)strcspn(desc->name, ".");
 

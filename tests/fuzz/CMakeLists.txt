@@ -69,5 +69,6 @@ metricd_fuzz(requests SOURCES tests/fuzz/serving.c LINK PkgConfig::uv)
 metricd_fuzz(rules LOADS module-archive module-regex)
 metricd_fuzz(runtimes SOURCES tests/fuzz/agents.c agents/runtime-vm/jvm/perfdata.c LINK agent-erlang agents-procfs
              LOADS agent-runtime-vm)
+metricd_fuzz(secrets)
 metricd_fuzz(views LINK chart)
 metricd_fuzz(words LINK PkgConfig::json_c)

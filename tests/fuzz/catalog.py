@@ -63,6 +63,7 @@ TARGETS = {
     "python": Target("agents/python/frames.c", applications.python),
     "runtimes": Target(within("agents", "runtime-vm/jvm/* runtime-vm/ruby/ruby common/erlang/term"),
                        machines.runtimes, 4096, NUMBERS),
+    "secrets": Target(within("libmetric/model", "mask redact secret_*"), texts.secrets, 512),
     "views": Target("clients/chart/view*.c", texts.views, 2048, NUMBERS),
     "derived": Target(ENGINE + within("libmetric/expr", "de* plan*"), texts.derived, 512, NUMBERS + METRICS),
     "rules": Target(ENGINE + within("libmetric/expr", "rule_terms rules/*"), texts.rules, 512, NUMBERS + METRICS),

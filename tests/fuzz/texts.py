@@ -41,6 +41,12 @@ def words(_: Path) -> Iterator[bytes]:
                 b"tls://[::1]:1,2", b"unix:/run/m.sock", b"pcp://db:44321", b'db:1:disk.dev.*[sda,"b c"]']
 
 
+def secrets(_: Path) -> Iterator[bytes]:
+    for text in files("tests/unit/test_secrets.c"):
+        for found in re.findall(r'\{"((?:[^"\\\n]|\\.)+)"', text):
+            yield from (found.replace('\\"', '"').replace(" ", between).encode() for between in " \0")
+
+
 def rules(_: Path) -> Iterator[bytes]:
     for text in files("conf/rules/*"):
         yield from (on_our_hosts(rule) for rule in re.sub(r"//.*\n", "", text).split(";\n"))
