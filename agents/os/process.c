@@ -52,17 +52,22 @@ static const struct metric_source control = {.read = read_control, .store = stor
     ROW("id." prefix "gid", U32, DISCRETE, "none", kind " group id", number, FILE_IDS, "Gid", word), \
     ROW("id." prefix "uid_nm", STRING, DISCRETE, "none", kind " user, by name if it has one", user, FILE_IDS, "Uid", word), \
     ROW("id." prefix "gid_nm", STRING, DISCRETE, "none", kind " group, by name if it has one", group, FILE_IDS, "Gid", word)
+#define SUMMED(name, semantics, units, help, put, file, key, word, counter) \
+    {"proc." name, METRIC_U64, METRIC_##semantics, units, help, \
+     {&usual, .field = word, .data = &(const struct origin){os_put_##put, file, key, counter}}, &os_processes}
+#define OVER_THREADS "\nThis is the sum over its threads. The kernel forgets a thread's share when it ends, so there is\n" \
+    "no value while threads that end between samples do over a tenth of the work."
 #define THREAD(leaf, ...) ANY(tasks, os_threads, "thread." leaf, __VA_ARGS__, METRIC_COSTLY)
 #define RUNQ(leaf, count, help) {"proc.runq." leaf, METRIC_I32, METRIC_INSTANT, "count", help, {&usual, .field = count}}
 
 static const struct metric_def rows[] = {
     {"proc.nprocs", METRIC_U32, METRIC_INSTANT, "none", "Processes that exist", {&usual, .field = PROCESSES}},
-    RUNQ("runnable", RUNNABLE, "Processes running or waiting for a CPU"),
-    RUNQ("blocked", BLOCKED, "Processes in uninterruptible sleep"),
+    RUNQ("runnable", RUNNABLE, "Processes with a thread that is running or waiting for a CPU"),
+    RUNQ("blocked", BLOCKED, "Processes with a thread in uninterruptible sleep, and none runnable"),
     RUNQ("sleeping", SLEEPING, "Processes asleep, apart from those under kernel and swapped"),
     RUNQ("kernel", KERNEL, "Kernel threads asleep"),
     RUNQ("swapped", SWAPPED, "Processes asleep with no memory in RAM"),
-    RUNQ("stopped", STOPPED, "Processes stopped by a signal or a debugger"),
+    RUNQ("stopped", STOPPED, "Processes whose threads are all stopped by a signal or a debugger"),
     RUNQ("defunct", DEFUNCT, "Processes that have ended, and wait for their parent"),
     RUNQ("unknown", UNKNOWN_STATE, "Processes in any other state"),
     {"proc.control.all.threads", METRIC_U32, METRIC_INSTANT, "none", "1 if proc.* lists each thread, 0 if each process\n"
@@ -70,17 +75,22 @@ static const struct metric_def rows[] = {
 
     ROW("psinfo.pid", U32, DISCRETE, "none", "Process id", pid, NO_FILE, NULL, 0),
     ROW("psinfo.cmd", STRING, DISCRETE, "none", "Short name of the command, which the process may set", cmd, NO_FILE, NULL, 0),
-    ROW("psinfo.psargs", STRING, DISCRETE, "none", "Command line, up to 64 KiB; else the short name in brackets", arguments, NO_FILE, NULL, 0),
+    ANY(usual, os_processes, "psinfo.psargs", STRING, DISCRETE, "none", "Command line, up to 64 KiB; else the short name in brackets\n"
+        "Clients over the network get only the program, unless an access rule gives them read_all.\n"
+        "A secret-looking value that holds spaces is put in quotes. Recordings have such values masked.",
+        arguments, NO_FILE, NULL, 0, METRIC_ARGUMENTS),
     ROW("psinfo.sname", STRING, INSTANT, "none", "State, as one letter\n"
         "R running or waiting for a CPU, S asleep, D in uninterruptible sleep (mostly for disks),\n"
-        "I an idle kernel thread, T stopped, t being debugged, Z ended.", state, NO_FILE, NULL, 0),
+        "I an idle kernel thread, T stopped, t being debugged, Z ended.\n"
+        "A process has the state of its most active thread: R before D, D before S, and S before T.", state, NO_FILE, NULL, 0),
     TIME("utime", UTIME, "CPU time in user mode, guests included"),
     TIME("stime", STIME, "CPU time in the kernel"),
     TIME("cutime", CHILD_UTIME, "User time of the children that it has waited for"),
     TIME("cstime", CHILD_STIME, "Kernel time of the children that it has waited for"),
     TIME("guest_time", GUEST_TIME, "CPU time running a virtual machine; part of utime"),
     TIME("cguest_time", CHILD_GUEST_TIME, "Guest time of the children that it has waited for"),
-    TIME("delayacct_blkio_time", BLOCK_IO_TIME, "Time waiting for block I/O, if kernel.task_delayacct is on"),
+    SUMMED("psinfo.delayacct_blkio_time", COUNTER, "millisec", "Time waiting for block I/O, if kernel.task_delayacct is on" OVER_THREADS,
+           ticks, FILE_STAT, NULL, PROCFS_BLOCK_IO_TIME, BLOCK_IO_TIME),
     STAT("start_time", U64, DISCRETE, "millisec", ticks, START_TIME, "When it started, counted from boot"),
     STAT("ppid", U32, DISCRETE, "none", number, PPID, "Process id of its parent"),
     STAT("pgrp", U32, DISCRETE, "none", number, PGRP, "Process group"),
@@ -94,11 +104,12 @@ static const struct metric_def rows[] = {
     STAT("cmin_flt", U64, COUNTER, "count", number, CHILD_MINOR_FAULTS, "Minor faults of the children that it has waited for"),
     STAT("cmaj_flt", U64, COUNTER, "count", number, CHILD_MAJOR_FAULTS, "Major faults of the children that it has waited for"),
     STAT("priority", I32, INSTANT, "none", signed, PRIORITY, "Priority: nice + 20, or below 0 for real-time policies"),
-    STAT("nice", I32, INSTANT, "none", signed, NICE, "Niceness, from -20 to 19"),
+    STAT("nice", I32, INSTANT, "none", signed, NICE, "Niceness, from -20 to 19\n"
+        "Each thread has its own, as with priority, policy and blocked signals. These are the oldest living thread's."),
     STAT("rt_priority", U32, INSTANT, "none", number, RT_PRIORITY, "Real-time priority, from 1 to 99; else 0"),
     STAT("policy", U32, INSTANT, "none", number, POLICY, "Scheduling policy, as a SCHED_ number"),
     STAT("policy_s", STRING, INSTANT, "none", policy, POLICY, "Scheduling policy, such as NORMAL or FIFO"),
-    STAT("processor", U32, INSTANT, "none", number, PROCESSOR, "The CPU that it last ran on"),
+    STAT("processor", U32, INSTANT, "none", processor, PROCESSOR, "The CPU that its most active thread last ran on"),
     STAT("threads", U32, INSTANT, "none", number, THREADS, "Threads"),
     STAT("vsize", U64, INSTANT, "Kbyte", bytes_as_kib, VSIZE, "Size of its address space"),
     STAT("rss", U64, INSTANT, "Kbyte", pages, RSS, "Memory in RAM\n"
@@ -117,11 +128,13 @@ static const struct metric_def rows[] = {
     ADDRESS("start_stack", START_STACK, "Address of the bottom of its stack"),
     ADDRESS("esp", STACK_POINTER, "Stack pointer while it dumps core; else 0"),
     ADDRESS("eip", INSTRUCTION_POINTER, "Instruction pointer while it dumps core; else 0"),
-    ADDRESS("wchan", WCHAN, "1 if it waits in the kernel; before Linux 4.4, the address"),
-    PRIVATE("psinfo.wchan_s", STRING, INSTANT, "none", "The kernel function in which it waits", wchan, FILE_WCHAN, NULL, 0),
+    PRIVATE("psinfo.wchan", U64, DISCRETE, "none", "1 if it waits in the kernel; before Linux 4.4, the address", is_waiting, FILE_STAT, NULL, PROCFS_WCHAN),
+    PRIVATE("psinfo.wchan_s", STRING, INSTANT, "none", "The kernel function in which its most active thread waits", wchan, FILE_WCHAN, NULL, 0),
     PRIVATE("psinfo.cwd", STRING, DISCRETE, "none", "Working directory", link, NO_FILE, "cwd", 0),
     PRIVATE("psinfo.exe", STRING, DISCRETE, "none", "Path of its program", link, NO_FILE, "exe", 0),
     PRIVATE("fd.count", U32, INSTANT, "count", "Open descriptors", descriptors, NO_FILE, NULL, 0),
+    ROW("fd.limit", U64, INSTANT, "count", "The most descriptors that it may have open: its soft limit", number, FILE_LIMITS, "Max open files", 0),
+    ROW("fd.hard_limit", U64, INSTANT, "count", "How far it may raise its own limit on descriptors", number, FILE_LIMITS, "Max open files", 1),
     ROW("psinfo.oom_score", U32, INSTANT, "none", "Rank as a victim when memory runs out; the highest goes first", number, FILE_OOM_SCORE, NULL, 0),
     ROW("psinfo.cgroups", STRING, INSTANT, "none", "Its cgroups, as controller:path;...", cgroups, FILE_CGROUP, NULL, 0),
     ROW("psinfo.labels", STRING, INSTANT, "none", "Its SELinux or AppArmor label", text, FILE_LABEL, NULL, 0),
@@ -133,8 +146,10 @@ static const struct metric_def rows[] = {
 
     STATUS("psinfo.tgid", U32, DISCRETE, number, "Tgid", "Thread group: the pid of a thread's process"),
     STATUS("psinfo.ngid", U32, DISCRETE, number, "Ngid", "NUMA group, or 0"),
-    STATUS("psinfo.vctxsw", U64, INSTANT, number, "voluntary_ctxt_switches", "Times that its first thread has gone to sleep"),
-    STATUS("psinfo.nvctxsw", U64, INSTANT, number, "nonvoluntary_ctxt_switches", "Times that its first thread has been preempted"),
+    SUMMED("psinfo.vctxsw", INSTANT, "none", "Times that it has gone to sleep" OVER_THREADS,
+           number, FILE_STATUS, "voluntary_ctxt_switches", 0, VOLUNTARY_SWITCHES),
+    SUMMED("psinfo.nvctxsw", INSTANT, "none", "Times that it has been preempted" OVER_THREADS,
+           number, FILE_STATUS, "nonvoluntary_ctxt_switches", 0, FORCED_SWITCHES),
     STATUS("psinfo.cpusallowed", STRING, INSTANT, text, "Cpus_allowed_list", "The CPUs that it may run on"),
     STATUS("psinfo.signal_s", STRING, INSTANT, text, "SigPnd", "Pending signals, as a hexadecimal mask"),
     STATUS("psinfo.blocked_s", STRING, INSTANT, text, "SigBlk", "Blocked signals, as a hexadecimal mask"),
@@ -175,12 +190,12 @@ static const struct metric_def rows[] = {
     IO("wchar", "byte", "Data written by system calls, to caches and pipes too"),
     IO("syscr", "count", "System calls that read"),
     IO("syscw", "count", "System calls that wrote"),
-    ROW("schedstat.cpu_time", U64, COUNTER, "nanosec", "Time that its first thread has run", number, FILE_SCHEDSTAT, NULL, 0),
-    ROW("schedstat.run_delay", U64, COUNTER, "nanosec", "Time that its first thread has waited for a CPU", number, FILE_SCHEDSTAT, NULL, 1),
-    ROW("schedstat.pcount", U64, COUNTER, "count", "Times that its first thread was given a CPU", number, FILE_SCHEDSTAT, NULL, 2),
+    SUMMED("schedstat.cpu_time", COUNTER, "nanosec", "Time that all its threads have run", run_time, FILE_SCHEDSTAT, NULL, 0, RUN_TIME),
+    SUMMED("schedstat.run_delay", COUNTER, "nanosec", "Time that it has waited for a CPU" OVER_THREADS, number, FILE_SCHEDSTAT, NULL, 1, RUN_DELAY),
+    SUMMED("schedstat.pcount", COUNTER, "count", "Times that it was given a CPU" OVER_THREADS, number, FILE_SCHEDSTAT, NULL, 2, TURNS),
 
     DEEP("psinfo.environ", STRING, INSTANT, "none", "Environment at its start, up to 64 KiB", text, FILE_ENVIRON, NULL, 0,
-         METRIC_OWNER_ONLY | METRIC_COSTLY | METRIC_SENSITIVE),
+         METRIC_OWNER_ONLY | METRIC_COSTLY | METRIC_SENSITIVE | METRIC_ARGUMENTS),
     DEEP("memory.maps", STRING, INSTANT, "none", "Its mappings, up to 1 MiB of text", text, FILE_MAPS, NULL, 0, METRIC_OWNER_ONLY | METRIC_COSTLY),
     SMAPS("rss", "Rss", "Memory in RAM, counted page by page"),
     SMAPS("pss", "Pss", "Its fair share of RAM: each page divided by the number of its users"),

@@ -1,5 +1,5 @@
 /* Processes. process_scan.c visits each one, process_files.c reads what a visit needs, process_values.c turns that
- * into values, and process.c has the rows. */
+ * into values, process_threads.c takes account of all its threads, and process.c has the rows. */
 #ifndef OS_PROCESS_H
 #define OS_PROCESS_H
 
@@ -21,6 +21,7 @@ enum process_file {
     FILE_OOM_SCORE,
     FILE_AUTOGROUP,
     FILE_LABEL,
+    FILE_LIMITS,
     FILE_SMAPS,
     FILE_MAPS,
     FILE_ENVIRON,
@@ -29,7 +30,45 @@ enum process_file {
     NO_FILE,
 };
 
-/* What is remembered of one. */
+typedef METRIC_VECTOR(uint32_t) pid_list;
+
+/* Counters that the kernel keeps only for each thread. */
+enum thread_counter {
+    NOT_SUMMED,
+    RUN_TIME,
+    RUN_DELAY,
+    TURNS,
+    VOLUNTARY_SWITCHES,
+    FORCED_SWITCHES,
+    BLOCK_IO_TIME,
+    THREAD_COUNTERS,
+};
+
+struct thread_counts {
+    uint32_t tid;
+    unsigned fresh; /* a bit for each counter that was read since the thread last ran */
+    uint64_t counts[THREAD_COUNTERS];
+};
+
+/* Those counters, over all the threads that a process has been seen to have. */
+struct thread_sums {
+    size_t count;
+    struct thread_counts *threads; /* by rising id */
+    uint64_t totals[THREAD_COUNTERS];
+    unsigned known, fresh; /* a bit for each counter that was ever read, and that was read the last time */
+    int64_t cpu_clock;     /* the last time */
+    int64_t unseen;        /* how much of that clock no thread accounted for */
+};
+
+/* A process whose threads were all asleep. */
+struct sleeper {
+    uint32_t pid;
+    int64_t cpu_clock;
+};
+
+typedef METRIC_VECTOR(struct sleeper) sleeper_list;
+
+/* What is remembered of a process. */
 struct process {
     uint64_t start_time;
     uint64_t name_hash; /* of its short name when it was last named */
@@ -39,6 +78,7 @@ struct process {
     uint32_t owner;
     bool owner_known, owner_fresh;
     struct metric_buffer texts[REMEMBERED_FILES];
+    struct thread_sums *sums; /* NULL until it is seen to have several threads */
 };
 
 /* A source's state. */
@@ -46,7 +86,8 @@ struct process_scanner {
     struct os_kept kept;
     struct os_guarded guarded;
     struct os_accounts accounts;
-    struct metric_buffer stat, texts[PROCESS_FILES];
+    struct metric_buffer stat, arguments, thread_text, texts[PROCESS_FILES];
+    sleeper_list sleepers; /* of the last scan that judged states, by rising pid */
     bool listed_threads;
 };
 
@@ -56,9 +97,14 @@ struct visit {
     const struct os *os;
     struct process_scanner *scanner;
     const struct metric_indom *indom;
-    int proc;           /* the open folder */
-    bool own_pids;      /* its pids are those that system calls take */
-    uint32_t stuck_pid; /* one whose memory could not be read */
+    int proc;                 /* the open folder */
+    bool own_pids;            /* its pids are those that system calls take */
+    uint32_t stuck_pid;       /* one whose memory could not be read */
+    unsigned wanted_sums;     /* a bit for each thread_counter */
+    int64_t time_for_threads; /* what is left of it; below 0 once that has run out */
+    sleeper_list sleepers;    /* so far */
+    size_t next_sleeper;      /* among the scanner's */
+    bool judged_any_state;
 
     uint32_t pid, tid; /* `tid` is 0 for a whole process */
     struct metric_member *member;
@@ -66,13 +112,22 @@ struct visit {
     struct procfs_stat stat;
     unsigned tried, held; /* a bit for each file */
     bool checked;         /* whether it has run */
+    uint32_t stand_in;    /* the thread through which it is read, if its first has ended; else 0 */
+    bool hollow;          /* its thread has ended and none stands in, so its memory and descriptors read as empty */
+    uint32_t most_active; /* the thread that gave it its state, unless that is the one through which it is read */
+    bool state_judged, state_known, sums_updated, sums_known;
 };
 
 struct process_path {
     char text[64];
 };
 
-/* The path of one of its files, from /proc. */
+/* The numbered entries of a folder, in rising order. */
+void os_list_pids(DIR *folder, pid_list *pids);
+
+/* The path from /proc of a file of one of its threads. */
+struct process_path os_thread_path(const struct visit *visit, uint32_t tid, const char *name);
+/* The same for a file of the process, by way of its stand-in if it has one. */
 struct process_path os_process_path(const struct visit *visit, const char *name);
 /* A file's text, which lasts for the visit. False if it is gone or forbidden. */
 bool os_process_file(struct visit *visit, enum process_file file, struct metric_span *text);
@@ -81,20 +136,33 @@ void os_process_name(struct visit *visit, int64_t now);
 /* Sets the owner to the user whom the kernel would let inspect it. Unless that is `needed` or the process is `hidden`,
  * the last one known will do. */
 void os_process_own(struct visit *visit, bool needed, bool hidden);
-void os_process_forget(void *process);
+void os_process_forget(void *state);
+/* The nanoseconds for which all its threads have run, or 0 if that is unknown. Far cheaper than any of its files. */
+int64_t os_process_cpu_clock(const struct visit *visit);
+
+/* Sets `stand_in` and `hollow` for a stat that has just been read, and puts the stand-in's fields into that. */
+void os_process_find_stand_in(struct visit *visit);
+/* Whether what was just read of its memory or descriptors is true. It is not if the stand-in has ended meanwhile. */
+bool os_process_still_stands(struct visit *visit);
+/* Gives its stat the state, processor and wchan of its most active thread. False if those are unknown. */
+bool os_process_judge_state(struct visit *visit);
+/* Whether the counters of one thread would not be those of the process. If so, os_process_sum gives them. */
+bool os_process_needs_sums(const struct visit *visit);
+bool os_process_sum(struct visit *visit, enum thread_counter counter, uint64_t *total);
 
 /* A row's from.data: where its value is. from.field is the field of stat, or the word on the key's line. */
 struct origin {
     void (*put)(struct visit *visit, struct metric_slot *slot);
     enum process_file file;
-    const char *key; /* NULL for the whole file */
+    const char *key;         /* NULL for the whole file */
+    enum thread_counter sum; /* if the file has only one thread's share of it */
 };
 
 typedef void process_put_fn(struct visit *visit, struct metric_slot *slot);
 process_put_fn os_put_number, os_put_signed, os_put_ticks, os_put_pages, os_put_bytes_as_kib, os_put_address,
     os_put_text, os_put_user, os_put_group, os_put_pid, os_put_cmd, os_put_state, os_put_arguments, os_put_policy,
     os_put_terminal, os_put_wchan, os_put_cgroups, os_put_container, os_put_link, os_put_descriptors,
-    os_put_memory_held, os_put_autogroup;
+    os_put_memory_held, os_put_autogroup, os_put_run_time, os_put_processor, os_put_is_waiting;
 
 /* from.field of the single values. */
 enum { RUNNABLE, BLOCKED, SLEEPING, STOPPED, DEFUNCT, KERNEL, SWAPPED, UNKNOWN_STATE, PROCESSES, PROCESS_COUNTS };

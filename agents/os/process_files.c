@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <metric/secrets.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -16,41 +18,65 @@ static const struct {
     const char *name;
     size_t limit;
     bool may_block; /* it takes the lock on the process's memory */
+    bool of_memory; /* it reads as empty or zero through a thread that has ended */
 } files[PROCESS_FILES] = {
-    [FILE_CMDLINE] = {"cmdline", SMALL, true},
+    [FILE_CMDLINE] = {"cmdline", SMALL, true, true},
     [FILE_IO] = {"io", SMALL},
     [FILE_STATUS] = {"status", METRIC_MAX_STRING}, /* it lists all the process's groups */
-    [FILE_STATM] = {"statm", SMALL},
+    [FILE_STATM] = {"statm", SMALL, false, true},
     [FILE_SCHEDSTAT] = {"schedstat", SMALL},
     [FILE_WCHAN] = {"wchan", SMALL},
     [FILE_CGROUP] = {"cgroup", SMALL},
     [FILE_OOM_SCORE] = {"oom_score", SMALL},
     [FILE_AUTOGROUP] = {"autogroup", SMALL},
     [FILE_LABEL] = {"attr/current", SMALL},
-    [FILE_SMAPS] = {"smaps_rollup", SMALL, true},
-    [FILE_MAPS] = {"maps", METRIC_MAX_STRING, true},
-    [FILE_ENVIRON] = {"environ", SMALL, true},
+    [FILE_LIMITS] = {"limits", SMALL},
+    [FILE_SMAPS] = {"smaps_rollup", SMALL, true, true},
+    [FILE_MAPS] = {"maps", METRIC_MAX_STRING, true, true},
+    [FILE_ENVIRON] = {"environ", SMALL, true, true},
 };
 
-struct process_path os_process_path(const struct visit *visit, const char *name)
+static struct process_path path_in(uint32_t folder, const char *name)
 {
     struct process_path path;
 
-    if (visit->tid)
-        snprintf(path.text, sizeof(path.text), "%u/task/%u/%s", visit->pid, visit->tid, name);
-    else
-        snprintf(path.text, sizeof(path.text), "%u/%s", visit->pid, name);
+    snprintf(path.text, sizeof(path.text), "%u/%s", folder, name);
     return path;
 }
 
-/* The nanoseconds for which it has run, or 0 if that is unknown. Far cheaper than opening any of its files. */
-static int64_t cpu_clock_of(const struct visit *visit)
+struct process_path os_thread_path(const struct visit *visit, uint32_t tid, const char *name)
+{
+    struct process_path path;
+
+    snprintf(path.text, sizeof(path.text), "%u/task/%u/%s", visit->pid, tid, name);
+    return path;
+}
+
+struct process_path os_process_path(const struct visit *visit, const char *name)
+{
+    uint32_t tid = visit->tid ? visit->tid : visit->stand_in;
+
+    return tid ? os_thread_path(visit, tid, name) : path_in(visit->pid, name);
+}
+
+static struct process_path path_of_file(const struct visit *visit, enum process_file file)
+{
+    const char *name = files[file].name;
+
+    if (file == FILE_WCHAN && visit->most_active)
+        return os_thread_path(visit, visit->most_active, name);
+    /* Under task/, io is one thread's share and autogroup is missing. /proc/TID has them, but no capture has that. */
+    if (visit->stand_in && (file == FILE_IO || file == FILE_AUTOGROUP))
+        return path_in(visit->os->live ? visit->stand_in : visit->pid, name);
+    return os_process_path(visit, name);
+}
+
+int64_t os_process_cpu_clock(const struct visit *visit)
 {
     struct timespec used;
     clockid_t clock = ~visit->pid << 3 | 2; /* what clock_getcpuclockid gives, without its system call */
 
-    /* The clock of one that is running may lag by a tick. */
-    if (!visit->own_pids || visit->tid || visit->stat.state == 'R' || clock_gettime(clock, &used) < 0)
+    if (!visit->own_pids || visit->tid || clock_gettime(clock, &used) < 0)
         return 0;
     return used.tv_sec * METRIC_SECOND + used.tv_nsec;
 }
@@ -61,7 +87,8 @@ static void forget_if_it_ran(struct visit *visit)
 
     if (visit->checked)
         return;
-    int64_t cpu_clock = cpu_clock_of(visit);
+    /* The clock of one that is running may lag by a tick. */
+    int64_t cpu_clock = visit->stat.state == 'R' ? 0 : os_process_cpu_clock(visit);
     if (cpu_clock == 0 || cpu_clock != process->cpu_clock) {
         process->remembered = 0;
         process->owner_fresh = false;
@@ -84,11 +111,23 @@ static bool read_ids(struct visit *visit, struct metric_buffer *text)
     return true;
 }
 
+static void join_arguments(struct metric_buffer *text, struct metric_buffer *spare)
+{
+    struct metric_buffer separated = *text;
+
+    while (separated.length && separated.bytes[separated.length - 1] == '\0')
+        separated.length--;
+    *text = *spare;
+    metric_buffer_clear(text);
+    metric_join_arguments(text, (struct metric_span){separated.bytes, separated.length});
+    *spare = separated;
+}
+
 static bool read_file(struct visit *visit, enum process_file file, struct metric_buffer *text)
 {
     if (file == FILE_IDS)
         return read_ids(visit, text);
-    struct process_path path = os_process_path(visit, files[file].name);
+    struct process_path path = path_of_file(visit, file);
     if (!files[file].may_block)
         return procfs_read(visit->proc, path.text, true, files[file].limit, text) == 0;
     if (visit->os->live && (visit->stat.fields[PROCFS_FLAGS] & PROCFS_KERNEL_THREAD)) {
@@ -103,7 +142,7 @@ static bool read_file(struct visit *visit, enum process_file file, struct metric
     if (rc == -ETIMEDOUT && !visit->stuck_pid)
         visit->stuck_pid = visit->pid;
     if (rc == 0 && (file == FILE_CMDLINE || file == FILE_ENVIRON))
-        procfs_join_words(text);
+        join_arguments(text, &visit->scanner->arguments);
     return rc == 0;
 }
 
@@ -117,7 +156,8 @@ bool os_process_file(struct visit *visit, enum process_file file, struct metric_
         forget_if_it_ran(visit);
     if (!(process->remembered & bit) && !(visit->tried & bit)) {
         visit->tried |= bit;
-        visit->held |= read_file(visit, file, buffer) ? bit : 0;
+        if (read_file(visit, file, buffer) && (!files[file].of_memory || os_process_still_stands(visit)))
+            visit->held |= bit;
         if (file < REMEMBERED_FILES && (visit->held & bit)) {
             metric_buffer_clear(&process->texts[file]);
             metric_buffer_add(&process->texts[file], metric_buffer_text(buffer), buffer->length);
@@ -153,8 +193,8 @@ void os_process_name(struct visit *visit, int64_t now)
         return;
     bool by_command = visit->indom == &os_processes;
     bool settled = !by_command || os_process_file(visit, FILE_CMDLINE, &command);
-    if (command.length)
-        command = metric_span_word(&command, " ");
+    if (command.length) /* if the first argument is empty, the next must not pass for the program */
+        command.length = strcspn(command.start, " \t\r\n");
     snprintf(name, sizeof(name), command.length || !by_command ? "%06u %.*s" : "%06u (%.*s)",
              visit->tid ? visit->tid : visit->pid, METRIC_SPAN_ARGS(command.length ? command : visit->stat.name));
     if (settled || hash != process->name_hash)
@@ -201,8 +241,13 @@ void os_process_own(struct visit *visit, bool needed, bool hidden)
     metric_member_set_owner(visit->member, process->owner, hidden);
 }
 
-void os_process_forget(void *process)
+void os_process_forget(void *state)
 {
+    struct process *process = state;
+
     for (size_t i = 0; i < REMEMBERED_FILES; i++)
-        metric_buffer_free(&((struct process *)process)->texts[i]);
+        metric_buffer_free(&process->texts[i]);
+    if (process->sums)
+        free(process->sums->threads);
+    free(process->sums);
 }

@@ -11,13 +11,11 @@ const struct metric_indom os_processes = {"process", "Processes, by pid and comm
                                           "{\"indom_name\":\"per process\"}"};
 const struct metric_indom os_threads = {"thread", "Threads, by id and name", "{\"indom_name\":\"per thread\"}"};
 
-typedef METRIC_VECTOR(uint32_t) pid_list;
-
 struct scan {
     struct visit visit;
     METRIC_VECTOR(struct metric_slot *) slots; /* those with a value for each process */
     enum procfs_field last_field;
-    bool needs_stat, needs_owners, hidden;
+    bool needs_stat, needs_states, needs_owners, hidden;
     int64_t now;
     uint64_t counts[PROCESS_COUNTS];
 };
@@ -27,8 +25,7 @@ static int by_number(const void *a, const void *b)
     return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-/* The numbered entries of a folder, in rising order. */
-static void list_pids(DIR *folder, pid_list *pids)
+void os_list_pids(DIR *folder, pid_list *pids)
 {
     bool rising = true;
     uint32_t pid;
@@ -59,9 +56,9 @@ static int state_of(const struct procfs_stat *stat)
     case 'S':
     case 'I':
     case 'P':
-        return stat->fields[PROCFS_FLAGS] & PROCFS_KERNEL_THREAD ? KERNEL
-               : stat->fields[PROCFS_RSS]                        ? SLEEPING
-                                                                 : SWAPPED;
+        if (stat->fields[PROCFS_FLAGS] & PROCFS_KERNEL_THREAD)
+            return KERNEL;
+        return stat->fields[PROCFS_RSS] ? SLEEPING : SWAPPED;
     default:
         return UNKNOWN_STATE;
     }
@@ -75,11 +72,15 @@ static void visit_task(struct scan *scan, uint32_t pid, uint32_t tid, struct met
 
     visit->pid = pid;
     visit->tid = tid;
+    visit->stand_in = visit->most_active = 0;
+    visit->state_judged = visit->sums_updated = false;
     if (!text.start && procfs_read(visit->proc, os_process_path(visit, "stat").text, true, 4096, file) == 0)
         text = (struct metric_span){file->bytes, file->length};
     if (!procfs_parse_stat(text, scan->last_field, &visit->stat))
         return; /* it has just ended */
-    scan->counts[state_of(&visit->stat)]++;
+    os_process_find_stand_in(visit);
+    if (scan->needs_states)
+        scan->counts[os_process_judge_state(visit) ? state_of(&visit->stat) : UNKNOWN_STATE]++;
     if (scan->slots.count == 0 ||
         !(visit->member = metric_batch_numbered(visit->batch, scan->visit.indom, tid ? tid : pid)))
         return;
@@ -116,7 +117,7 @@ static void visit_threads(struct scan *scan, uint32_t pid)
         visit_task(scan, pid, 0, (struct metric_span){0});
         return;
     }
-    list_pids(folder, &tids);
+    os_list_pids(folder, &tids);
     closedir(folder);
     for (size_t i = 0; i < tids.count; i++)
         visit_task(scan, pid, tids.items[i], (struct metric_span){0});
@@ -159,16 +160,22 @@ static void plan(struct scan *scan)
         const struct metric_def *row = slot->def;
 
         scan->needs_stat |= row->indom || row->from.field != PROCESSES;
+        scan->needs_states |= !row->indom && row->from.field != PROCESSES;
         if (!row->indom)
             continue;
+
+        const struct origin *origin = row->from.data;
+        if (origin->sum)
+            scan->visit.wanted_sums |= 1U << origin->sum;
         scan->visit.indom = row->indom;
         scan->needs_owners |= (row->flags & METRIC_OWNER_ONLY) != 0;
-        if (((const struct origin *)row->from.data)->file == FILE_STAT && row->from.field > (int)scan->last_field)
+        if (origin->file == FILE_STAT && row->from.field > (int)scan->last_field)
             scan->last_field = row->from.field;
         METRIC_PUSH(scan->slots, slot);
     }
     scan->hidden = scan->visit.indom && hides_processes(batch);
     scan->visit.own_pids = has_own_pids(&scan->visit);
+    scan->visit.time_for_threads = metric_agent_timeout(metric_batch_agent(batch)) / 4;
     scan->now = metric_time_monotonic();
 }
 
@@ -193,6 +200,14 @@ static void visit_all(struct scan *scan, const pid_list *pids)
     }
 }
 
+static void remember_sleepers(struct visit *visit)
+{
+    if (!visit->judged_any_state)
+        return;
+    free(visit->scanner->sleepers.items);
+    visit->scanner->sleepers = visit->sleepers;
+}
+
 void os_scan_processes(struct metric_batch *batch)
 {
     struct scan scan = {{batch, os_of(batch), metric_batch_state(batch)}};
@@ -207,7 +222,7 @@ void os_scan_processes(struct metric_batch *batch)
     }
     scan.visit.proc = dirfd(proc);
     plan(&scan);
-    list_pids(proc, &pids);
+    os_list_pids(proc, &pids);
     if (scan.needs_stat)
         visit_all(&scan, &pids);
     scan.counts[PROCESSES] = pids.count;
@@ -215,6 +230,10 @@ void os_scan_processes(struct metric_batch *batch)
         metric_batch_fields(batch, NULL, scan.counts, PROCESS_COUNTS);
     if (scan.visit.stuck_pid)
         metric_batch_warn(batch, "the memory of process %u cannot be read for now", scan.visit.stuck_pid);
+    if (scan.visit.time_for_threads < 0)
+        metric_batch_warn(batch, "there are too many threads to read within a quarter of the agent's timeout, so some "
+                                 "processes have no state, context switches or figures of the scheduler");
+    remember_sleepers(&scan.visit);
     closedir(proc);
     free(path);
     free(pids.items);
@@ -228,6 +247,9 @@ void os_scanner_close(void *state)
     os_kept_close(&scanner->kept);
     os_guarded_close(&scanner->guarded);
     metric_buffer_free(&scanner->stat);
+    metric_buffer_free(&scanner->arguments);
+    metric_buffer_free(&scanner->thread_text);
+    free(scanner->sleepers.items);
     for (size_t i = 0; i < PROCESS_FILES; i++)
         metric_buffer_free(&scanner->texts[i]);
 }

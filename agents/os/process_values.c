@@ -17,8 +17,17 @@ static const struct origin *origin_of(const struct metric_slot *slot)
 static bool text_for(struct visit *visit, const struct metric_slot *slot, struct metric_span *text)
 {
     const struct origin *origin = origin_of(slot);
+    const char *key = origin->key;
 
-    return os_process_file(visit, origin->file, text) && (!origin->key || procfs_find(*text, origin->key, text));
+    if (visit->stand_in && key && strcmp(key, "NSpid") == 0)
+        key = "NStgid"; /* the other has the stand-in's own ids */
+    return os_process_file(visit, origin->file, text) && (!key || procfs_find(*text, key, text));
+}
+
+static bool is_of_memory(int field)
+{
+    return field == PROCFS_VSIZE || field == PROCFS_RSS ||
+           (field >= PROCFS_START_CODE && field <= PROCFS_INSTRUCTION_POINTER);
 }
 
 static bool number_for(struct visit *visit, const struct metric_slot *slot, uint64_t *number)
@@ -27,9 +36,13 @@ static bool number_for(struct visit *visit, const struct metric_slot *slot, uint
     struct metric_span text;
     uint64_t numbers[8];
 
+    if (origin_of(slot)->sum && os_process_needs_sums(visit))
+        return os_process_sum(visit, origin_of(slot)->sum, number);
     if (origin_of(slot)->file == FILE_STAT) {
-        *number = field <= visit->stat.last ? visit->stat.fields[field] : 0;
-        return field <= visit->stat.last;
+        if (field > visit->stat.last || (visit->hollow && is_of_memory(field)))
+            return false;
+        *number = visit->stat.fields[field];
+        return true;
     }
     if (!text_for(visit, slot, &text) || metric_span_numbers(&text, numbers, field + 1) <= (size_t)field)
         return false;
@@ -92,6 +105,29 @@ void os_put_address(struct visit *visit, struct metric_slot *slot)
         os_put_number(visit, slot);
 }
 
+/* The clock has the time of the threads that have ended, too. */
+void os_put_run_time(struct visit *visit, struct metric_slot *slot)
+{
+    int64_t cpu_clock = os_process_cpu_clock(visit);
+
+    if (cpu_clock)
+        metric_slot_u64(slot, visit->member, (uint64_t)cpu_clock);
+    else
+        os_put_number(visit, slot);
+}
+
+void os_put_processor(struct visit *visit, struct metric_slot *slot)
+{
+    if (os_process_judge_state(visit))
+        os_put_number(visit, slot);
+}
+
+void os_put_is_waiting(struct visit *visit, struct metric_slot *slot)
+{
+    if (os_process_judge_state(visit))
+        os_put_address(visit, slot);
+}
+
 void os_put_text(struct visit *visit, struct metric_slot *slot)
 {
     struct metric_span text;
@@ -128,7 +164,8 @@ void os_put_cmd(struct visit *visit, struct metric_slot *slot)
 
 void os_put_state(struct visit *visit, struct metric_slot *slot)
 {
-    metric_slot_string(slot, visit->member, (struct metric_span){&visit->stat.state, 1});
+    if (os_process_judge_state(visit))
+        metric_slot_string(slot, visit->member, (struct metric_span){&visit->stat.state, 1});
 }
 
 void os_put_arguments(struct visit *visit, struct metric_slot *slot)
@@ -173,7 +210,10 @@ void os_put_wchan(struct visit *visit, struct metric_slot *slot)
 {
     struct metric_span text;
 
-    if (text_for(visit, slot, &text) && (text = metric_span_trim(text)).length && !metric_span_is(text, "0"))
+    if (!os_process_judge_state(visit) || !text_for(visit, slot, &text))
+        return;
+    text = metric_span_trim(text);
+    if (text.length && !metric_span_is(text, "0"))
         metric_slot_string(slot, visit->member, text);
 }
 
@@ -228,7 +268,8 @@ void os_put_descriptors(struct visit *visit, struct metric_slot *slot)
     for (const struct dirent *entry; (entry = readdir(folder));)
         count += entry->d_name[0] != '.';
     closedir(folder);
-    metric_slot_u64(slot, visit->member, count);
+    if (os_process_still_stands(visit))
+        metric_slot_u64(slot, visit->member, count);
 }
 
 /* Resident and swapped memory, less the key's if the row has one. */

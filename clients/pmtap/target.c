@@ -22,6 +22,11 @@ static bool file_holds(long pid, const char *name, const char *part)
     return holds;
 }
 
+static bool has_mapped(long pid, const char *part)
+{
+    return file_holds(procfs_living_id((uint32_t)pid), "maps", part);
+}
+
 static int check_process(long pid, struct metric_error *err)
 {
     struct metric_buffer text = {0};
@@ -91,14 +96,14 @@ static int fail_ruby(const struct request *request, const struct metric_sample *
 
     if (request->rbtrace)
         return metric_fail(err, METRIC_EABSENT, "rbtrace: %s", why ? why->s : "it gave nothing");
-    if (!file_holds(pid, "maps", "/"))
+    if (!has_mapped(pid, "/"))
         return metric_fail(err, METRIC_EDENIED, "no permission to look into process %ld; run pmtap as its user", pid);
-    if (file_holds(pid, "maps", "/rbtrace.so"))
+    if (has_mapped(pid, "/rbtrace.so"))
         return metric_fail(err, METRIC_EABSENT,
                            "process %ld has loaded rbtrace, so add --rbtrace; but each sample then ends any sleep of "
                            "its main thread",
                            pid);
-    if (file_holds(pid, "maps", "/libruby") || file_holds(pid, "maps", "/bin/ruby"))
+    if (has_mapped(pid, "/libruby") || has_mapped(pid, "/bin/ruby"))
         return metric_fail(err, METRIC_EABSENT,
                            "process %ld has not loaded rbtrace; have it do so and add --rbtrace, or start it with "
                            "pmtap -- COMMAND",

@@ -1,3 +1,10 @@
+add_executable(threads threads.c)
+target_link_libraries(threads PRIVATE Threads::Threads)
+# A sanitizer would add memory, descriptors and work of its own.
+target_compile_options(threads PRIVATE -fno-sanitize=all)
+target_link_options(threads PRIVATE -fno-sanitize=all)
+set_target_properties(threads PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # Programs for the runtime-vm and db-txn agents to watch.
 find_program(ERLC erlc)
 find_program(JAVAC javac)

@@ -22,7 +22,7 @@ enum procfs_field {
 };
 // clang-format on
 
-enum { PROCFS_KERNEL_THREAD = 0x00200000 }; /* in PROCFS_FLAGS */
+enum { PROCFS_EXITING = 0x4, PROCFS_KERNEL_THREAD = 0x00200000 }; /* in PROCFS_FLAGS */
 
 struct procfs_stat {
     struct metric_span name; /* any bytes but NUL */
@@ -46,5 +46,22 @@ void procfs_join_words(struct metric_buffer *text);
  * is taken for the whole. Returns 0 or a negative errno. Reading cmdline, environ, maps or smaps can block for as
  * long as the process holds the lock on its memory. */
 int procfs_read(int folder, const char *path, bool one_read, size_t limit, struct metric_buffer *text);
+/* Reads and parses a stat file under the open folder. `stat` borrows from `text`. */
+bool procfs_read_stat(int folder, const char *path, enum procfs_field last, struct metric_buffer *text,
+                      struct procfs_stat *stat);
+
+/* A process goes on after its first thread has ended, as when main calls pthread_exit. /proc/PID then shows a zombie
+ * that belongs to root, and has no memory, command line, descriptors or namespaces. Those must be read through another
+ * thread. Each has a folder /proc/TID, which is never listed, and which describes the whole process as /proc/PID did.
+ */
+
+bool procfs_thread_has_ended(const struct procfs_stat *stat);
+/* Given the stat of a process: whether its first thread has ended, and others have not. */
+bool procfs_lost_first_thread(const struct procfs_stat *stat);
+/* The id and the stat of a living thread among `tasks`, such as "1234/task", under the open folder; or 0. */
+uint32_t procfs_find_living_thread(int folder, const char *tasks, enum procfs_field last, struct metric_buffer *text,
+                                   struct procfs_stat *stat);
+/* The number of the folder in /proc in which to read about a process: its pid, unless it has lost its first thread. */
+uint32_t procfs_living_id(uint32_t pid);
 
 #endif

@@ -139,8 +139,10 @@ static bool has_command(const struct choice *choice, struct reader *reader, uint
 /* The command comes last, since reading it can block. */
 static bool fits(const struct choice *choice, struct reader *reader, uint32_t pid)
 {
-    return (!choice->user || has_user(choice, reader, pid)) && (!choice->cgroup || has_cgroup(choice, reader, pid)) &&
-           (!choice->command || has_command(choice, reader, pid));
+    uint32_t id = procfs_living_id(pid);
+
+    return (!choice->user || has_user(choice, reader, id)) && (!choice->cgroup || has_cgroup(choice, reader, id)) &&
+           (!choice->command || has_command(choice, reader, id));
 }
 
 static void search(struct choice *choice, struct family *family)

@@ -44,6 +44,7 @@ bool process_read_stat(struct process *process, struct reader *reader)
     process->parent = stat.fields[PROCFS_PPID];
     process->thread_count = stat.fields[PROCFS_THREADS];
     process->ended = stat.state == 'Z' && process->thread_count <= 1;
+    process->living_id = procfs_lost_first_thread(&stat) ? procfs_living_id(process->pid) : process->pid;
     process->ignores_exits = stat.fields[PROCFS_IGNORED] >> (SIGCHLD - 1) & 1;
     usage->own[USER_TIME] = stat.fields[PROCFS_UTIME] * reader->tick;
     usage->own[SYSTEM_TIME] = stat.fields[PROCFS_STIME] * reader->tick;
@@ -56,11 +57,19 @@ bool process_read_stat(struct process *process, struct reader *reader)
     return true;
 }
 
+/* A stand-in for the first thread may end in its turn, so its files are not kept. */
+static struct kept *if_first_lives(const struct process *process, struct kept *kept)
+{
+    return process->living_id == process->pid ? kept : NULL;
+}
+
 static void read_io(struct process *process, struct reader *reader)
 {
     static const char *const keys[] = {"rchar", "wchar", "syscr", "syscw", "read_bytes", "write_bytes"};
     struct metric_span text = {0};
-    int rc = reader_text(reader, &process->io, process->pid, 0, "io", &text);
+    /* A zombie's file belongs to root, but one that was opened before goes on giving the whole process's figures. */
+    struct kept *kept = process->io.open ? &process->io : if_first_lives(process, &process->io);
+    int rc = reader_text(reader, kept, process->living_id, 0, "io", &text);
 
     note_outcome(process, FROM_IO, rc);
     for (size_t i = 0; rc == 0 && i < METRIC_COUNT(keys); i++)
@@ -163,10 +172,10 @@ static void read_threads(struct process *process, struct reader *reader, pid_lis
         read_thread(process, &process->threads.items[i], reader, children);
 }
 
-static struct thread *first_thread(struct process *process)
+static struct thread *find_thread(struct process *process, uint32_t tid)
 {
     for (size_t i = 0; i < process->threads.count; i++)
-        if (process->threads.items[i].tid == process->pid)
+        if (process->threads.items[i].tid == tid)
             return &process->threads.items[i];
     return NULL;
 }
@@ -179,10 +188,10 @@ static void read_status(struct process *process, struct thread *first, struct re
         return;
     if (first)
         count_switches(process, first, text);
-    /* Once the first thread has ended, only the others tell of the memory. */
-    for (size_t i = 0; i < process->threads.count && procfs_number(text, "VmRSS") == PROCFS_UNKNOWN; i++)
-        if (process->ended || reader_text(reader, NULL, process->pid, process->threads.items[i].tid, "status", &text))
-            text.length = 0;
+    if (process->living_id != process->pid && reader_text(reader, NULL, process->living_id, 0, "status", &text) != 0)
+        return;
+    if (process->thread_count > 1 && procfs_number(text, "VmRSS") == PROCFS_UNKNOWN)
+        return; /* that thread has just ended, and the memory is still there */
     process->rss = known(procfs_number(text, "VmRSS"));
     process->peak = known(procfs_number(text, "VmHWM"));
 }
@@ -204,7 +213,9 @@ void process_read_pss(struct process *process, struct reader *reader, uint64_t c
     if (current || now < process->pss_due)
         return;
     int64_t began = own_cpu_time();
-    int rc = reader_text(reader, NULL, process->pid, 0, "smaps_rollup", &text);
+    int rc = reader_text(reader, NULL, process->living_id, 0, "smaps_rollup", &text);
+    if (process->thread_count > 1 && (rc == -ESRCH || rc == -ENOENT))
+        return; /* that thread has just ended, and the memory is still there */
     note_outcome(process, FROM_SMAPS, rc);
     process->pss = rc == 0 ? known(procfs_number(text, "Pss")) : 0;
     process->pss_at = now;
@@ -214,10 +225,12 @@ void process_read_pss(struct process *process, struct reader *reader, uint64_t c
 
 static void read_fds(struct process *process, struct reader *reader)
 {
-    int64_t count = reader_count_fds(reader, &process->fd_folder, process->pid);
+    int64_t count = reader_count_fds(reader, if_first_lives(process, &process->fd_folder), process->living_id);
     struct metric_span text = {0};
     struct rlimit limit;
 
+    if (count <= 0 && process->thread_count > 1 && procfs_living_id(process->pid) != process->living_id)
+        return; /* that thread has just ended, and the descriptors are still there */
     note_outcome(process, FROM_FDS, count);
     process->fds = count > 0 ? count : 0;
     if (prlimit((pid_t)process->pid, RLIMIT_NOFILE, NULL, &limit) == 0)
@@ -261,10 +274,10 @@ bool process_read(struct process *process, struct reader *reader, unsigned wante
         read_threads(process, reader, children);
     }
     /* Without running, it can still lose pages and adopt orphans. */
-    struct thread *first = first_thread(process);
-    read_status(process, first, reader);
-    if (first)
-        read_children(process, first, reader, children);
+    read_status(process, find_thread(process, process->pid), reader);
+    struct thread *oldest = find_thread(process, process->living_id);
+    if (oldest)
+        read_children(process, oldest, reader, children);
     if (process->ended && (pid_t)process->parent == getpid())
         ask_own_child(process);
     if (!process->ended && (wanted & FROM_FDS))

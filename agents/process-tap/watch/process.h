@@ -18,6 +18,7 @@ struct process {
     uint64_t start; /* in clock ticks since boot: with the pid, its identity */
 
     uint32_t parent, thread_count;
+    uint32_t living_id;      /* its pid; or once its first thread has ended, the id of another to read it through */
     bool ended;              /* it is a zombie */
     bool ignores_exits;      /* so it inherits nothing from its children */
     unsigned denied;         /* FROM_ flags */
