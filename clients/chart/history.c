@@ -12,7 +12,7 @@ struct trail {
     struct identity is;
     METRIC_VECTOR(struct stretch) stretches;
     UT_hash_handle hh;
-    char key[]; /* which holds the names too */
+    char key[]; /* which holds the names too; that of the instance domain follows it */
 };
 
 static struct trail *reach_trail(struct history *history, const struct identity *identity)
@@ -25,9 +25,11 @@ static struct trail *reach_trail(struct history *history, const struct identity 
         return trail;
 
     size_t length = history->key.length, instance = identity->instance ? strlen(identity->instance) + 1 : 0;
-    trail = metric_alloc(1, sizeof *trail + length);
+    size_t indom = identity->indom ? strlen(identity->indom) + 1 : 0;
+    trail = metric_alloc(1, sizeof *trail + length + indom);
     memcpy(trail->key, history->key.bytes, length);
     trail->is = *identity;
+    trail->is.indom = indom ? memcpy(trail->key + length, identity->indom, indom) : NULL;
     trail->is.instance = instance ? trail->key + length - instance : NULL;
     trail->is.metric = trail->key + length - instance - strlen(identity->metric) - 1;
     HASH_ADD_KEYPTR(hh, history->trails, trail->key, length, trail);

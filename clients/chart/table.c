@@ -2,6 +2,7 @@
 #include "table.h"
 
 #include <math.h>
+#include <metric/secrets.h>
 #include <stdlib.h>
 
 /* Records come a moment after their tick, so an interval reaches a little into the next column. */
@@ -32,6 +33,7 @@ struct identity identity_of(const struct metric_desc *raw, const struct metric_i
     struct identity identity = {raw->name, instance ? instance->name : NULL, 0, metric_units_base(raw->units)};
 
     identity.restricted = is_restricted(raw, instance);
+    identity.indom = raw->indom;
     *factor = metric_units_factor(raw->units, identity.units);
     if (raw->semantics == METRIC_COUNTER && raw->type != METRIC_HISTOGRAM) {
         identity.share = raw->units.time == 1 && !raw->units.space && !raw->units.count;
@@ -44,12 +46,13 @@ struct identity identity_of(const struct metric_desc *raw, const struct metric_i
 void identity_key(const struct identity *identity, struct metric_buffer *key)
 {
     const char head[] = {(char)identity->percentile, (char)identity->units.space, (char)identity->units.time};
+    const char *instance = identity->raw_instance ? identity->raw_instance : identity->instance;
 
     metric_buffer_clear(key);
     metric_buffer_add(key, head, sizeof head);
     metric_buffer_add(key, identity->metric, strlen(identity->metric) + 1);
-    if (identity->instance)
-        metric_buffer_add(key, identity->instance, strlen(identity->instance) + 1);
+    if (instance)
+        metric_buffer_add(key, instance, strlen(instance) + 1);
 }
 
 struct series *table_find(struct table *table, const struct identity *identity)
@@ -59,6 +62,22 @@ struct series *table_find(struct table *table, const struct identity *identity)
     identity_key(identity, &table->key);
     HASH_FIND(hh, table->index, table->key.bytes, table->key.length, series);
     return series;
+}
+
+/* PCP names a process by its whole command line. */
+static void name_instance(struct table *table, struct identity *is)
+{
+    const char *raw = metric_arena_strdup(&table->arena, is->raw_instance ? is->raw_instance : is->instance);
+    enum metric_redaction redaction = table->public_only ? METRIC_HIDE_ARGUMENTS : METRIC_MASK_SECRETS;
+    struct metric_buffer redacted = {0};
+
+    is->instance = raw;
+    is->raw_instance = NULL;
+    if (raw && metric_redact_name(&redacted, is->indom, raw, redaction)) {
+        is->instance = metric_arena_strdup(&table->arena, redacted.bytes);
+        is->raw_instance = raw;
+    }
+    metric_buffer_free(&redacted);
 }
 
 struct series *table_reach(struct table *table, const struct identity *identity)
@@ -79,7 +98,8 @@ struct series *table_reach(struct table *table, const struct identity *identity)
     series = metric_arena_alloc(&table->arena, 1, sizeof *series);
     series->is = *identity;
     series->is.metric = metric_arena_strdup(&table->arena, identity->metric);
-    series->is.instance = metric_arena_strdup(&table->arena, identity->instance);
+    series->is.indom = metric_arena_strdup(&table->arena, identity->indom);
+    name_instance(table, &series->is);
     HASH_ADD_KEYPTR(hh, table->index, key, table->key.length, series);
     METRIC_PUSH(table->series, series);
     return series;
@@ -95,9 +115,14 @@ const struct absence *table_absence(const struct table *table, const char *name)
 
 void table_note_absence(struct table *table, const char *name, int code, const char *cause)
 {
-    if (!table_absence(table, name))
-        METRIC_PUSH(table->absences, (struct absence){metric_arena_strdup(&table->arena, name),
-                                                      metric_arena_strdup(&table->arena, cause), code});
+    struct metric_buffer masked = {0};
+
+    if (table_absence(table, name))
+        return;
+    metric_mask(&masked, cause, METRIC_TEXT_PROSE);
+    METRIC_PUSH(table->absences, (struct absence){metric_arena_strdup(&table->arena, name),
+                                                  metric_arena_strdup(&table->arena, masked.bytes), code});
+    metric_buffer_free(&masked);
 }
 
 void table_free(struct table *table)

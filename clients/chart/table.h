@@ -34,8 +34,11 @@ struct identity {
     const char *metric, *instance; /* the latter is NULL for a single value */
     unsigned percentile;           /* of a histogram; else 0 */
     struct metric_units units;
-    bool share;      /* it is time for each unit of time */
-    bool restricted; /* a daemon shows it only to some users */
+    bool share;        /* it is time for each unit of time */
+    bool restricted;   /* a daemon shows it only to some users */
+    const char *indom; /* may be NULL */
+    /* In a table, `instance` is redacted and so fit to be shown. If that changed it, this is what it was; else NULL. */
+    const char *raw_instance;
 };
 
 static inline bool is_restricted(const struct metric_desc *desc, const struct metric_instance *instance)
@@ -75,7 +78,7 @@ struct absence {
 /* Set the first two, and zero the rest. */
 struct table {
     struct grid grid;
-    bool public_only;                      /* it refuses what is restricted */
+    bool public_only;                      /* it refuses what is restricted, and hides arguments */
     METRIC_VECTOR(struct series *) series; /* in order of appearance */
     METRIC_VECTOR(struct absence) absences;
     bool closed;  /* to series that it does not have yet */

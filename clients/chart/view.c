@@ -69,6 +69,19 @@ int color_parse(const char *text, uint32_t *color, struct metric_error *err)
     return 0;
 }
 
+/* A process is shown under a name without its arguments or secrets, which is not the one that its source knows. Its pid
+ * alone chooses it under either name, and leaves no way to try guesses at what was left out. */
+static void choose_processes_by_pid(struct metric_selector *selector, struct metric_arena *arena)
+{
+    if (!metric_name_within(selector->name, "proc") && !metric_name_within(selector->name, "hotproc"))
+        return;
+
+    const char **instances = metric_arena_alloc(arena, selector->instance_count, sizeof *instances);
+    for (size_t i = 0; i < selector->instance_count; i++)
+        instances[i] = metric_arena_copy(arena, selector->instances[i], strcspn(selector->instances[i], " "));
+    selector->instances = instances;
+}
+
 int selector_parse(const char *text, struct metric_selector *selector, struct metric_arena *arena,
                    struct metric_error *err)
 {
@@ -78,6 +91,7 @@ int selector_parse(const char *text, struct metric_selector *selector, struct me
         return err->code;
     if (origin.kind != METRIC_ORIGIN_DEFAULT || !*selector->name)
         return metric_fail(err, -EINVAL, "\"%s\" should be METRIC or METRIC[INSTANCE,...]", text);
+    choose_processes_by_pid(selector, arena);
     return 0;
 }
 

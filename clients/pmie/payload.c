@@ -2,6 +2,7 @@
 #include "pmie.h"
 
 #include <inttypes.h>
+#include <metric/secrets.h>
 
 enum { MOST_ALERTS = 1000 };
 
@@ -11,13 +12,32 @@ static void add_pair(struct metric_buffer *json, const char *lead, const char *t
     metric_buffer_add_json(json, text);
 }
 
+/* A webhook takes its texts off the machine, often into a chat. */
+static void add_masked_pair(struct metric_buffer *json, const char *lead, const char *text, enum metric_text_kind kind)
+{
+    struct metric_buffer masked = {0};
+
+    metric_mask(&masked, text, kind);
+    add_pair(json, lead, masked.bytes);
+    metric_buffer_free(&masked);
+}
+
+/* Any string may be a command line. */
+static enum metric_text_kind kind_of_text(const struct metric_firing *firing)
+{
+    for (size_t i = 0; i < firing->count; i++)
+        if (firing->figures[i].type == METRIC_STRING)
+            return METRIC_TEXT_COMMAND;
+    return METRIC_TEXT_PROSE;
+}
+
 static void add_summary(struct metric_buffer *json, const char *lead, const struct metric_action *action,
                         const struct metric_firing *firing)
 {
     struct metric_buffer text = {0};
 
     metric_action_text(action, firing, &text, NULL);
-    add_pair(json, lead, text.length ? text.bytes : firing->rule);
+    add_masked_pair(json, lead, text.length ? text.bytes : firing->rule, kind_of_text(firing));
     metric_buffer_free(&text);
 }
 
@@ -43,14 +63,14 @@ static void add_alert(struct metric_buffer *json, const struct metric_action *ac
     if (figure->host)
         add_pair(json, ",\"host\":", metric_context_about(figure->host)->hostname);
     if (figure->instance)
-        add_pair(json, ",\"instance\":", figure->instance);
+        add_masked_pair(json, ",\"instance\":", figure->instance, METRIC_TEXT_PROSE);
     uint64_t identity = fingerprint(json->bytes + labels);
 
     alone.count = 1;
     alone.figures = figure;
     add_summary(json, "},\"annotations\":{\"summary\":", action, &alone);
     metric_buffer_add_figure(&value, figure);
-    add_pair(json, ",\"value\":", metric_buffer_text(&value));
+    add_masked_pair(json, ",\"value\":", metric_buffer_text(&value), METRIC_TEXT_COMMAND);
     metric_buffer_free(&value);
 
     add_pair(json, "},\"startsAt\":", metric_time_format_iso(figure->since ? figure->since : firing->time).text);

@@ -69,7 +69,7 @@ static void make_groups(struct recorder *recorder)
         for (size_t i = 0; i < recorder->groups.count; i++)
             known = known || recorder->groups.items[i].interval == interval;
         if (!known)
-            METRIC_PUSH(recorder->groups, (struct group){interval});
+            METRIC_PUSH(recorder->groups, (struct group){interval, .redactor = {METRIC_MASK_SECRETS}});
     }
 }
 
@@ -179,8 +179,10 @@ static bool drain(struct recorder *recorder)
          group++) {
         int rc = METRIC_EAGAIN;
 
-        while (group->stream && (rc = metric_stream_next(group->stream, &sample, &err)) == 0 && !sample->error)
-            METRIC_PUSH(samples, sieve_pass(&group->sieve, recorder->settings, group->interval, sample));
+        while (group->stream && (rc = metric_stream_next(group->stream, &sample, &err)) == 0 && !sample->error) {
+            sample = sieve_pass(&group->sieve, recorder->settings, group->interval, sample);
+            METRIC_PUSH(samples, metric_redact(&group->redactor, sample));
+        }
         if (rc == 0) {
             metric_fail(&gap, sample->error, "%s", sample->message);
             metric_sample_unref(sample);
@@ -265,6 +267,7 @@ void *recorder_run(void *argument)
          group++) {
         metric_stream_close(group->stream);
         sieve_clear(&group->sieve);
+        metric_redactor_clear(&group->redactor);
         metric_arena_free(&group->arena);
     }
     free(recorder->groups.items);

@@ -5,6 +5,7 @@
 #include "plan.h"
 #include "spool.h"
 
+#include <metric/secrets.h>
 #include <pthread.h>
 
 /* Whichever of these is not 0 ends a run, or a file. */
@@ -20,6 +21,7 @@ struct group {
     struct metric_arena arena;
     struct metric_stream *stream;
     struct sieve sieve;
+    struct metric_redactor redactor;
 };
 
 struct recorder {

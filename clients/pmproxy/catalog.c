@@ -171,6 +171,13 @@ int answer_values(struct request *request, struct response *response, struct met
 
     int rc = metric_context_fetch(context, &query, time > 0 ? time : metric_context_about(context)->last + time,
                                   &sample, err);
+    /* The daemon takes pmproxy for a local user, and old recordings were not masked. */
+    if (rc == 0 && (request->public_only || !metric_context_about(context)->live)) {
+        struct metric_redactor redactor = {request_redaction(request)};
+
+        sample = metric_redact(&redactor, sample);
+        metric_redactor_clear(&redactor);
+    }
     if (rc == 0 && sample->catalog)
         rc = check_known(context, sample->catalog, err);
     if (rc == 0)

@@ -4,6 +4,8 @@
 
 #include "proxy.h"
 
+#include <metric/secrets.h>
+
 struct parameter {
     const char *name, *value; /* the value is NULL if either held a NUL; route_check refuses that */
 };
@@ -27,6 +29,12 @@ struct response {
 
 /* The last value of a parameter, or NULL. */
 const char *request_parameter(const struct request *request, const char *name);
+
+/* What must be done to samples before they go into its response. */
+static inline enum metric_redaction request_redaction(const struct request *request)
+{
+    return request->public_only ? METRIC_HIDE_ARGUMENTS : METRIC_MASK_SECRETS;
+}
 
 /* The q of an item in a header such as Accept, which may be NULL; 0 if it is not there. */
 double header_weight(const char *header, const char *item);

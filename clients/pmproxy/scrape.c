@@ -21,6 +21,7 @@ struct scraper {
     struct metric_catalog *listing; /* from which the query was made */
     struct metric_query query;
     struct metric_arena arena;
+    struct metric_redactor redactor; /* a scraper records what it gets, so secrets are masked even with a token */
     struct prom_exposition exposition;
 };
 
@@ -42,6 +43,7 @@ struct scrapers *scrapers_new(void)
 static void scraper_free(struct scraper *scraper)
 {
     prom_exposition_clear(&scraper->exposition);
+    metric_redactor_clear(&scraper->redactor);
     metric_catalog_unref(scraper->listing);
     metric_context_close(scraper->context);
     metric_arena_free(&scraper->arena);
@@ -137,6 +139,7 @@ static int scrape(struct scraper *scraper, const struct metric_query *asked, str
         return cli_unknown_metric(scraper->context, listing->descs->name, err);
     if (metric_context_fetch(scraper->context, &scraper->query, about->last, &sample, err) < 0)
         return err->code;
+    sample = metric_redact(&scraper->redactor, sample);
 
     int rc = sample->error ? metric_fail(err, -EHOSTDOWN, "%s", sample->message)
                            : prom_expose(page, &scraper->exposition, about, sample, err);
@@ -176,8 +179,9 @@ int answer_scrape(struct request *request, struct response *response, struct met
         if (scraper)
             scraper_free(scraper);
         scraper = metric_alloc(1, sizeof *scraper);
-        *scraper = (struct scraper){metric_strdup(key), metric_time_monotonic(),
-                                    .exposition = {openmetrics, !request->public_only, LARGEST_PAGE}};
+        *scraper =
+            (struct scraper){metric_strdup(key), metric_time_monotonic(), .redactor = {request_redaction(request)},
+                             .exposition = {openmetrics, !request->public_only, LARGEST_PAGE}};
         rc = parameter_connect(request, false, &scraper->context, err);
         rc = rc < 0 ? rc : scrape(scraper, &query, &response->body, err);
     }

@@ -126,7 +126,7 @@ int feed_open(struct feed **out, const char *path, const struct feed_options *op
 {
     struct feed *feed = metric_alloc(1, sizeof *feed);
 
-    *feed = (struct feed){options, metric_strdup(path), .place.fd = -1};
+    *feed = (struct feed){options, metric_strdup(path), .redactor = {METRIC_MASK_SECRETS}, .place.fd = -1};
     int rc = metric_context_open(&feed->context, &(struct metric_origin){METRIC_ORIGIN_ARCHIVE, path}, 0, err);
     if (rc == 0 && metric_context_about(feed->context)->last == 0)
         rc = metric_fail(err, METRIC_EAGAIN, "%s holds no samples", path);
@@ -145,6 +145,7 @@ void feed_close(struct feed *feed)
 {
     ledger_free(feed->ledger);
     metric_sample_unref(feed->held);
+    metric_redactor_clear(&feed->redactor);
     metric_stream_close(feed->stream);
     metric_context_close(feed->context);
     place_close(&feed->place);
@@ -162,6 +163,8 @@ static int hold_next(struct feed *feed, struct metric_error *err)
 {
     int rc = metric_stream_next(feed->stream, &feed->held, err);
 
+    if (feed->held)
+        feed->held = metric_redact(&feed->redactor, feed->held);
     /* Files that went while the store was down leave only a gap. */
     if (feed->held && feed->held->error)
         check_deleted(feed, feed->read.newest);

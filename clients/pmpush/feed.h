@@ -5,6 +5,8 @@
 #include "ledger.h"
 #include "place.h"
 
+#include <metric/secrets.h>
+
 enum { FEED_MOST_MINUTES_AHEAD = 10 };
 
 struct feed_options {
@@ -28,6 +30,7 @@ struct feed {
     char *path;
     struct metric_context *context;
     struct metric_stream *stream;
+    struct metric_redactor redactor; /* for archives that PCP or an earlier release wrote */
     struct ledger *ledger;
     struct place place;
     struct mark read;           /* after the last record that the ledger has had */

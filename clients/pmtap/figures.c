@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <json.h>
 #include <math.h>
+#include <metric/secrets.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -46,13 +47,28 @@ struct figure_text figure_format(enum figure figure, double value)
     return shown;
 }
 
+static void add_command(struct metric_buffer *text, char *const *words)
+{
+    struct metric_buffer raw = {0};
+    struct metric_buffer masked = {0};
+
+    for (; *words; words++)
+        metric_buffer_add(&raw, *words, strlen(*words) + 1);
+    metric_mask_arguments(&masked, (struct metric_span){raw.bytes, raw.length});
+    metric_buffer_add_text(text, ",\"command\":[");
+    for (size_t at = 0; at < masked.length; at += strlen(masked.bytes + at) + 1) {
+        metric_buffer_add_text(text, at ? "," : "");
+        metric_buffer_add_json(text, masked.bytes + at);
+    }
+    metric_buffer_add_text(text, "]");
+    metric_buffer_free(&raw);
+    metric_buffer_free(&masked);
+}
+
 static void add_target(struct metric_buffer *text, const struct request *request)
 {
-    for (char **word = request->command; word && *word; word++) {
-        metric_buffer_add_text(text, word == request->command ? ",\"command\":[" : ",");
-        metric_buffer_add_json(text, *word);
-        metric_buffer_add_text(text, word[1] ? "" : "]");
-    }
+    if (request->command)
+        add_command(text, request->command);
     if (request->pid)
         metric_buffer_printf(text, ",\"pid\":%ld", request->pid);
     if (request->node) {

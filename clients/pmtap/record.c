@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <metric/archive.h>
+#include <metric/secrets.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -21,6 +22,7 @@ struct run {
     struct metric_context *context;
     struct metric_query query;
     struct metric_stream *stream;
+    struct metric_redactor redactor;
     struct metric_writer *writer;
     struct output *output;
     struct lines lines;
@@ -84,8 +86,9 @@ static void tell_last_problems(struct run *run)
     }
 }
 
-static void take_sample(struct run *run, struct metric_sample *sample)
+static void take_sample(struct run *run, struct metric_sample *raw)
 {
+    struct metric_sample *sample = metric_redact(&run->redactor, raw);
     const struct metric_result *living = run->request->pid ? metric_sample_find(sample, "tap.processes.count") : NULL;
     struct metric_error err;
 
@@ -262,6 +265,7 @@ static void release(struct run *run)
     metric_context_close(run->context);
     metric_writer_close(run->writer, &ignored);
     witness_stop(&run->command.witness);
+    metric_redactor_clear(&run->redactor);
     output_free(run->output);
     lines_free(&run->lines);
     totals_free(&run->totals);
@@ -272,7 +276,12 @@ static void release(struct run *run)
 int record_run(struct request *request, struct signals *signals, const char *folder, const char *scratch,
                struct metric_error *err)
 {
-    struct run run = {request, signals, folder, .lines.request = request, .totals.request = request};
+    struct run run = {request,
+                      signals,
+                      folder,
+                      .redactor = {METRIC_MASK_SECRETS},
+                      .lines.request = request,
+                      .totals.request = request};
     struct outcome outcome = {0};
     int rc = begin(&run, scratch, &outcome, err);
 

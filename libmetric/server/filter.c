@@ -1,6 +1,8 @@
 /* What one client sees of a read that many share: the instances it named, and the values it has a right to. */
 #include "session.h"
 
+#include <metric/secrets.h>
+
 struct view {
     uint32_t uid;
     bool sees_all;
@@ -59,11 +61,31 @@ static void narrow_values(const struct view *view, struct metric_result *result,
     result->count = count;
 }
 
+/* The last list of instances that was redacted. The metrics of one domain mostly follow each other, and share it. */
+struct redacted_list {
+    const struct metric_instances *raw, *redacted;
+};
+
+static void redact(struct metric_result *result, struct redacted_list *last, struct fetch *fetch,
+                   struct metric_arena *arena)
+{
+    if (result->instances && result->instances != last->raw) {
+        struct metric_instances *redacted =
+            metric_redact_instances(result->desc->indom, result->instances, METRIC_HIDE_ARGUMENTS);
+
+        fetch_keep(fetch, redacted);
+        *last = (struct redacted_list){result->instances, redacted};
+    }
+    metric_redact_result(result, result->instances ? last->redacted : NULL, METRIC_HIDE_ARGUMENTS, arena);
+}
+
 void filter_outcome(const struct set *set, struct fetch *fetch, const struct outcome *outcome,
                     struct metric_arena *arena)
 {
     const struct session *session = set->session;
     struct view view = {session->peer.uid};
+    struct redacted_list last_redacted = {0};
+    bool is_local = session->peer.uid != METRIC_NO_OWNER;
 
     if (session->peer.admin && !set->selects_instances)
         return;
@@ -81,6 +103,9 @@ void filter_outcome(const struct set *set, struct fetch *fetch, const struct out
             *result = (struct metric_result){.desc = result->desc,
                                              .error = METRIC_EDENIED,
                                              .message = "only for root and the daemon's user, on its unix socket"};
+        /* Local users have ps anyway. This comes before instances are chosen, or a secret could be guessed by name. */
+        if (!is_local && !sees_all)
+            redact(result, &last_redacted, fetch, arena);
         if (!result->instances)
             continue;
         selector = selector->instance_count ? selector : NULL;

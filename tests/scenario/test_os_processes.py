@@ -135,6 +135,13 @@ def test_a_real_process(start_daemon, spawn):
     assert {name: found[f"proc.{name}"] for name in exact} == exact
 
 
+def test_each_process_has_its_limit_on_descriptors(start_daemon, spawn):
+    child, daemon = spawn(), start_daemon(os={})
+    for limits in ((100, 200), (50, 60)):  # another process may change them while it sleeps
+        resource.prlimit(child.pid, resource.RLIMIT_NOFILE, limits)
+        assert tuple(by_pid(daemon.fetch(f"proc.fd.{leaf}"))[child.pid] for leaf in ("limit", "hard_limit")) == limits
+
+
 def test_what_is_remembered_of_a_sleeper_is_read_again_once_it_has_run(start_daemon, spawn):
     child = spawn("print()\ninput()\nos.write(os.open('/dev/null', os.O_WRONLY), bytes(1 << 20))\nprint()\ninput()\n"
                   "os.execv('/bin/sh', ['/bin/sh', '-c', 'echo; read x'])")
@@ -276,4 +283,5 @@ def test_environments_are_recorded_only_when_named(start_daemon, spawn, folder):
     daemon = start_daemon(os={})
     for name, recorded in (("proc.psinfo", False), ("proc.psinfo.environ", True)):
         run("pmlogger", "-h", daemon.host, "--all", "-t", "0.1", "-s", "2", folder / name, name)
-        assert ("SECRET=hunter2" in run("pmdumplog", folder / name).stdout) == recorded
+        dump = run("pmdumplog", folder / name).stdout
+        assert ("PYTHONUNBUFFERED=1 SECRET=***" in dump) == recorded and "SECRET=hunter2" not in dump
