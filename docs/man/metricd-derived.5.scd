@@ -48,7 +48,8 @@ _e_[_name_], *matchinst*(/_pattern_/, _e_), *matchinst*(!/_pattern_/, _e_)
 	The same quantity at another scale.
 
 *percentile*(_e_, _N_)
-	Of a histogram: since it began, or with *delta*(_e_) in the last interval.
+	Of a histogram: since it began, or with *delta*(_e_) in the last interval. It has
+	no value if it is past the histogram's last bound.
 
 *mkconst*(_number_, *units=*"_units_", *type=*_type_, *semantics=*_semantics_)
 	A constant. Each tag is optional.

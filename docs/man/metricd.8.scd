@@ -48,10 +48,12 @@ and _remote-access.md_ describe them.
 
 *SIGHUP*
 	Read the configuration again. Clients stay connected, and agents whose keys
-	are unchanged keep running. A bad file is logged, and changes nothing.
+	are unchanged keep running, but an isolated agent that does not answer within
+	its *timeout* is replaced. A bad file is logged, and changes nothing.
 
 *SIGTERM*, *SIGINT*
-	Close the agents, remove the socket, and exit with 0.
+	Close the agents, remove the socket, and exit with 0. An isolated agent that
+	does not leave within a few seconds is killed.
 
 # SEE ALSO
 

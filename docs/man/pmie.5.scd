@@ -45,7 +45,9 @@ time. A bare number takes those of the other side. Strings can be compared with
 A counter is its rate a second, and a counter of time a share from 0 to 1.
 *instant* gives the raw value, and *rate* the change a second of anything.
 *percentile* takes a histogram; of one that counts, the observations since the last
-evaluation. Derived metrics can be used like any other.
+evaluation. A percentile that is past the histogram's last bound is unknown, but a
+comparison that the bound decides is not: past a bound of 1 sec, *> 250 msec* is true
+and *> 2 sec* is unknown. Derived metrics can be used like any other.
 
 # SETS
 

@@ -19,8 +19,8 @@ or less.
 
 A histogram's figures are of the observations that it gained in the window; or if it is no counter, of those of all
 its records. Both averages are their mean, *-y* is their number, and *-s* their sum. The other figures are only as fine
-as its buckets: percentiles are interpolated, the extremes are bounds, and a bucket with no upper bound counts as its
-lower one.
+as its buckets: percentiles are interpolated, and the extremes are bounds. A percentile or an extreme that lies in
+a bucket with no bound on that side is unknown. It is then shown as *?*, or is empty in CSV and null in JSON.
 
 An instance that is renamed stays one line, under its last name. After a restart, instances are matched by name.
 

@@ -11,8 +11,9 @@ pmstat - one line for a whole machine
 # DESCRIPTION
 
 *pmstat* prints a row every five seconds, for one host or for each of many.
-Hosts are asked together. One that is down or frozen says so in its row, holds
-up no other, and is used again when it returns. Hosts that give themselves the
+Hosts are asked together. One that is down or frozen says so in its row, and is
+used again when it returns. It delays the others only once, by a quarter of a second, or by
+a second if it is silent from the start. Hosts that give themselves the
 same name are shown as _name_@_address_.
 
 [[ *Column*

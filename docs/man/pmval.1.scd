@@ -13,7 +13,8 @@ pmval - watch metrics
 *pmval* prints a row each second, with a column for each instance of each
 metric. A counter is shown as a rate, a counter of time as a utilisation (0.5
 is half of one processor), and a histogram as the count, mean and percentiles
-of the interval.
+of the interval. A percentile that is past the histogram's last bound is shown
+as being above it, as in *p99>10*, or as *?* if there is no bound.
 
 *?* is a missing value, and *!* a counter that fell. The heading is printed
 again when a new instance appears. While a daemon is down or frozen, the rows
