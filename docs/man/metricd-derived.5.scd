@@ -80,7 +80,8 @@ a chain of 500 operators.
 ```
 # Percent of disk requests that are writes
 my.writes = 100 * delta(disk.all.write) / delta(disk.all.total)
-my.traffic = rescale(sum(matchinst(!/^lo$/, \\
+# The traffic of the busiest interface, apart from loopback
+my.busiest = rescale(max(matchinst(!/^lo$/, \\
     rate(network.interface.total.bytes))), "Mbyte/sec")
 ```
 

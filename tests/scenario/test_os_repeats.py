@@ -2,7 +2,7 @@
 
 import pytest
 
-from rig.programs import ROOT, run
+from rig.programs import ROOT
 
 
 def mounted(machine, start_daemon, table, path="proc/self/mountinfo"):
@@ -66,7 +66,8 @@ def test_a_covered_tree_of_groups_is_read_in_its_other_place(machine, start_daem
 
 
 @pytest.mark.parametrize("first", ["read-only", "out of reach"])
-def test_the_alarm_sounds_for_a_full_file_system_whose_first_mount_is(first, as_root, machine, start_daemon):
+def test_the_alarm_sounds_for_a_full_file_system_whose_first_mount_is(first, as_root, folder, machine, start_daemon,
+                                                                      watch):
     """A real tmpfs stands in for the disk."""
     for place in "a", "b":
         (machine.root / place).mkdir()
@@ -77,8 +78,8 @@ def test_the_alarm_sounds_for_a_full_file_system_whose_first_mount_is(first, as_
     daemon = start_daemon(os={"root": machine.root}, options={"prefix": ("unshare", "-m", "sh", "-ec", setup, "sh")})
     rules = (ROOT / "conf/rules/system.pmie").read_text()
     rule = rules[rules.index("filesys.nearly_full ="):].split(";")[0]
-    done = run("pmie", "-h", daemon.host, "-t", "50ms", "-T", "200ms", input=f'alert = "print"; clear = "print"; {rule};')
-    assert "nearly full: /dev/a at 100%" in done.stdout
+    (folder / "rule").write_text(f'alert = "print"; clear = "print"; {rule};')
+    assert "nearly full: /dev/a at 100%" in watch("pmie", "-h", daemon.host, "-t", "50ms", folder / "rule").line()
 
 
 def disk(reads):

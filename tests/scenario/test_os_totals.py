@@ -53,7 +53,7 @@ NETWORKS = {
     "a container with a tunnel and containers of its own": ("eth0", {
         "eth0": {"ifindex": 2, "iflink": 3}, "lan": {"ifindex": 3, "iflink": 3, "uevent": "DEVTYPE=bridge"},
         "box": {"ifindex": 4, "iflink": 2, "master": "lan"}, "vpn": {"type": 65534}}),
-    "a container whose link is in its bridge": ("out", {"out": {"ifindex": 2, "iflink": 9, "master": "lan"}, "lan": {}}),
+    "a container with a bridged link": ("out", {"out": {"ifindex": 2, "iflink": 9, "master": "lan"}, "lan": {}}),
     "a container with a card as well": ("eth0 net1", {"eth0": {"ifindex": 2, "iflink": 9}, "net1": {"card": True}}),
     "a rootless container": ("tap0", {"tap0": {"tun_flags": "0x1002"}, "vpn": {"type": 65534}}),
     "a container with only a tunnel": ("vpn", {"lo": {"type": 772}, "vpn": {"type": 65534}}),
@@ -106,7 +106,8 @@ def shell(script, pid=None):
     subprocess.run([*(["nsenter", "-n", "-t", str(pid)] if pid else []), "sh", "-ec", script], check=True)
 
 def namespace():
-    holder = subprocess.Popen(["unshare", "-n", "sh", "-c", "echo; read x"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    holder = subprocess.Popen(["unshare", "-n", "sh", "-c", "echo; read x"], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE)
     holder.stdout.readline()
     return holder
 
@@ -138,8 +139,8 @@ def bridge(*ports):
 @pytest.mark.parametrize("edge, upper, script, address", [
     ("out", "out", way_out("out"), "10.0.0.1"),
     ("out", "lan", way_out("out", False) + bridge("out"), "10.0.0.1"),
-    ("eth0", "lan", way_out("eth0", False) + "; ip link add inner type veth peer eth0 netns GUEST" + bridge("eth0", "inner"),
-     "10.0.0.1"),
+    ("eth0", "lan", way_out("eth0", False) + "; ip link add inner type veth peer eth0 netns GUEST" +
+     bridge("eth0", "inner"), "10.0.0.1"),
     ("veth0", "vpn", way_out("veth0") + "; ip link add vpn type vxlan id 1 remote 10.0.0.1 dstport 4789"
      "; ip address add 10.1.0.2/24 dev vpn", "10.1.0.1"),
     ("out", "second", way_out("out", False) + "; ip link add second link out type macvlan"
@@ -179,7 +180,8 @@ def test_a_total_has_no_false_rate_when_a_part(before, after, path, text_of, tot
 
     put(0, before)
     daemon = start_daemon(os={"root": machine.root, "timeout": "1m"})
-    totals, parts = (watch("pmval", "-h", daemon.host, "-t", "50ms", "--format", "json", name) for name in (total, each))
+    totals, parts = (watch("pmval", "-h", daemon.host, "-t", "50ms", "--format", "json", name)
+                     for name in (total, each))
     for client in totals, parts:
         client.until(rates)
     put(1000, after)
