@@ -294,7 +294,8 @@ static void fit_history(struct fetch_history *history, const struct plan *plan)
         }
     }
     free(history->items);
-    *history = (struct fetch_history){plan->step_count, items};
+    history->items = items;
+    history->count = plan->step_count;
 }
 
 static bool gave_counters(const struct part *part, const struct plan_step *step)

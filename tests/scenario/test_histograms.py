@@ -68,7 +68,8 @@ def test_clients_show_what_is_known_and_no_more(archive):
 
 def test_a_summary_has_no_extreme_or_percentile_in_an_open_bucket(archive):
     lines = json_lines(run("pmlogsummary", "-mM", "-P", "25,99,100", "--format", "json", archive).stdout)
-    assert {line["instance"]: [line[key] for key in ("minimum", "p25", "p99", "p100", "maximum")] for line in lines} == {
+    keys = ("minimum", "p25", "p99", "p100", "maximum")
+    assert {line["instance"]: [line[key] for key in keys] for line in lines} == {
         None: [None] * 5, "fast": pytest.approx([0, 0.025, 0.099, 0.1, 0.1]),
         "slow": [0.1, pytest.approx(0.55), None, None, None]}
     assert run("pmlogsummary", "-P", "99", archive, "h.none").stdout.split() == ["h.none", "6.000", "?", "sec"]

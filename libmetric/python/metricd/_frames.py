@@ -113,7 +113,7 @@ def pack(name: str, kind: str, has_instances: bool, given: object) -> bytes:
     if has_instances != isinstance(given, Mapping):
         needed = "a mapping from instance names to values" if has_instances else "a single value, as it has no indom"
         return failure(f"{name} needs {needed}, not {type(given).__name__}")
-    data = {}
+    data: dict[str, bytes] = {}
     for instance, value in given.items() if isinstance(given, Mapping) else [("", given)]:
         try:
             if not _is_known(code, value):
