@@ -341,6 +341,7 @@ static bool take_login_secret(const struct secret_search *search, const char *at
         return false;
 
     const char *last = find_last_at_sign(search, at_sign);
+    assert(last); /* the search began at one */
     bool is_go_dsn = text_at(search, last, "@tcp(") || text_at(search, last, "@unix(");
     if (!is_oracle && !is_go_dsn) {
         /* Otherwise it may be a path, an image with its digest, or in prose a name such as node:shop@web1. */
@@ -487,9 +488,9 @@ static enum secrecy read_header(const struct secret_search *search, const char *
 {
     bool is_quoted = after > key->name.start + key->name.length;
     bool is_capital = key->name.start[0] >= 'A' && key->name.start[0] <= 'Z';
+    bool ends_path = char_before(search, key->name.start) == '/' && !begins_word(search, key->name.start - 1);
 
-    if (char_at(search, after) != ':' || char_at(search, after + 1) == ':' ||
-        char_before(search, key->name.start) == '/')
+    if (char_at(search, after) != ':' || char_at(search, after + 1) == ':' || ends_path)
         return SECRECY_NONE;
     key->value = skip_spaces(search, after + 1);
 

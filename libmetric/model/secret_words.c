@@ -52,8 +52,9 @@ static const struct secretive_program programs[] = {
 static const char *const token_beginnings[] = {"ghp_",    "gho_",  "ghs_",     "ghu_",     "ghr_",     "github_pat_",
                                                "glpat-",  "xoxb-", "xoxp-",    "sk_live_", "rk_live_", "sk-proj-",
                                                "sk-ant-", "hvs.",  "eyJhbGci", "eyJ0eXAi", "eyJraWQi", NULL};
-static const char *const file_beginnings[] = {"/etc/", "/run/", "/var/", "/home/", "/root/", "/usr/", "/opt/",
-                                              "/srv/", "/tmp/", "/dev/", "./",     "../",    "~/",    NULL};
+static const char *const system_folders[] = {"/etc/", "/run/", "/var/", "/home/", "/root/", "/usr/",
+                                             "/opt/", "/srv/", "/tmp/", "/dev/",  NULL};
+static const char *const near_folders[] = {"./", "../", "~/", NULL};
 static const char *const file_endings[] = {".pem", ".key", ".crt", ".json", ".p12", ".jks", ".yaml", ".conf", NULL};
 
 bool is_listed(const char *list, struct metric_span word)
@@ -186,11 +187,13 @@ bool is_harmless_value(struct metric_span name, enum secrecy secrecy, struct met
         return true;
     if (is_listed(" PWD OLDPWD ", name)) /* the shell's folders, or else the password of ODBC */
         return value.length && value.start[0] == '/';
-    if (secrecy == SECRECY_CERTAIN)
-        return begins_with_any(value, file_beginnings);
+    if (begins_with_any(value, system_folders))
+        return true;
+    if (secrecy == SECRECY_CERTAIN) /* a password could pass the looser tests by chance */
+        return false;
     if (value.length <= 2 && metric_span_u64(value, &number)) /* as in `sort --key=2` */
         return true;
-    return begins_with_any(value, file_beginnings) || ends_with_any(value, file_endings);
+    return begins_with_any(value, near_folders) || ends_with_any(value, file_endings);
 }
 
 bool is_known_token(struct metric_span word)

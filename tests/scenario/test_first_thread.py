@@ -59,7 +59,8 @@ def test_a_process_that_lost_its_first_thread_has_the_figures_of_one_that_did_no
     usual, found = (figures(daemon, process, "psinfo", "memory", "smaps", "fd", "io", "id", "namespaces", "autogroup")
                     for process in (whole, headless))
     assert found.keys() == usual.keys()
-    for name in ("psinfo.rss", "psinfo.vsize", "memory.rss", "memory.size", "memory.vmrss", "memory.vmreal", "smaps.pss"):
+    for name in ("psinfo.rss", "psinfo.vsize", "memory.rss", "memory.size", "memory.vmrss", "memory.vmreal",
+                 "smaps.pss"):
         assert found[name] > HELD, name
     for name in ("psinfo.sname", "psinfo.cmd", "psinfo.environ", "psinfo.exe", "psinfo.cwd", "psinfo.cgroups",
                  "psinfo.threads", "fd.count", "fd.limit"):
@@ -69,8 +70,8 @@ def test_a_process_that_lost_its_first_thread_has_the_figures_of_one_that_did_no
     assert found["namespaces.pid"].split()[-1] == str(headless.pid)
     assert f"{headless.pid:06} {folder}/threads" in daemon.fetch("proc.psinfo.rss").values
 
-    [row] = [line.split() for line in run("metric", "top", "-h", daemon.host, "-b", "-s", "1", "-t", "0.1", "-n", "10000")
-             .stdout.splitlines() if line.split()[:1] == [str(headless.pid)]]
+    page = run("metric", "top", "-h", daemon.host, "-b", "-s", "1", "-t", "0.1", "-n", "10000").stdout
+    [row] = [line.split() for line in page.splitlines() if line.split()[:1] == [str(headless.pid)]]
     assert row[2] == "S" and row[4].endswith("M")
 
 
@@ -131,10 +132,11 @@ def test_processes_are_counted_by_all_their_threads(machine, start_daemon):
     machine.put("proc/90/stat", stat_line(90, "Z", 2, 0))  # whose living thread cannot be found
     machine.put("proc/90/statm", "0 0 0 0 0 0 0\n")
     daemon = start_daemon(os={"root": machine.root})
-    assert {name.removeprefix("proc.runq."): metric.value for name, metric in daemon.fetch_all("proc.runq").items()} == {
+    counts = daemon.fetch_all("proc.runq")
+    assert {name.removeprefix("proc.runq."): metric.value for name, metric in counts.items()} == {
         "runnable": 2, "blocked": 1, "sleeping": 2, "stopped": 2, "defunct": 1, "unknown": 1, "kernel": 0, "swapped": 0}
-    for metric in daemon.fetch_all("proc.psinfo.rss", "proc.psinfo.vsize", "proc.memory.rss", "proc.psinfo.sname").values():
-        assert not [name for name in metric.values if name.startswith("000090")]
+    for name in ("psinfo.rss", "psinfo.vsize", "memory.rss", "psinfo.sname"):
+        assert not [instance for instance in daemon.fetch(f"proc.{name}").values if instance.startswith("000090")]
 
 
 @pytest.mark.parametrize("first", ["sleep", "exit"])
@@ -155,7 +157,8 @@ def test_switches_and_the_schedulers_figures_are_of_all_threads(first, threads, 
 
     process.ask("churn")
     unseen = figures(daemon, process, "psinfo.vctxsw", "schedstat")
-    assert list(unseen) == ["schedstat.cpu_time"] and unseen["schedstat.cpu_time"] >= steps[4]["schedstat.cpu_time"] + 1e8
+    assert list(unseen) == ["schedstat.cpu_time"]
+    assert unseen["schedstat.cpu_time"] >= steps[4]["schedstat.cpu_time"] + 1e8
 
 
 @pytest.mark.parametrize("key", ["pid", "command", "user"])
@@ -168,7 +171,8 @@ def test_a_watch_finds_and_measures_a_process_that_lost_its_first_thread(key, th
     order(process, "switch", "S")
     watch = {"pid": {"pid": process.pid}, "command": {"command": f"exit {mark}"},
              "user": {"pid": process.pid, "user": ALICE}}[key]
-    daemon = start_daemon({"user": "root"} if key == "user" else {}, **{"process-tap": {"watch": [{"name": "it", **watch}]}})
+    config = {"user": "root"} if key == "user" else {}
+    daemon = start_daemon(config, **{"process-tap": {"watch": [{"name": "it", **watch}]}})
     found = {name: metric.values.get("it") for name, metric in daemon.fetch_all("tap").items()}
     assert found["tap.processes.count"] == 1 and found["tap.fd.count"] == 23 and found["tap.io.written"] > 1 << 20
     assert found["tap.memory.rss"] > HELD and found["tap.memory.pss"] > HELD

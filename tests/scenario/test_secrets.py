@@ -15,7 +15,8 @@ from rig.pmtap import tap
 from rig.programs import free_port, run, wait_for
 
 TOKEN = "0123456789abcdef-first"
-ARGUMENTS = ["--user=alice", "--password=hunter2", "--api-key", "hunter2 hunter2", "postgres://me:hunter2@db/shop", "go"]
+ARGUMENTS = ["--user=alice", "--password=hunter2", "--api-key", "hunter2 hunter2", "postgres://me:hunter2@db/shop",
+             "go"]
 MASKED = '--user=alice --password=*** --api-key "***" postgres://me:***@db/shop go'
 
 
@@ -130,7 +131,8 @@ def test_pmproxy_gives_them_only_for_a_token(start_daemon, start_proxy, shop, to
 @pytest.mark.parametrize("recorder", ["pmlogger", "pmrep"])
 def test_what_is_recorded_and_pushed_is_masked(recorder, start_daemon, start_proxy, shop, folder, store):
     archive = folder / "archive"
-    target, chosen = ([archive], f"[{shop}]") if recorder == "pmlogger" else (["-o", "archive", "-F", archive], f",,{shop}")
+    target, chosen = {"pmlogger": ([archive], f"[{shop}]"),
+                      "pmrep": (["-o", "archive", "-F", archive], f",,{shop}")}[recorder]
     names = [f"proc.psinfo.{leaf}{chosen}" for leaf in ("psargs", "environ")]
     run(recorder, "-h", start_daemon(os={}).host, "-t", "0.05", "-s", "3", *target, *names)
     dump = run("pmdumplog", archive).stdout
@@ -145,7 +147,7 @@ def check_unmasked_archive(archive, pid, start_proxy, store, token_file, folder)
     """Nothing passes its secrets on, and only a token gets its arguments."""
     assert "hunter2" in run("pmdumplog", archive).stdout
     (folder / "derived").write_text("my.line = proc.psinfo.psargs\nmy.memory = proc.psinfo.rss * 2\n")
-    proxy = start_proxy("-a", archive, "--client-token-file", token_file, env={"METRICD_DERIVED": str(folder / "derived")})
+    proxy = start_proxy("-a", archive, "--client-token-file", token_file, "--derived", folder / "derived")
     routes = [f"{route}metric={name}" for route in ("/api/v1/values?", "/metrics?")
               for name in ("proc.psinfo.psargs", "proc.psinfo.pid", "my.line")]
     routes += [f"/api/v1/charts?top=200&{rest}" for rest in
@@ -192,16 +194,17 @@ def test_names_labels_and_other_strings_are_masked_too(on_tcp, start_proxy, mach
                                    'probes{key="red"} 3\n')
     daemon = on_tcp(os={"root": machine.root}, openmetrics={"sources": [{"name": "t", "path": folder / "t.prom"}]})
     run("pmstore", "-h", daemon.host, "metricd.control.note", "deploy --token=hunter2")
-    names = ["openmetrics.t.probes", "metricd.control.note"]
+    names = ["openmetrics.t.probes", "metricd.control.note", "filesys.mountdir"]
     wait_for(lambda: daemon.fetch(names[0], status=None).values)
-    assert run("pminfo", "-h", daemon.host, "-f", *names).stdout.count("hunter2") == 3
+    assert run("pminfo", "-h", daemon.host, "-f", *names).stdout.count("hunter2") == 4
 
     run("pmlogger", "-h", daemon.host, "-t", "0.05", "-s", "2", folder / "archive", *names)
     proxy = start_proxy("-h", daemon.host)
-    scraped = proxy.request(f"/metrics?metric={names[0]}&metric={names[1]}").body.decode()
+    scraped = proxy.request("/metrics?" + "&".join(f"metric={name}" for name in names)).body.decode()
     for text in (run("pminfo", "-h", daemon.address, "-fl", *names).stdout, scraped,
                  run("pminfo", "-a", folder / "archive", "-fl", *names).stdout):
         assert "hunter2" not in text and "ftp://me:***@a" in text and "red" in text and "--token=***" in text
+        assert "https://me:***@example.org/dav" in text
     assert len({line.rpartition(" ")[0] for line in scraped.splitlines() if "ftp://" in line}) == 2
 
     def chart():
@@ -222,7 +225,8 @@ def test_webhooks_are_masked(start_daemon, shop):
     receiver = rules.Receiver()
     try:
         run("pmie", "-h", start_daemon(os={}).host, "-t", "0.1", "-T", "0.3", input=(
-            f"some_inst (proc.psinfo.psargs != \"\" && proc.psinfo.pid == {shop}) -> webhook \"{receiver.url}\" \"%v\";"))
+            f"some_inst (proc.psinfo.psargs != \"\" && proc.psinfo.pid == {shop}) "
+            f"-> webhook \"{receiver.url}\" \"%v\";"))
     finally:
         receiver.stop()
     sent = json.dumps(receiver.bodies)

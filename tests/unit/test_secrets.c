@@ -28,6 +28,7 @@ TEST(secrets_in_commands_are_masked)
         {"app --password -hunter2 -v", "app --password *** -v"},
         {"app --db-pass=a,b=c;d&e x", "app --db-pass=*** x"},
         {"app --api-key abc --apiKey=abc --APIKEY=abc", "app --api-key *** --apiKey=*** --APIKEY=***"},
+        {"app --password=./x.key /password:x", "app --password=*** /password:***"},
         {"app --token=no,way --key 123", "app --token=*** --key ***"},
         {"java -Dfoo.secret=x -Dtoken=y -Djavax.net.ssl.keyStorePassword=z -jar a.jar",
          "java -Dfoo.secret=*** -Dtoken=*** -Djavax.net.ssl.keyStorePassword=*** -jar a.jar"},
