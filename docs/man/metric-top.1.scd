@@ -12,7 +12,8 @@ metric-top - the machine and its busiest processes, now or in a recording
 
 The page shows the processor, memory, load, pressure, disks and network; then
 the busiest processes, and the busiest cgroups. A process's CPU% is of one
-processor. *?* is a value that is unknown, or that you may not see.
+processor. *?* is a value that is unknown, or that you may not see. The state,
+in the column S, is that of the process's most active thread.
 
 Live, it is renewed every two seconds. With *-a* it shows one moment of a
 recording, with the rates of the step that ends there. The step is a minute

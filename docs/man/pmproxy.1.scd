@@ -20,6 +20,10 @@ Hosts that are down are waited for. The metrics of the overview are sampled all 
 first asked for, until ten minutes after the last time. The last hour of those is kept in memory. For more of a host's
 past, give the archive that *pmlogger*(1) writes with *--history*.
 
+A visitor with no token gets only the program of each command line, from live hosts and from archives alike. With a
+token, a live host's command lines are whole. Those from an archive, and all at */metrics*, have their secrets masked.
+The manual's _secrets.md_ says what counts as one.
+
 # OPTIONS
 
 *-h*, *--host* _HOST_; *-H*, *--hostsfile* _FILE_; *-a*, *--archive* _ARCHIVE_
@@ -59,7 +63,7 @@ past, give the archive that *pmlogger*(1) writes with *--history*.
 
 *--show-restricted*
 	Also serve the metrics and instances that the daemon shows only to their owners and to admins, as far as it shows
-	them to pmproxy's user. Whoever can reach the port can then read them.
+	them to pmproxy's user, and the arguments of processes. Whoever can reach the port can then read them.
 
 *-L*, *--derived*
 	See *metricd-clients*(7).

@@ -19,6 +19,10 @@ Without a _METRIC_, it sends all that is public, but for the metrics of each
 process and thread. The manual's _prometheus.md_ has the names of the series,
 and what is done about each answer of the store.
 
+Passwords, tokens and keys in strings and in the names and labels of instances
+are masked before they are sent, even if the archive holds them unmasked. The
+manual's _secrets.md_ says what counts as one.
+
 # OPTIONS
 
 *-u*, *--url* _URL_

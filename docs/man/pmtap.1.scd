@@ -20,6 +20,7 @@ pmtap - record one program from outside, and compare runs
 descendants. It needs no daemon. Each tap writes a file _TAP_.jsonl of flat JSON
 objects, in which *elapsed* is the seconds since the start. The folder also has
 the summary, run.json, and is an archive for the *-a* of other programs.
+Passwords and tokens in the command and in recorded text are masked.
 
 A command keeps its input, output, terminal and signals; one that is sent to
 *pmtap* alone is passed on. A process or a node is watched until it ends or
