@@ -176,7 +176,8 @@ def test_mnesia_shows_locks_tables_subscribers_and_replicas(cluster, ledger, obs
 def test_mnesia_restart_within_a_node_gives_no_false_rate(ledger, observe):
     daemon = observe(mnesia=[ledger.settings])
     restart = "mnesia:stop(), mnesia:start(), ok = mnesia:wait_for_tables([account], 60000), ledger:commit(100)"
-    assert rate_crosses(lambda: ledger.eval("ledger:commit(1)"), daemon, "db.txn.commits")
+    # A read that is under way as the daemon freezes rightly gives no rate either, so this may take another try.
+    wait_for(lambda: rate_crosses(lambda: ledger.eval("ledger:commit(1)"), daemon, "db.txn.commits"), "a rate")
     assert not rate_crosses(lambda: ledger.eval(restart), daemon, "db.txn.commits")
 
 

@@ -49,7 +49,7 @@ def test_a_newer_gcc_compiles_every_file_without_a_warning(compiler):
     folder = compiler.prefix / "metricd-objects"
     headers = ["/usr/include", f"/usr/include/{output_of('cc', '-print-multiarch').strip()}"]
     # Some tests are for x86-64 alone, and Debian has Python's headers only for the machine's own processor.
-    parts = ["-DMETRICD_TESTS=ON"] if processor == "x86_64" else ["-DMETRICD_PYTHON=/bin/false"]
+    parts = ["-DMETRICD_TESTS=ON"] if processor == "x86_64" else ["-DMETRICD_PYTHON=OFF"]
     output_of("cmake", "-G", "Ninja", "-S", ROOT, "-B", folder, *parts, "-DCMAKE_SYSTEM_NAME=Linux",
               f"-DCMAKE_SYSTEM_PROCESSOR={processor}", f"-DCMAKE_LIBRARY_ARCHITECTURE={Path(headers[1]).name}",
               f"-DCMAKE_C_COMPILER={compiler.prefix}/bin/{processor}-conda-linux-gnu-gcc",
