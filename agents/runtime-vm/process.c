@@ -33,7 +33,7 @@ static bool read_start(struct process *process)
     process->parent = stat.fields[PROCFS_PPID];
     process->cpu = stat.fields[PROCFS_UTIME] + stat.fields[PROCFS_STIME];
     process->start = stat.fields[PROCFS_START_TIME];
-    return stat.state != 'Z';
+    return stat.state != 'Z' || procfs_lost_first_thread(&stat);
 }
 
 bool process_read(uint32_t pid, struct process *process)
@@ -45,13 +45,13 @@ bool process_read(uint32_t pid, struct process *process)
     *process = (struct process){.pid = pid, .inner_pid = pid};
     if (!read_start(process))
         return false;
-    struct metric_span status = process_file(pid, "status", bytes, sizeof bytes);
+    struct metric_span status = process_file(procfs_living_id(pid), "status", bytes, sizeof bytes);
     if (!procfs_find(status, "Uid", &rest) || metric_span_numbers(&rest, numbers, 2) != 2)
         return false;
     process->uid = numbers[1];
 
     size_t levels =
-        procfs_find(status, "NSpid", &rest) ? metric_span_numbers(&rest, numbers, METRIC_COUNT(numbers)) : 0;
+        procfs_find(status, "NStgid", &rest) ? metric_span_numbers(&rest, numbers, METRIC_COUNT(numbers)) : 0;
     process->inner_pid = levels ? numbers[levels - 1] : pid;
     return true;
 }
@@ -75,7 +75,7 @@ int process_maps(const struct process *process, const char *part)
     size_t size = 0;
     bool found = false;
 
-    snprintf(path, sizeof path, "/proc/%u/maps", process->pid);
+    snprintf(path, sizeof path, "/proc/%u/maps", procfs_living_id(process->pid));
     FILE *maps = fopen(path, "re");
     if (!maps)
         return -errno;

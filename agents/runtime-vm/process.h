@@ -15,7 +15,7 @@ struct process {
     uint64_t cpu; /* clock ticks that all its threads have used */
 };
 
-/* False if there is none, or only a zombie. */
+/* False if there is none, or only a zombie. One that has lost its first thread, and has others, lives. */
 bool process_read(uint32_t pid, struct process *process);
 /* Whether it is `ancestor`, or descends from it. */
 bool process_is_under(const struct process *process, uint32_t ancestor);

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rig.pmtap import tap
-from rig.programs import run, wait_for
+from rig.programs import BUILD, run, wait_for
 from rig.targets import TARGETS, Target, freeze, thaw
 
 ALICE = 61001
@@ -189,3 +189,14 @@ def test_a_watch_that_began_before_the_first_thread_ended_goes_on(folder):
     living = [line for line in results.lines("procstat") if line["threads"] == 2 and line["memory_rss"] > HELD << 10]
     assert len(living) >= 3
     assert all(line["fd_count"] >= 3 and line["memory_pss"] > 0 for line in living)
+
+
+def test_a_runtime_that_lost_its_first_thread_is_still_found(start_daemon, folder, request):
+    exit_thread = {"x86_64": 60, "aarch64": 93}[os.uname().machine]
+    env = {**os.environ, "RUBYOPT": f"-r{BUILD}/lib/metricd/ruby/metricd_probe.rb",
+           "METRICD_RUBY_DIRECTORY": str(folder)}
+    ruby = Target("ruby", "-e", f"Thread.new {{ sleep }}; Thread.pass; GC.start; syscall({exit_thread}, 0)", env=env)
+    request.addfinalizer(ruby.kill)
+    wait_for(lambda: states(ruby.pid).startswith("ZS"), "its first thread to end")
+    daemon = start_daemon(**{"runtime-vm": {"ruby": {"directory": folder, "containers": False}}})
+    assert daemon.fetch("ruby.running").values == {f"{ruby.pid} -e": 1}
