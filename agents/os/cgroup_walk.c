@@ -100,7 +100,7 @@ static void visit_group(struct walk *walk, int folder, ino_t inode)
         const struct cgroup_origin *origin = row->slot->def->from.data;
 
         if (strcmp(row->place->file, held) != 0)
-            rc = procfs_read(folder, held = row->place->file, true, MAX_FILE, &walk->text);
+            rc = metricd_procfs_read(folder, held = row->place->file, true, MAX_FILE, &walk->text);
         if (rc == 0)
             origin->put(visit, row->slot, (struct metric_span){metric_buffer_text(&walk->text), walk->text.length},
                         row->place->key);

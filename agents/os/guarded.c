@@ -15,7 +15,7 @@ static void do_read(void *state)
 {
     struct guarded_job *job = state;
 
-    job->code = procfs_read(AT_FDCWD, job->path.bytes, false, job->limit, &job->text);
+    job->code = metricd_procfs_read(AT_FDCWD, job->path.bytes, false, job->limit, &job->text);
 }
 
 static void release(void *state)

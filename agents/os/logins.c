@@ -83,7 +83,7 @@ static int count_logind(struct metric_batch *batch, uint64_t *fields)
     for (const struct dirent *entry = readdir(folder); entry && rc == 0; entry = readdir(folder)) {
         if (!is_session(dirfd(folder), entry->d_name))
             continue;
-        rc = procfs_read(dirfd(folder), entry->d_name, false, MAX_SESSION_FILE, &text);
+        rc = metricd_procfs_read(dirfd(folder), entry->d_name, false, MAX_SESSION_FILE, &text);
         if (rc == 0)
             count_session((struct metric_span){metric_buffer_text(&text), text.length}, fields);
         if (rc == -ENOENT) /* it has just ended */

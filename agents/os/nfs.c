@@ -126,7 +126,7 @@ static void read_pools(struct metric_batch *batch)
 {
     char *path = metric_format("%s/proc/fs/nfsd/pool_stats", os_of(batch)->root);
     struct metric_buffer file = {0};
-    int rc = procfs_read(AT_FDCWD, path, false, 1 << 20, &file);
+    int rc = metricd_procfs_read(AT_FDCWD, path, false, 1 << 20, &file);
 
     if (rc < 0)
         os_fail(batch, rc, "/proc/fs/nfsd/pool_stats");

@@ -44,7 +44,7 @@ static void read_nodes(struct metric_batch *batch)
     OS_EACH_SLOT (slot, batch)
         needs[slot->def->from.field] = true;
     if (needs[FROM_BOTH_MEMINFOS] && os_read_text(batch, &text, "/proc/meminfo"))
-        huge_page_kib = procfs_number(text, "Hugepagesize");
+        huge_page_kib = metricd_procfs_number(text, "Hugepagesize");
     for (int i = 0; i < listing.count; i++) {
         if (!os_numbered(metric_span_of(listing.entries[i]->d_name), "node", OS_MAX_NODES, &node))
             continue;

@@ -3,8 +3,8 @@
 #define OS_H
 
 #include <dirent.h>
+#include <metric-private/procfs.h>
 #include <metric/agent.h>
-#include <procfs.h>
 #include <stdatomic.h>
 
 /* The agent's state. Apart from `threads` and what `disks` points to, it does not change after `open`. */

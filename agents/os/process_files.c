@@ -106,7 +106,7 @@ static bool read_ids(struct visit *visit, struct metric_buffer *text)
         return false;
     metric_buffer_clear(text);
     for (size_t i = 0; i < METRIC_COUNT(keys); i++)
-        if (procfs_find(status, keys[i], &rest))
+        if (metricd_procfs_find(status, keys[i], &rest))
             metric_buffer_printf(text, "%s:%.*s\n", keys[i], METRIC_SPAN_ARGS(rest));
     return true;
 }
@@ -129,7 +129,7 @@ static bool read_file(struct visit *visit, enum process_file file, struct metric
         return read_ids(visit, text);
     struct process_path path = path_of_file(visit, file);
     if (!files[file].may_block)
-        return procfs_read(visit->proc, path.text, true, files[file].limit, text) == 0;
+        return metricd_procfs_read(visit->proc, path.text, true, files[file].limit, text) == 0;
     if (visit->os->live && (visit->stat.fields[PROCFS_FLAGS] & PROCFS_KERNEL_THREAD)) {
         metric_buffer_clear(text); /* it has no memory of its own */
         return true;
@@ -213,13 +213,13 @@ static uint32_t find_owner(struct visit *visit)
     uint64_t uids[3], gids[3];
     struct stat about;
 
-    if (!os_process_file(visit, FILE_IDS, &ids) || !procfs_find(ids, "Uid", &line) ||
+    if (!os_process_file(visit, FILE_IDS, &ids) || !metricd_procfs_find(ids, "Uid", &line) ||
         metric_span_numbers(&line, uids, 3) < 3 || uids[0] != uids[1] || uids[0] != uids[2] || uids[0] >= UINT32_MAX)
         return 0;
-    if (procfs_find(ids, "Gid", &line) && metric_span_numbers(&line, gids, 3) == 3 &&
+    if (metricd_procfs_find(ids, "Gid", &line) && metric_span_numbers(&line, gids, 3) == 3 &&
         (gids[0] != gids[1] || gids[0] != gids[2]))
         return 0;
-    if (procfs_find(ids, "CapPrm", &line) && metric_span_word(&line, "0 \t").length)
+    if (metricd_procfs_find(ids, "CapPrm", &line) && metric_span_word(&line, "0 \t").length)
         return 0;
     /* The files of a process that is not dumpable belong to root. */
     if (visit->os->live &&

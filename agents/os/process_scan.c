@@ -74,9 +74,9 @@ static void visit_task(struct scan *scan, uint32_t pid, uint32_t tid, struct met
     visit->tid = tid;
     visit->stand_in = visit->most_active = 0;
     visit->state_judged = visit->sums_updated = false;
-    if (!text.start && procfs_read(visit->proc, os_process_path(visit, "stat").text, true, 4096, file) == 0)
+    if (!text.start && metricd_procfs_read(visit->proc, os_process_path(visit, "stat").text, true, 4096, file) == 0)
         text = (struct metric_span){file->bytes, file->length};
-    if (!procfs_parse_stat(text, scan->last_field, &visit->stat))
+    if (!metricd_procfs_parse_stat(text, scan->last_field, &visit->stat))
         return; /* it has just ended */
     os_process_find_stand_in(visit);
     if (scan->needs_states)

@@ -31,8 +31,8 @@ static struct process_path tasks_path(const struct visit *visit)
 
 static bool read_thread_stat(struct visit *visit, uint32_t tid, enum procfs_field last, struct procfs_stat *stat)
 {
-    return procfs_read_stat(visit->proc, os_thread_path(visit, tid, "stat").text, last, &visit->scanner->thread_text,
-                            stat);
+    return metricd_procfs_read_stat(visit->proc, os_thread_path(visit, tid, "stat").text, last,
+                                    &visit->scanner->thread_text, stat);
 }
 
 static void list_threads(const struct visit *visit, pid_list *tids)
@@ -65,11 +65,11 @@ void os_process_find_stand_in(struct visit *visit)
     struct procfs_stat *stat = &visit->stat;
     struct procfs_stat living;
 
-    visit->hollow = procfs_lost_first_thread(stat);
+    visit->hollow = metricd_procfs_lost_first_thread(stat);
     if (!visit->hollow || visit->tid)
         return;
-    visit->stand_in = procfs_find_living_thread(visit->proc, tasks_path(visit).text, stat->last,
-                                                &visit->scanner->thread_text, &living);
+    visit->stand_in = metricd_procfs_find_living_thread(visit->proc, tasks_path(visit).text, stat->last,
+                                                        &visit->scanner->thread_text, &living);
     if (!visit->stand_in)
         return;
     visit->hollow = false;
@@ -86,7 +86,7 @@ bool os_process_still_stands(struct visit *visit)
 
     if (!visit->stand_in)
         return !visit->hollow;
-    return read_thread_stat(visit, visit->stand_in, PROCFS_RSS, &stat) && !procfs_thread_has_ended(&stat);
+    return read_thread_stat(visit, visit->stand_in, PROCFS_RSS, &stat) && !metricd_procfs_thread_has_ended(&stat);
 }
 
 /* Threads may be so many that reading them all would time the whole scan out. So they get a share of its time. */
@@ -125,7 +125,7 @@ static bool find_most_active_thread(struct visit *visit)
     for (size_t i = 0; i < tids.count && in_time && stat->state != 'R'; i++) {
         struct procfs_stat thread;
 
-        if (read_thread_stat(visit, tids.items[i], stat->last, &thread) && !procfs_thread_has_ended(&thread) &&
+        if (read_thread_stat(visit, tids.items[i], stat->last, &thread) && !metricd_procfs_thread_has_ended(&thread) &&
             activity_of(thread.state) > activity_of(stat->state)) {
             visit->most_active = tids.items[i];
             stat->state = thread.state;
@@ -199,7 +199,7 @@ static bool read_thread_file(struct visit *visit, uint32_t tid, const char *name
                              struct metric_span *text)
 {
     struct metric_buffer *buffer = &visit->scanner->thread_text;
-    int rc = procfs_read(visit->proc, os_thread_path(visit, tid, name).text, true, limit, buffer);
+    int rc = metricd_procfs_read(visit->proc, os_thread_path(visit, tid, name).text, true, limit, buffer);
 
     *text = (struct metric_span){metric_buffer_text(buffer), buffer->length};
     return rc == 0;
@@ -225,8 +225,8 @@ static void add_thread(struct visit *visit, struct thread_sums *sums, struct thr
 
     unsigned stale = visit->wanted_sums & ~thread->fresh;
     if ((stale & IN_STATUS) && read_thread_file(visit, thread->tid, "status", LONGEST_STATUS, &text)) {
-        advance(sums, thread, VOLUNTARY_SWITCHES, procfs_number(text, "voluntary_ctxt_switches"));
-        advance(sums, thread, FORCED_SWITCHES, procfs_number(text, "nonvoluntary_ctxt_switches"));
+        advance(sums, thread, VOLUNTARY_SWITCHES, metricd_procfs_number(text, "voluntary_ctxt_switches"));
+        advance(sums, thread, FORCED_SWITCHES, metricd_procfs_number(text, "nonvoluntary_ctxt_switches"));
     }
     if ((stale & BIT(BLOCK_IO_TIME)) && read_thread_stat(visit, thread->tid, PROCFS_BLOCK_IO_TIME, &stat) &&
         stat.last == PROCFS_BLOCK_IO_TIME)

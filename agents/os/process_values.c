@@ -21,7 +21,7 @@ static bool text_for(struct visit *visit, const struct metric_slot *slot, struct
 
     if (visit->stand_in && key && strcmp(key, "NSpid") == 0)
         key = "NStgid"; /* the other has the stand-in's own ids */
-    return os_process_file(visit, origin->file, text) && (!key || procfs_find(*text, key, text));
+    return os_process_file(visit, origin->file, text) && (!key || metricd_procfs_find(*text, key, text));
 }
 
 static bool is_of_memory(int field)
@@ -280,8 +280,8 @@ void os_put_memory_held(struct visit *visit, struct metric_slot *slot)
 
     if (!os_process_file(visit, FILE_STATUS, &status))
         return;
-    uint64_t held = os_sum(procfs_number(status, "VmRSS"), procfs_number(status, "VmSwap"));
-    os_put(slot, visit->member, less ? os_less(held, procfs_number(status, less)) : held);
+    uint64_t held = os_sum(metricd_procfs_number(status, "VmRSS"), metricd_procfs_number(status, "VmSwap"));
+    os_put(slot, visit->member, less ? os_less(held, metricd_procfs_number(status, less)) : held);
 }
 
 /* The file reads "/autogroup-12 nice 0". */

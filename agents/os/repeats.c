@@ -91,9 +91,9 @@ static struct metric_span after(struct metric_span text, struct metric_span line
 bool os_find(struct metric_batch *batch, const char *place, struct metric_span text, const char *key,
              struct metric_span *rest)
 {
-    if (!procfs_find(text, key, rest))
+    if (!metricd_procfs_find(text, key, rest))
         return false;
-    for (struct metric_span again = *rest; procfs_find(after(text, again), key, &again);) {
+    for (struct metric_span again = *rest; metricd_procfs_find(after(text, again), key, &again);) {
         if (!have_same_words(*rest, again)) {
             warn(batch, place, metric_span_of(key));
             break;

@@ -1,7 +1,7 @@
 /* Reading a pid file, and judging its age. */
 #include "pid_file.h"
 
-#include "procfs.h"
+#include <metric-private/procfs.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,8 +44,8 @@ bool pid_file_is_stale(const struct pid_file *file)
     char path[32];
 
     snprintf(path, sizeof path, "/proc/%u/stat", file->pid);
-    bool found = procfs_read(AT_FDCWD, path, true, MOST_STAT, &text) == 0 &&
-                 procfs_parse_stat((struct metric_span){text.bytes, text.length}, PROCFS_RSS, &stat);
+    bool found = metricd_procfs_read(AT_FDCWD, path, true, MOST_STAT, &text) == 0 &&
+                 metricd_procfs_parse_stat((struct metric_span){text.bytes, text.length}, PROCFS_RSS, &stat);
     metric_buffer_free(&text);
     if (!found)
         return false;

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <procfs.h>
+#include <metric-private/procfs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -28,12 +28,12 @@ static bool read_start(struct process *process)
     struct procfs_stat stat;
     char bytes[1024];
 
-    if (!procfs_parse_stat(process_file(process->pid, "stat", bytes, sizeof bytes), PROCFS_START_TIME, &stat))
+    if (!metricd_procfs_parse_stat(process_file(process->pid, "stat", bytes, sizeof bytes), PROCFS_START_TIME, &stat))
         return false;
     process->parent = stat.fields[PROCFS_PPID];
     process->cpu = stat.fields[PROCFS_UTIME] + stat.fields[PROCFS_STIME];
     process->start = stat.fields[PROCFS_START_TIME];
-    return stat.state != 'Z' || procfs_lost_first_thread(&stat);
+    return stat.state != 'Z' || metricd_procfs_lost_first_thread(&stat);
 }
 
 bool process_read(uint32_t pid, struct process *process)
@@ -45,13 +45,13 @@ bool process_read(uint32_t pid, struct process *process)
     *process = (struct process){.pid = pid, .inner_pid = pid};
     if (!read_start(process))
         return false;
-    struct metric_span status = process_file(procfs_living_id(pid), "status", bytes, sizeof bytes);
-    if (!procfs_find(status, "Uid", &rest) || metric_span_numbers(&rest, numbers, 2) != 2)
+    struct metric_span status = process_file(metricd_procfs_living_id(pid), "status", bytes, sizeof bytes);
+    if (!metricd_procfs_find(status, "Uid", &rest) || metric_span_numbers(&rest, numbers, 2) != 2)
         return false;
     process->uid = numbers[1];
 
     size_t levels =
-        procfs_find(status, "NStgid", &rest) ? metric_span_numbers(&rest, numbers, METRIC_COUNT(numbers)) : 0;
+        metricd_procfs_find(status, "NStgid", &rest) ? metric_span_numbers(&rest, numbers, METRIC_COUNT(numbers)) : 0;
     process->inner_pid = levels ? numbers[levels - 1] : pid;
     return true;
 }
@@ -75,7 +75,7 @@ int process_maps(const struct process *process, const char *part)
     size_t size = 0;
     bool found = false;
 
-    snprintf(path, sizeof path, "/proc/%u/maps", procfs_living_id(process->pid));
+    snprintf(path, sizeof path, "/proc/%u/maps", metricd_procfs_living_id(process->pid));
     FILE *maps = fopen(path, "re");
     if (!maps)
         return -errno;

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <procfs.h>
+#include <metric-private/procfs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -199,7 +199,7 @@ static int read_directory(struct visit *visit, const char *path)
 
 static void path_within(char path[PATH_MAX], uint32_t pid, const struct published *published)
 {
-    snprintf(path, PATH_MAX, "/proc/%u/root%s", procfs_living_id(pid), published->directory);
+    snprintf(path, PATH_MAX, "/proc/%u/root%s", metricd_procfs_living_id(pid), published->directory);
 }
 
 /* Finds the processes for which the directory is another one than for us, and that have a file in it. */

@@ -2,7 +2,7 @@
 #include "pmtap.h"
 
 #include "model/install.h"
-#include "procfs.h"
+#include <metric-private/procfs.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,7 +42,7 @@ static const char *has_other_mounts(pid_t pid)
     struct stat ours, theirs;
     char path[32];
 
-    snprintf(path, sizeof path, "/proc/%u/ns/mnt", procfs_living_id((uint32_t)pid));
+    snprintf(path, sizeof path, "/proc/%u/ns/mnt", metricd_procfs_living_id((uint32_t)pid));
     return stat("/proc/self/ns/mnt", &ours) == 0 && stat(path, &theirs) == 0 && ours.st_ino != theirs.st_ino ? "true"
                                                                                                              : "false";
 }

@@ -1,7 +1,7 @@
 /* A first look at a process or a node that is already running. */
 #include "pmtap.h"
 
-#include "procfs.h"
+#include <metric-private/procfs.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,14 +17,15 @@ static bool file_holds(long pid, const char *name, const char *part)
     char path[64];
 
     snprintf(path, sizeof path, "/proc/%ld/%s", pid, name);
-    bool holds = procfs_read(AT_FDCWD, path, false, MOST_MAPS, &text) == 0 && strstr(metric_buffer_text(&text), part);
+    bool holds =
+        metricd_procfs_read(AT_FDCWD, path, false, MOST_MAPS, &text) == 0 && strstr(metric_buffer_text(&text), part);
     metric_buffer_free(&text);
     return holds;
 }
 
 static bool has_mapped(long pid, const char *part)
 {
-    return file_holds(procfs_living_id((uint32_t)pid), "maps", part);
+    return file_holds(metricd_procfs_living_id((uint32_t)pid), "maps", part);
 }
 
 static int check_process(long pid, struct metric_error *err)
@@ -35,13 +36,14 @@ static int check_process(long pid, struct metric_error *err)
     if (kill((pid_t)pid, 0) < 0 && errno == ESRCH)
         return metric_fail(err, -ESRCH, "there is no process %ld", pid);
     snprintf(path, sizeof path, "/proc/%ld/status", pid);
-    int rc = procfs_read(AT_FDCWD, path, false, 4096, &text);
+    int rc = metricd_procfs_read(AT_FDCWD, path, false, 4096, &text);
     struct metric_span status = metric_span_of(metric_buffer_text(&text));
     if (rc < 0)
         metric_fail(err, rc, "no permission to read /proc/%ld; run pmtap as the user of that process", pid);
-    else if (procfs_number(status, "Tgid") != (uint64_t)pid)
-        rc = metric_fail(err, -ESRCH, "%ld is a thread of process %u", pid, (unsigned)procfs_number(status, "Tgid"));
-    else if (strstr(status.start, "\nState:\tZ") && procfs_number(status, "Threads") <= 1)
+    else if (metricd_procfs_number(status, "Tgid") != (uint64_t)pid)
+        rc = metric_fail(err, -ESRCH, "%ld is a thread of process %u", pid,
+                         (unsigned)metricd_procfs_number(status, "Tgid"));
+    else if (strstr(status.start, "\nState:\tZ") && metricd_procfs_number(status, "Threads") <= 1)
         rc = metric_fail(err, -ESRCH, "process %ld has ended", pid);
     metric_buffer_free(&text);
     return rc;

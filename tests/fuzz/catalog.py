@@ -58,7 +58,7 @@ TARGETS = {
     "probes": Target(within("libmetric/probe", "lang/* compile/infer compile/lower* run/builtins_text run/calls "
                             "run/evaluate run/execute run/for* run/globals run/stats run/va*"), texts.probes, 1024,
                      NUMBERS + (b"probe oneshot { ", b"probe end { ", b"%(", b"%?", b"%:", b"%)", b"<<<")),
-    "proc": Target("agents/os/*.c agents/common/procfs/*.c libmetric/agent/parsers.c", machines.proc, 8192, NUMBERS),
+    "proc": Target("agents/os/*.c libmetric/procfs/*.c libmetric/agent/parsers.c", machines.proc, 8192, NUMBERS),
     "programs": Target(within("libmetric/probe/sites", "code dwarf* image marks"), programs.programs, 6000),
     "python": Target("agents/python/frames.c", applications.python),
     "runtimes": Target(within("agents", "runtime-vm/jvm/* runtime-vm/ruby/ruby common/erlang/term"),

@@ -90,7 +90,7 @@ static bool has_user(const struct choice *choice, struct reader *reader, uint32_
     struct metric_span text = {0}, line;
     uint64_t uids[2];
 
-    return reader_text(reader, NULL, pid, 0, "status", &text) == 0 && procfs_find(text, "Uid", &line) &&
+    return reader_text(reader, NULL, pid, 0, "status", &text) == 0 && metricd_procfs_find(text, "Uid", &line) &&
            metric_span_numbers(&line, uids, 2) == 2 && uids[1] == choice->uid;
 }
 
@@ -126,7 +126,7 @@ static bool has_command(const struct choice *choice, struct reader *reader, uint
 
     if (reader_text(reader, NULL, pid, 0, "cmdline", &text) != 0 || text.length == 0)
         return false;
-    procfs_join_words(&reader->text);
+    metricd_procfs_join_words(&reader->text);
 
     /* "^puma" is meant to find /usr/bin/puma too. */
     const char *line = reader->text.bytes, *end = line + reader->text.length;
@@ -139,7 +139,7 @@ static bool has_command(const struct choice *choice, struct reader *reader, uint
 /* The command comes last, since reading it can block. */
 static bool fits(const struct choice *choice, struct reader *reader, uint32_t pid)
 {
-    uint32_t id = procfs_living_id(pid);
+    uint32_t id = metricd_procfs_living_id(pid);
 
     return (!choice->user || has_user(choice, reader, id)) && (!choice->cgroup || has_cgroup(choice, reader, id)) &&
            (!choice->command || has_command(choice, reader, id));

@@ -44,7 +44,8 @@ bool process_read_stat(struct process *process, struct reader *reader)
     process->parent = stat.fields[PROCFS_PPID];
     process->thread_count = stat.fields[PROCFS_THREADS];
     process->ended = stat.state == 'Z' && process->thread_count <= 1;
-    process->living_id = procfs_lost_first_thread(&stat) ? procfs_living_id(process->pid) : process->pid;
+    process->living_id =
+        metricd_procfs_lost_first_thread(&stat) ? metricd_procfs_living_id(process->pid) : process->pid;
     process->ignores_exits = stat.fields[PROCFS_IGNORED] >> (SIGCHLD - 1) & 1;
     usage->own[USER_TIME] = stat.fields[PROCFS_UTIME] * reader->tick;
     usage->own[SYSTEM_TIME] = stat.fields[PROCFS_STIME] * reader->tick;
@@ -73,7 +74,7 @@ static void read_io(struct process *process, struct reader *reader)
 
     note_outcome(process, FROM_IO, rc);
     for (size_t i = 0; rc == 0 && i < METRIC_COUNT(keys); i++)
-        process->usage.inherited[READ + i] = known(procfs_number(text, keys[i]));
+        process->usage.inherited[READ + i] = known(metricd_procfs_number(text, keys[i]));
 }
 
 static void read_children(const struct process *process, struct thread *thread, struct reader *reader,
@@ -100,8 +101,8 @@ static void count_switches(struct process *process, struct thread *thread, struc
 {
     uint64_t *own = process->usage.own;
 
-    own[VOLUNTARY] += step(&thread->voluntary, known(procfs_number(status, "voluntary_ctxt_switches")));
-    own[INVOLUNTARY] += step(&thread->involuntary, known(procfs_number(status, "nonvoluntary_ctxt_switches")));
+    own[VOLUNTARY] += step(&thread->voluntary, known(metricd_procfs_number(status, "voluntary_ctxt_switches")));
+    own[INVOLUNTARY] += step(&thread->involuntary, known(metricd_procfs_number(status, "nonvoluntary_ctxt_switches")));
 }
 
 /* False if the thread has ended. */
@@ -190,10 +191,10 @@ static void read_status(struct process *process, struct thread *first, struct re
         count_switches(process, first, text);
     if (process->living_id != process->pid && reader_text(reader, NULL, process->living_id, 0, "status", &text) != 0)
         return;
-    if (process->thread_count > 1 && procfs_number(text, "VmRSS") == PROCFS_UNKNOWN)
+    if (process->thread_count > 1 && metricd_procfs_number(text, "VmRSS") == PROCFS_UNKNOWN)
         return; /* that thread has just ended, and the memory is still there */
-    process->rss = known(procfs_number(text, "VmRSS"));
-    process->peak = known(procfs_number(text, "VmHWM"));
+    process->rss = known(metricd_procfs_number(text, "VmRSS"));
+    process->peak = known(metricd_procfs_number(text, "VmHWM"));
 }
 
 static int64_t own_cpu_time(void)
@@ -217,7 +218,7 @@ void process_read_pss(struct process *process, struct reader *reader, uint64_t c
     if (process->thread_count > 1 && (rc == -ESRCH || rc == -ENOENT))
         return; /* that thread has just ended, and the memory is still there */
     note_outcome(process, FROM_SMAPS, rc);
-    process->pss = rc == 0 ? known(procfs_number(text, "Pss")) : 0;
+    process->pss = rc == 0 ? known(metricd_procfs_number(text, "Pss")) : 0;
     process->pss_at = now;
     process->pss_changes = changes;
     process->pss_due = now + (own_cpu_time() - began) * WALK_ONE_IN;
@@ -229,14 +230,14 @@ static void read_fds(struct process *process, struct reader *reader)
     struct metric_span text = {0};
     struct rlimit limit;
 
-    if (count <= 0 && process->thread_count > 1 && procfs_living_id(process->pid) != process->living_id)
+    if (count <= 0 && process->thread_count > 1 && metricd_procfs_living_id(process->pid) != process->living_id)
         return; /* that thread has just ended, and the descriptors are still there */
     note_outcome(process, FROM_FDS, count);
     process->fds = count > 0 ? count : 0;
     if (prlimit((pid_t)process->pid, RLIMIT_NOFILE, NULL, &limit) == 0)
         process->fd_limit = limit.rlim_cur;
     else if (reader_text(reader, NULL, process->pid, 0, "limits", &text) == 0)
-        process->fd_limit = known(procfs_number(text, "Max open files"));
+        process->fd_limit = known(metricd_procfs_number(text, "Max open files"));
 }
 
 static void make_up(struct usage *usage, enum counter counter, uint64_t total)

@@ -99,7 +99,7 @@ int reader_stat(struct reader *reader, struct kept *kept, uint32_t pid, struct p
 
     if (rc != 0)
         return rc;
-    return procfs_parse_stat(text, PROCFS_EXIT_SIGNAL, stat) && stat->last == PROCFS_EXIT_SIGNAL ? 0 : -ESRCH;
+    return metricd_procfs_parse_stat(text, PROCFS_EXIT_SIGNAL, stat) && stat->last == PROCFS_EXIT_SIGNAL ? 0 : -ESRCH;
 }
 
 static int64_t count_entries(int folder)

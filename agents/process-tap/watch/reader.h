@@ -2,7 +2,7 @@
 #ifndef TAP_READER_H
 #define TAP_READER_H
 
-#include "procfs.h"
+#include <metric-private/procfs.h>
 
 #include <metric/memory.h>
 

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <metric-private/procfs.h>
 #include <poll.h>
-#include <procfs.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -59,7 +59,7 @@ static void keep_workers(struct rbtrace *rbtrace, uint32_t parent)
     uint64_t pids[MOST_PROCESSES - 1];
     struct metric_error ignored; /* not every child is a worker */
 
-    snprintf(name, sizeof name, "task/%u/children", procfs_living_id(parent));
+    snprintf(name, sizeof name, "task/%u/children", metricd_procfs_living_id(parent));
     struct metric_span text = process_file(parent, name, bytes, sizeof bytes);
     size_t count = metric_span_numbers(&text, pids, METRIC_COUNT(pids));
     for (size_t i = 0; i < count; i++)

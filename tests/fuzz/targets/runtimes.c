@@ -5,7 +5,7 @@
 #include "agents/runtime-vm/jvm/perfdata.h"
 
 #include <fcntl.h>
-#include <procfs.h>
+#include <metric-private/procfs.h>
 #include <sys/mman.h>
 #include <term.h>
 #include <unistd.h>
@@ -50,8 +50,8 @@ static void try_ruby(struct metric_span input)
     struct metric_buffer text = {0};
     struct procfs_stat stat;
 
-    EXPECT(procfs_read(AT_FDCWD, "/proc/self/stat", true, 4096, &text) == 0);
-    EXPECT(procfs_parse_stat((struct metric_span){text.bytes, text.length}, PROCFS_RSS, &stat));
+    EXPECT(metricd_procfs_read(AT_FDCWD, "/proc/self/stat", true, 4096, &text) == 0);
+    EXPECT(metricd_procfs_parse_stat((struct metric_span){text.bytes, text.length}, PROCFS_RSS, &stat));
     metric_buffer_clear(&text);
     metric_buffer_printf(&text, "start %llu\n", (unsigned long long)stat.fields[PROCFS_START_TIME]);
     metric_buffer_add(&text, input.start, input.length);

@@ -1,5 +1,5 @@
 /* Finding a thread that can speak for its process. */
-#include "procfs.h"
+#include <metric-private/procfs.h>
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -7,28 +7,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LONGEST_STAT = 4096, LINKS_OF_AN_EMPTY_FOLDER = 2 };
+enum { LINKS_OF_AN_EMPTY_FOLDER = 2 };
 
 /* A thread gives up the memory and the descriptors some time before its state becomes Z. */
-bool procfs_thread_has_ended(const struct procfs_stat *stat)
+bool metricd_procfs_thread_has_ended(const struct procfs_stat *stat)
 {
     return stat->state == 'Z' || stat->state == 'X' || (stat->fields[PROCFS_FLAGS] & PROCFS_EXITING);
 }
 
-bool procfs_lost_first_thread(const struct procfs_stat *stat)
+bool metricd_procfs_lost_first_thread(const struct procfs_stat *stat)
 {
-    return stat->fields[PROCFS_THREADS] > 1 && procfs_thread_has_ended(stat);
+    return stat->fields[PROCFS_THREADS] > 1 && metricd_procfs_thread_has_ended(stat);
 }
 
-bool procfs_read_stat(int folder, const char *path, enum procfs_field last, struct metric_buffer *text,
-                      struct procfs_stat *stat)
-{
-    return procfs_read(folder, path, true, LONGEST_STAT, text) == 0 &&
-           procfs_parse_stat((struct metric_span){text->bytes, text->length}, last, stat);
-}
-
-uint32_t procfs_find_living_thread(int folder, const char *tasks, enum procfs_field last, struct metric_buffer *text,
-                                   struct procfs_stat *stat)
+uint32_t metricd_procfs_find_living_thread(int folder, const char *tasks, enum procfs_field last,
+                                           struct metric_buffer *text, struct procfs_stat *stat)
 {
     int fd = openat(folder, tasks, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *threads = fd < 0 ? NULL : fdopendir(fd);
@@ -47,29 +40,26 @@ uint32_t procfs_find_living_thread(int folder, const char *tasks, enum procfs_fi
         if (!metric_span_u64(metric_span_of(entry->d_name), &tid) || tid > INT32_MAX)
             continue;
         snprintf(path, sizeof path, "%u/stat", (uint32_t)tid);
-        if (procfs_read_stat(fd, path, last, text, stat) && !procfs_thread_has_ended(stat))
+        if (metricd_procfs_read_stat(fd, path, last, text, stat) && !metricd_procfs_thread_has_ended(stat))
             living = (uint32_t)tid;
     }
     closedir(threads);
     return living;
 }
 
-uint32_t procfs_living_id(uint32_t pid)
+uint32_t metricd_procfs_living_id(uint32_t pid)
 {
+    struct procfs_path tasks = metricd_procfs_path(pid, 0, "task");
     struct metric_buffer text = {0};
     struct procfs_stat first;
     struct stat folder;
-    char tasks[32];
-    char path[48];
     uint32_t living = 0;
 
     /* The folder has a link for each thread, which costs less to learn than any file. */
-    snprintf(tasks, sizeof tasks, "/proc/%u/task", pid);
-    if (stat(tasks, &folder) < 0 || folder.st_nlink == LINKS_OF_AN_EMPTY_FOLDER + 1)
+    if (stat(tasks.text, &folder) < 0 || folder.st_nlink == LINKS_OF_AN_EMPTY_FOLDER + 1)
         return pid;
-    snprintf(path, sizeof path, "/proc/%u/task/%u/stat", pid, pid);
-    if (procfs_read_stat(AT_FDCWD, path, PROCFS_RSS, &text, &first) && procfs_lost_first_thread(&first))
-        living = procfs_find_living_thread(AT_FDCWD, tasks, PROCFS_RSS, &text, &first);
+    if (metricd_procfs_stat(pid, pid, PROCFS_RSS, &text, &first) && metricd_procfs_lost_first_thread(&first))
+        living = metricd_procfs_find_living_thread(AT_FDCWD, tasks.text, PROCFS_RSS, &text, &first);
     metric_buffer_free(&text);
     return living ? living : pid;
 }
