@@ -2,6 +2,8 @@
 #ifndef CLIENTS_CLI_H
 #define CLIENTS_CLI_H
 
+#include "record.h"
+
 #include <metric/derived.h>
 #include <metric/metric.h>
 
@@ -66,8 +68,6 @@ struct cli_program {
     int64_t interval; /* the default for -t */
 };
 
-enum cli_format { CLI_TEXT_FORMAT, CLI_CSV, CLI_JSON };
-
 struct cli {
     const struct cli_program *program;
     METRIC_VECTOR(const char *) operands;
@@ -78,6 +78,7 @@ struct cli {
     bool host_zone, all, interval_given;
     bool follow, paced; /* cli_open puts these into the window */
     enum cli_format format;
+    struct record_writer out; /* to stdout, in that format */
     struct metric_credentials credentials;
     struct metric_derived *derived;
     bool derived_from_environment;

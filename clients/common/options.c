@@ -190,5 +190,6 @@ void cli_parse(struct cli *cli, const struct cli_program *program, int argc, cha
             add(&tables, shared->option);
     if (take_all(cli, &tables, argc, argv, &err) < 0 || check_outputs(cli, &tables, &err) < 0)
         exit(cli_finish(cli, err.code, &err));
+    cli->out.format = cli->format;
     metric_credentials_set(&cli->credentials);
 }

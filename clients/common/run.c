@@ -80,6 +80,7 @@ int cli_finish(struct cli *cli, int rc, struct metric_error *err)
         cli_note(cli, "%s", err->text);
     for (size_t i = 0; i < cli->contexts.count; i++)
         metric_context_close(cli->contexts.items[i]);
+    record_writer_free(&cli->out);
     metric_derived_free(cli->derived);
     free(cli->contexts.items);
     free(cli->origins.items);

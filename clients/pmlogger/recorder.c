@@ -1,6 +1,8 @@
 /* One host's streams: opening them, renewing them as its metrics change, and passing their samples on. */
 #include "recorder.h"
 
+#include "health.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -271,6 +273,6 @@ void *recorder_run(void *argument)
         metric_arena_free(&group->arena);
     }
     free(recorder->groups.items);
-    metric_context_close(recorder->fallback);
+    health_free(recorder->health);
     return write(recorder->done_fd, &(uint64_t){1}, sizeof(uint64_t)) < 0 ? NULL : recorder;
 }

@@ -36,7 +36,8 @@ struct recorder {
     struct metric_error failure;
 
     /* The thread's own. */
-    struct metric_context *context, *fallback;
+    struct metric_context *context;
+    struct health *health; /* NULL until the first report */
     METRIC_VECTOR(struct group) groups;
     int64_t plan_due, report_due, last_time;
     uint64_t rows, files, drops, once_at;

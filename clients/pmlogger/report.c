@@ -1,56 +1,63 @@
 /* Telling a daemon how the logger is doing. */
 #include "recorder.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "health.h"
+
 #include <stdlib.h>
-#include <unistd.h>
 
-static int store_all(struct recorder *recorder, struct metric_context *context, bool leaving, struct metric_error *err)
+static struct health *open_health(const struct recorder *recorder)
 {
-    struct spool_status status = spool_status(recorder->spool);
-    struct metric_arena arena = {0};
     char *path = realpath(recorder->folder, NULL);
-    int64_t shortest = ONCE;
-    int rc = 0;
+    struct health *health = health_new(&(struct health_options){
+        .cli = recorder->cli,
+        .subject = recorder->folder,
+        .prefix = "metricd.logger",
+        .instance = path ? path : recorder->folder,
+        .context = recorder->context,
+    });
 
-    for (size_t i = 0; i < recorder->groups.count; i++)
-        shortest = recorder->groups.items[i].interval < shortest ? recorder->groups.items[i].interval : shortest;
-
-    const char *fields[][2] = {
-        {"metricd.logger.pid", metric_arena_format(&arena, "%d", leaving ? 0 : getpid())},
-        {"metricd.logger.interval",
-         shortest == ONCE ? NULL : metric_arena_format(&arena, "%.3f", (double)shortest / METRIC_SECOND)},
-        {"metricd.logger.rows", metric_arena_format(&arena, "%" PRIu64, status.rows)},
-        {"metricd.logger.drops", metric_arena_format(&arena, "%" PRIu64, status.drops)},
-        {"metricd.logger.problem", status.problem.code ? status.problem.text : ""},
-        {"metricd.logger.last_success",
-         status.last_success ? metric_arena_format(&arena, "%.3f", (double)status.last_success / METRIC_SECOND) : NULL},
-    };
-    for (size_t i = 0; rc == 0 && i < (leaving ? 1 : METRIC_COUNT(fields)); i++)
-        if (fields[i][1])
-            rc = metric_context_store(context, fields[i][0], path ? path : recorder->folder, fields[i][1], err);
     free(path);
-    metric_arena_free(&arena);
-    return rc;
+    return health;
 }
 
-/* Only admins may store, so a logger of other hosts reports to the daemon on its own machine. */
+/* ONCE if no group is recorded more than once. */
+static int64_t shortest_interval(const struct recorder *recorder)
+{
+    int64_t shortest = ONCE;
+
+    for (size_t i = 0; i < recorder->groups.count; i++)
+        if (recorder->groups.items[i].interval < shortest)
+            shortest = recorder->groups.items[i].interval;
+    return shortest;
+}
+
+static void send_figures(struct recorder *recorder)
+{
+    struct health *health = recorder->health;
+    struct spool_status status = spool_status(recorder->spool);
+    int64_t interval = shortest_interval(recorder);
+
+    if (interval != ONCE)
+        health_seconds(health, "interval", interval);
+    health_count(health, "rows", status.rows);
+    health_count(health, "drops", status.drops);
+    health_text(health, "problem", status.problem.code ? status.problem.text : "");
+    if (status.last_success)
+        health_seconds(health, "last_success", status.last_success);
+    health_send(health);
+}
+
 void recorder_report(struct recorder *recorder, bool leaving)
 {
-    struct metric_error err, unused;
-
-    if (recorder->origin.kind == METRIC_ORIGIN_LOCAL)
+    if (recorder->origin.kind == METRIC_ORIGIN_LOCAL) /* there is no daemon to tell */
         return;
-    if (!recorder->fallback) {
-        if (recorder->in_gap || store_all(recorder, recorder->context, leaving, &err) != METRIC_EDENIED ||
-            metric_context_open(&recorder->fallback, &(struct metric_origin){METRIC_ORIGIN_DEFAULT}, METRIC_NO_WAIT,
-                                &unused) < 0)
-            return;
-        if (store_all(recorder, recorder->fallback, leaving, &unused) < 0)
-            cli_note(recorder->cli, "%s is left out of metricd.logger.*: %s", recorder->folder, err.text);
-    } else {
-        metric_context_wait(&recorder->fallback, 1, -1, 0);
-        store_all(recorder, recorder->fallback, leaving, &unused);
-    }
+    if (!recorder->health)
+        recorder->health = open_health(recorder);
+    /* During a gap the recorded daemon is down or silent, and a report to it would only wait. */
+    if (recorder->in_gap && !health_is_redirected(recorder->health))
+        return;
+    if (leaving)
+        health_leave(recorder->health);
+    else
+        send_figures(recorder);
 }

@@ -15,6 +15,7 @@ target_include_directories(test_jvm_perfdata PRIVATE ${PROJECT_SOURCE_DIR}/agent
 target_link_libraries(test_archive_codec PRIVATE archive-objects)
 target_link_libraries(test_archive_damage PRIVATE archive-objects)
 target_link_libraries(test_chart PRIVATE chart)
+target_link_libraries(test_record PRIVATE cli)
 target_link_libraries(test_procfs PRIVATE procfs)
 target_sources(test_tap_ledger PRIVATE ${PROJECT_SOURCE_DIR}/agents/process-tap/watch/ledger.c)
 target_include_directories(test_tap_ledger PRIVATE ${PROJECT_SOURCE_DIR}/agents/process-tap/watch)
