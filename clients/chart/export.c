@@ -213,7 +213,7 @@ void export_json(struct metric_buffer *out, const struct figure *figure)
     bool compares = figure->ranking == BY_CHANGE;
 
     metric_buffer_printf(out, "{\"columns\":%zu", figure->grid.columns);
-    json_time(out, "start", grid_time(&figure->grid, 0));
+    json_time(out, "start", series_column_label(&figure->grid, 0));
     json_time(out, "step", figure->grid.step);
     json_time(out, "from", compares ? figure->after_from : figure->from);
     json_time(out, "to", compares ? figure->after_to : figure->to);
@@ -311,9 +311,9 @@ void export_csv(struct metric_buffer *out, const struct figure *figure)
     for (size_t column = 0; column < figure->grid.columns; column++) {
         metric_buffer_add_text(out, "\n");
         if (figure->ranking == BY_CHANGE)
-            add_seconds(out, grid_time(&figure->grid, column));
+            add_seconds(out, series_column_label(&figure->grid, column));
         else
-            metric_buffer_add_text(out, metric_time_format_iso(grid_time(&figure->grid, column)).text);
+            metric_buffer_add_text(out, metric_time_format_iso(series_column_label(&figure->grid, column)).text);
         if (figure->pivot.mean) {
             metric_buffer_add_text(out, ",");
             add_number(out, figure->pivot.mean[column], "");

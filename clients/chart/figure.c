@@ -115,7 +115,7 @@ static void keep_the_largest(struct job *job, struct table *rough, struct table 
 /* If there are too many series to hold, a first reading with few columns finds those that will be drawn. */
 static int read_table(struct job *job, struct reader *reader, bool named, struct table *table, struct metric_error *err)
 {
-    const struct grid *grid = &job->figure->grid;
+    const struct series_grid *grid = &job->figure->grid;
     selectors list = selectors_for(job, reader, named);
     struct metric_query query = {list.count, list.items};
     struct table rough = {{grid->start, grid->step * (int64_t)grid->columns / 8, 8}, job->request->public_only};

@@ -57,7 +57,7 @@ struct figure_source {
 /* All zeros is an empty figure. */
 struct figure {
     const char *title;
-    struct grid grid;
+    struct series_grid grid;
     int64_t from, to;
     METRIC_VECTOR(struct panel) panels;
     METRIC_VECTOR(struct figure_source) sources;

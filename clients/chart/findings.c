@@ -143,7 +143,7 @@ static void frame(struct job *job)
         figure->after_from = job->from[0];
         figure->after_to = job->to[0];
         figure->from = figure->grid.start = 0;
-        figure->to = grid_time(&figure->grid, figure->grid.columns - 1);
+        figure->to = series_column_label(&figure->grid, figure->grid.columns - 1);
     }
     if (!job->pivot)
         return;

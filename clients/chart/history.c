@@ -113,8 +113,10 @@ void history_read(const struct history *history, const struct metric_query *quer
 
             if (stretch->to <= since || stretch->to <= table->grid.start)
                 break;
-            series_add_span(table, series, stretch->from > since ? stretch->from : since, stretch->to, stretch->value,
-                            1);
+
+            int64_t from = stretch->from > since ? stretch->from : since;
+            if (from < series_column_end(&table->grid, table->grid.columns - 1) && series_cells(table, series))
+                metricd_series_spread(&table->grid, series->cells, from, stretch->to, stretch->value);
         }
     }
 }

@@ -53,14 +53,14 @@ static int choose_baseline(struct job *job, struct metric_error *err)
 }
 
 /* Windows that are compared keep to their own time, so that nothing from one leaks into the other. */
-static struct grid grid_of(const struct job *job, size_t side, int64_t step)
+static struct series_grid grid_of(const struct job *job, size_t side, int64_t step)
 {
     int64_t span = job->to[side] - job->from[side];
 
     if (job->sides == 1)
         return grid_over(job->from[side], job->to[side], step);
     int64_t whole = metric_time_align(span > 0 ? span : 1, step);
-    return (struct grid){job->from[side], step, (size_t)(whole / step), whole - span};
+    return (struct series_grid){job->from[side], step, (size_t)(whole / step), whole - span};
 }
 
 static int fill_tables(struct job *job, const struct metric_query *query, int64_t step, bool *full,
@@ -168,7 +168,7 @@ static bool judge_correlation(struct job *job, struct candidate *candidate, size
 }
 
 /* A last step that is cut short counts for that much less in the mean. */
-static struct moments moments_of_side(struct job *job, const struct series *series, const struct grid *grid)
+static struct moments moments_of_side(struct job *job, const struct series *series, const struct series_grid *grid)
 {
     const double *means = means_of(job, 0, series, grid->columns);
     struct moments moments = moments_of(means, grid->columns);

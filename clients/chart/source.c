@@ -180,7 +180,7 @@ int reader_fill(struct reader *reader, const struct metric_query *query, struct 
                 struct metric_error *err)
 {
     struct followed *live = reader->source->live;
-    const struct grid *grid = &table->grid;
+    const struct series_grid *grid = &table->grid;
     int64_t recorded = reader->archive ? metric_context_about(reader->archive)->last : 0;
 
     if (!live)

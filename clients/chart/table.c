@@ -5,9 +5,6 @@
 #include <metric/secrets.h>
 #include <stdlib.h>
 
-/* Records come a moment after their tick, so an interval reaches a little into the next column. */
-enum { SLIVER = 20 };
-
 int64_t round_step(int64_t least)
 {
     static const int64_t milliseconds[] = {1,       2,       5,       10,       20,       50,      100,
@@ -21,11 +18,11 @@ int64_t round_step(int64_t least)
     return metric_time_align(least, 86400 * METRIC_SECOND);
 }
 
-struct grid grid_over(int64_t from, int64_t to, int64_t step)
+struct series_grid grid_over(int64_t from, int64_t to, int64_t step)
 {
     int64_t start = metric_time_align(from, step) - step;
 
-    return (struct grid){start, step, (size_t)((metric_time_align(to, step) - start) / step)};
+    return (struct series_grid){start, step, (size_t)((metric_time_align(to, step) - start) / step)};
 }
 
 struct identity identity_of(const struct metric_desc *raw, const struct metric_instance *instance, double *factor)
@@ -135,86 +132,33 @@ void table_free(struct table *table)
     *table = (struct table){0};
 }
 
-/* -1 before the grid, and its number of columns after it. */
-static ptrdiff_t column_of(const struct grid *grid, int64_t time)
-{
-    if (time <= grid->start)
-        return -1;
-    if (time > column_end(grid, grid->columns - 1))
-        return (ptrdiff_t)grid->columns;
-    return (time - grid->start - 1) / grid->step;
-}
-
-static struct cell *cell_at(struct table *table, struct series *series, ptrdiff_t column)
+struct series_total *series_cells(struct table *table, struct series *series)
 {
     size_t columns = table->grid.columns;
 
-    if (column < 0 || (size_t)column >= columns)
+    if (series->cells)
+        return series->cells;
+    table->full |= table->cells + columns > MOST_CELLS;
+    if (table->full)
         return NULL;
-    if (!series->cells) {
-        if ((table->full |= table->cells + columns > MOST_CELLS))
-            return NULL;
-        table->cells += columns;
-        series->cells = metric_arena_alloc(&table->arena, columns, sizeof *series->cells);
-        for (size_t i = 0; i < columns; i++)
-            series->cells[i] = (struct cell){.min = INFINITY, .max = -INFINITY};
-    }
-    return &series->cells[column];
-}
-
-struct cell *series_cell(struct table *table, struct series *series, int64_t time)
-{
-    return cell_at(table, series, column_of(&table->grid, time));
-}
-
-void series_add_span(struct table *table, struct series *series, int64_t from, int64_t to, double value, double density)
-{
-    const struct grid *grid = &table->grid;
-    int64_t sliver = (to - from < grid->step ? to - from : grid->step) / SLIVER;
-    ptrdiff_t first = column_of(grid, from + 1), last = column_of(grid, to);
-
-    for (ptrdiff_t column = first < 0 ? 0 : first; column <= last && isfinite(value); column++) {
-        struct cell *cell = cell_at(table, series, column);
-
-        if (!cell)
-            return;
-        int64_t begin = grid_time(grid, (size_t)column) - grid->step, end = column_end(grid, (size_t)column);
-        int64_t overlap = (to < end ? to : end) - (from > begin ? from : begin);
-        if (overlap > sliver) {
-            cell_add(cell, value, (double)overlap * density);
-        } else {
-            cell->sum += value * (double)overlap * density;
-            cell->weight += (double)overlap * density;
-        }
-    }
-}
-
-void series_hold(struct table *table, struct series *series, int64_t from, int64_t to, double value)
-{
-    ptrdiff_t end = column_of(&table->grid, to);
-
-    for (ptrdiff_t column = column_of(&table->grid, from) + 1; column < end && isfinite(value); column++) {
-        struct cell *cell = cell_at(table, series, column);
-
-        if (cell)
-            cell_add(cell, value, 1);
-    }
+    table->cells += columns;
+    series->cells = metric_arena_alloc(&table->arena, columns, sizeof *series->cells);
+    return series->cells;
 }
 
 struct summary series_at(const struct series *series, size_t column)
 {
-    const struct cell *cell = series->cells ? &series->cells[column] : NULL;
+    const struct series_total *cell = series->cells ? &series->cells[column] : NULL;
 
-    if (!cell || cell->min > cell->max)
+    if (!cell || cell->weight == 0)
         return (struct summary){NAN, NAN, NAN};
 
-    double mean = cell->sum / cell->weight;
-    /* One value, but for a sliver or rounding, has no spread. */
-    if (cell->min == cell->max) {
-        mean = fabs(mean - cell->min) <= 1e-12 * fabs(mean) ? cell->min : mean;
-        return (struct summary){mean, mean, mean};
-    }
-    return (struct summary){fmin(cell->min, mean), mean, fmax(cell->max, mean)};
+    struct series_total total = series_total_widened(*cell);
+    double mean = total.sum / total.weight;
+    /* One value, but for rounding, has no spread. */
+    if (total.max - total.min <= 1e-12 * fabs(mean))
+        return (struct summary){cell->min, cell->min, cell->min};
+    return (struct summary){total.min, mean, total.max};
 }
 
 void each_number(const struct metric_sample *raw, const struct metric_sample *rates, number_fn *take, void *state)

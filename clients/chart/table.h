@@ -2,32 +2,16 @@
 #ifndef CHART_TABLE_H
 #define CHART_TABLE_H
 
+#include <metric-private/series.h>
 #include <metric/metric.h>
 #include <uthash.h>
 
 enum { MOST_CELLS = 2 << 20, MOST_SERIES = 200000, MOST_COLUMNS = 100000 };
 
-/* Column i is the time after start + i * step, up to and with its label, which is one step later. */
-struct grid {
-    int64_t start, step;
-    size_t columns;
-    int64_t cut; /* the last column ends so much before its label */
-};
-
-static inline int64_t grid_time(const struct grid *grid, size_t column)
-{
-    return grid->start + (int64_t)(column + 1) * grid->step;
-}
-
-static inline int64_t column_end(const struct grid *grid, size_t column)
-{
-    return grid_time(grid, column) - (column + 1 == grid->columns ? grid->cut : 0);
-}
-
 /* The shortest round step that is at least `least`. */
 int64_t round_step(int64_t least);
 /* Columns whose labels are multiples of `step`, and which cover both ends. */
-struct grid grid_over(int64_t from, int64_t to, int64_t step);
+struct series_grid grid_over(int64_t from, int64_t to, int64_t step);
 
 /* What a series is. Its values are in bytes, seconds and single counts, and counters have become rates. */
 struct identity {
@@ -51,21 +35,9 @@ struct identity identity_of(const struct metric_desc *raw, const struct metric_i
 /* Replaces the buffer's contents with bytes that no other series has. */
 void identity_key(const struct identity *identity, struct metric_buffer *key);
 
-struct cell {
-    double sum, weight, min, max;
-};
-
 struct series {
     struct identity is;
-    struct cell *cells; /* NULL until a value has fallen within the grid */
-    /* For the reader of archives: the latest record. */
-    struct record {
-        int64_t time, monotonic, spacing;
-        uint64_t id, epoch, gaps;
-        union metric_datum datum;
-        double value;
-        bool discrete;
-    } last;
+    struct series_total *cells; /* NULL until a value has fallen within the grid */
     UT_hash_handle hh;
 };
 
@@ -77,7 +49,7 @@ struct absence {
 
 /* Set the first two, and zero the rest. */
 struct table {
-    struct grid grid;
+    struct series_grid grid;
     bool public_only;                      /* it refuses what is restricted, and hides arguments */
     METRIC_VECTOR(struct series *) series; /* in order of appearance */
     METRIC_VECTOR(struct absence) absences;
@@ -97,21 +69,8 @@ void table_note_absence(struct table *table, const char *name, int code, const c
 const struct absence *table_absence(const struct table *table, const char *name);
 void table_free(struct table *table);
 
-/* The cell of the column that holds `time`, or NULL. */
-struct cell *series_cell(struct table *table, struct series *series, int64_t time);
-/* A value that held from just after `from` until `to`, and that weighs `density` for each nanosecond. */
-void series_add_span(struct table *table, struct series *series, int64_t from, int64_t to, double value,
-                     double density);
-/* Gives `value` to the columns whose labels are after `from` and before `to`, apart from the one that holds `from`. */
-void series_hold(struct table *table, struct series *series, int64_t from, int64_t to, double value);
-
-static inline void cell_add(struct cell *cell, double value, double weight)
-{
-    cell->sum += value * weight;
-    cell->weight += weight;
-    cell->min = value < cell->min ? value : cell->min;
-    cell->max = value > cell->max ? value : cell->max;
-}
+/* The series' columns, which are made if need be; NULL if the table is full. */
+struct series_total *series_cells(struct table *table, struct series *series);
 
 /* Each is NaN if the column has no value. */
 struct summary {

@@ -75,9 +75,18 @@ static int set_zone(struct cli *cli, struct metric_error *err)
     return 0;
 }
 
+/* Widens `all` to take in an archive's times. */
+static void take_in_times(struct metric_about *all, const struct metric_about *archive)
+{
+    all->first = archive->first < all->first ? archive->first : all->first;
+    all->earliest = archive->earliest < all->earliest ? archive->earliest : all->earliest;
+    all->last = archive->last > all->last ? archive->last : all->last;
+    all->latest = archive->latest > all->latest ? archive->latest : all->latest;
+}
+
 static int set_window(struct cli *cli, struct metric_error *err)
 {
-    int64_t first = METRIC_NEVER, last = 0;
+    struct metric_about all = {.first = METRIC_NEVER, .earliest = METRIC_NEVER};
 
     cli->window.flags |= (cli->follow ? METRIC_FOLLOW : 0) | (cli->paced ? METRIC_PACED : 0);
     for (size_t i = 0; i < cli->contexts.count; i++) {
@@ -89,10 +98,9 @@ static int set_window(struct cli *cli, struct metric_error *err)
             return metric_fail(err, -ENODATA, "%s holds no samples", about->origin);
         if (about->live)
             return metric_window_resolve(&cli->window, &cli->window_options, metric_time_now(), METRIC_NEVER, err);
-        first = about->first < first ? about->first : first;
-        last = about->last > last ? about->last : last;
+        take_in_times(&all, about);
     }
-    return metric_window_resolve(&cli->window, &cli->window_options, first, last, err);
+    return metric_window_resolve_in(&cli->window, &cli->window_options, &all, err);
 }
 
 int cli_open(struct cli *cli, struct metric_error *err)

@@ -83,7 +83,8 @@ static void move_cursor(struct browser *browser, int direction)
     const struct figure *figure = &browser->figure;
     int64_t *cursor = &browser->viewpoint.cursor, step = figure->grid.step;
     int64_t stride = step * ((int64_t)figure->grid.columns / 100 + 1);
-    int64_t first = grid_time(&figure->grid, 0), last = grid_time(&figure->grid, figure->grid.columns - 1);
+    int64_t first = series_column_label(&figure->grid, 0),
+            last = series_column_label(&figure->grid, figure->grid.columns - 1);
 
     *cursor = *cursor ? *cursor + direction * stride : direction < 0 ? last : first;
     *cursor = *cursor < first ? first : *cursor > last ? last : *cursor;

@@ -12,7 +12,7 @@ struct painter {
 
 static double x_of(const struct painter *painter, size_t column)
 {
-    double share = time_share(painter->figure, grid_time(&painter->figure->grid, column));
+    double share = time_share(painter->figure, series_column_label(&painter->figure->grid, column));
 
     return painter->frame->x + fmin(share, 1) * painter->frame->width;
 }

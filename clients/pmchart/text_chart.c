@@ -104,7 +104,7 @@ static int draw_heading(struct drawing *drawing, int64_t cursor)
     const char *period =
         cursor && figure->ranking != BY_CHANGE
             ? metric_arena_format(&drawing->arena, "values at %s",
-                                  metric_time_format(grid_time(&figure->grid, column_at(figure, cursor)),
+                                  metric_time_format(series_column_label(&figure->grid, column_at(figure, cursor)),
                                                      figure->grid.step < METRIC_SECOND ? "%F %T.%L" : "%F %T")
                                       .text)
             : figure_period(figure, &drawing->arena);

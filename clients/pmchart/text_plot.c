@@ -54,10 +54,10 @@ static void draw_line(struct drawing *drawing, const struct line *line)
         if (isnan(line->mean[i]))
             continue;
         size_t from = i && !isnan(line->mean[i - 1]) ? i - 1 : i;
-        int x = dot_x(drawing, time_share(figure, grid_time(&figure->grid, i)));
+        int x = dot_x(drawing, time_share(figure, series_column_label(&figure->grid, i)));
 
         stroke(drawing, x, dot_y(drawing, line->min[i]), x, dot_y(drawing, line->max[i]), line->color, FAINT);
-        stroke(drawing, dot_x(drawing, time_share(figure, grid_time(&figure->grid, from))),
+        stroke(drawing, dot_x(drawing, time_share(figure, series_column_label(&figure->grid, from))),
                dot_y(drawing, line->mean[from]), x, dot_y(drawing, line->mean[i]), line->color, NORMAL);
     }
 }

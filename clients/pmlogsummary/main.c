@@ -84,7 +84,7 @@ static int run(struct cli *cli, struct metric_error *err)
     report_unknown_names(cli, &query);
     report_text(cli, &query, catalog);
 
-    int rc = summary_take(&summary, &query, catalog, err);
+    int rc = summary_take(&summary, &query, err);
     if (rc == 0 && label && cli->format == CLI_TEXT_FORMAT)
         print_label(cli->contexts.items[0], cli->window.start, cli->window.end, "  ", "%L");
     if (rc == 0)

@@ -49,19 +49,19 @@ static void put_time(const struct line *line, bool wanted, const char *name, int
 }
 
 /* The last bin has all that the others do not. */
-static double top_of_bin(const struct series *series, long bin, long bins)
+static double top_of_bin(const struct summary_line *series, long bin, long bins)
 {
-    const struct figures *figures = &series->figures;
+    const struct series_figures *figures = &series->figures;
     bool has_width = figures->least < figures->most;
 
-    if (series->pile.open_above && (bin == bins - 1 || !has_width))
+    if (series->buckets.open_above && (bin == bins - 1 || !has_width))
         return INFINITY;
     return figures->least + (figures->most - figures->least) / (double)bins * (double)(bin + 1);
 }
 
-static void put_bins(const struct line *line, const struct series *series)
+static void put_bins(const struct line *line, const struct summary_line *series)
 {
-    const struct figures *figures = &series->figures;
+    const struct series_figures *figures = &series->figures;
     long bins = line->columns->bins;
     char name[32], separator = line->columns->separator;
 
@@ -85,46 +85,45 @@ static void put_bins(const struct line *line, const struct series *series)
     }
 }
 
-static bool gives_rates(const struct metric *metric)
+static bool gives_rates(const struct summary_metric *metric)
 {
     return metric->desc.semantics == METRIC_COUNTER && metric->desc.type != METRIC_HISTOGRAM;
 }
 
-static double minimum_of(const struct series *series)
+static double minimum_of(const struct summary_line *series)
 {
-    return series->figures.count && !series->pile.open_below ? series->figures.least : NAN;
+    return series->figures.count && !series->buckets.open_below ? series->figures.least : NAN;
 }
 
-static double maximum_of(const struct series *series)
+static double maximum_of(const struct summary_line *series)
 {
-    return series->figures.count && !series->pile.open_above ? series->figures.most : NAN;
+    return series->figures.count && !series->buckets.open_above ? series->figures.most : NAN;
 }
 
-static double percentile_of(const struct metric *metric, struct series *series, double percent)
+static double percentile_of(const struct summary_metric *metric, struct summary_line *series, double percent)
 {
-    const struct figures *figures = &series->figures;
+    const struct series_figures *figures = &series->figures;
 
     if (!figures->count)
         return NAN;
     if (percent == 100)
         return maximum_of(series);
-    double value = metric->desc.type == METRIC_HISTOGRAM ? pile_percentile(&series->pile, percent)
+    double value = metric->desc.type == METRIC_HISTOGRAM ? buckets_percentile(&series->buckets, percent)
                                                          : sketch_percentile(&series->sketch, percent);
     return isnan(value) ? NAN : fmin(fmax(value, figures->least), figures->most);
 }
 
-static void put_figures(const struct line *line, const struct metric *metric, struct series *series)
+static void put_figures(const struct line *line, const struct summary_metric *metric, struct summary_line *series)
 {
     const struct columns *columns = line->columns;
-    const struct figures *figures = &series->figures;
+    const struct series_figures *figures = &series->figures;
     bool counter = gives_rates(metric), any = figures->count;
     double mean = any ? figures->total / (double)figures->count : NAN;
-    double per_nanosecond = figures->span ? figures->area / (double)figures->span : NAN;
+    double over_time = figures->seconds > 0 ? figures->area / figures->seconds * metric->factor : mean;
     char name[32];
 
     put_number(line, columns->mean, "stochastic_average", mean);
-    put_number(line, columns->time_average, "time_average",
-               !figures->span ? mean : per_nanosecond * (counter ? metric->factor : 1e9));
+    put_number(line, columns->time_average, "time_average", over_time);
     put_number(line, columns->sum, "sum", !any ? NAN : counter ? figures->area : figures->total);
     put_number(line, columns->least, "minimum", minimum_of(series));
     put_time(line, columns->least_time, "minimum_time", figures->least_time);
@@ -145,7 +144,7 @@ static void put_figures(const struct line *line, const struct metric *metric, st
     puts(line->format == CLI_JSON ? "}" : "");
 }
 
-static void print_series(const struct line *line, const struct metric *metric, struct series *series)
+static void print_series(const struct line *line, const struct summary_metric *metric, struct summary_line *series)
 {
     const struct metric_window *window = &line->summary->cli->window;
     char separator = line->columns->separator;
@@ -157,7 +156,7 @@ static void print_series(const struct line *line, const struct metric *metric, s
         return;
     }
     /* PCP's mark of a counter that covers a tenth of the time or less. */
-    if (gives_rates(metric) && series->figures.span <= (window->end - window->start) / 10)
+    if (gives_rates(metric) && series->figures.seconds * METRIC_SECOND <= (double)(window->end - window->start) / 10)
         putchar('*');
     printf("%s%c%s", metric->desc.name, separator, series->instance ? "[\"" : "");
     if (series->instance) {
@@ -171,12 +170,12 @@ static void print_series(const struct line *line, const struct metric *metric, s
 }
 
 /* The oldest description first. */
-static void print_metric(const struct line *line, const struct metric *metric)
+static void print_metric(const struct line *line, const struct summary_metric *metric)
 {
     if (metric->older)
         print_metric(line, metric->older);
-    for (size_t i = 0; i < metric->series.count; i++)
-        print_series(line, metric, metric->series.items[i]);
+    for (size_t i = 0; i < metric->lines.count; i++)
+        print_series(line, metric, metric->lines.items[i]);
 }
 
 void summary_print(struct summary *summary, const struct metric_query *query, const struct columns *columns)
@@ -187,11 +186,11 @@ void summary_print(struct summary *summary, const struct metric_query *query, co
         fputs(line.format == CLI_CSV ? "name" : "metric", stdout);
         if (columns->separator != ' ')
             begin(&line, "instance");
-        put_figures(&line, &(struct metric){0}, &(struct series){0});
+        put_figures(&line, &(struct summary_metric){0}, &(struct summary_line){0});
     }
     line.heading = false;
     for (size_t i = 0; i < query->count; i++)
-        for (const struct metric *metric = summary->metrics; metric; metric = metric->hh.next) {
+        for (const struct summary_metric *metric = summary->metrics; metric; metric = metric->hh.next) {
             size_t first = 0;
 
             while (first < i && !metric_name_matches(metric->desc.name, query->selectors[first].name))

@@ -1,147 +1,194 @@
-/* Finding the series that each run belongs to. */
+/* Finding the line that each series belongs to.
+ *
+ * An instance keeps its line for as long as it is there, even if it is renamed. One that comes later under the same
+ * name carries that line on, so that a disk has one line across a restart. */
 #include "summary.h"
 
+#include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 
-/* Leads from an instance's id, or from its name, to its series. */
-struct alias {
+struct named_line {
     UT_hash_handle hh;
-    struct series *series;
-    char key[];
+    struct summary_line *line;
+    char name[];
 };
 
-static struct metric *find_metric(struct summary *summary, const struct metric_desc *desc)
+static bool sums_up_alike(const struct metric_desc *a, const struct metric_desc *b)
 {
-    struct metric *newest, *metric;
+    return a->semantics == b->semantics && metric_units_equal(a->units, b->units) && !a->indom == !b->indom &&
+           (a->type == METRIC_HISTOGRAM) == (b->type == METRIC_HISTOGRAM);
+}
+
+static struct summary_metric *find_metric(struct summary *summary, const struct metric_desc *desc)
+{
+    struct summary_metric *newest, *metric;
 
     HASH_FIND_STR(summary->metrics, desc->name, newest);
     for (metric = newest; metric; metric = metric->older)
-        if (metric->desc.semantics == desc->semantics && metric_units_equal(metric->desc.units, desc->units) &&
-            !metric->desc.indom == !desc->indom &&
-            (metric->desc.type == METRIC_HISTOGRAM) == (desc->type == METRIC_HISTOGRAM))
+        if (sums_up_alike(&metric->desc, desc))
             return metric;
 
-    struct metric_units in_seconds = desc->units;
-    in_seconds.time_scale = METRIC_SEC;
     metric = metric_arena_alloc(&summary->arena, 1, sizeof *metric);
-    *metric = (struct metric){metric_desc_copy(desc, &summary->arena),
-                              metric_units_factor(desc->units, in_seconds) * METRIC_SECOND, .older = newest};
+    *metric = (struct summary_metric){metric_desc_copy(desc, &summary->arena), 1, .older = newest};
+    if (desc->semantics == METRIC_COUNTER && desc->type != METRIC_HISTOGRAM) {
+        struct metric_units in_seconds = desc->units;
+
+        in_seconds.time_scale = METRIC_SEC;
+        metric->factor = metric_units_factor(desc->units, in_seconds);
+    }
     if (newest)
         HASH_DEL(summary->metrics, newest);
     HASH_ADD_KEYPTR(hh, summary->metrics, metric->desc.name, strlen(metric->desc.name), metric);
     return metric;
 }
 
-/* An id is always 8 bytes that end in a 9th of 1, and a name ends in its NUL. */
-static struct alias *find_alias(struct summary *summary, struct metric *metric, const void *key, size_t length)
+static struct named_line *find_name(struct summary *summary, struct summary_metric *metric, const char *name)
 {
-    struct alias *alias;
+    size_t length = strlen(name);
+    struct named_line *named;
 
-    HASH_FIND(hh, metric->aliases, key, length, alias);
-    if (!alias) {
-        alias = metric_arena_alloc(&summary->arena, 1, sizeof *alias + length);
-        memcpy(alias->key, key, length);
-        HASH_ADD_KEYPTR(hh, metric->aliases, alias->key, length, alias);
+    HASH_FIND(hh, metric->by_name, name, length, named);
+    if (!named) {
+        named = metric_arena_alloc(&summary->arena, 1, sizeof *named + length + 1);
+        memcpy(named->name, name, length);
+        HASH_ADD_KEYPTR(hh, metric->by_name, named->name, length, named);
     }
-    return alias;
+    return named;
 }
 
-/* The series that last had the run's name, if there is one and it is not another instance's still; else a new one. */
-static struct series *resume(struct summary *summary, struct metric *metric, const struct metric_run *run,
-                             struct series *namesake, bool same_id)
+static struct summary_line *new_line(struct summary *summary, struct summary_metric *metric)
 {
-    if (namesake && (same_id || !namesake->has_last || namesake->gaps != summary->gaps ||
-                     namesake->epoch != run->epoch || namesake->monotonic < run->monotonic[0])) {
-        namesake->has_last = namesake->has_last && (same_id || metric->desc.semantics != METRIC_COUNTER);
-        return namesake;
+    if (summary->lines_reached == summary->lines.count) {
+        struct summary_line *line = metric_arena_alloc(&summary->arena, 1, sizeof *line);
+
+        line->factor = metric->factor;
+        METRIC_PUSH(summary->lines, line);
+        METRIC_PUSH(metric->lines, line);
     }
-
-    struct series *series = metric_arena_alloc(&summary->arena, 1, sizeof *series);
-    METRIC_PUSH(metric->series, series);
-    return series;
+    return summary->lines.items[summary->lines_reached++];
 }
 
-/* An instance is known by its id while its source runs, though it be renamed; after that, by its name. */
-struct series *summary_find(struct summary *summary, const struct metric_run *run, const struct metric **found)
+static struct series_figures *find_line(void *state, const struct series_key *key, struct series_figures *current)
 {
-    struct metric *metric = find_metric(summary, run->desc);
-    const char *name = run->instance ? run->instance->name : "";
-    char id[9] = {[8] = 1};
+    struct summary *summary = state;
+    struct summary_line *line = (struct summary_line *)current;
+    const char *name = key->instance ? key->instance->name : "";
 
-    *found = metric;
-    memcpy(id, &(uint64_t){run->instance ? run->instance->id : 0}, 8);
-    struct alias *by_id = find_alias(summary, metric, id, sizeof id);
-    struct series *series = by_id->series;
-    bool continues = series && series->has_last && series->epoch == run->epoch && series->gaps == summary->gaps;
-    if (continues && (!run->instance || strcmp(series->instance, name) == 0))
-        return series;
+    if (line && (!key->instance || strcmp(line->instance, name) == 0))
+        return current;
 
-    struct alias *by_name = find_alias(summary, metric, name, strlen(name) + 1);
-    if (!continues)
-        series = resume(summary, metric, run, by_name->series, by_name->series == by_id->series);
-    free(series->instance);
-    series->instance = run->instance ? metric_strdup(name) : NULL;
-    return by_id->series = by_name->series = series;
+    struct summary_metric *metric = find_metric(summary, key->desc);
+    struct named_line *named = find_name(summary, metric, name);
+    if (!line)
+        line = named->line && !named->line->is_open ? named->line : new_line(summary, metric);
+    named->line = line;
+    line->is_open = true;
+    free(line->instance);
+    line->instance = key->instance ? metric_strdup(name) : NULL;
+    return &line->reading;
 }
 
-static void end_all(struct summary *summary, int64_t time, bool forget)
+static void end_line(void *state, struct series_figures *reading)
 {
-    for (struct metric *newest = summary->metrics; newest; newest = newest->hh.next)
-        for (struct metric *metric = newest; metric; metric = metric->older)
-            for (size_t i = 0; (forget || metric->desc.semantics == METRIC_DISCRETE) && i < metric->series.count; i++) {
-                if (metric->desc.semantics == METRIC_DISCRETE && !summary->binning)
-                    series_extend(metric->series.items[i], time);
-                metric->series.items[i]->has_last = false;
-            }
+    (void)state;
+    ((struct summary_line *)reading)->is_open = false;
 }
 
-static int take_run(const struct metric_run *run, void *argument)
+static void add_to_bin(const struct summary *summary, struct summary_line *line, double value, uint64_t count)
 {
-    struct summary *summary = argument;
-    const struct metric *metric;
+    double width = (line->figures.most - line->figures.least) / (double)summary->bin_count;
+    double place = width > 0 ? ceil((value - line->figures.least) / width) - 1 : 0;
+    size_t bin = 0;
 
-    if (!run->desc) {
-        end_all(summary, run->time[0], false);
-        summary->gaps++;
-        return 0;
-    }
+    if (place > 0)
+        bin = place < (double)summary->bin_count ? (size_t)place : summary->bin_count - 1;
+    if (!line->bins)
+        line->bins = metric_alloc(summary->bin_count, sizeof *line->bins);
+    line->bins[bin] += count;
+}
 
-    struct series *series = summary_find(summary, run, &metric);
-    series_add(summary, metric, series, run);
-    progress_show(&summary->progress, run->time[0]);
+static void observe(void *state, struct series_figures *reading, double value, uint64_t count)
+{
+    const struct summary *summary = state;
+    struct summary_line *line = (struct summary_line *)reading;
+
+    if (summary->binning)
+        add_to_bin(summary, line, value * line->factor, count);
+    else
+        sketch_add(&line->sketch, value * line->factor, count);
+}
+
+static void add_histogram(void *state, struct series_figures *reading, const struct metric_histogram *added,
+                          int64_t time)
+{
+    if (!((const struct summary *)state)->binning)
+        buckets_add(&((struct summary_line *)reading)->buckets, reading, added, time);
+}
+
+static int show_progress(void *state, int64_t time)
+{
+    progress_show(&((struct summary *)state)->progress, time);
     return 0;
 }
 
-static int compare_metrics(const struct metric *a, const struct metric *b)
+static int read_archive(struct summary *summary, const struct metric_query *query, struct metric_error *err)
+{
+    struct series_figures_reader reader = {find_line, end_line, NULL, add_histogram, show_progress, summary};
+
+    if (summary->percentiles || summary->binning)
+        reader.observe = observe;
+    return metricd_series_figures(summary->cli->contexts.items[0], query, &summary->cli->window, &reader, err);
+}
+
+static void keep_figures(struct summary_line *line)
+{
+    assert(!line->is_open);
+    line->figures = line->reading;
+    line->figures.total *= line->factor;
+    line->figures.least *= line->factor;
+    line->figures.most *= line->factor;
+}
+
+static void forget_names(struct summary *summary)
+{
+    for (struct summary_metric *newest = summary->metrics; newest; newest = newest->hh.next)
+        for (struct summary_metric *metric = newest; metric; metric = metric->older)
+            HASH_CLEAR(hh, metric->by_name);
+}
+
+/* The bins lie between the least and the most, so they need a second pass. A histogram's buckets go in at their upper
+ * bounds. */
+static int fill_bins(struct summary *summary, const struct metric_query *query, struct metric_error *err)
+{
+    for (size_t i = 0; i < summary->lines.count; i++) {
+        struct summary_line *line = summary->lines.items[i];
+
+        for (size_t j = 0; j < line->buckets.bounds.count; j++)
+            add_to_bin(summary, line, line->buckets.bounds.items[j], line->buckets.counts.items[j]);
+    }
+    forget_names(summary);
+    summary->lines_reached = 0;
+    summary->binning = true;
+    return read_archive(summary, query, err);
+}
+
+static int compare_metrics(const struct summary_metric *a, const struct summary_metric *b)
 {
     return strcmp(a->desc.name, b->desc.name);
 }
 
-static void bin_histograms(struct summary *summary)
-{
-    for (struct metric *newest = summary->metrics; newest; newest = newest->hh.next)
-        for (struct metric *metric = newest; metric; metric = metric->older)
-            for (size_t i = 0; i < metric->series.count; i++)
-                series_bin_pile(summary, metric->series.items[i]);
-}
-
-int summary_take(struct summary *summary, const struct metric_query *query, const struct metric_catalog *catalog,
-                 struct metric_error *err)
+int summary_take(struct summary *summary, const struct metric_query *query, struct metric_error *err)
 {
     struct cli *cli = summary->cli;
-    int rc = 0;
 
     summary->progress = (struct progress){cli, cli->window.start, cli->window.end};
-    /* The bins lie between the least and the most, so they need a second pass. */
-    for (int pass = 0; rc == 0 && pass < (summary->bin_count ? 2 : 1); pass++) {
-        summary->binning = pass > 0;
-        rc = metric_archive_scan(cli->contexts.items[0], query, &cli->window, take_run, summary, err);
-        end_all(summary, cli->window.end, true);
-    }
-    if (rc == 0)
-        rc = histograms_take(summary, query, catalog, err);
-    if (summary->bin_count)
-        bin_histograms(summary);
+
+    int rc = read_archive(summary, query, err);
+    for (size_t i = 0; i < summary->lines.count; i++)
+        keep_figures(summary->lines.items[i]);
+    if (rc == 0 && summary->bin_count)
+        rc = fill_bins(summary, query, err);
     progress_hide(&summary->progress);
     HASH_SORT(summary->metrics, compare_metrics);
     return rc;
@@ -149,17 +196,19 @@ int summary_take(struct summary *summary, const struct metric_query *query, cons
 
 void summary_free(struct summary *summary)
 {
-    for (struct metric *newest = summary->metrics; newest; newest = newest->hh.next)
-        for (struct metric *metric = newest; metric; metric = metric->older) {
-            for (size_t i = 0; i < metric->series.count; i++) {
-                free(metric->series.items[i]->sketch.buckets.items);
-                pile_free(&metric->series.items[i]->pile);
-                free(metric->series.items[i]->bins);
-                free(metric->series.items[i]->instance);
-            }
-            free(metric->series.items);
-            HASH_CLEAR(hh, metric->aliases);
-        }
+    for (size_t i = 0; i < summary->lines.count; i++) {
+        struct summary_line *line = summary->lines.items[i];
+
+        free(line->sketch.buckets.items);
+        buckets_free(&line->buckets);
+        free(line->bins);
+        free(line->instance);
+    }
+    free(summary->lines.items);
+    forget_names(summary);
+    for (struct summary_metric *newest = summary->metrics; newest; newest = newest->hh.next)
+        for (struct summary_metric *metric = newest; metric; metric = metric->older)
+            free(metric->lines.items);
     HASH_CLEAR(hh, summary->metrics);
     metric_arena_free(&summary->arena);
 }

@@ -1,99 +1,52 @@
-/* The figures of each series of an archive. */
+/* The figures of each series of an archive. The series layer works them out; this keeps them, by metric and instance.
+ */
 #ifndef PMLOGSUMMARY_SUMMARY_H
 #define PMLOGSUMMARY_SUMMARY_H
 
 #include "archives.h"
+#include "buckets.h"
 #include "sketch.h"
 
+#include <metric-private/series.h>
 #include <uthash.h>
 
-/* A counter's observations are its rates, from each record to the next; a gauge's are its values; and a
- * histogram's are those that it counts. */
-struct figures {
-    uint64_t count;
-    double total; /* of the observations */
-    double area;  /* a counter's increase; or each value of a gauge times the seconds until the next */
-    int64_t span; /* the time that `area` covers */
-    double least, most;
-    int64_t least_time, most_time;
-};
-
-/* Takes in the extremes of observations that are about to be counted. */
-static inline void figures_widen(struct figures *figures, double least, double most, int64_t time)
-{
-    if (least < figures->least || !figures->count) {
-        figures->least = least;
-        figures->least_time = time;
-    }
-    if (most > figures->most || !figures->count) {
-        figures->most = most;
-        figures->most_time = time;
-    }
-}
-
-/* The buckets of a histogram, added up over time. */
-struct pile {
-    METRIC_VECTOR(double) bounds;
-    METRIC_VECTOR(uint64_t) counts;
-    /* Some observations lay in a bucket with no lower bound, or no upper one. The least or the most of the figures is
-     * then only the furthest bound that is known, and the true extreme is unknown. */
-    bool open_below, open_above;
-    struct metric_arena arena; /* for the series' latest value */
-};
-
-struct series {
-    struct figures figures;
+/* One line of the report. */
+struct summary_line {
+    struct series_figures reading; /* what the series layer adds to in this pass; first, so that it leads here */
+    struct series_figures figures; /* of the first pass, with a counter's rates in the units that are shown */
     struct sketch sketch;
-    struct pile pile;
+    struct buckets buckets;
     uint64_t *bins;
     char *instance; /* its latest name; NULL for a single value */
-
-    /* Its latest value. */
-    bool has_last;
-    union metric_datum last;
-    enum metric_type type;
-    int64_t time, monotonic;
-    uint64_t epoch, gaps;
+    double factor;  /* from an observation to the units that are shown */
+    bool is_open;   /* an instance is adding to it */
 };
 
-struct metric {
+struct summary_metric {
     struct metric_desc desc;
-    double factor; /* from a counter's increase a nanosecond to its rate */
-    METRIC_VECTOR(struct series *) series;
-    struct alias *aliases;
-    struct metric *older; /* of the same name, but with other units or semantics */
+    double factor;
+    METRIC_VECTOR(struct summary_line *) lines;
+    struct named_line *by_name;
+    struct summary_metric *older; /* of the same name, but with other units or semantics */
     UT_hash_handle hh;
 };
 
+/* Set the first three, and zero the rest. */
 struct summary {
     struct cli *cli;
     bool percentiles;
     size_t bin_count;
 
-    struct metric *metrics; /* by name, once it is done */
+    struct summary_metric *metrics; /* by name, once it is done */
     struct metric_arena arena;
     struct progress progress;
-    uint64_t gaps;
-    bool binning; /* the second pass */
+    METRIC_VECTOR(struct summary_line *) lines; /* all of them, in the order of their making */
+    size_t lines_reached;                       /* the second pass comes to them in the same order */
+    bool binning;                               /* this is the second pass */
 };
 
-/* Set the first three first. The catalog is that of the query. */
-int summary_take(struct summary *summary, const struct metric_query *query, const struct metric_catalog *catalog,
-                 struct metric_error *err);
+int summary_take(struct summary *summary, const struct metric_query *query, struct metric_error *err);
 void summary_free(struct summary *summary);
-
-struct series *summary_find(struct summary *summary, const struct metric_run *run, const struct metric **found);
-void series_add(const struct summary *summary, const struct metric *metric, struct series *series,
-                const struct metric_run *run);
-/* A discrete value stays true until this time. */
-void series_extend(struct series *series, int64_t time);
-/* Puts the buckets of a histogram into bins, each at its upper bound. */
-void series_bin_pile(const struct summary *summary, struct series *series);
-
-int histograms_take(struct summary *summary, const struct metric_query *query, const struct metric_catalog *catalog,
-                    struct metric_error *err);
-double pile_percentile(const struct pile *pile, double percent);
-void pile_free(struct pile *pile);
 
 enum { MOST_PERCENTILES = 16 };
 

@@ -1,6 +1,8 @@
 /* Carrying out a plan. Each step's result stands in its slot for the steps that follow. */
 #include "steps.h"
 
+#include "series/change.h"
+
 #include <metric/query.h>
 
 /* A result with no values takes the error of an operand, and one with values takes its warning. */
@@ -77,12 +79,6 @@ static void take_operand(struct derived_plan *plan, size_t slot, const struct me
     metric_sample_unref(plan->held[slot]);
     plan->held[slot] =
         result && result->count && result->desc->semantics == METRIC_DISCRETE ? metric_sample_ref(source) : NULL;
-}
-
-/* Among an archive's records, one that is of another group has not even an epoch for the metric. */
-static bool is_recorded(const struct metric_result *result)
-{
-    return result->count || result->error || result->epoch;
 }
 
 /* Whether this record is of other metrics than the step's, so that count() of them is no value, and not 0. */

@@ -1,6 +1,8 @@
 /* The operators that look back: rates, differences, edges and earlier samples. None looks across an epoch. */
 #include "rows.h"
 
+#include "series/change.h"
+
 #include <metric/time.h>
 #include <stdlib.h>
 
@@ -77,22 +79,6 @@ static size_t recall(const struct snapshot *before, uint64_t id, bool by_rising_
     return SIZE_MAX;
 }
 
-static struct expr_cell histogram_change(const struct metric_histogram *before, const struct metric_histogram *after,
-                                         struct metric_arena *arena)
-{
-    if (before->buckets != after->buckets)
-        return expr_unknown;
-    uint64_t *counts = metric_arena_alloc(arena, after->buckets, sizeof *counts);
-    for (size_t i = 0; i < after->buckets; i++) {
-        if (after->counts[i] < before->counts[i] || after->bounds[i] != before->bounds[i])
-            return expr_unknown;
-        counts[i] = after->counts[i] - before->counts[i];
-    }
-    struct metric_histogram *change = metric_arena_alloc(arena, 1, sizeof *change);
-    *change = (struct metric_histogram){after->buckets, after->bounds, counts, after->sum - before->sum};
-    return (struct expr_cell){{.h = change}};
-}
-
 static struct expr_cell rescale_histogram(struct expr_cell cell, double scale, struct metric_arena *arena)
 {
     if (cell.state != CELL_KNOWN || scale == 1)
@@ -104,24 +90,61 @@ static struct expr_cell rescale_histogram(struct expr_cell cell, double scale, s
     return (struct expr_cell){{.h = copy}};
 }
 
+static struct expr_cell histogram_cell(const struct metric_histogram *added, struct snapshot *now)
+{
+    return added ? rescale_histogram((struct expr_cell){{.h = added}}, now->scale, &now->arena) : expr_unknown;
+}
+
 static struct expr_cell change_between(const struct expr_node *node, const struct snapshot *then, struct snapshot *now,
                                        struct expr_cell before, struct expr_cell after)
 {
+    double increase;
+
     if (before.state != CELL_KNOWN || after.state != CELL_KNOWN)
         return (struct expr_cell){.state = before.state > after.state ? before.state : after.state};
     if (node->op == OP_RISING || node->op == OP_FALLING)
         return expr_truth(expr_is(before, node->op == OP_FALLING) && expr_is(after, node->op == OP_RISING));
     if (now->type == METRIC_HISTOGRAM)
-        return rescale_histogram(histogram_change(before.datum.h, after.datum.h, &now->arena), now->scale, &now->arena);
+        return histogram_cell(histogram_increase(before.datum.h, after.datum.h, &now->arena), now);
+    if (node->operands[0]->type.semantics == METRIC_COUNTER &&
+        !counter_increase(now->type, before.datum, after.datum, &increase))
+        return expr_unknown;
 
     long double change = expr_number(now->type, after.datum) - expr_number(now->type, before.datum);
-    if (change < 0 && node->operands[0]->type.semantics == METRIC_COUNTER)
-        return expr_unknown;
     if (node->op == OP_DELTA)
         return expr_typed(node->type.type, change);
     if (now->clock <= then->clock)
         return expr_missing;
-    return expr_real((double)change * now->scale / ((double)(now->clock - then->clock) / METRIC_SECOND));
+    return expr_real((double)change * now->scale / seconds_of(now->clock - then->clock));
+}
+
+/* The increases that a replay has worked out, if the operand is just a counter of one. */
+static const struct increases *replayed_increases(const struct expr_node *node, const struct expr_row *from,
+                                                  const struct expr_env *env)
+{
+    const struct expr_node *operand = node->operands[0];
+    bool takes_change = node->op == OP_READING || node->op == OP_RATE || node->op == OP_DELTA;
+
+    if (!takes_change || operand->op != OP_METRIC || node->width != 1)
+        return NULL;
+
+    const struct metric_result *result = env->hosts[from->host].results[operand->slot];
+    return result ? increases_of(result) : NULL;
+}
+
+/* The differences of whole numbers are exact, and add up; so delta() takes an increase only where it has none. */
+static struct expr_cell replayed_change(const struct expr_node *node, struct snapshot *now,
+                                        const struct increase *increase, struct expr_cell difference)
+{
+    if (!increase)
+        return difference.state == CELL_MISSING ? expr_missing : expr_unknown;
+    if (now->type == METRIC_HISTOGRAM)
+        return histogram_cell(increase->amount.h, now);
+    if (node->op != OP_DELTA)
+        return expr_real(increase->rate * now->scale);
+    if (difference.state == CELL_KNOWN)
+        return difference;
+    return expr_typed(node->type.type, expr_is_real(node->type.type) ? increase->amount.d : round(increase->amount.d));
 }
 
 static double factor_to_base(struct metric_units units, struct expr_memory *memory)
@@ -167,6 +190,8 @@ static void fill_from_snapshots(const struct expr_node *node, struct expr_row *r
     size_t depth = node->skipped + node->width, next = 0;
     bool comparable = then->epoch == now->epoch && then->type == now->type && then->scale == now->scale;
     bool by_rising_id = !node->type.listed && (node->host_count == 1 || !env->rules);
+    const struct increases *increases = replayed_increases(node, from, env);
+    size_t next_increase = 0;
 
     begin_snapshot(now, from->count, depth);
     for (uint32_t i = 0; i < from->count; i++) {
@@ -187,6 +212,10 @@ static void fill_from_snapshots(const struct expr_node *node, struct expr_row *r
             cells[j] = node->op == OP_HISTORY
                            ? kept[node->skipped + j]
                            : change_between(node, then, now, earlier ? earlier[j] : expr_missing, kept[j]);
+        if (increases && kept->state == CELL_KNOWN) {
+            next_increase = node->type.listed ? 0 : next_increase;
+            *cells = replayed_change(node, now, increase_seek(increases, from->members[i].id, &next_increase), *cells);
+        }
     }
 }
 

@@ -132,7 +132,7 @@ def test_they_are_computed_for_each_record_and_then_reduced(folder, define):
     assert reduced("max", "each") == [5, 15, 5]  # the greatest of each operand would give 5 throughout
     assert reduced("mean", "each")[1] == 6
     assert reduced("min", "both")[:3] == [60, 32, 60]  # a counter, so its rates
-    assert reduced("mean", "-S", 11, "-T", 5, "share") == [pytest.approx(26 / 6)]  # from the file before
+    assert reduced("mean", "-S", 10, "-T", 6, "share") == [pytest.approx(26 / 6)]  # from the file before
     assert reduced("max", "-T", 10, "twice[a]", "twice[b]", "ops") == [{"a": 18}, {"b": 2}, 10]
     assert reduced("min", "-T", 10, "disks", "each") == [2, 5]  # the records of ops do not count as no disks
     said = run("pmrep", "-a", folder / "a", "--derived", path, "-5", "-H", "-t", 20, "--reduce", "max", "each", "no")

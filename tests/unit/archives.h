@@ -4,7 +4,7 @@
 
 #include "check.h"
 #include "format/bytes.h"
-#include "module.h"
+#include "series/replay/module.h"
 #include "source/context.h"
 
 #include <errno.h>

@@ -69,9 +69,9 @@ TEST(columns_of_any_width_keep_the_extremes_and_the_total)
 
             assert_false(column.min > column.mean || column.mean > column.max);
             highest = fmax(highest, column.max);
-            total -= (*table.series.items)->cells[i].sum;
+            total -= (*table.series.items)->cells[i].sum * METRIC_SECOND;
         }
-        assert_true(highest <= most && highest >= 0.95 * most && fabs(total) < 1e-3);
+        assert_true(fabs(highest - most) <= 1e-9 * most && fabs(total) < 1e-3);
         table_free(&table);
         history_free(&history);
     }

@@ -171,10 +171,11 @@ TEST(windows)
     }
 }
 
-TEST(a_time_of_day_is_its_next_occurrence_in_a_recording)
+TEST(a_time_of_day_is_its_latest_occurrence_in_a_recording)
 {
     static const char *const cases[][3] = {
-        {"@03:00", "@04:00", "05 03:00 to 05 04:00"},       {"@23:00", "@01:00", "04 23:00 to 05 01:00"},
+        {"@03:00", "@04:00", "06 03:00 to 06 04:00"},       {"@23:00", "@01:00", "05 23:00 to 06 01:00"},
+        {"@11:00", "@11:30", "05 11:00 to 05 11:30"},       {NULL, "@11:00", "04 12:00 to 05 11:00"},
         {"@Mar 6 09:00", "@09:30", "06 09:00 to 06 09:30"}, {"@Mar 6 09:00", "@23:00", "06 09:00 to 06 10:00"},
         {"@Mar 3", "@13:00", "04 12:00 to 04 13:00"},
     };
@@ -223,7 +224,7 @@ int main(void)
         cmocka_unit_test(any_moment_survives_printing_and_no_text_crashes),
         cmocka_unit_test(zones),
         cmocka_unit_test(windows),
-        cmocka_unit_test(a_time_of_day_is_its_next_occurrence_in_a_recording),
+        cmocka_unit_test(a_time_of_day_is_its_latest_occurrence_in_a_recording),
         cmocka_unit_test(a_step_of_the_wall_clock_causes_no_burst_and_no_pause),
     };
 

@@ -5,24 +5,37 @@
 
 #include <stdlib.h>
 
+static bool takes_anything(void *unused, const struct metric_selector *selector)
+{
+    (void)unused;
+    (void)selector;
+    return true;
+}
+
+static bool takes_nothing(const void *unused, const char *name)
+{
+    (void)unused;
+    (void)name;
+    return false;
+}
+
+const struct filter filter_of_nothing = {.also = takes_nothing};
+
 bool filter_takes(const struct filter *filter, const char *name)
 {
-    bool named = !filter->query;
+    if (filter->index && !query_index_any(filter->index, name, takes_anything, NULL))
+        return false;
+    return !filter->also || filter->also(filter->argument, name);
+}
 
-    for (size_t i = 0; !named && i < filter->query->count; i++)
-        named = metric_name_matches(name, filter->query->selectors[i].name);
-    return named && (!filter->also || filter->also(filter->argument, name));
+static bool takes_instance(void *instance, const struct metric_selector *selector)
+{
+    return instance ? metric_selector_takes_instance(selector, instance) : selector->instance_count == 0;
 }
 
 bool filter_takes_instance(const struct filter *filter, const char *name, const struct metric_instance *instance)
 {
-    for (size_t i = 0; filter->query && i < filter->query->count; i++) {
-        const struct metric_selector *selector = &filter->query->selectors[i];
-        if ((instance || !selector->instance_count) && metric_name_matches(name, selector->name) &&
-            metric_selector_takes_instance(selector, instance))
-            return true;
-    }
-    return !filter->query;
+    return !filter->index || query_index_any(filter->index, name, takes_instance, (void *)instance);
 }
 
 static struct schedule *make_schedule(struct block *block, const uint32_t *groups, size_t group_count)

@@ -4,6 +4,7 @@
 #define ARCHIVE_BLOCK_H
 
 #include "bytes.h"
+#include "query_index.h"
 
 #include <metric/query.h>
 
@@ -93,13 +94,16 @@ struct block {
     void *source;
 };
 
-/* Which metrics a reader wants. With no query, and no `also`, it wants all. */
+/* Which metrics a reader wants. With no index, and no `also`, it wants all. */
 struct filter {
-    const struct metric_query *query;
+    const struct query_index *index;
     bool (*also)(const void *argument, const char *name); /* must agree too */
     const void *argument;
     bool help;
 };
+
+/* For reading only the times of a block's rows, and its host. */
+extern const struct filter filter_of_nothing;
 
 bool filter_takes(const struct filter *filter, const char *name);
 /* With NULL, whether it takes all the metric's instances. */

@@ -1,127 +1,148 @@
-/* Handing out columns as runs, and listing blocks. */
+/* Handing out a block's columns as slabs, and listing blocks. */
 #include "scan.h"
 
 #include <stdlib.h>
 
 struct scan {
-    struct walk walk;
-    metric_run_fn *fn;
+    const struct block *block;
+    uint64_t position; /* of the block */
+    const struct filter *filter;
+    slab_fn *fn;
     void *argument;
-    struct block *block;
+    const struct block_metric *metric;
+    METRIC_VECTOR(struct slab_run) runs;
+
+    /* The column that was decoded last. */
+    const struct series *loaded;
+    size_t word_count;
     uint64_t *words;
-    uint32_t begin, end; /* rows that have no gap between them */
 };
 
-static int give_gap(const struct scan *scan, int64_t time)
+static const union metric_datum *load_run(const struct slab *slab, const struct slab_run *run, bool *constant)
 {
-    if (time < scan->walk.from || time > scan->walk.to)
-        return 0;
-    return scan->fn(&(struct metric_run){.count = 1, .time = &time, .monotonic = &time}, scan->argument);
+    struct scan *scan = slab->loader;
+
+    if (scan->loaded != run->column) {
+        scan->loaded = run->column;
+        scan->word_count = scan->block->read(scan->block, scan->metric, scan->loaded, scan->words);
+    }
+    if (!scan->word_count)
+        return NULL;
+    *constant = scan->word_count == 1;
+    return (const union metric_datum *)scan->words + (*constant ? 0 : run->offset);
 }
 
-/* Gives the values of the rows from `begin` up to `end`, in which the series is present, as one run an epoch. */
-static int give_span(const struct scan *scan, const struct block_metric *metric, const struct series *series,
-                     uint32_t begin, uint32_t end, uint32_t bias, bool constant)
+/* Adds the runs that a series has among the metric's records from number `begin` up to `end`. */
+static void add_runs(struct scan *scan, const struct series *series, uint32_t begin, uint32_t end)
+{
+    const struct schedule *schedule = scan->metric->schedule;
+    uint32_t words_before = 0;
+
+    for (uint32_t i = 0; i < series->flip_count; i += 2) {
+        uint32_t comes = schedule->rank[series->flips[i]];
+        uint32_t goes = i + 1 < series->flip_count ? schedule->rank[series->flips[i + 1]] : schedule->count;
+        uint32_t first = comes > begin ? comes : begin;
+        uint32_t last = goes < end ? goes : end;
+
+        if (first < last) {
+            struct slab_run run = {{0}, first - begin, last - first, series, words_before + first - comes};
+
+            if (series->member)
+                run.instance = block_instance(scan->block, series->member, schedule->rows[last - 1]);
+            METRIC_PUSH(scan->runs, run);
+        }
+        words_before += goes - comes;
+    }
+}
+
+static int give_slab(struct scan *scan, const struct status *status, uint32_t begin, uint32_t end)
+{
+    const struct block_metric *metric = scan->metric;
+    bool all = filter_takes_instance(scan->filter, metric->desc.name, NULL);
+
+    scan->runs.count = 0;
+    for (size_t i = 0; !status->error && i < metric->series_count; i++)
+        if (all || series_is_wanted(scan->block, metric, &metric->series[i], scan->filter))
+            add_runs(scan, &metric->series[i], begin, end);
+
+    struct slab slab = {
+        .desc = &metric->desc,
+        .epoch = status->epoch,
+        .failed = status->error != 0,
+        .lost = metric->lost,
+        .rows = end - begin,
+        .time = metric->schedule->time + begin,
+        .monotonic = metric->schedule->monotonic + begin,
+        .block = scan->position + 1,
+        .run_count = scan->runs.count,
+        .runs = scan->runs.items,
+        .load = load_run,
+        .loader = scan,
+    };
+    return scan->fn(&slab, scan->argument);
+}
+
+/* The first of the metric's records after number `at` in which its source has restarted, failed or recovered. */
+static uint32_t next_change(const struct block_metric *metric, const struct status *status, uint32_t at)
 {
     const struct schedule *schedule = metric->schedule;
-    uint32_t at = schedule->rank[begin], stop = schedule->rank[end];
+
+    for (const struct status *next = metric->statuses; next && next < metric->statuses + metric->status_count; next++)
+        if (next->row > schedule->rows[at] && (next->epoch != status->epoch || !next->error != !status->error))
+            return schedule->rank[next->row];
+    return schedule->count;
+}
+
+/* Gives the rows from `first_row` up to `end_row`, none of which is a gap. */
+static int give_metric(struct scan *scan, uint32_t first_row, uint32_t end_row)
+{
+    const struct block_metric *metric = scan->metric;
+    const struct schedule *schedule = metric->schedule;
+    uint32_t at = schedule->rank[first_row], stop = schedule->rank[end_row];
     int rc = 0;
 
-    while (at < stop && schedule->time[at] < scan->walk.from)
-        at++;
-    while (at < stop && schedule->time[stop - 1] > scan->walk.to)
-        stop--;
     while (at < stop && rc == 0) {
-        uint64_t epoch = status_at(metric->statuses, metric->status_count, schedule->rows[at])->epoch;
-        uint32_t until = stop;
+        const struct status *status = status_at(metric->statuses, metric->status_count, schedule->rows[at]);
+        uint32_t change = next_change(metric, status, at);
+        uint32_t until = change < stop ? change : stop;
 
-        for (const struct status *status = metric->statuses; status < metric->statuses + metric->status_count; status++)
-            if (status->row > schedule->rows[at] && status->epoch != epoch && schedule->rank[status->row] < until)
-                until = schedule->rank[status->row];
-
-        struct metric_instance instance;
-        if (series->member)
-            instance = block_instance(scan->block, series->member, schedule->rows[until - 1]);
-        const union metric_datum *values = (const union metric_datum *)scan->words + (constant ? 0 : at - bias);
-        rc = scan->fn(&(struct metric_run){&metric->desc, series->member ? &instance : NULL, epoch, until - at,
-                                           schedule->time + at, schedule->monotonic + at, values, constant},
-                      scan->argument);
+        /* Nothing may be worked out across values that are lost. */
+        rc = give_slab(scan, metric->lost ? &(struct status){.error = -EBADMSG} : status, at, until);
         at = until;
     }
     return rc;
 }
 
-static int give_series(const struct scan *scan, const struct block_metric *metric, const struct series *series)
-{
-    const uint32_t *rank = metric->schedule->rank;
-    size_t count = 0;
-    int rc = 0;
-
-    for (uint32_t i = 0, bias = 0; rc == 0 && i < series->flip_count; i += 2) {
-        uint32_t comes = series->flips[i], goes = i + 1 < series->flip_count ? series->flips[i + 1] : scan->block->rows;
-        uint32_t begin = comes > scan->begin ? comes : scan->begin, end = goes < scan->end ? goes : scan->end;
-
-        bias += rank[comes];
-        if (begin < end && rank[begin] < rank[end] &&
-            (count || (count = scan->block->read(scan->block, metric, series, scan->words))))
-            rc = give_span(scan, metric, series, begin, end, bias, count == 1);
-        bias -= rank[goes];
-    }
-    return rc;
-}
-
-static int give_rows(const struct scan *scan)
+static int give_rows(struct scan *scan, uint32_t first_row, uint32_t end_row)
 {
     const struct block *block = scan->block;
     int rc = 0;
 
-    for (const struct block_metric *metric = block->metrics; metric < block->metrics + block->metric_count; metric++) {
-        if (!metric->wanted || metric->lost || !metric_type_is_numeric(metric->desc.type))
-            continue;
-        bool all = filter_takes_instance(&scan->walk.filter, metric->desc.name, NULL);
-        for (size_t i = 0; rc == 0 && i < metric->series_count; i++)
-            if (all || series_is_wanted(block, metric, &metric->series[i], &scan->walk.filter))
-                rc = give_series(scan, metric, &metric->series[i]);
+    for (size_t i = 0; rc == 0 && i < block->metric_count; i++) {
+        scan->metric = &block->metrics[i];
+        if (scan->metric->wanted && metric_type_is_numeric(scan->metric->desc.type))
+            rc = give_metric(scan, first_row, end_row);
     }
     return rc;
 }
 
-static int give_block(struct scan *scan)
+int scan_block(const struct stretch *stretch, const struct filter *filter, slab_fn *fn, void *argument)
 {
-    const struct block *block = scan->block;
+    const struct block *block = stretch->block;
+    struct scan scan = {block, stretch->start, filter, fn, argument};
     int rc = 0;
 
-    /* Nothing may be worked out across the lost values of a metric. */
-    for (size_t i = 0; rc == 0 && i < block->metric_count; i++)
-        if (block->metrics[i].lost) {
-            rc = give_gap(scan, block->time[0]);
-            break;
-        }
-    for (scan->begin = 0; rc == 0 && scan->begin < block->rows; scan->begin = scan->end + 1) {
-        for (scan->end = scan->begin; scan->end < block->rows && block->group_of[scan->end] != GAP_GROUP;)
-            scan->end++;
-        if (scan->end > scan->begin)
-            rc = give_rows(scan);
-        if (rc == 0 && scan->end < block->rows)
-            rc = give_gap(scan, block->time[scan->end]);
-    }
-    return rc;
-}
-
-int scan_runs(struct timeline *timeline, const struct metric_query *query, int64_t from, int64_t to, metric_run_fn *fn,
-              void *argument)
-{
-    struct scan scan = {
-        {timeline, {query}, 0, from, to}, fn, argument, .words = metric_alloc(MOST_ROWS, sizeof(uint64_t))};
-    struct stretch stretch;
-    int rc = 0;
-
-    while (rc == 0 && walk_next(&scan.walk, &stretch)) {
-        scan.block = stretch.block;
-        rc = scan.block ? give_block(&scan) : give_gap(&scan, stretch.gap_time);
-        block_free(scan.block);
+    scan.words = metric_grow(NULL, &(size_t){0}, block->rows, sizeof *scan.words);
+    for (uint32_t begin = 0, end = 0; rc == 0 && begin < block->rows; begin = ++end) {
+        while (end < block->rows && block->group_of[end] != GAP_GROUP)
+            end++;
+        if (end > begin)
+            rc = give_rows(&scan, begin, end);
+        if (rc == 0 && end < block->rows)
+            rc = slab_give_gap(block->time[end], fn, argument);
     }
     free(scan.words);
+    free(scan.runs.items);
     return rc;
 }
 

@@ -202,7 +202,7 @@ void census_offer(struct census *census, const struct metric_desc *desc)
 
 bool census_is_complete(const struct census *census)
 {
-    const struct metric_query *query = census->filter.query;
+    const struct metric_query *query = &census->filter.index->query;
 
     for (size_t i = 0; i < query->count; i++)
         if (table_find(&census->names, query->selectors[i].name, strlen(query->selectors[i].name)) == TABLE_MISSING)

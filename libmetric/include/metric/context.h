@@ -18,6 +18,8 @@ struct metric_about {
     const char *version;
     bool live;
     int64_t first, last; /* the times of an archive's first and last samples */
+    /* Its earliest and latest times, which lie outside those if the clock was wrong for a while. */
+    int64_t earliest, latest;
 };
 
 enum metric_context_flags {
@@ -29,6 +31,10 @@ int metric_context_open(struct metric_context **out, const struct metric_origin 
                         struct metric_error *err);
 void metric_context_close(struct metric_context *context);
 const struct metric_about *metric_context_about(const struct metric_context *context);
+
+/* As metric_window_resolve, for an archive. Its options can also reach what was recorded under a wrong clock. */
+int metric_window_resolve_in(struct metric_window *window, const struct metric_window_options *options,
+                             const struct metric_about *archive, struct metric_error *err);
 
 /* Calls that wait for their answer: for a daemon, 10 s, or as long as its slowest agent may take. To repeat the last
  * query of either kind is cheap, and gives the very same catalog unless that has changed. */

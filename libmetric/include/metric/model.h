@@ -178,7 +178,7 @@ struct metric_result {
     uint64_t epoch;                           /* changes when its source restarts; no rate crosses that */
     int error;                                /* 0, or a negative code and then no values */
     const char *message;                      /* the cause of the error; without one, NULL or a warning */
-    void *reserved;
+    void *reserved;                           /* the library's own */
 };
 
 /* The value of the instance with this id, or the single value; NULL if there is none. */

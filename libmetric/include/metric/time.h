@@ -76,8 +76,8 @@ struct metric_window_options {
 };
 
 /* Sets the window's start and end for a source that has samples from `first` to `last`. For a live one those are
- * now and METRIC_NEVER. A window that holds none of that time is an error, except that with METRIC_FOLLOW it may
- * end after `last`. */
+ * now and METRIC_NEVER. In a recording, a time of day means its latest occurrence; in -T, its first after -S. A window
+ * that holds none of that time is an error, except that with METRIC_FOLLOW it may end after `last`. */
 int metric_window_resolve(struct metric_window *window, const struct metric_window_options *options, int64_t first,
                           int64_t last, struct metric_error *err);
 

@@ -12,9 +12,7 @@ static const int64_t grace_to_connect = METRIC_SECOND;
 
 struct track {
     struct metric_stream *stream;
-    bool by_group;                              /* its samples are the records of an archive */
-    METRIC_VECTOR(struct metric_rates *) rates; /* one; or by the first metric that each group has */
-    unsigned flags;
+    struct metric_rates *rates;
     struct metric_sample *sample, *raw, *previous; /* the latest */
     struct metric_sample *silence;                 /* what stands in for it in this round */
     bool fresh, expected, ended, refused;
@@ -73,8 +71,7 @@ int metric_sampler_open(struct metric_sampler **out, struct metric_context *cons
         share_steps(&sampler->window, contexts, count);
     for (size_t i = 0; i < count && rc == 0; i++) {
         sampler->contexts[i] = contexts[i];
-        sampler->tracks[i] =
-            (struct track){.by_group = window->replay == METRIC_REPLAY_RECORDS, .flags = flags, .expected = true};
+        sampler->tracks[i] = (struct track){.rates = metric_rates_new(flags), .expected = true};
         sampler->tracks[i].due = sampler->due + grace_to_connect - grace_among_many;
         rc = metric_context_about(contexts[i])->live == sampler->live
                  ? metric_stream_open(&sampler->tracks[i].stream, contexts[i], query, &sampler->window, err)
@@ -87,34 +84,13 @@ int metric_sampler_open(struct metric_sampler **out, struct metric_context *cons
     return rc;
 }
 
-static void forget_rates(struct track *track)
-{
-    while (track->rates.count)
-        metric_rates_free(track->rates.items[--track->rates.count]);
-}
-
-/* The records of an archive's groups take turns, and each group's rates are taken from its own last record. */
-static struct metric_rates *rates_for(struct track *track, const struct metric_sample *raw)
-{
-    size_t group = 0;
-
-    if (track->by_group && raw->error)
-        forget_rates(track);
-    while (track->by_group && group < raw->count && !raw->results[group].count)
-        group++;
-    while (track->rates.count <= group)
-        METRIC_PUSH(track->rates, metric_rates_new(track->flags));
-    return track->rates.items[group];
-}
-
 void metric_sampler_close(struct metric_sampler *sampler)
 {
     if (!sampler)
         return;
     for (struct track *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++) {
         metric_stream_close(track->stream);
-        forget_rates(track);
-        free(track->rates.items);
+        metric_rates_free(track->rates);
         metric_sample_unref(track->sample);
         metric_sample_unref(track->raw);
         metric_sample_unref(track->previous);
@@ -152,7 +128,7 @@ static int pull(const struct metric_sampler *sampler, struct track *track, struc
         metric_sample_unref(track->previous);
         track->previous = track->raw;
         track->raw = raw;
-        track->sample = metric_rates_next(rates_for(track, raw), raw);
+        track->sample = metric_rates_next(track->rates, raw);
         track->fresh = !raw->error || !newest; /* among many, a lost host's row waits for the others' */
         track->expected = !raw->error;
         /* The first tick is up to one and a half intervals after the opening sample. */

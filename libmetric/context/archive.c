@@ -1,8 +1,8 @@
-/* The way to the archive module, which brings the compression libraries and so is loaded only when it is needed. */
-#include "archive/module.h"
-#include "context.h"
-#include "expr/derivation.h"
+/* The public calls that the archive module answers. */
+#include "archive.h"
+
 #include "model/install.h"
+#include "source/context.h"
 
 #include <errno.h>
 
@@ -23,9 +23,12 @@ static bool is_archive(const struct metric_context *context)
     return module && context->ops == module->context_ops;
 }
 
-static int refuse(const struct metric_context *context, struct metric_error *err)
+const struct archive_module *archive_module_of(const struct metric_context *context, struct metric_error *err)
 {
-    return metric_fail(err, -ENOTSUP, "%s is not an archive", context->about.origin);
+    if (is_archive(context))
+        return module;
+    metric_fail(err, -ENOTSUP, "%s is not an archive", context->about.origin);
+    return NULL;
 }
 
 int archive_context_open(struct metric_context **out, const char *path, struct metric_error *err)
@@ -38,18 +41,10 @@ const struct metric_note *metric_archive_note(struct metric_context *context)
     return is_archive(context) ? module->note(context) : NULL;
 }
 
-int metric_archive_scan(struct metric_context *context, const struct metric_query *query,
-                        const struct metric_window *window, metric_run_fn *fn, void *argument, struct metric_error *err)
-{
-    if (is_archive(context) && derivation_applies(context, query))
-        return derivation_scan(context, query, window, fn, argument, err);
-    return is_archive(context) ? module->scan(context, query, window, fn, argument, err) : refuse(context, err);
-}
-
 int metric_archive_blocks(struct metric_context *context, const struct metric_window *window, bool verify,
                           metric_block_fn *fn, void *argument, struct metric_error *err)
 {
-    return is_archive(context) ? module->blocks(context, window, verify, fn, argument, err) : refuse(context, err);
+    return archive_module_of(context, err) ? module->blocks(context, window, verify, fn, argument, err) : err->code;
 }
 
 int metric_writer_open(struct metric_writer **out, const char *folder, const struct metric_writer_options *options,

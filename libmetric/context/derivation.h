@@ -1,6 +1,6 @@
 /* Where a context hands over a query that takes in derived metrics. The contracts are those of <metric/context.h>. */
-#ifndef EXPR_DERIVATION_H
-#define EXPR_DERIVATION_H
+#ifndef CONTEXT_DERIVATION_H
+#define CONTEXT_DERIVATION_H
 
 #include <metric/archive.h>
 
@@ -13,9 +13,6 @@ int derivation_fetch(struct metric_context *context, const struct metric_query *
                      struct metric_sample **out, struct metric_error *err);
 int derivation_stream_open(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
                            const struct metric_window *window, struct metric_error *err);
-/* That of metric_archive_scan, but record by record. */
-int derivation_scan(struct metric_context *context, const struct metric_query *query,
-                    const struct metric_window *window, metric_run_fn *fn, void *argument, struct metric_error *err);
 /* Offers the names of the context's derived metrics, and the ready ones. */
 void derivation_offer_names(struct metric_context *context, struct metric_suggestion *suggestion);
 void derivation_free(struct derivation *derivation);

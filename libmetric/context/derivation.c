@@ -1,9 +1,8 @@
 /* Derived metrics on a context. A query that takes in none of them goes straight to the source. */
 #include "derivation.h"
 
-#include "archive/module.h"
-#include "model/install.h"
-#include "plan.h"
+#include "archive.h"
+#include "expr/plan.h"
 #include "source/context.h"
 
 #include <metric/query.h>
@@ -184,16 +183,17 @@ static struct metric_sample *make_record(void *plan, const struct metric_sample 
 static int open_reduced(struct derived_stream *stream, struct metric_context *context, const struct metric_query *query,
                         const struct metric_window *window, struct metric_error *err)
 {
-    struct metric_selector *names = metric_alloc(query->count, sizeof *names);
-    const struct archive_module *module;
+    const struct archive_module *module = archive_module_of(context, err);
 
+    if (!module)
+        return err->code;
+
+    struct metric_selector *names = metric_alloc(query->count, sizeof *names);
     for (size_t i = 0; i < query->count; i++)
         names[i].name = query->selectors[i].name; /* the archive chooses the instances afterwards */
     stream->plan = make_plan(context, &(struct metric_query){query->count, names, query->flags});
     free(names);
     derived_plan_by_records(stream->plan);
-    if (metric_install_load("archive", ARCHIVE_MODULE_SYMBOL, (const void **)&module, err) < 0)
-        return err->code;
     return module->reduce(&stream->source, context, query, window,
                           &(struct record_maker){derived_plan_query(stream->plan), make_record, stream->plan}, err);
 }

@@ -1,10 +1,9 @@
-/* An archive as a context. */
+/* An archive as a source. */
+#include "archive/read/scan.h"
+#include "archive/write/retention.h"
+#include "archive/write/writer.h"
+#include "replay.h"
 #include "source/context.h"
-#include "module.h"
-#include "read/scan.h"
-#include "replay/replay.h"
-#include "write/retention.h"
-#include "write/writer.h"
 
 #include <stdlib.h>
 
@@ -27,23 +26,6 @@ struct stream {
     struct metric_sample *due; /* in a paced replay, the sample whose moment has not come */
     int64_t due_at, paced_time;
 };
-
-static int64_t end_of(const struct metric_window *window)
-{
-    bool chosen = window && window->end && !(window->flags & METRIC_TO_LAST_VALUE);
-
-    return chosen && window->end < FARTHEST_TIME ? window->end : FARTHEST_TIME;
-}
-
-static int64_t start_of(const struct metric_window *window)
-{
-    return window && window->start && time_is_sane(window->start) ? window->start : -FARTHEST_TIME;
-}
-
-static bool takes_nothing(const void *argument __attribute__((unused)), const char *name __attribute__((unused)))
-{
-    return false;
-}
 
 /* A text is replaced only if it has changed, and the old one lasts. */
 static void take_about(struct archive *archive, const struct block *block, uint64_t start)
@@ -71,6 +53,32 @@ static int64_t last_sample_time(const struct block *block)
     return last;
 }
 
+static int64_t first_written(const struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->volumes.count; i++)
+        if (timeline->volumes.items[i]->start < timeline->volumes.items[i]->end)
+            return timeline->volumes.items[i]->first;
+    return 0;
+}
+
+/* A recording begins and ends where its writer did, whatever a wrong clock said in between. But one that ends before it
+ * began has a wrong clock at one end; that is taken to be its last, unless the other is in the future. */
+static void find_ends(struct timeline *timeline, struct metric_about *about)
+{
+    struct extent final;
+
+    about->first = about->earliest = timeline->first;
+    about->last = about->latest = timeline->last;
+    if (timeline->parts > 1 || !timeline_find_before(timeline, UINT64_MAX, &final) || final.volume->ops->tell)
+        return;
+
+    int64_t first = first_written(timeline);
+    if (final.frame->last >= first || timeline->last > metric_time_now() + LONGEST_LINK)
+        about->last = final.frame->last;
+    if (first - timeline->first > LONGEST_LINK && first <= about->last)
+        about->first = first;
+}
+
 /* The host is as the newest block that can be read says. The end is the last sample, and not a gap after it. */
 static void update_about(struct archive *archive)
 {
@@ -79,26 +87,27 @@ static void update_about(struct archive *archive)
     struct extent extent = {.start = UINT64_MAX};
     bool end_is_known = archive->told; /* a follower is not worth another reading for it */
 
-    about->first = timeline->first;
-    about->last = timeline->last;
-    for (int tries = 0; tries < MOST_BLOCKS_ASKED && !(archive->told && end_is_known) &&
-                        timeline_find_before(timeline, extent.start, &extent);
-         tries++) {
-        struct volume *volume = extent.volume;
+    find_ends(timeline, about);
+    for (int tries = 0; tries < MOST_BLOCKS_ASKED && !(archive->told && end_is_known); tries++) {
+        if (!timeline_find_before(timeline, extent.start, &extent))
+            break;
 
+        struct volume *volume = extent.volume;
         if (volume->ops->tell) {
             if (!archive->told)
                 volume->ops->tell(timeline, volume, about);
             archive->told = true;
             break;
         }
-        struct block *block =
-            volume->ops->read(timeline, volume, extent.frame, &(struct filter){.also = takes_nothing});
-        int64_t last = block ? last_sample_time(block) : 0;
 
-        end_is_known |= !block || (tries == 0 && extent.frame->last != timeline->last);
-        about->last = last && !end_is_known ? last : about->last;
-        end_is_known |= last != 0;
+        struct block *block = volume->ops->read(timeline, volume, extent.frame, &filter_of_nothing);
+        int64_t last = block ? last_sample_time(block) : 0;
+        if (!block || (tries == 0 && extent.frame->last != about->last))
+            end_is_known = true;
+        if (last && !end_is_known) {
+            about->last = last;
+            end_is_known = true;
+        }
         if (block && !archive->told) {
             take_about(archive, block, extent.start);
             archive->told = block->about[ABOUT_HOSTNAME];
@@ -107,52 +116,13 @@ static void update_about(struct archive *archive)
     }
 }
 
-static bool gives_records(const struct metric_window *window)
-{
-    return window->replay == METRIC_REPLAY_RECORDS || window->replay == METRIC_REPLAY_AS_WRITTEN;
-}
-
-static void replay_open(struct replay *replay, struct archive *archive, const struct metric_query *query,
-                        const struct metric_window *window, const struct record_maker *maker)
-{
-    struct metric_window *own = &replay->window;
-
-    *replay = (struct replay){&archive->timeline, *window, .shown = -FARTHEST_TIME, .latest = -FARTHEST_TIME};
-    own->flags |= (window->start ? 0 : METRIC_FROM_FIRST_VALUE) | (window->end ? 0 : METRIC_TO_LAST_VALUE);
-    replay->following = (own->flags & METRIC_FOLLOW) && archive->timeline.followed;
-    own->start = replay->time = window->start ? start_of(window) : archive->timeline.first;
-    own->end = end_of(window);
-    if (own->flags & METRIC_TO_LAST_VALUE)
-        own->end = replay->following ? FARTHEST_TIME : archive->timeline.last;
-    if (own->replay >= METRIC_REPLAY_MIN) {
-        replay->tracks.convert = reduced_desc;
-        replay->tracks.window = own;
-    }
-    if (own->replay == METRIC_REPLAY_AS_WRITTEN || maker)
-        replay->tracks.query = metric_query_copy(query, &replay->tracks.arena);
-    else
-        tracks_open(&replay->tracks, &archive->timeline, query, own->start, own->end);
-    if (maker)
-        replay_set_maker(replay, maker);
-}
-
-static void replay_close(struct replay *replay)
-{
-    tallies_free(&replay->tracks);
-    tallies_free(&replay->operands);
-    cursor_close(&replay->cursor);
-    metric_sample_unref(replay->waiting.sample);
-    metric_sample_unref(replay->gap);
-    tracks_close(&replay->tracks);
-    tracks_close(&replay->operands);
-}
-
 static int describe(struct metric_context *context, const struct metric_query *query, struct metric_catalog **out,
                     struct metric_error *err __attribute__((unused)))
 {
     struct tracks tracks = {0};
 
-    tracks_open(&tracks, &((struct archive *)context)->timeline, query, -FARTHEST_TIME, FARTHEST_TIME);
+    tracks_open(&tracks, query);
+    tracks_discover(&tracks, &((struct archive *)context)->timeline, -FARTHEST_TIME, FARTHEST_TIME);
     *out = metric_catalog_ref(tracks_catalog(&tracks));
     tracks_close(&tracks);
     return 0;
@@ -165,7 +135,8 @@ static int fetch(struct metric_context *context, const struct metric_query *quer
 
     if (!time_is_sane(time))
         return metric_fail(err, -ERANGE, "the time is more than 146 years from 1970");
-    replay_open(&replay, (struct archive *)context, query, &(struct metric_window){time, time}, NULL);
+    replay_open(&replay, &((struct archive *)context)->timeline, &context->about, query,
+                &(struct metric_window){time, time}, NULL);
     if (!time)
         *out = replay_firsts(&replay);
     else if (replay_step(&replay, out) < 0)
@@ -177,10 +148,11 @@ static int fetch(struct metric_context *context, const struct metric_query *quer
 static int open_made(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
                      const struct metric_window *window, const struct record_maker *maker, struct metric_error *err)
 {
-    if (window->replay > METRIC_REPLAY_MEAN || window->interval < 0 ||
-        window->interval >= FARTHEST_TIME - LONGEST_REACH || (window->replay >= METRIC_REPLAY_MIN && !window->interval))
+    bool has_sane_step = window->interval >= 0 && window->interval < FARTHEST_TIME - LONGEST_LINK;
+
+    if (window->replay > REPLAY_TOTALS || !has_sane_step || (window_reduces(window) && !window->interval))
         return metric_fail(err, -EINVAL, "an archive cannot be replayed in that way");
-    if ((window->flags & METRIC_BACKWARD) && (!gives_records(window) || (window->flags & METRIC_FOLLOW)))
+    if ((window->flags & METRIC_BACKWARD) && (!window_gives_records(window) || (window->flags & METRIC_FOLLOW)))
         return metric_fail(err, -EINVAL, "only the records themselves can be replayed backwards, and not followed");
     if ((window->flags & METRIC_FOLLOW) && !((struct archive *)context)->timeline.followed)
         return metric_fail(err, -ENOTSUP, "%s cannot be followed: it is not a folder that pmlogger writes",
@@ -188,7 +160,7 @@ static int open_made(struct metric_stream **out, struct metric_context *context,
 
     struct stream *stream = metric_alloc(1, sizeof *stream);
     stream->public.context = context;
-    replay_open(&stream->replay, (struct archive *)context, query, window, maker);
+    replay_open(&stream->replay, &((struct archive *)context)->timeline, &context->about, query, window, maker);
     *out = &stream->public;
     return 0;
 }
@@ -202,10 +174,7 @@ static int stream_open(struct metric_stream **out, struct metric_context *contex
 static int take(struct archive *archive, struct replay *replay, struct metric_sample **out)
 {
     for (;;) {
-        unsigned kind = replay->window.replay;
-        int rc = (kind == METRIC_REPLAY_STEPS ? replay_step
-                  : kind >= METRIC_REPLAY_MIN ? replay_reduced
-                                              : replay_record)(replay, out);
+        int rc = window_gives_records(&replay->window) ? replay_record(replay, out) : replay_step(replay, out);
 
         /* A host can be given another name or labels while it is followed. */
         if (rc == 0 && replay->following && replay->cursor.rows && replay->cursor.stretch.start >= archive->told_at)
@@ -213,6 +182,7 @@ static int take(struct archive *archive, struct replay *replay, struct metric_sa
         if (rc != METRIC_EAGAIN || !timeline_refresh(&archive->timeline))
             return rc;
         update_about(archive);
+        replay->last_written = archive->public.about.last;
     }
 }
 
@@ -227,8 +197,10 @@ static void schedule(struct stream *stream)
 {
     const struct metric_window *window = &stream->replay.window;
     int64_t apart = llabs(stream->due->time - stream->paced_time);
-    int64_t pause = !gives_records(window) ? window->interval : apart < LONGEST_PAUSE ? apart : LONGEST_PAUSE;
+    int64_t pause = window->interval;
 
+    if (window_gives_records(window))
+        pause = apart < LONGEST_PAUSE ? apart : LONGEST_PAUSE;
     stream->due_at = stream->due_at ? stream->due_at + pause : metric_time_monotonic();
     stream->paced_time = stream->due->time;
 }
@@ -315,16 +287,19 @@ static const struct metric_note *note(struct metric_context *context)
     return timeline->notes_given < timeline->notes.count ? timeline->notes.items[timeline->notes_given++] : NULL;
 }
 
-static int scan(struct metric_context *context, const struct metric_query *query, const struct metric_window *window,
-                metric_run_fn *fn, void *argument, struct metric_error *err __attribute__((unused)))
+static int slabs(struct metric_context *context, const struct metric_query *query, const struct metric_window *window,
+                 bool neighbours, slab_fn *fn, void *argument)
 {
-    return scan_runs(&((struct archive *)context)->timeline, query, start_of(window), end_of(window), fn, argument);
+    struct timeline *timeline = &((struct archive *)context)->timeline;
+
+    return replay_slabs(timeline, query, window_start(window), window_end(window), neighbours, fn, argument);
 }
 
 static int blocks(struct metric_context *context, const struct metric_window *window, bool verify, metric_block_fn *fn,
                   void *argument, struct metric_error *err __attribute__((unused)))
 {
-    return scan_blocks(&((struct archive *)context)->timeline, start_of(window), end_of(window), verify, fn, argument);
+    return scan_blocks(&((struct archive *)context)->timeline, window_start(window), window_end(window), verify, fn,
+                       argument);
 }
 
 __attribute__((visibility("default"))) const struct archive_module metric_archive_module = {
@@ -332,7 +307,7 @@ __attribute__((visibility("default"))) const struct archive_module metric_archiv
     .open = open_archive,
     .reduce = open_made,
     .note = note,
-    .scan = scan,
+    .slabs = slabs,
     .blocks = blocks,
     .writer_open = writer_open,
     .writer_add = writer_add,

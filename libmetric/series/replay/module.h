@@ -1,6 +1,8 @@
 /* The one symbol of the archive module, through which libmetric reaches it. */
-#ifndef ARCHIVE_MODULE_H
-#define ARCHIVE_MODULE_H
+#ifndef SERIES_MODULE_H
+#define SERIES_MODULE_H
+
+#include "source/slab.h"
 
 #include <metric/archive.h>
 
@@ -22,7 +24,11 @@ struct archive_module {
     int (*reduce)(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
                   const struct metric_window *window, const struct record_maker *maker, struct metric_error *err);
     __typeof__(metric_archive_note) *note;
-    __typeof__(metric_archive_scan) *scan;
+    /* Gives the numbers of the blocks that reach into the window, which may be NULL. With `neighbours`, each metric's
+     * last record before those blocks and its first after them come too. Returns 0, or the first other result of `fn`.
+     */
+    int (*slabs)(struct metric_context *context, const struct metric_query *query, const struct metric_window *window,
+                 bool neighbours, slab_fn *fn, void *argument);
     __typeof__(metric_archive_blocks) *blocks;
     __typeof__(metric_writer_open) *writer_open;
     __typeof__(metric_writer_add) *writer_add;
@@ -33,8 +39,5 @@ struct archive_module {
     __typeof__(metric_writer_preview) *writer_preview;
     __typeof__(metric_archive_has_file) *has_file;
 };
-
-/* In libmetric: loads the module, and opens an archive as a context. */
-int archive_context_open(struct metric_context **out, const char *path, struct metric_error *err);
 
 #endif

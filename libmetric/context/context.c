@@ -1,9 +1,8 @@
 /* The public face of every kind of source. */
-#include "live.h"
-
-#include "archive/module.h"
-#include "expr/derivation.h"
+#include "archive.h"
+#include "derivation.h"
 #include "model/thread.h"
+#include "source/live.h"
 
 #include <errno.h>
 #include <stdlib.h>

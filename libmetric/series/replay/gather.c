@@ -1,0 +1,690 @@
+/* Gathering a step.
+ *
+ * A plain step shows each value as it is at the step's end, and gathers only what that would miss: the increases of
+ * counters, and the names and other discrete values of processes that have ended. A step that reduces gathers every
+ * value. Each instance has a cell, which points into the track's latest record for as long as the instance is in that,
+ * and so only those that depart are ever copied. */
+#include "gather.h"
+
+#include <math.h>
+#include <metric/sampler.h>
+#include <stdlib.h>
+
+struct cell {
+    uint64_t id;
+    const struct metric_instance *instance;
+    union metric_datum last;
+    union metric_datum least, most;   /* of a gauge, exactly */
+    struct series_total total;        /* for a counter, the sum is its increase */
+    struct metric_histogram *added;   /* the increase of a histogram */
+    struct series_total *percentiles; /* of a histogram, for REPLAY_TOTALS */
+    bool fell;
+
+    /* Of a counter's last value, if the record after that lacked it. */
+    bool is_absent;
+    int64_t left_at; /* monotonic */
+    uint64_t left_epoch;
+};
+
+struct gathering {
+    METRIC_VECTOR(struct cell) cells; /* by id */
+    struct metric_arena arena;
+    struct series_total recorded; /* if its instances are transient, the weight is the time of its links in the step */
+    bool has_record;
+    bool has_anything; /* a link, a value or an error */
+
+    /* A plain step has rates only if the counter was there at both of its ends, with no restart or gap in between. */
+    bool was_there, continues;
+    uint64_t epoch;
+
+    struct metric_instances *instances; /* the last list that had to be made */
+};
+
+static const unsigned percentiles[] = SERIES_PERCENTILES;
+
+static unsigned rate_flags(const struct metric_window *window)
+{
+    return window->rates & (METRIC_RAW | METRIC_UTILISATION);
+}
+
+struct metric_desc reduced_desc(const struct metric_desc *desc, const struct metric_window *window)
+{
+    struct metric_desc reduced = metric_rates_desc(desc, rate_flags(window));
+
+    if (window->replay >= METRIC_REPLAY_MEAN && metric_type_is_numeric(reduced.type))
+        reduced.type = METRIC_DOUBLE;
+    return reduced;
+}
+
+static bool gathers_links(const struct metric_window *window, const struct metric_desc *desc)
+{
+    return desc->semantics == METRIC_COUNTER && !(window_reduces(window) && (window->rates & METRIC_RAW));
+}
+
+static bool gathers_records(const struct metric_window *window, const struct track *track,
+                            const struct metric_desc *desc)
+{
+    if (window_reduces(window))
+        return !gathers_links(window, desc);
+    return desc->semantics == METRIC_DISCRETE && track->is_transient;
+}
+
+static struct gathering *gathering_of(struct track *track)
+{
+    if (!track->gathering)
+        track->gathering = metric_alloc(1, sizeof *track->gathering);
+    return track->gathering;
+}
+
+void gather_clear(struct track *track)
+{
+    struct gathering *gathering = track->gathering;
+
+    if (!gathering)
+        return;
+    gathering->cells.count = 0;
+    gathering->recorded.weight = 0;
+    gathering->has_record = gathering->has_anything = false;
+    if (gathering->arena.chunks)
+        metric_arena_free(&gathering->arena);
+}
+
+void gather_free(struct track *track)
+{
+    if (!track->gathering)
+        return;
+    gather_clear(track);
+    metric_instances_unref(track->gathering->instances);
+    free(track->gathering->cells.items);
+    free(track->gathering);
+    track->gathering = NULL;
+}
+
+bool gather_has_anything(const struct track *track)
+{
+    return track->gathering && track->gathering->has_anything;
+}
+
+/* Where the cell with this id is, or belongs. It is usually at `from`, but many that have departed may lie between. */
+static size_t place_of(const struct gathering *gathering, size_t from, uint64_t id)
+{
+    size_t end = gathering->cells.count;
+
+    if (from < end && gathering->cells.items[from].id >= id)
+        return from;
+    while (from < end) {
+        size_t middle = from + (end - from) / 2;
+
+        if (gathering->cells.items[middle].id < id)
+            from = middle + 1;
+        else
+            end = middle;
+    }
+    return from;
+}
+
+/* Finds the cell or adds it. Ids must rise from one call to the next. */
+static inline struct cell *reach_cell(struct gathering *gathering, size_t *from, uint64_t id)
+{
+    size_t at = place_of(gathering, *from, id);
+
+    if (at == gathering->cells.count) {
+        METRIC_PUSH(gathering->cells, (struct cell){id});
+    } else if (gathering->cells.items[at].id != id) {
+        METRIC_PUSH(gathering->cells, (struct cell){0});
+        struct cell *cells = gathering->cells.items;
+        memmove(&cells[at + 1], &cells[at], (gathering->cells.count - 1 - at) * sizeof *cells);
+        cells[at] = (struct cell){id};
+    }
+    *from = at + 1;
+    return &gathering->cells.items[at];
+}
+
+static void point_at(struct cell *cell, const struct metric_value *value)
+{
+    cell->instance = value->instance;
+    cell->last = value->datum;
+    cell->is_absent = false;
+}
+
+static union metric_datum copy_datum(enum metric_type type, union metric_datum datum, struct metric_arena *arena)
+{
+    if (type == METRIC_STRING)
+        datum.s = metric_arena_strdup(arena, datum.s);
+    else if (type == METRIC_HISTOGRAM)
+        datum.h = metric_histogram_copy(datum.h, arena);
+    return datum;
+}
+
+/* Copies what the cells borrow from the record `before`, unless they are about to be pointed at `after`. */
+static void keep_departed(struct gathering *gathering, const struct metric_result *before,
+                          const struct metric_result *after)
+{
+    struct metric_arena *arena = &gathering->arena;
+    size_t in_after = 0, at = 0;
+
+    for (size_t i = 0; gathering->cells.count && i < before->count; i++) {
+        uint64_t id = value_id(&before->values[i]);
+
+        if (after && value_seek(after, id, &in_after))
+            continue;
+        at = place_of(gathering, at, id);
+        if (at == gathering->cells.count || gathering->cells.items[at].id != id)
+            continue;
+
+        struct cell *cell = &gathering->cells.items[at];
+        cell->last = copy_datum(before->desc->type, cell->last, arena);
+        if (cell->instance) {
+            struct metric_instance *copy = metric_arena_alloc(arena, 1, sizeof *copy);
+
+            *copy = *cell->instance;
+            copy->name = metric_arena_strdup(arena, copy->name);
+            copy->labels = metric_arena_strdup(arena, copy->labels);
+            cell->instance = copy;
+        }
+    }
+}
+
+static void add_percentiles(const struct replay *replay, struct gathering *gathering, struct cell *cell,
+                            const struct metric_histogram *histogram)
+{
+    if (replay->window.replay != REPLAY_TOTALS)
+        return;
+    if (!cell->percentiles)
+        cell->percentiles = metric_arena_alloc(&gathering->arena, SERIES_PERCENTILE_COUNT, sizeof *cell->percentiles);
+    for (size_t i = 0; i < SERIES_PERCENTILE_COUNT; i++) {
+        double value = metric_histogram_quantile(histogram, percentiles[i] / 100.0);
+
+        if (isfinite(value))
+            series_total_add(&cell->percentiles[i], value, 1);
+    }
+}
+
+/* No rate crosses a gap, even one that lies within a step. */
+static uint64_t epoch_of(const struct replay *replay, const struct metric_result *result)
+{
+    return result->epoch + replay->gaps * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* How far along the link that time is, from 0 to 1. */
+static double share_at(const struct rise *link, int64_t time)
+{
+    if (time <= link->from)
+        return 0;
+    return time >= link->to ? 1 : (double)(time - link->from) / (double)(link->to - link->from);
+}
+
+static bool add_histogram_part(const struct replay *replay, struct gathering *gathering, struct cell *cell,
+                               union metric_datum before, const struct rise *link)
+{
+    struct metric_arena scratch = {0};
+    union metric_datum start = before, end = before;
+    bool rose = counter_between(METRIC_HISTOGRAM, &start, cell->last, share_at(link, replay->begin), &scratch) &&
+                counter_between(METRIC_HISTOGRAM, &end, cell->last, share_at(link, replay->time), &scratch);
+
+    if (rose) {
+        const struct metric_histogram *added = histogram_increase(start.h, end.h, &scratch);
+
+        add_percentiles(replay, gathering, cell, added);
+        if (cell->added && histogram_same_buckets(cell->added, added)) {
+            for (size_t i = 0; i < added->buckets; i++)
+                ((uint64_t *)cell->added->counts)[i] += added->counts[i];
+            cell->added->sum += added->sum;
+        } else {
+            cell->added = (struct metric_histogram *)metric_histogram_copy(added, &gathering->arena);
+        }
+        cell->total.weight = 1;
+    }
+    metric_arena_free(&scratch);
+    return rose;
+}
+
+/* Adds what lies in the step of the link from `before` to the cell's last value. `link` needs only its times. */
+static inline void add_part(const struct replay *replay, struct gathering *gathering, struct cell *cell,
+                            enum metric_type type, union metric_datum before, struct rise link)
+{
+    link.is_whole = is_integer(type);
+    if (type == METRIC_HISTOGRAM)
+        cell->fell |= !add_histogram_part(replay, gathering, cell, before, &link);
+    else if (!counter_increase(type, before, cell->last, &link.amount))
+        cell->fell = true;
+    else if (link.from >= replay->begin && link.to <= replay->time)
+        rise_add(&cell->total, link.amount, seconds_of(link.elapsed));
+    else
+        rise_add_part(&cell->total, &link, replay->begin, replay->time, 1);
+}
+
+/* False if the two make no link, or none of it lies in the step. */
+static bool find_link(const struct replay *replay, const struct held *from, const struct held *to, struct rise *link)
+{
+    if (!held_are_linked(from, to) || to->tick <= from->tick || to->tick - from->tick > LONGEST_LINK)
+        return false;
+    *link = (struct rise){from->tick, to->tick, to->sample->monotonic - from->sample->monotonic};
+    return link->to > replay->begin && link->from < replay->time;
+}
+
+/* For a counter that is back within the step in which it went absent. */
+static void add_absence(const struct replay *replay, struct gathering *gathering, struct cell *cell,
+                        const struct held *record, const struct metric_value *value)
+{
+    int64_t absence = record->sample->monotonic - cell->left_at;
+    union metric_datum left = cell->last;
+
+    point_at(cell, value);
+    if (cell->left_epoch == epoch_of(replay, record->result) && absence > 0 && absence <= LONGEST_ABSENCE)
+        add_part(replay, gathering, cell, record->result->desc->type, left,
+                 (struct rise){record->tick - 1, record->tick, absence});
+}
+
+/* Takes in the record's counters, over `link`, or if that is NULL, with none. The record may lie beyond the step. */
+static void gather_counters(const struct replay *replay, struct track *track, const struct held *record,
+                            const struct rise *link)
+{
+    const struct metric_result *before = track->previous.result, *after = record->result;
+    struct gathering *gathering = gathering_of(track);
+    enum metric_type type = after->desc->type;
+    bool is_beyond = record->tick > replay->time;
+    size_t in_before = 0, in_cells = 0;
+
+    if (link && track->is_transient)
+        rise_add_part(&gathering->recorded, link, replay->begin, replay->time, 1);
+    gathering->has_anything |= link != NULL;
+    for (const struct metric_value *value = after->values; value && value < after->values + after->count; value++) {
+        const struct metric_value *earlier = link ? value_seek(before, value_id(value), &in_before) : NULL;
+        struct cell *cell = reach_cell(gathering, &in_cells, value_id(value));
+
+        if (cell->is_absent) {
+            if (!is_beyond)
+                add_absence(replay, gathering, cell, record, value);
+            continue;
+        }
+        point_at(cell, value);
+        if (!earlier && !(link && is_new_process(after->desc, cell->id, track->newest)))
+            continue;
+
+        union metric_datum start = earlier ? earlier->datum : (union metric_datum){0};
+        add_part(replay, gathering, cell, type, start, *link);
+        if (is_beyond && counter_between(type, &start, value->datum, share_at(link, replay->time), &gathering->arena))
+            cell->last = start;
+    }
+}
+
+/* Notes the counters that the next record lacks, in case they are back within the step. */
+static void note_absences(const struct replay *replay, struct track *track, const struct metric_result *after)
+{
+    const struct held *before = &track->previous;
+    size_t in_after = 0, in_cells = 0;
+
+    for (size_t i = 0; before->tick >= replay->begin && i < before->result->count; i++) {
+        const struct metric_value *value = &before->result->values[i];
+
+        if (value_seek(after, value_id(value), &in_after))
+            continue;
+
+        struct cell *cell = reach_cell(gathering_of(track), &in_cells, value_id(value));
+        point_at(cell, value);
+        cell->is_absent = true;
+        cell->left_at = before->sample->monotonic;
+        cell->left_epoch = epoch_of(replay, before->result);
+    }
+}
+
+static bool is_less(enum metric_type type, union metric_datum a, union metric_datum b)
+{
+    if (type == METRIC_I32 || type == METRIC_I64)
+        return a.i < b.i;
+    return type == METRIC_U32 || type == METRIC_U64 ? a.u < b.u : a.d < b.d;
+}
+
+static void gather_values(const struct replay *replay, struct gathering *gathering, const struct metric_result *result)
+{
+    enum metric_type type = result->desc->type;
+    size_t at = 0;
+
+    for (size_t i = 0; i < result->count; i++) {
+        struct cell *cell = reach_cell(gathering, &at, value_id(&result->values[i]));
+
+        point_at(cell, &result->values[i]);
+        if (type == METRIC_HISTOGRAM)
+            add_percentiles(replay, gathering, cell, cell->last.h);
+        if (!metric_type_is_numeric(type)) {
+            cell->total.weight = 1;
+            continue;
+        }
+
+        double number = number_of(type, cell->last);
+        if (isnan(number))
+            continue;
+        if (cell->total.weight == 0 || is_less(type, cell->last, cell->least))
+            cell->least = cell->last;
+        if (cell->total.weight == 0 || is_less(type, cell->most, cell->last))
+            cell->most = cell->last;
+        series_total_add(&cell->total, number, 1);
+    }
+}
+
+/* Whether the two have values for the very same instances, as is usual and quick to see. */
+static bool have_same_instances(const struct metric_result *a, const struct metric_result *b)
+{
+    if (a->count != b->count || a->instances != b->instances)
+        return false;
+    return !a->instances || a->count == a->instances->count;
+}
+
+void gather_record(const struct replay *replay, struct track *track, const struct held *record)
+{
+    const struct metric_result *before = track->previous.result;
+    const struct metric_result *after = record ? record->result : NULL;
+    bool in_step = record && record->tick > replay->begin;
+
+    if (after && (!before || after->desc != before->desc)) {
+        track->is_transient = has_transient_instances(after->desc);
+
+        /* What was gathered under another description cannot be added to. */
+        if (!metric_desc_same_series(after->desc, before ? before->desc : &track->desc)) {
+            gather_free(track);
+            before = NULL;
+        }
+    }
+
+    bool takes_counters = in_step && gathers_links(&replay->window, after->desc);
+    bool takes_values = in_step && gathers_records(&replay->window, track, after->desc);
+    bool carries_on = takes_counters || takes_values;
+    if (before && !(carries_on && have_same_instances(before, after))) {
+        if (takes_counters)
+            note_absences(replay, track, after);
+        if (track->gathering)
+            keep_departed(track->gathering, before, carries_on ? after : NULL);
+    }
+    if (takes_counters) {
+        struct rise link;
+
+        gather_counters(replay, track, record, find_link(replay, &track->previous, record, &link) ? &link : NULL);
+    }
+    if (takes_values)
+        gather_values(replay, gathering_of(track), after);
+    if (in_step && window_reduces(&replay->window)) {
+        gathering_of(track)->has_record = true;
+        track->gathering->has_anything |= after->count || after->error;
+    }
+}
+
+static bool is_at_end(const struct replay *replay, const struct track *track)
+{
+    return track->previous.tick >= replay->time;
+}
+
+static void note_continuity(const struct replay *replay, struct track *track)
+{
+    const struct metric_result *result = track->previous.result;
+    struct gathering *gathering = gathering_of(track);
+    const struct held *next = track_next(track);
+    bool is_there = result && !result->error && !replay->gap;
+
+    if (is_there && !result->desc->indom)
+        is_there = result->count &&
+                   (is_at_end(replay, track) || (held_are_linked(&track->previous, next) && next->result->count));
+    gathering->continues =
+        is_there && gathering->was_there && gathering->epoch == epoch_of(replay, track->previous.result);
+    gathering->was_there = is_there;
+    gathering->epoch = is_there ? epoch_of(replay, track->previous.result) : 0;
+}
+
+void gather_finish(const struct replay *replay, struct track *track)
+{
+    const struct metric_desc *desc = track->previous.result ? track->previous.result->desc : &track->desc;
+    struct rise link;
+
+    if (!gathers_links(&replay->window, desc))
+        return;
+    if (!is_at_end(replay, track) && find_link(replay, &track->previous, track_next(track), &link))
+        gather_counters(replay, track, track_next(track), &link);
+    if (!window_reduces(&replay->window))
+        note_continuity(replay, track);
+
+    struct gathering *gathering = track->gathering;
+    if (!gathering || gathering->recorded.weight == 0 || desc->type == METRIC_HISTOGRAM)
+        return;
+    for (size_t i = 0; i < gathering->cells.count; i++)
+        total_add_absence(&gathering->cells.items[i].total, gathering->recorded.weight);
+}
+
+/* Gives the result each value as it is at the end of the step. */
+static void fill_values_at_end(const struct replay *replay, struct metric_sample *sample, size_t index)
+{
+    const struct track *track = replay->tracks.entries[index];
+    const struct held *previous = &track->previous, *next = track_next(track);
+    struct metric_result *result = &sample->results[index];
+
+    if (!previous->sample)
+        return;
+
+    const struct metric_desc *desc = previous->result->desc;
+    tracks_copy(&replay->tracks, sample, index, previous->result);
+    result->epoch = epoch_of(replay, track->previous.result);
+    if (is_at_end(replay, track) || desc->semantics == METRIC_DISCRETE)
+        return;
+    if (!held_are_linked(previous, next) || next->tick - previous->tick > LONGEST_LINK) {
+        result->count = 0;
+        return;
+    }
+
+    double share = (double)(replay->time - previous->tick) / (double)(next->tick - previous->tick);
+    size_t kept = 0, at = 0;
+    for (size_t i = 0; i < result->count; i++) {
+        struct metric_value value = result->values[i];
+        const struct metric_value *later = value_seek(next->result, value_id(&value), &at);
+
+        if (!later)
+            continue;
+        if (desc->semantics != METRIC_COUNTER ||
+            counter_between(desc->type, &value.datum, later->datum, share, &sample->arena))
+            result->values[kept++] = value;
+    }
+    result->count = kept;
+}
+
+/* The result's values point to instances all over. This gives it a list of its own, the same as last time if it can. */
+static void list_instances(struct gathering *gathering, struct metric_result *result)
+{
+    struct metric_instances *list = metric_instances_new(result->count);
+    struct metric_arena scratch = {0};
+
+    for (size_t i = 0; i < result->count; i++)
+        metric_instances_add(list, result->values[i].instance);
+
+    struct metric_instances_change change = metric_instances_diff(gathering->instances, list, &scratch);
+    if (gathering->instances && !change.added_count && !change.removed_count) {
+        metric_instances_unref(list);
+    } else {
+        metric_instances_unref(gathering->instances);
+        gathering->instances = list;
+    }
+    metric_arena_free(&scratch);
+    metric_instances_unref(result->instances);
+    result->instances = metric_instances_ref(gathering->instances);
+    for (size_t i = 0; i < result->count; i++)
+        result->values[i].instance = &result->instances->items[i];
+}
+
+static bool is_selected(const struct replay *replay, const struct metric_result *result, const struct cell *cell)
+{
+    const struct metric_selector *selector = &replay->tracks.index.query.selectors[result->desc->selector];
+
+    return cell->total.weight > 0 &&
+           (!selector->instance_count || !cell->instance || metric_selector_takes_instance(selector, cell->instance));
+}
+
+/* Adds the instances that were there within the step but not at its end, each with its last value. */
+static void add_departed(const struct replay *replay, struct gathering *gathering, struct metric_result *result,
+                         struct metric_arena *arena)
+{
+    const struct metric_result at_end = *result;
+    size_t copied = 0, at = 0;
+
+    for (size_t i = 0; i < gathering->cells.count; i++) {
+        const struct cell *cell = &gathering->cells.items[i];
+
+        if (value_seek(&at_end, cell->id, &at) || cell->fell || !is_selected(replay, result, cell))
+            continue;
+        if (result->values == at_end.values) {
+            result->values = metric_arena_alloc(arena, at_end.count + gathering->cells.count, sizeof *result->values);
+            result->count = 0;
+        }
+        while (copied < at)
+            result->values[result->count++] = at_end.values[copied++];
+        result->values[result->count++] =
+            (struct metric_value){cell->instance, copy_datum(result->desc->type, cell->last, arena)};
+    }
+    if (result->values == at_end.values)
+        return;
+    while (copied < at_end.count)
+        result->values[result->count++] = at_end.values[copied++];
+    list_instances(gathering, result);
+}
+
+/* A value that never changed is given as it was, and not with the rounding of a sum. */
+static double mean_of(const struct series_total *total)
+{
+    double mean = total->sum / total->weight;
+
+    return total->min == total->max && fabs(mean - total->min) <= 1e-12 * fabs(mean) ? total->min : mean;
+}
+
+static struct increases *increases_in_step(const struct gathering *gathering, struct metric_arena *arena)
+{
+    size_t most = gathering->continues ? gathering->cells.count : 0;
+    struct increases *increases = metric_arena_alloc(arena, 1, sizeof *increases + most * sizeof *increases->items);
+
+    for (size_t i = 0; i < most; i++) {
+        const struct cell *cell = &gathering->cells.items[i];
+        struct increase increase = {cell->id, {.d = cell->total.sum}};
+
+        if (cell->fell || cell->total.weight == 0)
+            continue;
+        increase.rate = mean_of(&cell->total);
+        if (cell->added)
+            increase.amount.h = metric_histogram_copy(cell->added, arena);
+        increases->items[increases->count++] = increase;
+    }
+    return increases;
+}
+
+static void fill_plain(const struct replay *replay, struct metric_sample *sample, size_t index)
+{
+    const struct track *track = replay->tracks.entries[index];
+    struct gathering *gathering = track->gathering;
+    struct metric_result *result = &sample->results[index];
+    bool is_counter = track->desc.semantics == METRIC_COUNTER;
+
+    fill_values_at_end(replay, sample, index);
+    if (!gathering || !track->previous.sample)
+        return;
+    if (track->desc.indom && !result->error && (!is_counter || gathering->continues))
+        add_departed(replay, gathering, result, &sample->arena);
+    if (is_counter)
+        result->reserved = increases_in_step(gathering, &sample->arena);
+}
+
+static union metric_datum reduce(const struct replay *replay, const struct metric_desc *desc, const struct cell *cell,
+                                 struct metric_arena *arena)
+{
+    unsigned kind = replay->window.replay;
+
+    if (!metric_type_is_numeric(desc->type))
+        return copy_datum(desc->type, cell->added ? (union metric_datum){.h = cell->added} : cell->last, arena);
+    if (!gathers_links(&replay->window, desc)) {
+        if (kind >= METRIC_REPLAY_MEAN)
+            return (union metric_datum){.d = mean_of(&cell->total)};
+        return kind == METRIC_REPLAY_MIN ? cell->least : cell->most;
+    }
+
+    double rate = mean_of(&cell->total);
+    if (kind < METRIC_REPLAY_MEAN)
+        rate = kind == METRIC_REPLAY_MIN ? fmin(cell->total.min, rate) : fmax(cell->total.max, rate);
+    return (union metric_datum){.d = rate * rate_factor(desc, rate_flags(&replay->window))};
+}
+
+/* A percentile's mean is that of all the step's observations, and its extremes are those of the step's records. */
+static void fill_totals(struct series_total *totals, const struct cell *cell, const struct metric_value *value,
+                        enum metric_type type)
+{
+    if (type != METRIC_HISTOGRAM) {
+        *totals = cell->total;
+        return;
+    }
+    for (size_t i = 0; cell->percentiles && i < SERIES_PERCENTILE_COUNT; i++) {
+        double whole = metric_histogram_quantile(value->datum.h, percentiles[i] / 100.0);
+
+        if (!isfinite(whole))
+            continue;
+        totals[i] = cell->percentiles[i];
+        series_total_add(&totals[i], whole, 1);
+        totals[i].sum = whole * totals[i].weight;
+    }
+}
+
+/* A step with no record has the values that hold at its end. */
+static void gather_held_values(const struct replay *replay, struct metric_sample *sample, size_t index,
+                               struct gathering *into)
+{
+    struct metric_result *result = &sample->results[index];
+    struct metric_result held;
+
+    fill_values_at_end(replay, sample, index);
+    held = *result;
+    held.desc = &replay->tracks.entries[index]->desc;
+    gather_values(replay, into, &held);
+}
+
+static void fill_reduced(const struct replay *replay, struct metric_sample *sample, size_t index)
+{
+    struct track *track = replay->tracks.entries[index];
+    const struct metric_desc *desc = &track->desc;
+    struct metric_result *result = &sample->results[index];
+    struct gathering *gathering = gathering_of(track);
+    struct gathering held = {0};
+    const struct gathering *source = gathering;
+
+    if (!gathering->has_record && !gathers_links(&replay->window, desc)) {
+        gather_held_values(replay, sample, index, &held);
+        source = &held;
+    }
+
+    size_t each = desc->type == METRIC_HISTOGRAM ? SERIES_PERCENTILE_COUNT : 1;
+    struct step_totals *totals = NULL;
+    if (replay->window.replay == REPLAY_TOTALS && desc->type != METRIC_STRING) {
+        totals =
+            metric_arena_alloc(&sample->arena, 1, sizeof *totals + source->cells.count * each * sizeof *totals->items);
+        totals->recorded = (struct metric_desc){.type = desc->type, desc->semantics, desc->units};
+    }
+    result->values = metric_arena_alloc(&sample->arena, source->cells.count, sizeof *result->values);
+    result->count = 0;
+    for (size_t i = 0; i < source->cells.count; i++) {
+        const struct cell *cell = &source->cells.items[i];
+        struct metric_value *value = &result->values[result->count];
+
+        if (!is_selected(replay, result, cell))
+            continue;
+        *value = (struct metric_value){cell->instance, reduce(replay, desc, cell, &sample->arena)};
+        if (totals)
+            fill_totals(&totals->items[result->count * each], cell, value, desc->type);
+        result->count++;
+    }
+    if (desc->indom)
+        list_instances(gathering, result);
+    if (!result->count && track->previous.sample && track->previous.result->error)
+        tracks_copy(&replay->tracks, sample, index, track->previous.result);
+    result->epoch = replay->gaps;
+    result->reserved = totals;
+    free(held.cells.items);
+    metric_arena_free(&held.arena);
+}
+
+void gather_result(const struct replay *replay, struct metric_sample *sample, size_t index)
+{
+    if (window_reduces(&replay->window))
+        fill_reduced(replay, sample, index);
+    else
+        fill_plain(replay, sample, index);
+}
