@@ -51,7 +51,7 @@ void derivation_free(struct derivation *derivation)
         return;
     derived_plan_free(derivation->fetching);
     metric_derived_free(derivation->ready);
-    expr_names_free(&derivation->reported);
+    metricd_expr_names_free(&derivation->reported);
     metric_arena_free(&derivation->arena);
     free(derivation);
 }
@@ -93,9 +93,9 @@ static void report(void *state, const struct definition *definition, const char 
     struct derivation *derivation = context->derivation;
     const struct metric_derived *own = derivation->own;
 
-    if (!own || !own->report || expr_names_find(&derivation->reported, problem) != SIZE_MAX)
+    if (!own || !own->report || metricd_expr_names_find(&derivation->reported, problem) != SIZE_MAX)
         return;
-    expr_names_add(&derivation->reported, metric_arena_strdup(&derivation->arena, problem));
+    metricd_expr_names_add(&derivation->reported, metric_arena_strdup(&derivation->arena, problem));
 
     char *suggestion = unknown && derivation->may_wait ? metric_context_suggest(context, unknown) : NULL;
     char *text =

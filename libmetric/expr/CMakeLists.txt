@@ -1,4 +1,4 @@
-# The engine is part of libmetric. What needs a further library is a module, which is loaded when it is first used.
+# Expressions are part of libmetric. Patterns need PCRE2, so they are a module, which is loaded when it is first used.
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 
 set(ready ${PROJECT_SOURCE_DIR}/conf/derived/ready.conf)
@@ -6,18 +6,10 @@ set_source_files_properties(definitions.c TARGET_DIRECTORY metric-objects PROPER
                             COMPILE_DEFINITIONS READY_DEFINITIONS="${ready}")
 # Evaluation is many small steps, which gain from being inlined.
 if(NOT METRICD_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
-  set_source_files_properties(evaluate.c pair.c reduce.c remember.c rules/figures.c
+  set_source_files_properties(evaluate.c pair.c reduce.c remember.c
                               TARGET_DIRECTORY metric-objects PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 install(FILES ${ready} DESTINATION ${CMAKE_INSTALL_DATADIR}/metricd/derived)
 
 metricd_module(module-regex modules regex regex/regex.c)
 target_link_libraries(module-regex PRIVATE PkgConfig::pcre2)
-
-pkg_check_modules(curl IMPORTED_TARGET libcurl)
-if(curl_FOUND)
-  metricd_module(module-webhook modules webhook webhook/webhook.c)
-  target_link_libraries(module-webhook PRIVATE PkgConfig::curl Threads::Threads)
-else()
-  message(STATUS "libcurl is missing: pmie's webhook action is left out")
-endif()

@@ -16,7 +16,7 @@ static const struct metric_desc *find_desc(const struct expr_node *node, const s
     return NULL;
 }
 
-bool expr_accepts(const struct expr_node *node, const struct metric_desc *desc)
+bool metricd_expr_accepts(const struct expr_node *node, const struct metric_desc *desc)
 {
     const struct expr_type *type = &node->type;
 
@@ -29,7 +29,7 @@ bool expr_accepts(const struct expr_node *node, const struct metric_desc *desc)
 static int check_metric(struct expr_node *node, const struct metric_desc *desc, struct metric_error *err)
 {
     if (node->instance_count && !desc->indom)
-        return expr_fail(node->place, err, "%s has no instances for # to choose from", node->name);
+        return metricd_expr_fail(node->place, err, "%s has no instances for # to choose from", node->name);
     node->type = (struct expr_type){desc->type,           desc->semantics,
                                     desc->units,          node->instance_count == 1 ? NULL : desc->indom,
                                     node->instance_count, desc->flags};
@@ -41,10 +41,11 @@ static int check_metric(struct expr_node *node, const struct metric_desc *desc, 
 int expr_need_number(const struct expr_node *node, const struct expr_node *operand, struct metric_error *err)
 {
     if (operand->type.type == METRIC_STRING)
-        return expr_fail(operand->place, err, "\"%s\" needs a number, and this is a string", node->spelling);
+        return metricd_expr_fail(operand->place, err, "\"%s\" needs a number, and this is a string", node->spelling);
     if (operand->type.type == METRIC_HISTOGRAM)
-        return expr_fail(operand->place, err, "\"%s\" needs a number, and this is a histogram; try percentile(..., 99)",
-                         node->spelling);
+        return metricd_expr_fail(operand->place, err,
+                                 "\"%s\" needs a number, and this is a histogram; try percentile(..., 99)",
+                                 node->spelling);
     return 0;
 }
 
@@ -57,7 +58,9 @@ static int make_rate(struct expr_node *node, struct metric_error *err)
     node->type = (struct expr_type){METRIC_DOUBLE,    METRIC_INSTANT,    in_seconds,
                                     node->type.indom, node->type.listed, node->type.flags};
     node->type.units.time--;
-    return metric_units_valid(node->type.units) ? 0 : expr_fail(node->place, err, "the power of time is out of range");
+    return metric_units_valid(node->type.units)
+               ? 0
+               : metricd_expr_fail(node->place, err, "the power of time is out of range");
 }
 
 static int check_reading(struct expr_node *node, struct metric_error *err)
@@ -80,8 +83,8 @@ static int check_rescale(struct expr_node *node, struct metric_units wanted, str
     node->type.type = METRIC_DOUBLE;
     node->type.bare = false;
     if (!metric_units_same_dimension(given, wanted))
-        return expr_fail(node->place, err, "units of %s cannot be rescaled to %s", metric_units_format(given).text,
-                         metric_units_format(wanted).text);
+        return metricd_expr_fail(node->place, err, "units of %s cannot be rescaled to %s",
+                                 metric_units_format(given).text, metric_units_format(wanted).text);
     node->scales[0] = metric_units_factor(given, wanted);
     return 0;
 }
@@ -143,7 +146,7 @@ static int check_unary(struct expr_node *node, const struct expr_env *env, struc
         break;
     case OP_PERCENTILE:
         if (type->type != METRIC_HISTOGRAM)
-            return expr_fail(operand->place, err, "percentile needs a histogram, and this is not one");
+            return metricd_expr_fail(operand->place, err, "percentile needs a histogram, and this is not one");
         type->type = METRIC_DOUBLE;
         break;
     case OP_INSTANT:
@@ -155,7 +158,7 @@ static int check_unary(struct expr_node *node, const struct expr_env *env, struc
     case OP_KEEP_MATCHING:
     case OP_KEEP_NAMED:
         if (!type->indom && !type->listed)
-            return expr_fail(node->place, err, "\"%s\" needs instances, and this has none", node->spelling);
+            return metricd_expr_fail(node->place, err, "\"%s\" needs instances, and this has none", node->spelling);
         return 0;
     default:
         if (node->op >= OP_SUM)
@@ -188,21 +191,21 @@ static struct expr_node *decide(struct expr_node *choice, const struct expr_env 
 
     if (!guard->fixed || !metric_type_is_numeric(guard->type.type))
         return NULL;
-    expr_evaluate(guard, env);
+    metricd_expr_evaluate(guard, env);
     struct expr_cell cell = expr_cell(guard, guard->rows, 0, 0);
     return cell.state != CELL_KNOWN ? NULL
                                     : choice->operands[metric_datum_double(guard->type.type, cell.datum) ? 1 : 2];
 }
 
-int expr_check(struct expr_node *node, const struct expr_env *env, const struct expr_node **unknown,
-               struct metric_error *err)
+int metricd_expr_check(struct expr_node *node, const struct expr_env *env, const struct expr_node **unknown,
+                       struct metric_error *err)
 {
     node->scales[0] = node->scales[1] = 1;
     for (size_t i = 0; i < METRIC_COUNT(node->operands) && node->operands[i]; i++) {
-        if (expr_check(node->operands[i], env, unknown, err) < 0)
+        if (metricd_expr_check(node->operands[i], env, unknown, err) < 0)
             return err->code;
         if (i == 0 && node->op == OP_CHOOSE && (node->chosen = decide(node, env))) {
-            int rc = expr_check(node->chosen, env, unknown, err);
+            int rc = metricd_expr_check(node->chosen, env, unknown, err);
 
             node->type = node->chosen->type;
             return rc;
@@ -221,6 +224,6 @@ int expr_check(struct expr_node *node, const struct expr_env *env, const struct 
     if (desc)
         return check_metric(node, desc, err);
     *unknown = node;
-    expr_fail(node->place, err, "%s: %s", node->name, metric_strerror(METRIC_ENAME));
+    metricd_expr_fail(node->place, err, "%s: %s", node->name, metric_strerror(METRIC_ENAME));
     return err->code = METRIC_ENAME;
 }

@@ -1,8 +1,8 @@
-/* The two halves of expr_check. */
+/* The two halves of metricd_expr_check. */
 #ifndef EXPR_CHECK_H
 #define EXPR_CHECK_H
 
-#include "expr.h"
+#include <metric-private/expr.h>
 
 /* For operators of two operands, and OP_CHOOSE, once their operands have types. */
 int expr_check_pair(struct expr_node *node, const struct expr_env *env, struct metric_error *err);

@@ -11,11 +11,12 @@ static int join_instances(struct expr_node *node, const struct expr_type *operan
         return 0;
     }
     if (type->indom && strcmp(type->indom, operand->indom) != 0)
-        return expr_fail(node->place, err, "\"%s\" cannot pair the instances of different domains, %.100s and %.100s",
-                         node->spelling, type->indom, operand->indom);
+        return metricd_expr_fail(node->place, err,
+                                 "\"%s\" cannot pair the instances of different domains, %.100s and %.100s",
+                                 node->spelling, type->indom, operand->indom);
     if (type->indom && type->listed && operand->listed && type->listed != operand->listed)
-        return expr_fail(node->place, err, "\"%s\" has %zu instances on its left and %zu on its right", node->spelling,
-                         type->listed, operand->listed);
+        return metricd_expr_fail(node->place, err, "\"%s\" has %zu instances on its left and %zu on its right",
+                                 node->spelling, type->listed, operand->listed);
     if (!type->indom || !type->listed)
         type->listed = operand->listed;
     type->indom = operand->indom;
@@ -50,9 +51,10 @@ static int match_units(struct expr_node *node, const struct expr_type *left, con
 
     if (units[0].space != units[1].space || units[0].time != units[1].time ||
         (units[0].count != units[1].count && !env->rules))
-        return expr_fail(node->place, err, "\"%s\" has units that do not fit: %s on its left and %s on its right",
-                         node->op == OP_CHOOSE ? ":" : node->spelling, metric_units_format(units[0]).text,
-                         metric_units_format(units[1]).text);
+        return metricd_expr_fail(node->place, err,
+                                 "\"%s\" has units that do not fit: %s on its left and %s on its right",
+                                 node->op == OP_CHOOSE ? ":" : node->spelling, metric_units_format(units[0]).text,
+                                 metric_units_format(units[1]).text);
     share_scales(node, units);
     node->type.units = units[0];
     return 0;
@@ -69,7 +71,8 @@ static int multiply_units(struct expr_node *node, const struct expr_type *left, 
     product->space = (int8_t)(product->space + sign * units[1].space);
     product->time = (int8_t)(product->time + sign * units[1].time);
     product->count = (int8_t)(product->count + sign * units[1].count);
-    return metric_units_valid(*product) ? 0 : expr_fail(node->place, err, "the power of a unit is out of range");
+    return metric_units_valid(*product) ? 0
+                                        : metricd_expr_fail(node->place, err, "the power of a unit is out of range");
 }
 
 static int join_semantics(struct expr_node *node, const struct expr_type *left, const struct expr_type *right,
@@ -85,8 +88,9 @@ static int join_semantics(struct expr_node *node, const struct expr_type *left, 
     else if (node->op == OP_CHOOSE)
         fits = fits || left->bare || right->bare;
     if (!fits)
-        return expr_fail(node->place, err, "\"%s\" cannot join %s and %s; use delta(), rate() or instant()",
-                         node->spelling, counters[0] ? "a counter" : "a gauge", counters[1] ? "a counter" : "a gauge");
+        return metricd_expr_fail(node->place, err, "\"%s\" cannot join %s and %s; use delta(), rate() or instant()",
+                                 node->spelling, counters[0] ? "a counter" : "a gauge",
+                                 counters[1] ? "a counter" : "a gauge");
     if (counters[0] || counters[1])
         node->type.semantics = METRIC_COUNTER;
     return 0;
@@ -112,7 +116,7 @@ static int check_operand_types(const struct expr_node *node, struct expr_node *c
     if (node->op == OP_CHOOSE && (left == right || !left || !right))
         return 0;
     if ((node->op == OP_EQUAL || node->op == OP_UNEQUAL) && (left == METRIC_STRING || right == METRIC_STRING))
-        return left == right ? 0 : expr_fail(node->place, err, "a string can only be compared with a string");
+        return left == right ? 0 : metricd_expr_fail(node->place, err, "a string can only be compared with a string");
     return expr_need_number(node, pair[0], err) < 0 ? err->code : expr_need_number(node, pair[1], err);
 }
 

@@ -1,9 +1,6 @@
 /* Sets of derived metrics, from files of `name = expression`. */
 #include "definitions.h"
 
-#include "files.h"
-#include "parser.h"
-
 #include <errno.h>
 #include <metric/query.h>
 #include <stdio.h>
@@ -31,7 +28,7 @@ void metric_derived_free(struct metric_derived *derived)
 {
     if (!derived)
         return;
-    expr_names_free(&derived->names);
+    metricd_expr_names_free(&derived->names);
     metric_arena_free(&derived->arena);
     free(derived->definitions.items);
     free(derived);
@@ -39,7 +36,7 @@ void metric_derived_free(struct metric_derived *derived)
 
 const struct definition *derived_find(const struct metric_derived *derived, const char *name)
 {
-    size_t slot = derived ? expr_names_find(&derived->names, name) : SIZE_MAX;
+    size_t slot = derived ? metricd_expr_names_find(&derived->names, name) : SIZE_MAX;
 
     return slot == SIZE_MAX ? NULL : &derived->definitions.items[slot];
 }
@@ -51,7 +48,7 @@ struct expr_node *derived_parse(const struct definition *definition, struct expr
         .arena = &pool->arena, .inputs = {definition->expression}, .place = definition->expression_place};
     struct expr_node *tree = NULL;
 
-    if (lexer_statement(&lexer, err) == 0) {
+    if (metricd_lexer_statement(&lexer, err) == 0) {
         struct parser parser = {.at = lexer.tokens.items,
                                 .pool = pool,
                                 .err = err,
@@ -61,9 +58,9 @@ struct expr_node *derived_parse(const struct definition *definition, struct expr
 
         tree = parse_derived(&parser);
         if (tree && parser.at->kind != TOKEN_END)
-            tree = parser_expected(&parser, "an operator or the end of the line");
+            tree = metricd_parser_expected(&parser, "an operator or the end of the line");
     }
-    lexer_free(&lexer);
+    metricd_lexer_free(&lexer);
     return tree;
 }
 
@@ -75,7 +72,7 @@ static int define(struct metric_derived *derived, const char *text, struct expr_
     struct expr_pool pool = {0};
 
     if (!equals || equals[1] == '=')
-        return expr_fail(place, err, "syntax error: expected NAME = EXPRESSION");
+        return metricd_expr_fail(place, err, "syntax error: expected NAME = EXPRESSION");
     struct metric_span name = metric_span_trim((struct metric_span){text, (size_t)(equals - text)});
     struct definition definition = {metric_arena_copy(&derived->arena, name.start, name.length),
                                     metric_arena_strdup(&derived->arena, equals + 1),
@@ -84,15 +81,15 @@ static int define(struct metric_derived *derived, const char *text, struct expr_
 
     definition.expression_place.column += (unsigned)(equals + 1 - text);
     if (!metric_name_valid(definition.name))
-        return expr_fail(place, err, "\"%.100s\" cannot be the name of a metric", definition.name);
+        return metricd_expr_fail(place, err, "\"%.100s\" cannot be the name of a metric", definition.name);
     if (earlier)
-        return expr_fail(place, err, "%s is already defined, at %.100s:%u", definition.name, earlier->place.file,
-                         earlier->place.line);
+        return metricd_expr_fail(place, err, "%s is already defined, at %.100s:%u", definition.name,
+                                 earlier->place.file, earlier->place.line);
     bool parses = derived_parse(&definition, &pool, derived, err);
-    expr_pool_free(&pool);
+    metricd_expr_pool_free(&pool);
     if (!parses)
         return err->code;
-    expr_names_add(&derived->names, definition.name);
+    metricd_expr_names_add(&derived->names, definition.name);
     METRIC_PUSH(derived->definitions, definition);
     return 0;
 }
@@ -135,7 +132,7 @@ int metric_derived_add_text(struct metric_derived *derived, const char *origin, 
         }
         join_lines(&joined, line, &rest, &place.line);
         if (words.length && derived->definitions.count == MOST_DEFINITIONS) {
-            left_out = expr_fail(start, err, "more than the limit of %d derived metrics", MOST_DEFINITIONS);
+            left_out = metricd_expr_fail(start, err, "more than the limit of %d derived metrics", MOST_DEFINITIONS);
         } else if (words.length &&
                    define(derived, metric_buffer_text(&joined), start, help.length ? help.bytes : NULL, &problem) < 0) {
             left_out++;
@@ -156,7 +153,7 @@ static int take_text(void *derived, const char *origin, const char *text, struct
 
 int metric_derived_add_path(struct metric_derived *derived, const char *path, struct metric_error *err)
 {
-    return expr_read_path(path, take_text, derived, err);
+    return metricd_expr_read_path(path, take_text, derived, err);
 }
 
 bool derived_is_ready(const char *name)

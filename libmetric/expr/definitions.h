@@ -2,8 +2,7 @@
 #ifndef EXPR_DEFINITIONS_H
 #define EXPR_DEFINITIONS_H
 
-#include "expr.h"
-
+#include <metric-private/expr_parser.h>
 #include <metric/derived.h>
 
 struct definition {
@@ -19,6 +18,10 @@ struct metric_derived {
     struct expr_names names;
     METRIC_VECTOR(struct definition) definitions; /* by slot */
 };
+
+/* The grammar of derived metrics: a whole expression, and one operand with its prefix operators. */
+struct expr_node *parse_derived(struct parser *parser);
+struct expr_node *parse_derived_term(struct parser *parser);
 
 /* `derived` may be NULL. */
 const struct definition *derived_find(const struct metric_derived *derived, const char *name);

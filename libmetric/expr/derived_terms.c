@@ -1,5 +1,5 @@
 /* The operands and functions of derived metrics. */
-#include "parser.h"
+#include "definitions.h"
 
 #include <strings.h>
 
@@ -19,9 +19,9 @@ static bool parse_units_text(struct parser *parser, struct metric_units *units)
     struct metric_error cause;
 
     if (parser->at->kind != TOKEN_STRING && parser->at->kind != TOKEN_WORD)
-        parser_expected(parser, "units in double quotes");
+        metricd_parser_expected(parser, "units in double quotes");
     else if (metric_units_parse(parser->at->text, units, NULL, &cause) < 0)
-        parser_fail(parser, parser->at->place, "%s", cause.text);
+        metricd_parser_fail(parser, parser->at->place, "%s", cause.text);
     else
         parser->at++;
     return !parser->failed;
@@ -39,7 +39,7 @@ static bool parse_type_name(struct parser *parser, enum metric_type *type)
             return true;
         }
     }
-    parser_expected(parser, "i32, u32, i64, u64, float or double");
+    metricd_parser_expected(parser, "i32, u32, i64, u64, float or double");
     return false;
 }
 
@@ -50,46 +50,46 @@ static bool parse_semantics(struct parser *parser, enum metric_semantics *semant
             parser->at++;
             return true;
         }
-    parser_expected(parser, "counter, instant or discrete");
+    metricd_parser_expected(parser, "counter, instant or discrete");
     return false;
 }
 
 static bool parse_tag(struct parser *parser, struct expr_type *type)
 {
-    if (parser_accept(parser, "type"))
-        return parser_require(parser, "=") && parse_type_name(parser, &type->type);
-    if (parser_accept(parser, "semantics"))
-        return parser_require(parser, "=") && parse_semantics(parser, &type->semantics);
-    if (parser_accept(parser, "units"))
-        return parser_require(parser, "=") && parse_units_text(parser, &type->units);
-    parser_expected(parser, "type, semantics or units");
+    if (metricd_parser_accept(parser, "type"))
+        return metricd_parser_require(parser, "=") && parse_type_name(parser, &type->type);
+    if (metricd_parser_accept(parser, "semantics"))
+        return metricd_parser_require(parser, "=") && parse_semantics(parser, &type->semantics);
+    if (metricd_parser_accept(parser, "units"))
+        return metricd_parser_require(parser, "=") && parse_units_text(parser, &type->units);
+    metricd_parser_expected(parser, "type, semantics or units");
     return false;
 }
 
 /* mkconst(1, units="Kbyte", type=u64, semantics=instant) */
 static struct expr_node *parse_tagged_constant(struct parser *parser)
 {
-    bool negative = parser_accept(parser, "-");
+    bool negative = metricd_parser_accept(parser, "-");
     const struct token *number = parser->at;
     struct metric_error cause;
 
     if (number->kind != TOKEN_NUMBER)
-        return parser_expected(parser, "a number");
-    struct expr_node *node = parse_constant(parser);
+        return metricd_parser_expected(parser, "a number");
+    struct expr_node *node = metricd_parse_constant(parser);
     if (!node)
         return NULL;
     if (!node->type.bare)
-        return parser_fail(parser, number[1].place, "mkconst takes its units as units=\"%s\"", number[1].text);
+        return metricd_parser_fail(parser, number[1].place, "mkconst takes its units as units=\"%s\"", number[1].text);
     if (negative && node->type.type != METRIC_DOUBLE)
         node->type.type = METRIC_I64;
     node->type.bare = false;
-    while (parser_accept(parser, ","))
+    while (metricd_parser_accept(parser, ","))
         if (!parse_tag(parser, &node->type))
             return NULL;
 
     const char *text = metric_arena_format(&parser->pool->arena, "%s%s", negative ? "-" : "", number->text);
     if (metric_datum_parse(node->type.type, text, &node->constant, &cause) < 0)
-        return parser_fail(parser, number->place, "%s", cause.text);
+        return metricd_parser_fail(parser, number->place, "%s", cause.text);
     return node;
 }
 
@@ -98,19 +98,19 @@ static struct expr_node *parse_arguments(struct parser *parser, enum expr_op op,
     if (op == OP_CONSTANT)
         return parse_tagged_constant(parser);
     if (op == OP_DEFINED)
-        return parse_name(parser, OP_DEFINED);
+        return metricd_parse_name(parser, OP_DEFINED);
 
-    struct expr_node *node = parser_leaf(parser, op, name);
+    struct expr_node *node = metricd_parser_leaf(parser, op, name);
     if (op == OP_NO_VALUE)
         return node;
     if (op == OP_KEEP_MATCHING) {
-        node->inverted = parser_accept(parser, "!");
-        if (!(node->regex = parse_pattern(parser)) || !parser_require(parser, ","))
+        node->inverted = metricd_parser_accept(parser, "!");
+        if (!(node->regex = metricd_parse_pattern(parser)) || !metricd_parser_require(parser, ","))
             return NULL;
     }
-    if (!parser_attach(parser, node, parse_derived(parser)))
+    if (!metricd_parser_attach(parser, node, parse_derived(parser)))
         return NULL;
-    if (op == OP_RESCALE && !(parser_require(parser, ",") && parse_units_text(parser, &node->type.units)))
+    if (op == OP_RESCALE && !(metricd_parser_require(parser, ",") && parse_units_text(parser, &node->type.units)))
         return NULL;
     return node;
 }
@@ -123,30 +123,30 @@ static struct expr_node *parse_call(struct parser *parser)
     parser->at += 2;
     for (const struct function *function = functions; function < functions + METRIC_COUNT(functions); function++) {
         metric_suggestion_offer(&suggestion, function->name);
-        if (!token_is(name, function->name))
+        if (!metricd_token_is(name, function->name))
             continue;
         if (function->op == OP_PERCENTILE)
-            return parse_percentile(parser, name, parse_derived(parser));
+            return metricd_parse_percentile(parser, name, parse_derived(parser));
         struct expr_node *node = parse_arguments(parser, function->op, name);
-        return node && parser_require(parser, ")") ? node : NULL;
+        return node && metricd_parser_require(parser, ")") ? node : NULL;
     }
     if (suggestion.best)
-        return parser_fail(parser, name->place, "there is no function %.255s; did you mean %s?", name->text,
-                           suggestion.best);
-    return parser_fail(parser, name->place, "there is no function %.255s", name->text);
+        return metricd_parser_fail(parser, name->place, "there is no function %.255s; did you mean %s?", name->text,
+                                   suggestion.best);
+    return metricd_parser_fail(parser, name->place, "there is no function %.255s", name->text);
 }
 
 static struct expr_node *parse_primary(struct parser *parser)
 {
     if (parser->at->kind == TOKEN_NUMBER || parser->at->kind == TOKEN_STRING)
-        return parse_constant(parser);
-    if (parser->at->kind == TOKEN_WORD && token_is(parser->at + 1, "("))
+        return metricd_parse_constant(parser);
+    if (parser->at->kind == TOKEN_WORD && metricd_token_is(parser->at + 1, "("))
         return parse_call(parser);
-    if (!parser_accept(parser, "("))
-        return parse_name(parser, OP_METRIC);
+    if (!metricd_parser_accept(parser, "("))
+        return metricd_parse_name(parser, OP_METRIC);
 
     struct expr_node *node = parse_derived(parser);
-    if (!node || !parser_require(parser, ")"))
+    if (!node || !metricd_parser_require(parser, ")"))
         return NULL;
     node->grouped = true;
     return node;
@@ -156,13 +156,14 @@ struct expr_node *parse_derived_term(struct parser *parser)
 {
     const struct token *token = parser->at;
 
-    if (parser_accept(parser, "-"))
-        return parser_unary(parser, OP_NEGATE, token, parse_binary(parser, LEVEL_TERM));
-    if (parser_accept(parser, "!"))
-        return parser_unary(parser, OP_NOT, token, parse_binary(parser, LEVEL_COMPARE));
+    if (metricd_parser_accept(parser, "-"))
+        return metricd_parser_unary(parser, OP_NEGATE, token, metricd_parse_binary(parser, LEVEL_TERM));
+    if (metricd_parser_accept(parser, "!"))
+        return metricd_parser_unary(parser, OP_NOT, token, metricd_parse_binary(parser, LEVEL_COMPARE));
 
     struct expr_node *node = parse_primary(parser);
-    if (node && parser->at->kind == TOKEN_QUOTED && (node = parser_unary(parser, OP_KEEP_NAMED, parser->at, node))) {
+    if (node && parser->at->kind == TOKEN_QUOTED &&
+        (node = metricd_parser_unary(parser, OP_KEEP_NAMED, parser->at, node))) {
         node->name = parser->at++->text;
         node->spelling = "[ ]";
     }
@@ -171,13 +172,14 @@ struct expr_node *parse_derived_term(struct parser *parser)
 
 struct expr_node *parse_derived(struct parser *parser)
 {
-    struct expr_node *node = parse_binary(parser, LEVEL_LOGIC);
+    struct expr_node *node = metricd_parse_binary(parser, LEVEL_LOGIC);
 
-    if (!node || !token_is(parser->at, "?"))
+    if (!node || !metricd_token_is(parser->at, "?"))
         return node;
-    node = parser_unary(parser, OP_CHOOSE, parser->at++, node);
-    if (parser_descend(parser) && parser_attach(parser, node, parse_derived(parser)) && parser_require(parser, ":"))
-        parser_attach(parser, node, parse_derived(parser));
+    node = metricd_parser_unary(parser, OP_CHOOSE, parser->at++, node);
+    if (metricd_parser_descend(parser) && metricd_parser_attach(parser, node, parse_derived(parser)) &&
+        metricd_parser_require(parser, ":"))
+        metricd_parser_attach(parser, node, parse_derived(parser));
     parser->nesting--;
     return parser->failed ? NULL : node;
 }

@@ -18,7 +18,7 @@ void expr_row_grow(const struct expr_node *node, struct expr_row *row, size_t ca
     row->cells = (struct expr_cell *)(row->members + row->capacity);
 }
 
-uint32_t expr_row_find_name(const struct expr_row *row, const char *name, size_t hint)
+uint32_t metricd_expr_row_find_name(const struct expr_row *row, const char *name, size_t hint)
 {
     for (size_t i = 0; i < row->count; i++) {
         size_t at = (hint + i) % row->count;
@@ -73,7 +73,7 @@ __attribute__((noinline)) static void fill_metric(struct expr_node *node, size_t
     const struct metric_result *result = env->hosts[host].results[node->slot];
     struct expr_row *row = &node->rows[index];
 
-    if (result && (result->count == 0 || !expr_accepts(node, result->desc)))
+    if (result && (result->count == 0 || !metricd_expr_accepts(node, result->desc)))
         result = NULL;
     size_t count = result ? result->count : 0;
     expr_row_begin(node, row, node->instance_count ? node->instance_count : count + 1, NULL);
@@ -192,11 +192,11 @@ static inline void refresh(struct expr_node *node, const struct expr_env *env)
     struct expr_node *source = node->leader ? node->leader : node;
 
     if (source->op == OP_CONSTANT ? !source->rows : !env->round || source->round != env->round)
-        expr_evaluate(source, env);
+        metricd_expr_evaluate(source, env);
     node->rows = source->rows;
 }
 
-void expr_evaluate(struct expr_node *node, const struct expr_env *env)
+void metricd_expr_evaluate(struct expr_node *node, const struct expr_env *env)
 {
     if (node->leader || (env->round && node->round == env->round)) {
         refresh(node, env);

@@ -1,7 +1,5 @@
 /* A path is a file, or a folder of them. */
-#include "files.h"
-
-#include "expr.h"
+#include <metric-private/expr.h>
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -36,7 +34,7 @@ static bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-int expr_read_path(const char *path, expr_text_fn *take, void *state, struct metric_error *err)
+int metricd_expr_read_path(const char *path, expr_text_fn *take, void *state, struct metric_error *err)
 {
     struct dirent **entries;
     int total = 0;

@@ -1,27 +1,27 @@
 /* The lexer. Macros are pasted beneath the level of tokens, since one may be part of a name: $disk.read. */
-#include "lexer.h"
+#include <metric-private/expr_lexer.h>
 
 #include <stdlib.h>
 
-void expr_macros_define(struct expr_macros *macros, const char *name, const char *text)
+void metricd_expr_macros_define(struct expr_macros *macros, const char *name, const char *text)
 {
-    size_t slot = expr_names_add(&macros->names, name);
+    size_t slot = metricd_expr_names_add(&macros->names, name);
 
     if (slot == macros->by_slot.count)
         METRIC_PUSH(macros->by_slot, (struct expr_macro){0});
     macros->by_slot.items[slot].text = text;
 }
 
-bool expr_macros_used(const struct expr_macros *macros, const char *name)
+bool metricd_expr_macros_used(const struct expr_macros *macros, const char *name)
 {
-    size_t slot = expr_names_find(&macros->names, name);
+    size_t slot = metricd_expr_names_find(&macros->names, name);
 
     return slot != SIZE_MAX && macros->by_slot.items[slot].used;
 }
 
-void expr_macros_free(struct expr_macros *macros)
+void metricd_expr_macros_free(struct expr_macros *macros)
 {
-    expr_names_free(&macros->names);
+    metricd_expr_names_free(&macros->names);
     free(macros->by_slot.items);
 }
 
@@ -83,7 +83,7 @@ static bool paste(struct lexer *lexer)
         name[length] = start[length];
     }
     name[length] = '\0';
-    size_t slot = expr_names_find(&lexer->macros->names, name);
+    size_t slot = metricd_expr_names_find(&lexer->macros->names, name);
     if (slot == SIZE_MAX)
         return false;
 
@@ -273,7 +273,7 @@ static enum token_kind scan(struct lexer *lexer, struct expr_place place)
     return TOKEN_SIGN;
 }
 
-int lexer_statement(struct lexer *lexer, struct metric_error *err)
+int metricd_lexer_statement(struct lexer *lexer, struct metric_error *err)
 {
     struct token token;
 
@@ -290,15 +290,15 @@ int lexer_statement(struct lexer *lexer, struct metric_error *err)
             give_up(lexer, token.place, "this passes the limit of 10000 words and signs in one expression");
         METRIC_PUSH(lexer->tokens, token);
     } while (token.kind != TOKEN_END);
-    return lexer->problem ? expr_fail(lexer->problem_place, err, "%s", lexer->problem) : 0;
+    return lexer->problem ? metricd_expr_fail(lexer->problem_place, err, "%s", lexer->problem) : 0;
 }
 
-bool lexer_finished(const struct lexer *lexer)
+bool metricd_lexer_finished(const struct lexer *lexer)
 {
     return lexer->depth == 0 && !*here(lexer);
 }
 
-void lexer_free(struct lexer *lexer)
+void metricd_lexer_free(struct lexer *lexer)
 {
     metric_buffer_free(&lexer->text);
     free(lexer->tokens.items);

@@ -151,7 +151,8 @@ static void pair_with_leader(const struct pairing *pairing, int leader)
         if (!other->indom || other->listed)
             found = other->indom ? i : 0;
         else
-            found = instance ? expr_row_find_name(pairing->sides[!leader], instance->name, found + 1) : EXPR_NONE;
+            found =
+                instance ? metricd_expr_row_find_name(pairing->sides[!leader], instance->name, found + 1) : EXPR_NONE;
         add_pair(pairing, leader, leader ? found : i, leader ? i : found);
     }
 }

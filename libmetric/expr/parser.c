@@ -1,5 +1,5 @@
 /* The shared part of the parsers. */
-#include "parser.h"
+#include <metric-private/expr_parser.h>
 
 #include "model/install.h"
 #include "regex/regex.h"
@@ -21,7 +21,7 @@ static const struct binary {
     {"-", OP_SUBTRACT, LEVEL_ADD},     {"*", OP_MULTIPLY, LEVEL_MULTIPLY}, {"/", OP_DIVIDE, LEVEL_MULTIPLY},
 };
 
-void *parser_fail(struct parser *parser, struct expr_place place, const char *format, ...)
+void *metricd_parser_fail(struct parser *parser, struct expr_place place, const char *format, ...)
 {
     char text[sizeof parser->err->text];
     va_list arguments;
@@ -30,49 +30,49 @@ void *parser_fail(struct parser *parser, struct expr_place place, const char *fo
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     if (!parser->failed)
-        expr_fail(place, parser->err, "%s", text);
+        metricd_expr_fail(place, parser->err, "%s", text);
     parser->failed = true;
     return NULL;
 }
 
-void *parser_expected(struct parser *parser, const char *what)
+void *metricd_parser_expected(struct parser *parser, const char *what)
 {
     const struct token *token = parser->at;
 
     if (token->kind == TOKEN_END && !*token->text)
-        return parser_fail(parser, token->place, "syntax error: expected %s, but the text ends", what);
-    return parser_fail(parser, token->place, "syntax error: expected %s, not \"%.60s\"", what, token->text);
+        return metricd_parser_fail(parser, token->place, "syntax error: expected %s, but the text ends", what);
+    return metricd_parser_fail(parser, token->place, "syntax error: expected %s, not \"%.60s\"", what, token->text);
 }
 
-bool token_is(const struct token *token, const char *text)
+bool metricd_token_is(const struct token *token, const char *text)
 {
     return (token->kind == TOKEN_WORD || token->kind == TOKEN_SIGN) && strcmp(token->text, text) == 0;
 }
 
-bool parser_accept(struct parser *parser, const char *text)
+bool metricd_parser_accept(struct parser *parser, const char *text)
 {
-    bool found = token_is(parser->at, text);
+    bool found = metricd_token_is(parser->at, text);
 
     parser->at += found;
     return found;
 }
 
-bool parser_require(struct parser *parser, const char *text)
+bool metricd_parser_require(struct parser *parser, const char *text)
 {
-    if (parser_accept(parser, text))
+    if (metricd_parser_accept(parser, text))
         return true;
-    parser_expected(parser, metric_arena_format(&parser->pool->arena, "\"%s\"", text));
+    metricd_parser_expected(parser, metric_arena_format(&parser->pool->arena, "\"%s\"", text));
     return false;
 }
 
-bool parser_descend(struct parser *parser)
+bool metricd_parser_descend(struct parser *parser)
 {
     if (++parser->nesting > EXPR_MOST_NESTING)
-        parser_fail(parser, parser->at->place, "nesting passes the limit of %d levels", EXPR_MOST_NESTING);
+        metricd_parser_fail(parser, parser->at->place, "nesting passes the limit of %d levels", EXPR_MOST_NESTING);
     return !parser->failed;
 }
 
-struct expr_node *parser_leaf(struct parser *parser, enum expr_op op, const struct token *token)
+struct expr_node *metricd_parser_leaf(struct parser *parser, enum expr_op op, const struct token *token)
 {
     struct expr_node *node = metric_arena_alloc(&parser->pool->arena, 1, sizeof *node);
 
@@ -86,18 +86,19 @@ struct expr_node *parser_leaf(struct parser *parser, enum expr_op op, const stru
     return node;
 }
 
-struct expr_node *parser_attach(struct parser *parser, struct expr_node *node, struct expr_node *operand)
+struct expr_node *metricd_parser_attach(struct parser *parser, struct expr_node *node, struct expr_node *operand)
 {
     if (!node || !operand)
         return NULL;
     if (node->width > 1 && operand->width > 1 && node->width != operand->width)
-        return parser_fail(parser, node->place, "\"%s\" has %zu samples on its left and %zu on its right",
-                           node->spelling, node->width, operand->width);
+        return metricd_parser_fail(parser, node->place, "\"%s\" has %zu samples on its left and %zu on its right",
+                                   node->spelling, node->width, operand->width);
     if (node->host_count > 1 && operand->host_count > 1 && node->host_count != operand->host_count)
-        return parser_fail(parser, node->place, "\"%s\" has %zu hosts on its left and %zu on its right", node->spelling,
-                           node->host_count, operand->host_count);
+        return metricd_parser_fail(parser, node->place, "\"%s\" has %zu hosts on its left and %zu on its right",
+                                   node->spelling, node->host_count, operand->host_count);
     if (operand->height >= EXPR_MOST_HEIGHT)
-        return parser_fail(parser, node->place, "a chain of operators passes the limit of %d", EXPR_MOST_HEIGHT);
+        return metricd_parser_fail(parser, node->place, "a chain of operators passes the limit of %d",
+                                   EXPR_MOST_HEIGHT);
 
     node->operands[!node->operands[0] ? 0 : !node->operands[1] ? 1 : 2] = operand;
     operand->parent = node;
@@ -112,20 +113,20 @@ struct expr_node *parser_attach(struct parser *parser, struct expr_node *node, s
     return node;
 }
 
-struct expr_node *parser_unary(struct parser *parser, enum expr_op op, const struct token *token,
-                               struct expr_node *operand)
+struct expr_node *metricd_parser_unary(struct parser *parser, enum expr_op op, const struct token *token,
+                                       struct expr_node *operand)
 {
-    return operand ? parser_attach(parser, parser_leaf(parser, op, token), operand) : NULL;
+    return operand ? metricd_parser_attach(parser, metricd_parser_leaf(parser, op, token), operand) : NULL;
 }
 
-struct expr_node *parser_demand(struct parser *parser, struct expr_node *node, bool truth, const char *user)
+struct expr_node *metricd_parser_demand(struct parser *parser, struct expr_node *node, bool truth, const char *user)
 {
     if (!node || !parser->rules || node->truth == truth)
         return node;
-    return parser_fail(parser, node->place,
-                       truth ? "\"%s\" needs a condition, such as x > 0, and this is a value"
-                             : "\"%s\" needs a value, and this is a condition",
-                       user);
+    return metricd_parser_fail(parser, node->place,
+                               truth ? "\"%s\" needs a condition, such as x > 0, and this is a value"
+                                     : "\"%s\" needs a value, and this is a condition",
+                               user);
 }
 
 static const struct binary *find_binary(const struct token *token)
@@ -140,14 +141,14 @@ static void warn_of_grouping(struct parser *parser, const struct token *token)
 {
     struct metric_error note;
 
-    expr_fail(token->place, &note, "warning: a || b && c means (a || b) && c here, unlike in C; add brackets");
+    metricd_expr_fail(token->place, &note, "warning: a || b && c means (a || b) && c here, unlike in C; add brackets");
     if (parser->warn)
         parser->warn(parser->state, note.text);
 }
 
-struct expr_node *parse_binary(struct parser *parser, enum level level)
+struct expr_node *metricd_parse_binary(struct parser *parser, enum level level)
 {
-    struct expr_node *left = parser_descend(parser) ? parser->term(parser) : NULL;
+    struct expr_node *left = metricd_parser_descend(parser) ? parser->term(parser) : NULL;
 
     parser->nesting--;
     for (const struct binary *binary; left && (binary = find_binary(parser->at)) && binary->level >= level;) {
@@ -159,21 +160,22 @@ struct expr_node *parse_binary(struct parser *parser, enum level level)
         const struct token *token = parser->at++;
         if (binary->op == OP_AND && left->op == OP_OR && !left->grouped)
             warn_of_grouping(parser, token);
-        left = parser_unary(parser, binary->op, token, parser_demand(parser, left, logic, token->text));
-        left = parser_attach(parser, left,
-                             parser_demand(parser, parse_binary(parser, binary->level + 1), logic, token->text));
+        left = metricd_parser_unary(parser, binary->op, token, metricd_parser_demand(parser, left, logic, token->text));
+        left = metricd_parser_attach(
+            parser, left,
+            metricd_parser_demand(parser, metricd_parse_binary(parser, binary->level + 1), logic, token->text));
         if (left)
             left->truth = binary->level <= LEVEL_COMPARE;
     }
     return left;
 }
 
-bool parse_number(struct parser *parser, double *number)
+bool metricd_parse_number(struct parser *parser, double *number)
 {
     if (parser->at->kind != TOKEN_NUMBER)
-        parser_expected(parser, "a number");
+        metricd_parser_expected(parser, "a number");
     else if (!metric_span_double(metric_span_of(parser->at->text), number) || !isfinite(*number))
-        parser_fail(parser, parser->at->place, "the number %.60s is out of range", parser->at->text);
+        metricd_parser_fail(parser, parser->at->place, "the number %.60s is out of range", parser->at->text);
     else
         parser->at++;
     return !parser->failed;
@@ -183,7 +185,7 @@ static bool is_unit(const struct token *token, struct metric_units *units)
 {
     struct metric_error ignored;
 
-    return token->kind == TOKEN_WORD && !token_is(token + 1, "(") && !token_is(token, "none") &&
+    return token->kind == TOKEN_WORD && !metricd_token_is(token + 1, "(") && !metricd_token_is(token, "none") &&
            metric_units_parse(token->text, units, NULL, &ignored) == 0;
 }
 
@@ -191,7 +193,7 @@ static bool is_unit(const struct token *token, struct metric_units *units)
 static bool parse_units(struct parser *parser, double *number, struct metric_units *total)
 {
     for (bool first = true;; first = false) {
-        bool per = token_is(parser->at, "/");
+        bool per = metricd_token_is(parser->at, "/");
         const struct token *word = parser->at + per;
         struct metric_units unit;
         double power = 1;
@@ -199,7 +201,7 @@ static bool parse_units(struct parser *parser, double *number, struct metric_uni
         if (!is_unit(word, &unit) || (first && per && strlen(word->text) < 3))
             return true;
         parser->at = word + 1;
-        if (parser_accept(parser, "^") && !parse_number(parser, &power))
+        if (metricd_parser_accept(parser, "^") && !metricd_parse_number(parser, &power))
             return false;
 
         int times = power <= 7 && power == floor(power) ? (int)(per ? -power : power) : 99;
@@ -208,7 +210,7 @@ static bool parse_units(struct parser *parser, double *number, struct metric_uni
         total->count = (int8_t)(total->count + times * unit.count);
         total->time_scale = METRIC_SEC;
         if (!metric_units_valid(*total)) {
-            parser_fail(parser, word->place, "the power of a unit must be a whole number, at most 7");
+            metricd_parser_fail(parser, word->place, "the power of a unit must be a whole number, at most 7");
             return false;
         }
         double factor = pow(metric_units_factor(unit, metric_units_base(unit)), power);
@@ -216,10 +218,10 @@ static bool parse_units(struct parser *parser, double *number, struct metric_uni
     }
 }
 
-struct expr_node *parse_constant(struct parser *parser)
+struct expr_node *metricd_parse_constant(struct parser *parser)
 {
     const struct token *token = parser->at;
-    struct expr_node *node = parser_leaf(parser, OP_CONSTANT, token);
+    struct expr_node *node = metricd_parser_leaf(parser, OP_CONSTANT, token);
     uint64_t whole;
 
     node->type = (struct expr_type){METRIC_DOUBLE, METRIC_DISCRETE};
@@ -228,7 +230,7 @@ struct expr_node *parse_constant(struct parser *parser)
         node->constant.s = parser->at++->text;
         return node;
     }
-    if (!parse_number(parser, &node->constant.d) || !parse_units(parser, &node->constant.d, &node->type.units))
+    if (!metricd_parse_number(parser, &node->constant.d) || !parse_units(parser, &node->constant.d, &node->type.units))
         return NULL;
     node->type.units = metric_units_base(node->type.units);
     node->type.bare = parser->at == token + 1;
@@ -239,21 +241,21 @@ struct expr_node *parse_constant(struct parser *parser)
     return node;
 }
 
-struct expr_node *parse_name(struct parser *parser, enum expr_op op)
+struct expr_node *metricd_parse_name(struct parser *parser, enum expr_op op)
 {
     const struct token *token = parser->at;
 
     if (token->kind != TOKEN_WORD && !(token->kind == TOKEN_QUOTED && parser->rules))
-        return parser_expected(parser, op == OP_METRIC ? "a metric or a number" : "a metric");
+        return metricd_parser_expected(parser, op == OP_METRIC ? "a metric or a number" : "a metric");
     if (!metric_name_valid(token->text))
-        return parser_fail(parser, token->place, "\"%.255s\" cannot be the name of a metric", token->text);
+        return metricd_parser_fail(parser, token->place, "\"%.255s\" cannot be the name of a metric", token->text);
 
-    struct expr_node *node = parser_leaf(parser, op, parser->at++);
+    struct expr_node *node = metricd_parser_leaf(parser, op, parser->at++);
     node->name = token->text;
     return node;
 }
 
-struct expr_regex *parse_pattern(struct parser *parser)
+struct expr_regex *metricd_parse_pattern(struct parser *parser)
 {
     const struct token *token = parser->at;
     const struct expr_regex_module *module;
@@ -261,21 +263,21 @@ struct expr_regex *parse_pattern(struct parser *parser)
     struct metric_error cause;
 
     if (token->kind != (parser->rules ? TOKEN_STRING : TOKEN_QUOTED))
-        return parser_expected(parser, parser->rules ? "a pattern in double quotes" : "a /pattern/");
+        return metricd_parser_expected(parser, parser->rules ? "a pattern in double quotes" : "a /pattern/");
     parser->at++;
     if (metric_install_load("regex", "expr_regex_module", (const void **)&module, &cause) < 0 ||
         module->compile(&regex, token->text, &cause) < 0)
-        return parser_fail(parser, token->place, "%s", cause.text);
+        return metricd_parser_fail(parser, token->place, "%s", cause.text);
     return regex;
 }
 
-struct expr_node *parse_percentile(struct parser *parser, const struct token *name, struct expr_node *histogram)
+struct expr_node *metricd_parse_percentile(struct parser *parser, const struct token *name, struct expr_node *histogram)
 {
-    struct expr_node *node = parser_unary(parser, OP_PERCENTILE, name, histogram);
+    struct expr_node *node = metricd_parser_unary(parser, OP_PERCENTILE, name, histogram);
 
-    if (!node || !parser_require(parser, ",") || !parse_number(parser, &node->constant.d))
+    if (!node || !metricd_parser_require(parser, ",") || !metricd_parse_number(parser, &node->constant.d))
         return NULL;
     if (node->constant.d > 100)
-        return parser_fail(parser, parser->at[-1].place, "a percentile is from 0 to 100");
-    return parser_require(parser, ")") ? node : NULL;
+        return metricd_parser_fail(parser, parser->at[-1].place, "a percentile is from 0 to 100");
+    return metricd_parser_require(parser, ")") ? node : NULL;
 }

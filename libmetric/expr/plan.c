@@ -12,8 +12,10 @@ static void note_operand(struct expr_node *node, void *state)
 {
     struct step *step = state;
 
-    if (node->op == OP_METRIC || node->op == OP_DEFINED)
-        METRIC_PUSH(step->operands, node->slot);
+    if (node->op != OP_METRIC && node->op != OP_DEFINED)
+        return;
+    node->slot = metricd_expr_names_add(&step->plan->names, node->name);
+    METRIC_PUSH(step->operands, node->slot);
 }
 
 /* Adds the name's definition, if it has one, after those that it needs. */
@@ -25,21 +27,21 @@ static struct step *add_step(struct derived_plan *plan, const char *name, unsign
 
     if (!definition)
         return NULL;
-    size_t slot = expr_names_add(&plan->names, definition->name);
+    size_t slot = metricd_expr_names_add(&plan->names, definition->name);
     while (plan->by_slot.count <= slot)
         METRIC_PUSH(plan->by_slot, NULL);
     if (plan->by_slot.items[slot])
         return plan->by_slot.items[slot];
 
     struct step *step = plan->by_slot.items[slot] = metric_arena_alloc(&plan->pool.arena, 1, sizeof *step);
-    *step = (struct step){definition, derived_parse(definition, &plan->pool, NULL, &err), slot, .own = own};
+    *step =
+        (struct step){definition, derived_parse(definition, &plan->pool, NULL, &err), slot, .plan = plan, .own = own};
     if (!step->tree) {
         step->flaw = metric_arena_strdup(&plan->pool.arena, err.text);
     } else if (depth == MOST_DEPTH) {
         step->flaw = "definitions that use each other pass the limit of 100 levels";
     } else {
-        expr_names_bind(&plan->names, step->tree);
-        expr_walk(step->tree, note_operand, step);
+        metricd_expr_walk(step->tree, note_operand, step);
     }
     for (size_t i = 0; i < step->operands.count; i++) {
         const struct step *needed = add_step(plan, plan->names.list.items[step->operands.items[i]], depth + 1);
@@ -111,8 +113,8 @@ void derived_plan_free(struct derived_plan *plan)
         metric_sample_unref(plan->held[slot]);
     metric_catalog_unref(plan->source);
     metric_catalog_unref(plan->catalog);
-    expr_names_free(&plan->names);
-    expr_pool_free(&plan->pool);
+    metricd_expr_names_free(&plan->names);
+    metricd_expr_pool_free(&plan->pool);
     free(plan->by_slot.items);
     free(plan->steps.items);
     free(plan->outlets.items);
@@ -125,13 +127,13 @@ static int check_step(struct derived_plan *plan, struct step *step, const char *
     const struct expr_node *absent = NULL;
 
     if (plan->host.descs[step->slot])
-        return expr_fail(definition->place, err, "the source has a metric of this name, which is used instead");
+        return metricd_expr_fail(definition->place, err, "the source has a metric of this name, which is used instead");
     if (step->flaw)
-        return expr_fail(definition->place, err, "%s", step->flaw);
-    if (expr_check(step->tree, &(struct expr_env){.hosts = &plan->host}, &absent, err) == 0)
+        return metricd_expr_fail(definition->place, err, "%s", step->flaw);
+    if (metricd_expr_check(step->tree, &(struct expr_env){.hosts = &plan->host}, &absent, err) == 0)
         return 0;
     if (absent && absent->slot < plan->by_slot.count && plan->by_slot.items[absent->slot])
-        return expr_fail(absent->place, err, "it needs %s, which is left out", absent->name);
+        return metricd_expr_fail(absent->place, err, "it needs %s, which is left out", absent->name);
     *unknown = absent ? absent->name : NULL;
     return err->code;
 }
@@ -146,7 +148,7 @@ static void bind_step(struct derived_plan *plan, struct step *step)
         if (step->own || !plan->host.descs[step->slot])
             plan->setup.report(plan->setup.state, step->definition, err.text, unknown);
         if (step->tree)
-            expr_forget(step->tree);
+            metricd_expr_forget(step->tree);
         return;
     }
     const struct expr_type *type = &step->tree->type;
@@ -210,7 +212,8 @@ static void bind(struct derived_plan *plan, const struct metric_catalog *source)
     }
     for (size_t i = 0; i < source->count; i++) {
         const struct metric_desc *desc = &source->descs[i];
-        size_t slot = desc->selector >= plan->wanted.count ? expr_names_find(&plan->names, desc->name) : SIZE_MAX;
+        size_t slot =
+            desc->selector >= plan->wanted.count ? metricd_expr_names_find(&plan->names, desc->name) : SIZE_MAX;
 
         if (slot != SIZE_MAX && desc->type != METRIC_NO_TYPE) {
             plan->indexes[slot] = i;

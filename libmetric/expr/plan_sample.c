@@ -118,7 +118,7 @@ struct metric_sample *derived_plan_sample(struct derived_plan *plan, const struc
             continue;
         (*step)->result = (struct metric_result){&(*step)->desc};
         if (!is_about_others(plan, *step, source)) {
-            expr_evaluate((*step)->tree, &env);
+            metricd_expr_evaluate((*step)->tree, &env);
             take_result(*step, &sample->arena);
             explain(plan, *step, &sample->arena);
         }

@@ -157,7 +157,7 @@ static void reduce_member_over_hosts(struct expr_node *node, const struct expr_m
         struct tally tally = {0};
 
         for (const struct expr_row *from = operand->rows; from < operand->rows + expr_row_count(operand); from++) {
-            uint32_t member = by_name ? expr_row_find_name(from, like->instance->name, position) : position;
+            uint32_t member = by_name ? metricd_expr_row_find_name(from, like->instance->name, position) : position;
 
             if (member != EXPR_NONE || from->count == 0)
                 count_cell(node, &tally, from, member, sample);
@@ -185,8 +185,9 @@ static void reduce_hosts(struct expr_node *node, const struct expr_env *env)
         for (uint32_t i = 0; i < from->count; i++) {
             const struct metric_instance *instance = from->members[i].instance;
 
-            if (by_name ? from == operand->rows || expr_row_find_name(node->rows, instance->name, i) == EXPR_NONE
-                        : from == operand->rows)
+            if (by_name
+                    ? from == operand->rows || metricd_expr_row_find_name(node->rows, instance->name, i) == EXPR_NONE
+                    : from == operand->rows)
                 reduce_member_over_hosts(node, &from->members[i], i, env);
             else if (!by_name && !node->rows->members[i].instance && node->type.listed)
                 node->rows->members[i].instance = instance;

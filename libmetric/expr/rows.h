@@ -31,9 +31,6 @@ static inline struct expr_cell *expr_row_add(const struct expr_node *node, struc
     return &row->cells[row->count++ * node->width];
 }
 
-/* The member with this name, or EXPR_NONE. The search begins at `hint`. */
-uint32_t expr_row_find_name(const struct expr_row *row, const char *name, size_t hint);
-
 void expr_fill_pair(struct expr_node *node, size_t row, const struct expr_env *env);
 void expr_fill_choice(struct expr_node *node);
 void expr_fill_remembering(struct expr_node *node, size_t index, const struct expr_env *env);
@@ -65,12 +62,6 @@ static inline struct expr_cell expr_typed(enum metric_type type, long double num
     if (expr_is_signed(type))
         return number >= -0x1p63L && number < 0x1p63L ? (struct expr_cell){{.i = (int64_t)number}} : expr_unknown;
     return number >= 0 && number < 0x1p64L ? (struct expr_cell){{.u = (uint64_t)number}} : expr_unknown;
-}
-
-static inline uint64_t expr_mix(uint64_t hash, uint64_t more)
-{
-    hash = (hash ^ more) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ (hash >> 32);
 }
 
 #endif

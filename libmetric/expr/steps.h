@@ -9,7 +9,8 @@ struct step {
     struct expr_node *tree;
     size_t slot;
     METRIC_VECTOR(size_t) operands; /* slots */
-    const char *flaw;               /* what rules it out, whatever the source */
+    struct derived_plan *plan;
+    const char *flaw; /* what rules it out, whatever the source */
     bool own, finished, usable;
     struct metric_desc desc;
     struct metric_result result;

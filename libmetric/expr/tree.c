@@ -14,7 +14,7 @@ struct expr_name {
     UT_hash_handle hh;
 };
 
-int expr_fail(struct expr_place place, struct metric_error *err, const char *format, ...)
+int metricd_expr_fail(struct expr_place place, struct metric_error *err, const char *format, ...)
 {
     char text[sizeof err->text];
     va_list arguments;
@@ -26,11 +26,11 @@ int expr_fail(struct expr_place place, struct metric_error *err, const char *for
     return -EINVAL;
 }
 
-void expr_walk(struct expr_node *node, void (*visit)(struct expr_node *node, void *state), void *state)
+void metricd_expr_walk(struct expr_node *node, void (*visit)(struct expr_node *node, void *state), void *state)
 {
     visit(node, state);
     for (size_t i = 0; i < METRIC_COUNT(node->operands) && node->operands[i]; i++)
-        expr_walk(node->operands[i], visit, state);
+        metricd_expr_walk(node->operands[i], visit, state);
 }
 
 static void forget_node(struct expr_node *node, void *unused)
@@ -47,12 +47,12 @@ static void forget_node(struct expr_node *node, void *unused)
     node->rows = NULL;
 }
 
-void expr_forget(struct expr_node *node)
+void metricd_expr_forget(struct expr_node *node)
 {
-    expr_walk(node, forget_node, NULL);
+    metricd_expr_walk(node, forget_node, NULL);
 }
 
-void expr_pool_free(struct expr_pool *pool)
+void metricd_expr_pool_free(struct expr_pool *pool)
 {
     for (struct expr_node *node = pool->newest; node; node = node->next_made) {
         forget_node(node, NULL);
@@ -62,7 +62,7 @@ void expr_pool_free(struct expr_pool *pool)
     metric_arena_free(&pool->arena);
 }
 
-size_t expr_names_find(const struct expr_names *names, const char *name)
+size_t metricd_expr_names_find(const struct expr_names *names, const char *name)
 {
     struct expr_name *entry;
 
@@ -70,9 +70,9 @@ size_t expr_names_find(const struct expr_names *names, const char *name)
     return entry ? entry->slot : SIZE_MAX;
 }
 
-size_t expr_names_add(struct expr_names *names, const char *name)
+size_t metricd_expr_names_add(struct expr_names *names, const char *name)
 {
-    size_t slot = expr_names_find(names, name);
+    size_t slot = metricd_expr_names_find(names, name);
 
     if (slot != SIZE_MAX)
         return slot;
@@ -83,18 +83,7 @@ size_t expr_names_add(struct expr_names *names, const char *name)
     return entry->slot;
 }
 
-static void bind_node(struct expr_node *node, void *names)
-{
-    if (node->op == OP_METRIC || node->op == OP_DEFINED)
-        node->slot = expr_names_add(names, node->name);
-}
-
-void expr_names_bind(struct expr_names *names, struct expr_node *tree)
-{
-    expr_walk(tree, bind_node, names);
-}
-
-void expr_names_free(struct expr_names *names)
+void metricd_expr_names_free(struct expr_names *names)
 {
     struct expr_name *entry = names->index;
 

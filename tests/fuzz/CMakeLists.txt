@@ -66,7 +66,7 @@ metricd_fuzz(proc SOURCES tests/fuzz/agents.c LOADS agent-os)
 metricd_fuzz(python SOURCES ${rostered} agents/python/frames.c LINK agent-roster PkgConfig::uv)
 metricd_fuzz(replies SOURCES tests/fuzz/serving.c LINK PkgConfig::uv)
 metricd_fuzz(requests SOURCES tests/fuzz/serving.c LINK PkgConfig::uv)
-metricd_fuzz(rules LOADS module-archive module-regex)
+metricd_fuzz(rules LOADS module-archive module-regex module-rules)
 metricd_fuzz(runtimes SOURCES tests/fuzz/agents.c agents/runtime-vm/jvm/perfdata.c LINK agent-erlang procfs
              LOADS agent-runtime-vm)
 metricd_fuzz(secrets)

@@ -66,7 +66,7 @@ TARGETS = {
     "secrets": Target(within("libmetric/model", "mask redact secret_*"), texts.secrets, 512),
     "views": Target("clients/chart/view*.c", texts.views, 2048, NUMBERS),
     "derived": Target(ENGINE + within("libmetric/expr", "de* plan*"), texts.derived, 512, NUMBERS + METRICS),
-    "rules": Target(ENGINE + within("libmetric/expr", "rule_terms rules/*"), texts.rules, 512, NUMBERS + METRICS),
+    "rules": Target(ENGINE + within("clients/pmie/engine", "*"), texts.rules, 512, NUMBERS + METRICS),
     "words": Target(within("libmetric/model", "clock datum decimal escape labels moment query units window zone")
                     + "libmetric/source/address.c", texts.words, 300, NUMBERS),
 }

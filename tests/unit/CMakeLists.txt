@@ -14,6 +14,7 @@ target_sources(test_jvm_perfdata PRIVATE ${PROJECT_SOURCE_DIR}/agents/runtime-vm
 target_include_directories(test_jvm_perfdata PRIVATE ${PROJECT_SOURCE_DIR}/agents/runtime-vm/jvm)
 target_link_libraries(test_archive_codec PRIVATE archive-objects replay-objects)
 target_link_libraries(test_archive_damage PRIVATE archive-objects replay-objects)
+target_link_libraries(test_expr PRIVATE rules-objects)
 target_link_libraries(test_chart PRIVATE chart)
 target_link_libraries(test_record PRIVATE cli)
 target_link_libraries(test_procfs PRIVATE procfs)

@@ -5,7 +5,7 @@
 #include "expr/rows.h"
 #include "source/context.h"
 
-#include <metric/rules.h>
+#include <metric-private/rules_module.h>
 
 static void add_words(struct metric_buffer *text, uint64_t *seed, const char *const *words, size_t count)
 {
@@ -83,16 +83,16 @@ TEST(any_rule_text_parses_or_has_a_placed_fault)
         struct metric_buffer text = {0};
         struct metric_error err;
         size_t reports = 0;
-        struct metric_rules *rules =
-            metric_rules_new(&(struct metric_rules_setup){METRIC_SECOND, 1, &hosts, &reports, find_host, check_place});
+        struct metric_rules *rules = metricd_rules_module.create(
+            &(struct metric_rules_setup){METRIC_SECOND, 1, &hosts, &reports, find_host, check_place});
 
         metric_buffer_add_text(&text, round % 2 ? "m = 3 min;" : "");
         add_words(&text, &seed, words, METRIC_COUNT(words));
-        assert_int_equal(metric_rules_add_text(rules, "t", text.bytes, &err), 0);
-        assert_int_equal(metric_rules_status(rules)->faults, reports);
-        statements += metric_rules_status(rules)->statements;
+        assert_int_equal(metricd_rules_module.add_text(rules, "t", text.bytes, &err), 0);
+        assert_int_equal(metricd_rules_module.status(rules)->faults, reports);
+        statements += metricd_rules_module.status(rules)->statements;
         faults += reports;
-        metric_rules_free(rules);
+        metricd_rules_module.free(rules);
         metric_buffer_free(&text);
     }
     assert_true(statements > 100 && faults > 100);
@@ -164,11 +164,11 @@ TEST(integer_arithmetic_is_that_of_c)
         struct expr_node *tree = derived_parse(&(struct definition){"x", text.bytes}, &pool, NULL, &err);
 
         assert_non_null(tree);
-        assert_int_equal(expr_check(tree, &env, &unknown, &err), 0);
-        expr_evaluate(tree, &env);
+        assert_int_equal(metricd_expr_check(tree, &env, &unknown, &err), 0);
+        metricd_expr_evaluate(tree, &env);
         assert_int_equal(tree->rows->cells->state, CELL_KNOWN);
         assert_true(expr_number(tree->type.type, tree->rows->cells->datum) == value);
-        expr_pool_free(&pool);
+        metricd_expr_pool_free(&pool);
         metric_buffer_free(&text);
     }
 }

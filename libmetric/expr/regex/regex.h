@@ -2,15 +2,7 @@
 #ifndef EXPR_REGEX_H
 #define EXPR_REGEX_H
 
-#include <metric/error.h>
-#include <stdbool.h>
-
-/* The module's own struct begins with this. */
-struct expr_regex {
-    /* 1 or 0; or -1 if the match took more than its limit of work. */
-    int (*match)(struct expr_regex *regex, const char *text);
-    void (*free)(struct expr_regex *regex);
-};
+#include <metric-private/expr.h>
 
 /* The module's one symbol. */
 struct expr_regex_module {

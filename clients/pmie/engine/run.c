@@ -37,8 +37,8 @@ static void inherit(struct metric_rules *rules, struct metric_rules *previous)
         }
 }
 
-int metric_rules_start(struct metric_rules *rules, const struct metric_window *window, struct metric_rules *previous,
-                       struct metric_error *err)
+int rules_start(struct metric_rules *rules, const struct metric_window *window, struct metric_rules *previous,
+                struct metric_error *err)
 {
     rules->window = *window;
     for (size_t i = 0; i < rules->statements.count; i++) {
@@ -140,7 +140,7 @@ static void evaluate(struct group *group)
 
         for (size_t j = 0; j < statement->count; j++)
             if (statement->clauses[j].checked)
-                expr_evaluate(statement->clauses[j].tree, &moment.env);
+                metricd_expr_evaluate(statement->clauses[j].tree, &moment.env);
         if (statement->is_rule)
             statement_judge(&moment, statement);
     }
@@ -169,7 +169,7 @@ static int wait_for_hosts(const struct metric_rules *rules, int fd, int64_t dead
     return readable;
 }
 
-int metric_rules_step(struct metric_rules *rules, int fd, struct metric_error *err)
+int rules_step(struct metric_rules *rules, int fd, struct metric_error *err)
 {
     bool in_order = !rules->live && !(rules->window.flags & (METRIC_FOLLOW | METRIC_PACED));
 

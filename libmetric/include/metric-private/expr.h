@@ -1,10 +1,10 @@
 /* The expression engine behind derived metrics and rules.
  *
- * A front end parses text into a tree. expr_check gives each node a type from the descriptors of its metrics, and
- * expr_evaluate then fills each node's rows from one sample of each host. A tree holds its own state, so it serves
- * one series of samples. */
-#ifndef EXPR_EXPR_H
-#define EXPR_EXPR_H
+ * A front end parses text into a tree. metricd_expr_check gives each node a type from the descriptors of its metrics,
+ * and metricd_expr_evaluate then fills each node's rows from one sample of each host. A tree holds its own state, so it
+ * serves one series of samples. */
+#ifndef METRIC_PRIVATE_EXPR_H
+#define METRIC_PRIVATE_EXPR_H
 
 #include <metric/model.h>
 
@@ -22,7 +22,7 @@ struct expr_place {
 };
 
 /* Fails with "FILE:LINE:COLUMN: message". */
-int expr_fail(struct expr_place place, struct metric_error *err, const char *format, ...) METRIC_PRINTF(3, 4);
+int metricd_expr_fail(struct expr_place place, struct metric_error *err, const char *format, ...) METRIC_PRINTF(3, 4);
 
 enum expr_op {
     /* Leaves */
@@ -130,7 +130,7 @@ struct expr_node {
     struct expr_node *chosen; /* the arm of OP_CHOOSE, if defined() decides it */
     struct expr_node *operands[3];
 
-    /* Set by the parser for constants and OP_RESCALE, and by expr_check for the rest. */
+    /* Set by the parser for constants and OP_RESCALE, and by metricd_expr_check for the rest. */
     double scales[2]; /* what brings each operand to this node's units */
     struct expr_type type;
     size_t form; /* the same for trees that must have the same values */
@@ -163,7 +163,7 @@ struct expr_pool {
     struct expr_node *newest;
 };
 
-void expr_pool_free(struct expr_pool *pool);
+void metricd_expr_pool_free(struct expr_pool *pool);
 
 /* What one host gave, by slot. An entry is NULL where it has no such metric. */
 struct expr_host {
@@ -182,16 +182,16 @@ struct expr_env {
 };
 
 /* Fails with METRIC_ENAME if no host has a metric that it needs, and sets `*unknown` to that node. */
-int expr_check(struct expr_node *node, const struct expr_env *env, const struct expr_node **unknown,
-               struct metric_error *err);
-/* The tree must have passed expr_check with the same descriptors. */
-void expr_evaluate(struct expr_node *node, const struct expr_env *env);
+int metricd_expr_check(struct expr_node *node, const struct expr_env *env, const struct expr_node **unknown,
+                       struct metric_error *err);
+/* The tree must have passed metricd_expr_check with the same descriptors. */
+void metricd_expr_evaluate(struct expr_node *node, const struct expr_env *env);
 /* Drops the tree's values and what it remembers. */
-void expr_forget(struct expr_node *node);
+void metricd_expr_forget(struct expr_node *node);
 /* Calls `visit` for the node and all beneath it, from left to right. */
-void expr_walk(struct expr_node *node, void (*visit)(struct expr_node *node, void *state), void *state);
+void metricd_expr_walk(struct expr_node *node, void (*visit)(struct expr_node *node, void *state), void *state);
 /* Whether a host's metric can stand where the checked OP_METRIC node does. */
-bool expr_accepts(const struct expr_node *node, const struct metric_desc *desc);
+bool metricd_expr_accepts(const struct expr_node *node, const struct metric_desc *desc);
 
 static inline size_t expr_row_count(const struct expr_node *node)
 {
@@ -227,6 +227,27 @@ static inline bool expr_is_comparison(enum expr_op op)
     return op >= OP_LESS && op <= OP_UNEQUAL;
 }
 
+/* The member with this name, or EXPR_NONE. The search begins at `hint`. */
+uint32_t metricd_expr_row_find_name(const struct expr_row *row, const char *name, size_t hint);
+
+static inline uint64_t expr_mix(uint64_t hash, uint64_t more)
+{
+    hash = (hash ^ more) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ (hash >> 32);
+}
+
+/* A pattern for instances' names. The regex module's own struct begins with this. */
+struct expr_regex {
+    /* 1 or 0; or -1 if the match took more than its limit of work. */
+    int (*match)(struct expr_regex *regex, const char *text);
+    void (*free)(struct expr_regex *regex);
+};
+
+typedef int expr_text_fn(void *state, const char *origin, const char *text, struct metric_error *err);
+
+/* Gives `take` a file, or each file of a folder. Returns the sum of its results, or the first error. */
+int metricd_expr_read_path(const char *path, expr_text_fn *take, void *state, struct metric_error *err);
+
 /* The names of the metrics that some trees use, each with its slot. All zeros is an empty table. */
 struct expr_names {
     METRIC_VECTOR(const char *) list;
@@ -234,11 +255,9 @@ struct expr_names {
 };
 
 /* Borrows the name. */
-size_t expr_names_add(struct expr_names *names, const char *name);
-/* Gives each metric of the tree its slot. */
-void expr_names_bind(struct expr_names *names, struct expr_node *tree);
+size_t metricd_expr_names_add(struct expr_names *names, const char *name);
 /* SIZE_MAX if it has no such name. */
-size_t expr_names_find(const struct expr_names *names, const char *name);
-void expr_names_free(struct expr_names *names);
+size_t metricd_expr_names_find(const struct expr_names *names, const char *name);
+void metricd_expr_names_free(struct expr_names *names);
 
 #endif

@@ -1,10 +1,6 @@
 /* A set of rules, from its text to its check. */
 #include "group.h"
 
-#include "expr/files.h"
-#include "expr/webhook/webhook.h"
-#include "model/install.h"
-
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,7 +17,7 @@ void rules_report(const struct metric_rules *rules, const char *format, ...)
     rules->setup.report(rules->setup.state, text);
 }
 
-struct metric_rules *metric_rules_new(const struct metric_rules_setup *setup)
+struct metric_rules *rules_new(const struct metric_rules_setup *setup)
 {
     struct metric_rules *rules = metric_alloc(1, sizeof *rules);
 
@@ -36,7 +32,7 @@ struct metric_rules *metric_rules_new(const struct metric_rules_setup *setup)
     return rules;
 }
 
-void metric_rules_free(struct metric_rules *rules)
+void rules_free(struct metric_rules *rules)
 {
     if (!rules)
         return;
@@ -46,8 +42,8 @@ void metric_rules_free(struct metric_rules *rules)
         for (size_t j = 0; j < rules->statements.items[i].count; j++)
             clause_clear(&rules->statements.items[i].clauses[j]);
     troubles_free(&rules->checked);
-    expr_macros_free(&rules->macros);
-    expr_pool_free(&rules->pool);
+    metricd_expr_macros_free(&rules->macros);
+    metricd_expr_pool_free(&rules->pool);
     free(rules->groups.items);
     free(rules->statements.items);
     free(rules->hosts.items);
@@ -56,7 +52,7 @@ void metric_rules_free(struct metric_rules *rules)
     free(rules);
 }
 
-const struct metric_rules_status *metric_rules_status(const struct metric_rules *rules)
+const struct metric_rules_status *rules_status(const struct metric_rules *rules)
 {
     return &rules->status;
 }
@@ -75,7 +71,7 @@ int rules_find_host(void *state, const char *name, uint32_t *host, struct metric
     return 0;
 }
 
-int metric_rules_add_text(struct metric_rules *rules, const char *origin, const char *text, struct metric_error *err)
+int rules_add_text(struct metric_rules *rules, const char *origin, const char *text, struct metric_error *err)
 {
     if (strlen(text) > EXPR_LARGEST_FILE)
         return metric_fail(err, -EFBIG, "%s: more than the limit of %d bytes", origin, EXPR_LARGEST_FILE);
@@ -85,12 +81,12 @@ int metric_rules_add_text(struct metric_rules *rules, const char *origin, const 
 
 static int take_text(void *rules, const char *origin, const char *text, struct metric_error *err)
 {
-    return metric_rules_add_text(rules, origin, text, err);
+    return rules_add_text(rules, origin, text, err);
 }
 
-int metric_rules_add_path(struct metric_rules *rules, const char *path, struct metric_error *err)
+int rules_add_path(struct metric_rules *rules, const char *path, struct metric_error *err)
 {
-    return expr_read_path(path, take_text, rules, err);
+    return metricd_expr_read_path(path, take_text, rules, err);
 }
 
 static int describe_archives(struct group *group, struct metric_error *err)
@@ -130,7 +126,7 @@ static int describe_hosts(struct group *group, struct metric_error *err)
     return 0;
 }
 
-int metric_rules_check(struct metric_rules *rules, const struct metric_rules *previous, struct metric_error *err)
+int rules_check(struct metric_rules *rules, const struct metric_rules *previous, struct metric_error *err)
 {
     struct group *group = group_new(rules, 0);
     int rc = group->source_count == 0 ? 0 : rules->live ? describe_hosts(group, err) : describe_archives(group, err);
@@ -139,13 +135,4 @@ int metric_rules_check(struct metric_rules *rules, const struct metric_rules *pr
         group_check(group, true, previous);
     group_free(group);
     return rc;
-}
-
-int metric_webhook_post(const char *url, const char *json, int64_t timeout, struct metric_error *err)
-{
-    const struct webhook_module *module;
-
-    if (metric_install_load("webhook", "webhook_module", (const void **)&module, err) < 0)
-        return err->code;
-    return module->post(url, json, timeout, err);
 }

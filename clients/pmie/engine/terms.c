@@ -1,5 +1,5 @@
 /* The operands and prefix operators of pmie's language. */
-#include "parser.h"
+#include "engine.h"
 
 #include <math.h>
 
@@ -57,19 +57,19 @@ static void leave_raw(struct expr_node *node, void *unused)
 static struct expr_node *parse_prefixed(struct parser *parser, const struct prefix *prefix, enum expr_domain domain)
 {
     const struct token *token = parser->at++;
-    struct expr_node *node = parser_leaf(parser, prefix->op, token);
+    struct expr_node *node = metricd_parser_leaf(parser, prefix->op, token);
 
     node->truth = prefix->gives_truth;
     node->domain = domain;
-    node->inverted = token_is(token, "nomatch_inst");
-    if (prefix->op == OP_MATCH && !(node->regex = parse_pattern(parser)))
+    node->inverted = metricd_token_is(token, "nomatch_inst");
+    if (prefix->op == OP_MATCH && !(node->regex = metricd_parse_pattern(parser)))
         return NULL;
 
-    struct expr_node *operand = parse_binary(parser, prefix->operand_level);
-    if (!parser_attach(parser, node, parser_demand(parser, operand, prefix->takes_truth, token->text)))
+    struct expr_node *operand = metricd_parse_binary(parser, prefix->operand_level);
+    if (!metricd_parser_attach(parser, node, metricd_parser_demand(parser, operand, prefix->takes_truth, token->text)))
         return NULL;
     if (prefix->op == OP_INSTANT)
-        expr_walk(operand, leave_raw, NULL);
+        metricd_expr_walk(operand, leave_raw, NULL);
     if (prefix->op >= OP_SUM && domain == OVER_SAMPLES)
         node->width = 1;
     if (prefix->op >= OP_SUM && domain == OVER_HOSTS)
@@ -84,13 +84,13 @@ static struct expr_node *parse_share(struct parser *parser)
     enum expr_domain domain;
     double percent;
 
-    if (!parse_number(parser, &percent))
+    if (!metricd_parse_number(parser, &percent))
         return NULL;
     if (percent > 100)
-        return parser_fail(parser, place, "a share is from 0 to 100 percent");
+        return metricd_parser_fail(parser, place, "a share is from 0 to 100 percent");
     const struct prefix *prefix = find_prefix(++parser->at, &domain);
     if (!prefix || prefix->op != OP_SHARE)
-        return parser_expected(parser, "%_inst, %_host or %_sample");
+        return metricd_parser_expected(parser, "%_inst, %_host or %_sample");
 
     struct expr_node *node = parse_prefixed(parser, prefix, domain);
     if (node)
@@ -102,11 +102,11 @@ static bool parse_sample_number(struct parser *parser, size_t *number)
 {
     double value;
 
-    if (!parse_number(parser, &value))
+    if (!metricd_parse_number(parser, &value))
         return false;
     if (value >= EXPR_MOST_SAMPLES || value != floor(value))
-        parser_fail(parser, parser->at[-1].place, "a sample's number is a whole number below the limit of %d",
-                    EXPR_MOST_SAMPLES);
+        metricd_parser_fail(parser, parser->at[-1].place, "a sample's number is a whole number below the limit of %d",
+                            EXPR_MOST_SAMPLES);
     else
         *number = (size_t)value;
     return !parser->failed;
@@ -120,14 +120,15 @@ static struct expr_node *parse_samples(struct parser *parser, struct expr_node *
     if (!parse_sample_number(parser, &first))
         return NULL;
     last = first;
-    if (parser_accept(parser, "..") && !parse_sample_number(parser, &last))
+    if (metricd_parser_accept(parser, "..") && !parse_sample_number(parser, &last))
         return NULL;
     if (last < first)
-        return parser_fail(parser, token->place, "samples go from the newer to the older: @%zu..%zu", last, first);
+        return metricd_parser_fail(parser, token->place, "samples go from the newer to the older: @%zu..%zu", last,
+                                   first);
     if (last == 0)
         return reading;
 
-    struct expr_node *node = parser_unary(parser, OP_HISTORY, token, reading);
+    struct expr_node *node = metricd_parser_unary(parser, OP_HISTORY, token, reading);
     node->place = reading->place;
     node->skipped = first;
     node->width = last - first + 1;
@@ -139,10 +140,10 @@ static size_t count_marked(struct parser *parser, const char *mark, const char *
 {
     size_t count = 0;
 
-    for (const struct token *token = parser->at; token_is(token, mark); token += 2, count++)
+    for (const struct token *token = parser->at; metricd_token_is(token, mark); token += 2, count++)
         if (token[1].kind != TOKEN_WORD && token[1].kind != TOKEN_QUOTED) {
             parser->at = token + 1;
-            parser_expected(parser, what);
+            metricd_parser_expected(parser, what);
             return 0;
         }
     return count;
@@ -159,14 +160,14 @@ static bool parse_hosts(struct parser *parser, struct expr_node *metric)
     metric->host_count = count ? count : parser->default_host_count;
     for (size_t i = 0; i < count && !parser->failed; i++, parser->at += 2)
         if (parser->find_host(parser->state, parser->at[1].text, &hosts[i], &cause) < 0)
-            parser_fail(parser, parser->at[1].place, "%s", cause.text);
+            metricd_parser_fail(parser, parser->at[1].place, "%s", cause.text);
     return !parser->failed;
 }
 
 static struct expr_node *parse_metric(struct parser *parser)
 {
     const struct token *token = parser->at;
-    struct expr_node *metric = parse_name(parser, OP_METRIC);
+    struct expr_node *metric = metricd_parse_name(parser, OP_METRIC);
 
     if (!metric || !parse_hosts(parser, metric))
         return NULL;
@@ -177,8 +178,8 @@ static struct expr_node *parse_metric(struct parser *parser)
     if (parser->failed)
         return NULL;
 
-    struct expr_node *reading = parser_unary(parser, OP_READING, token, metric);
-    return token_is(parser->at, "@") ? parse_samples(parser, reading) : reading;
+    struct expr_node *reading = metricd_parser_unary(parser, OP_READING, token, metric);
+    return metricd_token_is(parser->at, "@") ? parse_samples(parser, reading) : reading;
 }
 
 static struct expr_node *parse_variable(struct parser *parser)
@@ -190,21 +191,21 @@ static struct expr_node *parse_variable(struct parser *parser)
 
     for (size_t i = 0; i < METRIC_COUNT(clocks); i++)
         if (strcmp(token->text, clocks[i]) == 0) {
-            struct expr_node *node = parser_leaf(parser, OP_CLOCK, token);
+            struct expr_node *node = metricd_parser_leaf(parser, OP_CLOCK, token);
 
             node->constant.u = i;
             return node;
         }
-    return parser_fail(parser, token->place, "no macro called $%.255s has been defined", token->text);
+    return metricd_parser_fail(parser, token->place, "no macro called $%.255s has been defined", token->text);
 }
 
 static struct expr_node *parse_truth(struct parser *parser)
 {
-    struct expr_node *node = parser_leaf(parser, OP_CONSTANT, parser->at);
+    struct expr_node *node = metricd_parser_leaf(parser, OP_CONSTANT, parser->at);
 
     node->truth = true;
     node->type = (struct expr_type){METRIC_U32, METRIC_DISCRETE};
-    node->constant.u = token_is(parser->at++, "true");
+    node->constant.u = metricd_token_is(parser->at++, "true");
     return node;
 }
 
@@ -216,23 +217,23 @@ struct expr_node *parse_rule_term(struct parser *parser)
 
     if (prefix && prefix->op != OP_SHARE)
         return parse_prefixed(parser, prefix, domain);
-    if (token->kind == TOKEN_NUMBER && token_is(token + 1, "%"))
+    if (token->kind == TOKEN_NUMBER && metricd_token_is(token + 1, "%"))
         return parse_share(parser);
     if (token->kind == TOKEN_NUMBER || token->kind == TOKEN_STRING)
-        return parse_constant(parser);
+        return metricd_parse_constant(parser);
     if (token->kind == TOKEN_VARIABLE)
         return parse_variable(parser);
-    if (token_is(token, "true") || token_is(token, "false"))
+    if (metricd_token_is(token, "true") || metricd_token_is(token, "false"))
         return parse_truth(parser);
-    if (token_is(token, "percentile") && token_is(token + 1, "(")) {
+    if (metricd_token_is(token, "percentile") && metricd_token_is(token + 1, "(")) {
         parser->at += 2;
-        return parse_percentile(parser, token, parse_binary(parser, LEVEL_TERM));
+        return metricd_parse_percentile(parser, token, metricd_parse_binary(parser, LEVEL_TERM));
     }
-    if (!parser_accept(parser, "("))
+    if (!metricd_parser_accept(parser, "("))
         return parse_metric(parser);
 
-    struct expr_node *node = parse_binary(parser, LEVEL_LOGIC);
-    if (!node || !parser_require(parser, ")"))
+    struct expr_node *node = metricd_parse_binary(parser, LEVEL_LOGIC);
+    if (!node || !metricd_parser_require(parser, ")"))
         return NULL;
     node->grouped = true;
     return node;

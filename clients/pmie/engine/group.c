@@ -9,7 +9,7 @@ static void note_metric(struct expr_node *node, void *state)
 
     if (node->op != OP_METRIC)
         return;
-    node->slot = expr_names_add(&group->names, node->name);
+    node->slot = metricd_expr_names_add(&group->names, node->name);
     METRIC_PUSH(group->metrics, node);
 }
 
@@ -40,7 +40,7 @@ struct group *group_new(struct metric_rules *rules, int64_t interval)
         METRIC_PUSH(group->statements, statement);
         for (size_t j = 0; j < statement->count; j++) {
             statement->clauses[j].checked = false;
-            expr_walk(statement->clauses[j].tree, note_metric, group);
+            metricd_expr_walk(statement->clauses[j].tree, note_metric, group);
         }
     }
 
@@ -66,7 +66,7 @@ void group_free(struct group *group)
         metric_catalog_unref(group->sources[i].catalog);
     troubles_free(&group->of_names);
     troubles_free(&group->of_values);
-    expr_names_free(&group->names);
+    metricd_expr_names_free(&group->names);
     metric_arena_free(&group->arena);
     free(group->statements.items);
     free(group->metrics.items);

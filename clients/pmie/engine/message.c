@@ -2,13 +2,13 @@
  *
  * A shell never sees a name within its command. The command refers to a variable, whose value the shell does not parse,
  * so a name is data even where the command's quoting is misread here. That reading only keeps the name in one word. */
-#include "rules.h"
+#include "engine.h"
 
 #include <math.h>
 
 enum { MOST_FIGURES = 1000, MOST_BRACKETS = 64 };
 
-void metric_buffer_add_figure(struct metric_buffer *buffer, const struct metric_figure *figure)
+void message_add_figure(struct metric_buffer *buffer, const struct metric_figure *figure)
 {
     double number = figure->datum.d, size = fabs(number);
 
@@ -127,7 +127,7 @@ static void add_field(struct message *message, char field, const struct metric_f
     else if (figure->type == METRIC_STRING || figure->type == METRIC_NO_TYPE)
         add_name(message, figure->type == METRIC_STRING ? figure->datum.s : "?");
     else
-        metric_buffer_add_figure(message->text, figure);
+        message_add_figure(message->text, figure);
     message->quoting.escaped = false;
     message->quoting.before[1] = '\0';
 }
@@ -149,8 +149,8 @@ static bool add_string(struct message *message, const char *string, const struct
     return has_field;
 }
 
-void metric_action_text(const struct metric_action *action, const struct metric_firing *firing,
-                        struct metric_buffer *text, struct metric_buffer *variables)
+void message_format(const struct metric_action *action, const struct metric_firing *firing, struct metric_buffer *text,
+                    struct metric_buffer *variables)
 {
     struct message message = {text, variables};
     size_t count = firing->count < MOST_FIGURES ? firing->count : MOST_FIGURES;

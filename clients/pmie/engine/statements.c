@@ -1,7 +1,5 @@
 /* Parsing statements: macros, expressions, rules and rulesets. */
-#include "rules.h"
-
-#include "expr/rows.h"
+#include "engine.h"
 
 #include <stdlib.h>
 
@@ -38,8 +36,8 @@ static bool has_webhook(const struct metric_action *action)
 static bool brackets_rule(const struct token *token)
 {
     for (int depth = 0; token->kind != TOKEN_END; token++) {
-        depth += token_is(token, "(") - token_is(token, ")");
-        if (depth == 0 || token_is(token, "->"))
+        depth += metricd_token_is(token, "(") - metricd_token_is(token, ")");
+        if (depth == 0 || metricd_token_is(token, "->"))
             return depth > 0;
     }
     return false;
@@ -47,7 +45,8 @@ static bool brackets_rule(const struct token *token)
 
 static bool parse_arrow(struct reader *reader, const struct metric_action **action)
 {
-    return parser_require(&reader->parser, "->") && (*action = parse_actions(&reader->parser, &reader->action_count));
+    return metricd_parser_require(&reader->parser, "->") &&
+           (*action = parse_actions(&reader->parser, &reader->action_count));
 }
 
 static bool is_edge(const struct expr_node *tree)
@@ -60,21 +59,22 @@ static bool is_edge(const struct expr_node *tree)
 static bool parse_consequences(struct reader *reader, struct clause *clause)
 {
     struct parser *parser = &reader->parser;
-    const struct expr_node *tree = parser_demand(parser, clause->tree, true, "->");
+    const struct expr_node *tree = metricd_parser_demand(parser, clause->tree, true, "->");
 
-    if (!tree || (parser_accept(parser, "for") && !parse_duration(parser, &clause->must_hold)))
+    if (!tree || (metricd_parser_accept(parser, "for") && !parse_duration(parser, &clause->must_hold)))
         return false;
     if (clause->must_hold && is_edge(tree))
-        parser_fail(parser, tree->place, "a rise or a fall never lasts, so with \"for\" this would never fire");
+        metricd_parser_fail(parser, tree->place, "a rise or a fall never lasts, so with \"for\" this would never fire");
     if (tree->width > 1)
-        parser_fail(
+        metricd_parser_fail(
             parser, tree->place,
             "a rule needs one truth, and this has one for each sample; use some_sample, all_sample or N%%_sample");
     if (tree->hosts_named && tree->host_count > 1)
-        parser_fail(parser, tree->place,
-                    "a rule needs one truth, and this has one for each host; use some_host, all_host or N%%_host");
+        metricd_parser_fail(
+            parser, tree->place,
+            "a rule needs one truth, and this has one for each host; use some_host, all_host or N%%_host");
     if (!parse_arrow(reader, &clause->action) ||
-        (parser_accept(parser, "recovered") && !parse_arrow(reader, &clause->recovery)))
+        (metricd_parser_accept(parser, "recovered") && !parse_arrow(reader, &clause->recovery)))
         return false;
     clause->tracked = clause->must_hold || clause->recovery || has_webhook(clause->action);
     reader->statement.is_rule = true;
@@ -87,15 +87,16 @@ static bool parse_clause(struct reader *reader, struct clause *clause, bool need
 
     if (brackets_rule(parser->at)) {
         parser->at++;
-        bool parsed = parser_descend(parser) && parse_clause(reader, clause, true) && parser_require(parser, ")");
+        bool parsed =
+            metricd_parser_descend(parser) && parse_clause(reader, clause, true) && metricd_parser_require(parser, ")");
         parser->nesting--;
         return parsed;
     }
-    if (!(clause->tree = parse_binary(parser, LEVEL_LOGIC)))
+    if (!(clause->tree = metricd_parse_binary(parser, LEVEL_LOGIC)))
         return false;
     if (!reader->statement.widest || clause->tree->host_count > reader->statement.widest->host_count)
         reader->statement.widest = clause->tree;
-    if (needs_action || token_is(parser->at, "->") || token_is(parser->at, "for"))
+    if (needs_action || metricd_token_is(parser->at, "->") || metricd_token_is(parser->at, "for"))
         return parse_consequences(reader, clause);
     return true;
 }
@@ -107,23 +108,23 @@ static bool parse_body(struct reader *reader)
     const struct token *first = parser->at;
     size_t most = 1;
 
-    while (token_is(first, "("))
+    while (metricd_token_is(first, "("))
         first++;
     if (starts_action(first)) {
         statement->is_rule = true;
         return (statement->otherwise = parse_actions(parser, &reader->action_count));
     }
     for (const struct token *token = parser->at; token->kind != TOKEN_END; token++)
-        most += token_is(token, "else");
+        most += metricd_token_is(token, "else");
     statement->clauses = metric_arena_alloc(&parser->pool->arena, most, sizeof *statement->clauses);
 
-    bool is_set = parser_accept(parser, "ruleset");
+    bool is_set = metricd_parser_accept(parser, "ruleset");
     do {
         if (!parse_clause(reader, &statement->clauses[statement->count++], is_set))
             return false;
-    } while (is_set && parser_accept(parser, "else"));
-    return !is_set || ((!parser_accept(parser, "unknown") || parse_arrow(reader, &statement->unknown)) &&
-                       (!parser_accept(parser, "otherwise") || parse_arrow(reader, &statement->otherwise)));
+    } while (is_set && metricd_parser_accept(parser, "else"));
+    return !is_set || ((!metricd_parser_accept(parser, "unknown") || parse_arrow(reader, &statement->unknown)) &&
+                       (!metricd_parser_accept(parser, "otherwise") || parse_arrow(reader, &statement->otherwise)));
 }
 
 static void add_unit(struct metric_buffer *text, const char *unit, int power)
@@ -151,15 +152,16 @@ static void report_unused(struct metric_rules *rules, const struct suspects *sus
     for (size_t i = 0; i < suspects->count; i++) {
         const struct suspect *suspect = &suspects->items[i];
 
-        if (suspect->statements_before == rules->statements.count || expr_macros_used(&rules->macros, suspect->name))
+        if (suspect->statements_before == rules->statements.count ||
+            metricd_expr_macros_used(&rules->macros, suspect->name))
             continue;
         if (suspect->like_delta)
-            expr_fail(suspect->place, &err, "%s is a macro that this file never uses; did you mean delta?",
-                      suspect->name);
+            metricd_expr_fail(suspect->place, &err, "%s is a macro that this file never uses; did you mean delta?",
+                              suspect->name);
         else
-            expr_fail(suspect->place, &err,
-                      "warning: %.100s is a macro that this file never uses; only delta sets the interval",
-                      suspect->name);
+            metricd_expr_fail(suspect->place, &err,
+                              "warning: %.100s is a macro that this file never uses; only delta sets the interval",
+                              suspect->name);
         rules->status.faults += suspect->like_delta;
         rules_report(rules, "%s", err.text);
     }
@@ -184,8 +186,8 @@ static void define_macro(struct reader *reader, const struct token *name, struct
         add_unit(&text, "count", node->type.units.count);
         add_unit(&text, "sec", node->type.units.time);
     }
-    expr_macros_define(&reader->rules->macros, name->text,
-                       metric_arena_strdup(&reader->parser.pool->arena, metric_buffer_text(&text)));
+    metricd_expr_macros_define(&reader->rules->macros, name->text,
+                               metric_arena_strdup(&reader->parser.pool->arena, metric_buffer_text(&text)));
     metric_buffer_free(&text);
 }
 
@@ -196,7 +198,7 @@ static void parse_delta(struct reader *reader)
     int64_t interval = 0;
 
     if (parse_duration(parser, &interval) && interval < METRIC_MILLISECOND)
-        parser_fail(parser, place, "delta must be at least 1 msec");
+        metricd_parser_fail(parser, place, "delta must be at least 1 msec");
     if (!parser->failed)
         reader->interval = interval;
 }
@@ -237,7 +239,7 @@ static void parse_statement(struct reader *reader)
     struct statement *statement = &reader->statement;
     const struct token *first = parser->at;
 
-    if ((first->kind == TOKEN_WORD || first->kind == TOKEN_QUOTED) && token_is(first + 1, "=")) {
+    if ((first->kind == TOKEN_WORD || first->kind == TOKEN_QUOTED) && metricd_token_is(first + 1, "=")) {
         statement->name = first->text;
         parser->at += 2;
     }
@@ -247,7 +249,7 @@ static void parse_statement(struct reader *reader)
     else
         parse_body(reader);
     if (parser->at->kind != TOKEN_END)
-        parser_expected(parser, statement->is_rule || is_delta ? "\";\"" : "an operator, \"->\" or \";\"");
+        metricd_parser_expected(parser, statement->is_rule || is_delta ? "\";\"" : "an operator, \"->\" or \";\"");
     if (parser->failed || is_delta)
         return;
     if (statement->name && !statement->is_rule && statement->clauses->tree->fixed)
@@ -272,8 +274,8 @@ void rules_parse(struct metric_rules *rules, const char *origin, const char *tex
     struct suspects suspects = {0};
     struct metric_error err;
 
-    for (bool full = false; !full && !lexer_finished(&lexer);) {
-        int rc = lexer_statement(&lexer, &err);
+    for (bool full = false; !full && !metricd_lexer_finished(&lexer);) {
+        int rc = metricd_lexer_statement(&lexer, &err);
         struct reader reader = {rules,
                                 &suspects,
                                 {true, lexer.tokens.items, &rules->pool, &err, rc < 0, .term = parse_rule_term,
@@ -286,9 +288,9 @@ void rules_parse(struct metric_rules *rules, const char *origin, const char *tex
         rules->token_count += lexer.tokens.count;
         full = rules->token_count > MOST_TOKENS_IN_ALL || rules->statements.count == MOST_STATEMENTS;
         if (full)
-            parser_fail(&reader.parser, reader.parser.at->place,
-                        "the rules pass the limit of %d statements or %d words and signs", MOST_STATEMENTS,
-                        MOST_TOKENS_IN_ALL);
+            metricd_parser_fail(&reader.parser, reader.parser.at->place,
+                                "the rules pass the limit of %d statements or %d words and signs", MOST_STATEMENTS,
+                                MOST_TOKENS_IN_ALL);
         if (!reader.parser.failed)
             parse_statement(&reader);
         interval = reader.interval;
@@ -299,5 +301,5 @@ void rules_parse(struct metric_rules *rules, const char *origin, const char *tex
     }
     report_unused(rules, &suspects);
     free(suspects.items);
-    lexer_free(&lexer);
+    metricd_lexer_free(&lexer);
 }

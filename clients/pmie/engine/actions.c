@@ -1,5 +1,5 @@
 /* Parsing actions. */
-#include "rules.h"
+#include "engine.h"
 
 #define SYSLOG_NAMES
 
@@ -18,9 +18,9 @@ static const char kinds[][8] = {[METRIC_PRINT] = "print",
 bool starts_action(const struct token *token)
 {
     for (size_t i = 0; i < METRIC_COUNT(kinds); i++)
-        if (token_is(token, kinds[i]))
+        if (metricd_token_is(token, kinds[i]))
             return true;
-    return token_is(token, "stomp");
+    return metricd_token_is(token, "stomp");
 }
 
 bool fold_constant(struct parser *parser, struct expr_node *node, union metric_datum *value)
@@ -31,14 +31,14 @@ bool fold_constant(struct parser *parser, struct expr_node *node, union metric_d
     if (!node)
         return false;
     if (!node->fixed) {
-        parser_fail(parser, node->place, "this must be a constant, such as 30 sec");
-    } else if (expr_check(node, &env, &unknown, parser->err) < 0) {
+        metricd_parser_fail(parser, node->place, "this must be a constant, such as 30 sec");
+    } else if (metricd_expr_check(node, &env, &unknown, parser->err) < 0) {
         parser->failed = true;
     } else {
-        expr_evaluate(node, &env);
+        metricd_expr_evaluate(node, &env);
         *value = node->rows->cells->datum;
         if (node->rows->cells->state != CELL_KNOWN)
-            parser_fail(parser, node->place, "this constant has no value");
+            metricd_parser_fail(parser, node->place, "this constant has no value");
     }
     return !parser->failed;
 }
@@ -46,16 +46,16 @@ bool fold_constant(struct parser *parser, struct expr_node *node, union metric_d
 bool parse_duration(struct parser *parser, int64_t *duration)
 {
     struct expr_place place = parser->at->place;
-    struct expr_node *node = parse_binary(parser, LEVEL_ADD);
+    struct expr_node *node = metricd_parse_binary(parser, LEVEL_ADD);
     union metric_datum seconds = {0};
 
     if (!fold_constant(parser, node, &seconds))
         return false;
     if (node->type.type != METRIC_DOUBLE ||
         !(node->type.bare || metric_units_same_dimension(node->type.units, (struct metric_units){.time = 1})))
-        parser_fail(parser, place, "this must be a time, such as 30 sec");
+        metricd_parser_fail(parser, place, "this must be a time, such as 30 sec");
     else if (!(seconds.d >= 0 && seconds.d <= 366 * 86400))
-        parser_fail(parser, place, "a time must be from 0 to 366 days");
+        metricd_parser_fail(parser, place, "a time must be from 0 to 366 days");
     else
         *duration = (int64_t)(seconds.d * METRIC_SECOND + 0.5);
     return !parser->failed;
@@ -97,12 +97,13 @@ static const char *take_syslog_options(struct parser *parser, struct metric_acti
             return rest.start + (taken ? strspn(rest.start, " \t") : 0);
         struct metric_span value = option.length ? option : metric_span_word(&after, " \t");
         if (is_tag && (value.length == 0 || value.length > LONGEST_TAG))
-            return parser_fail(parser, token->place, "-t needs a tag of at most %d characters", LONGEST_TAG);
+            return metricd_parser_fail(parser, token->place, "-t needs a tag of at most %d characters", LONGEST_TAG);
         if (is_tag)
             action->tag = metric_arena_copy(&parser->pool->arena, value.start, value.length);
         else if ((action->priority = find_priority(value)) < 0)
-            return parser_fail(parser, token->place, "\"%.*s\" is not a priority, such as warning or local0.err",
-                               METRIC_SPAN_ARGS(value));
+            return metricd_parser_fail(parser, token->place,
+                                       "\"%.*s\" is not a priority, such as warning or local0.err",
+                                       METRIC_SPAN_ARGS(value));
         rest = after;
     }
 }
@@ -122,14 +123,14 @@ static bool parse_strings(struct parser *parser, struct metric_action *action)
         if (action->kind == METRIC_WEBHOOK && !action->url) {
             action->url = text;
             if (strncmp(text, "http://", 7) != 0 && strncmp(text, "https://", 8) != 0)
-                parser_fail(parser, parser->at->place,
-                            "a webhook's first string is its URL: http://... or https://...");
+                metricd_parser_fail(parser, parser->at->place,
+                                    "a webhook's first string is its URL: http://... or https://...");
         } else if (text && *text) {
             strings[action->string_count++] = text;
         }
     }
     if (count == 0)
-        parser_expected(parser, "a string in double quotes");
+        metricd_parser_expected(parser, "a string in double quotes");
     return !parser->failed;
 }
 
@@ -137,14 +138,15 @@ static const struct metric_action *fail_unknown_action(struct parser *parser)
 {
     struct metric_suggestion suggestion = {parser->at->text};
 
-    if (token_is(parser->at, "stomp"))
-        return parser_fail(parser, parser->at->place, "the stomp action is not supported; use webhook or shell");
+    if (metricd_token_is(parser->at, "stomp"))
+        return metricd_parser_fail(parser, parser->at->place,
+                                   "the stomp action is not supported; use webhook or shell");
     for (size_t i = 0; i < METRIC_COUNT(kinds); i++)
         metric_suggestion_offer(&suggestion, kinds[i]);
     if (parser->at->kind == TOKEN_WORD && suggestion.best)
-        return parser_fail(parser, parser->at->place, "there is no action %.60s; did you mean %s?", parser->at->text,
-                           suggestion.best);
-    return parser_expected(parser, "an action: print, syslog, shell, alarm or webhook");
+        return metricd_parser_fail(parser, parser->at->place, "there is no action %.60s; did you mean %s?",
+                                   parser->at->text, suggestion.best);
+    return metricd_parser_expected(parser, "an action: print, syslog, shell, alarm or webhook");
 }
 
 static const struct metric_action *parse_action(struct parser *parser, unsigned *count)
@@ -152,29 +154,30 @@ static const struct metric_action *parse_action(struct parser *parser, unsigned 
     const struct token *token = parser->at;
     size_t kind = 0;
 
-    if (parser_accept(parser, "(")) {
-        const struct metric_action *inner = parser_descend(parser) ? parse_actions(parser, count) : NULL;
+    if (metricd_parser_accept(parser, "(")) {
+        const struct metric_action *inner = metricd_parser_descend(parser) ? parse_actions(parser, count) : NULL;
 
         parser->nesting--;
-        return inner && parser_require(parser, ")") ? inner : NULL;
+        return inner && metricd_parser_require(parser, ")") ? inner : NULL;
     }
-    while (kind < METRIC_COUNT(kinds) && !token_is(token, kinds[kind]))
+    while (kind < METRIC_COUNT(kinds) && !metricd_token_is(token, kinds[kind]))
         kind++;
     if (kind == METRIC_COUNT(kinds))
         return fail_unknown_action(parser);
     if (*count == MOST_ACTIONS)
-        return parser_fail(parser, token->place, "this passes the limit of %d actions in a rule", MOST_ACTIONS);
+        return metricd_parser_fail(parser, token->place, "this passes the limit of %d actions in a rule", MOST_ACTIONS);
 
     struct metric_action *action = metric_arena_alloc(&parser->pool->arena, 1, sizeof *action);
     *action = (struct metric_action){kind, .name = kinds[kind], .number = (*count)++, .tag = "pmie",
                                      .priority = LOG_DAEMON | LOG_INFO};
     parser->at++;
     bool has_holdoff =
-        parser->at->kind == TOKEN_NUMBER || parser->at->kind == TOKEN_VARIABLE || token_is(parser->at, "(");
+        parser->at->kind == TOKEN_NUMBER || parser->at->kind == TOKEN_VARIABLE || metricd_token_is(parser->at, "(");
     if ((has_holdoff && !parse_duration(parser, &action->holdoff)) || !parse_strings(parser, action))
         return NULL;
     if (kind == METRIC_SHELL && message_has_name_in_arithmetic(action))
-        return parser_fail(parser, token->place, "a name cannot be kept from being run within $(( )); take it out");
+        return metricd_parser_fail(parser, token->place,
+                                   "a name cannot be kept from being run within $(( )); take it out");
     return action;
 }
 
@@ -182,10 +185,10 @@ const struct metric_action *parse_actions(struct parser *parser, unsigned *count
 {
     const struct metric_action *action = parse_action(parser, count);
 
-    while (action && (token_is(parser->at, "&") || token_is(parser->at, "|"))) {
+    while (action && (metricd_token_is(parser->at, "&") || metricd_token_is(parser->at, "|"))) {
         struct metric_action *pair = metric_arena_alloc(&parser->pool->arena, 1, sizeof *pair);
 
-        pair->kind = token_is(parser->at++, "&") ? METRIC_BOTH : METRIC_FALLBACK;
+        pair->kind = metricd_token_is(parser->at++, "&") ? METRIC_BOTH : METRIC_FALLBACK;
         pair->first = action;
         pair->second = parse_action(parser, count);
         action = pair->second ? pair : NULL;

@@ -5,8 +5,8 @@
 
 void troubles_free(struct troubles *troubles)
 {
-    expr_names_free(&troubles->now);
-    expr_names_free(&troubles->before);
+    metricd_expr_names_free(&troubles->now);
+    metricd_expr_names_free(&troubles->before);
     metric_arena_free(&troubles->arenas[0]);
     metric_arena_free(&troubles->arenas[1]);
 }
@@ -16,7 +16,7 @@ static void troubles_turn(struct troubles *troubles)
 {
     if (!troubles->now.list.count && !troubles->before.list.count)
         return;
-    expr_names_free(&troubles->before);
+    metricd_expr_names_free(&troubles->before);
     metric_arena_free(&troubles->arenas[1]);
     *troubles = (struct troubles){.before = troubles->now, .arenas[1] = troubles->arenas[0]};
 }
@@ -24,10 +24,10 @@ static void troubles_turn(struct troubles *troubles)
 /* Returns whether it is news. */
 static bool troubles_add(struct troubles *troubles, const char *text)
 {
-    if (expr_names_find(&troubles->now, text) != SIZE_MAX)
+    if (metricd_expr_names_find(&troubles->now, text) != SIZE_MAX)
         return false;
-    expr_names_add(&troubles->now, metric_arena_strdup(&troubles->arenas[0], text));
-    return expr_names_find(&troubles->before, text) == SIZE_MAX;
+    metricd_expr_names_add(&troubles->now, metric_arena_strdup(&troubles->arenas[0], text));
+    return metricd_expr_names_find(&troubles->before, text) == SIZE_MAX;
 }
 
 struct inspection {
@@ -43,7 +43,7 @@ static bool is_news(const struct inspection *inspection, const char *text)
     if (inspection->thorough)
         return troubles_add(&group->rules->checked, text);
     return troubles_add(&group->of_names, text) &&
-           (group->rounds || expr_names_find(&group->rules->checked.now, text) == SIZE_MAX);
+           (group->rounds || metricd_expr_names_find(&group->rules->checked.now, text) == SIZE_MAX);
 }
 
 static const char *origin_of(const struct group *group, uint32_t host)
@@ -54,7 +54,7 @@ static const char *origin_of(const struct group *group, uint32_t host)
 static bool was_used(const struct metric_rules *previous, const char *name)
 {
     for (size_t i = 0; i < previous->groups.count; i++)
-        if (expr_names_find(&previous->groups.items[i]->names, name) != SIZE_MAX)
+        if (metricd_expr_names_find(&previous->groups.items[i]->names, name) != SIZE_MAX)
             return true;
     return false;
 }
@@ -74,9 +74,10 @@ static void check_name(const struct inspection *inspection, const struct expr_no
     }
     if (lacking == 0)
         return;
-    expr_fail(node->place, &err, "%s: %s%s%.100s%s", node->name, metric_strerror(METRIC_ENAME),
-              rules->hosts.count > 1 ? " on " : "", rules->hosts.count > 1 ? origin_of(inspection->group, first) : "",
-              lacking > 1 ? " and other hosts" : "");
+    metricd_expr_fail(node->place, &err, "%s: %s%s%.100s%s", node->name, metric_strerror(METRIC_ENAME),
+                      rules->hosts.count > 1 ? " on " : "",
+                      rules->hosts.count > 1 ? origin_of(inspection->group, first) : "",
+                      lacking > 1 ? " and other hosts" : "");
     if (!is_news(inspection, err.text))
         return;
     ++*(inspection->previous && !was_used(inspection->previous, node->name) ? &rules->status.faults
@@ -101,10 +102,10 @@ static void warn_of_other_kinds(struct expr_node *node, void *state)
     for (size_t i = 0; node->op == OP_METRIC && i < node->host_count; i++) {
         const struct metric_desc *desc = inspection->group->hosts[node->hosts[i]].descs[node->slot];
 
-        if (!desc || expr_accepts(node, desc))
+        if (!desc || metricd_expr_accepts(node, desc))
             continue;
-        expr_fail(node->place, &err, "%s is another kind of metric on %.100s, so it is unknown there", node->name,
-                  origin_of(inspection->group, node->hosts[i]));
+        metricd_expr_fail(node->place, &err, "%s is another kind of metric on %.100s, so it is unknown there",
+                          node->name, origin_of(inspection->group, node->hosts[i]));
         if (is_news(inspection, err.text)) {
             inspection->group->rules->status.unknown++;
             rules_report(inspection->group->rules, "%s", err.text);
@@ -117,19 +118,20 @@ static int check_clause(const struct inspection *inspection, const struct clause
     struct expr_node *tree = clause->tree;
     const struct expr_node *unknown;
 
-    if (expr_check(tree, &(struct expr_env){.rules = true, .hosts = inspection->group->hosts}, &unknown, err) < 0)
+    if (metricd_expr_check(tree, &(struct expr_env){.rules = true, .hosts = inspection->group->hosts}, &unknown, err) <
+        0)
         return err->code;
-    expr_walk(tree, warn_of_other_kinds, (void *)inspection);
+    metricd_expr_walk(tree, warn_of_other_kinds, (void *)inspection);
     if (tree->type.type == METRIC_HISTOGRAM)
-        return expr_fail(tree->place, err, "this is a histogram; try percentile(..., 99)");
+        return metricd_expr_fail(tree->place, err, "this is a histogram; try percentile(..., 99)");
     if (!clause->action || !tree->type.indom)
         return 0;
     /* PCP's own rules leave some_inst out beneath some_host, where its meaning is plain. */
     if (tree->op != OP_SOME || tree->domain != OVER_HOSTS)
-        return expr_fail(
+        return metricd_expr_fail(
             tree->place, err,
             "a rule needs one truth, and this has one for each instance; use some_inst, all_inst or N%%_inst");
-    expr_fail(tree->place, err, "warning: this has a truth for each instance, and is taken to mean some_inst");
+    metricd_expr_fail(tree->place, err, "warning: this has a truth for each instance, and is taken to mean some_inst");
     if (is_news(inspection, err->text))
         rules_report(inspection->group->rules, "%s", err->text);
     return 0;
@@ -149,7 +151,7 @@ void group_check(struct group *group, bool thorough, const struct metric_rules *
             int rc = check_clause(&inspection, clause, &err);
 
             if (rc < 0 && clause->checked)
-                expr_forget(clause->tree);
+                metricd_expr_forget(clause->tree);
             clause->checked = rc == 0;
             if (rc < 0 && rc != METRIC_ENAME && is_news(&inspection, err.text)) {
                 group->rules->status.faults++;
@@ -168,8 +170,8 @@ static void watch_instances(struct group *group, const struct expr_node *node)
         for (size_t j = 0; result && result->count && j < node->rows[i].count; j++) {
             if (node->rows[i].members[j].instance)
                 continue;
-            expr_fail(node->place, &err, "%s has no instance \"%.100s\" on %.100s", node->name, node->instances[j],
-                      origin_of(group, node->hosts[i]));
+            metricd_expr_fail(node->place, &err, "%s has no instance \"%.100s\" on %.100s", node->name,
+                              node->instances[j], origin_of(group, node->hosts[i]));
             if (troubles_add(&group->of_values, err.text))
                 rules_report(group->rules, "%s", err.text);
         }

@@ -1,8 +1,6 @@
 /* Rules that are sound, and yet keep quiet for a reason that their writer would want to know. */
 #include "group.h"
 
-#include "expr/regex/regex.h"
-
 void group_warn_of_idle(const struct group *group)
 {
     struct metric_error err;
@@ -12,8 +10,9 @@ void group_warn_of_idle(const struct group *group)
 
         if (statement->is_rule)
             continue;
-        expr_fail(statement->place, &err,
-                  "warning: %.100s has no action; add one with \"->\", or see its value with -v", statement->name);
+        metricd_expr_fail(statement->place, &err,
+                          "warning: %.100s has no action; add one with \"->\", or see its value with -v",
+                          statement->name);
         rules_report(group->rules, "%s", err.text);
     }
 }
@@ -28,9 +27,9 @@ void group_warn_of_undecided(const struct group *group)
         if (!statement->is_rule || !statement->count || statement->was_known ||
             (group->rounds && (statement->unknown || !statement->clauses->checked)))
             continue;
-        expr_fail(statement->place, &err, "warning: %.100s was %s", statement->name,
-                  group->rounds ? "unknown at every evaluation; it lacks values, or needs more samples"
-                                : "never evaluated; its metrics have no values in this window");
+        metricd_expr_fail(statement->place, &err, "warning: %.100s was %s", statement->name,
+                          group->rounds ? "unknown at every evaluation; it lacks values, or needs more samples"
+                                        : "never evaluated; its metrics have no values in this window");
         rules_report(group->rules, "%s", err.text);
     }
 }
@@ -52,8 +51,8 @@ static void warn_of_pattern(struct expr_node *node, void *rules)
         }
     if (!example)
         return;
-    expr_fail(node->place, &err, "warning: this pattern matches none of the present instances, such as \"%.100s\"",
-              example);
+    metricd_expr_fail(node->place, &err,
+                      "warning: this pattern matches none of the present instances, such as \"%.100s\"", example);
     rules_report(rules, "%s", err.text);
 }
 
@@ -62,5 +61,5 @@ void group_warn_of_patterns(const struct group *group)
     for (size_t i = 0; i < group->statements.count; i++)
         for (size_t j = 0; j < group->statements.items[i]->count; j++)
             if (group->statements.items[i]->clauses[j].checked)
-                expr_walk(group->statements.items[i]->clauses[j].tree, warn_of_pattern, group->rules);
+                metricd_expr_walk(group->statements.items[i]->clauses[j].tree, warn_of_pattern, group->rules);
 }

@@ -1,5 +1,5 @@
 /* From the rows of a tree to figures: its values, and the members that make it true. */
-#include "rules.h"
+#include "engine.h"
 
 #include <stdlib.h>
 

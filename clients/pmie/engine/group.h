@@ -1,8 +1,8 @@
 /* A group is the statements that share an interval, with the one query that serves them. */
-#ifndef EXPR_RULES_GROUP_H
-#define EXPR_RULES_GROUP_H
+#ifndef PMIE_ENGINE_GROUP_H
+#define PMIE_ENGINE_GROUP_H
 
-#include "rules.h"
+#include "engine.h"
 
 #include <metric/sampler.h>
 

@@ -1,8 +1,8 @@
 /* Inside a set of rules. */
-#ifndef EXPR_RULES_RULES_H
-#define EXPR_RULES_RULES_H
+#ifndef PMIE_ENGINE_H
+#define PMIE_ENGINE_H
 
-#include "expr/parser.h"
+#include <metric-private/expr_parser.h>
 
 #include <metric/rules.h>
 
@@ -64,6 +64,20 @@ struct metric_rules {
     struct causes causes;                        /* room that is used again */
 };
 
+/* Each of these has the contract of the function of <metric/rules.h> whose type it has. */
+__typeof__(metric_rules_new) rules_new;
+__typeof__(metric_rules_free) rules_free;
+__typeof__(metric_rules_status) rules_status;
+__typeof__(metric_rules_add_text) rules_add_text;
+__typeof__(metric_rules_add_path) rules_add_path;
+__typeof__(metric_rules_check) rules_check;
+__typeof__(metric_rules_start) rules_start;
+__typeof__(metric_rules_step) rules_step;
+__typeof__(metric_action_text) message_format;
+__typeof__(metric_buffer_add_figure) message_add_figure;
+
+/* terms.c. One operand with its prefix operators. */
+struct expr_node *parse_rule_term(struct parser *parser);
 /* statements.c */
 void rules_parse(struct metric_rules *rules, const char *origin, const char *text);
 /* actions.c. `count` numbers the statement's actions. */

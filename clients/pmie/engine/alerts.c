@@ -1,8 +1,6 @@
 /* Deciding what fires. An alert follows one host and instance from when a condition is first true of it, through
  * `for`, until it is known to be false again. While its value is missing it is neither true nor recovered. */
-#include "rules.h"
-
-#include "expr/rows.h"
+#include "engine.h"
 
 #include <stdlib.h>
 #include <uthash.h>
@@ -124,7 +122,7 @@ static const struct expr_row *locate(const struct moment *moment, const struct e
         if (moment_host(moment, node->hosts[i]) == alert->host)
             index = i;
     const struct expr_row *row = expr_row(node, index == SIZE_MAX ? 0 : index);
-    *member = !node->type.indom ? 0 : expr_row_find_name(row, alert->instance, 0);
+    *member = !node->type.indom ? 0 : metricd_expr_row_find_name(row, alert->instance, 0);
     return row;
 }
 
@@ -237,7 +235,7 @@ static void inherit_node(struct expr_node *heir, struct expr_node *old, struct a
 
 void clause_inherit(struct clause *heir, struct clause *old)
 {
-    expr_forget(heir->tree);
+    metricd_expr_forget(heir->tree);
     inherit_node(heir->tree, old->tree, old->alerts);
     heir->alerts = old->alerts;
     heir->true_since = old->true_since;

@@ -1,8 +1,8 @@
 /* Text to tokens, one statement at a time, with macros pasted in. */
-#ifndef EXPR_LEXER_H
-#define EXPR_LEXER_H
+#ifndef METRIC_PRIVATE_EXPR_LEXER_H
+#define METRIC_PRIVATE_EXPR_LEXER_H
 
-#include "expr.h"
+#include <metric-private/expr.h>
 
 enum { LEXER_MOST_NESTED_MACROS = 16, LEXER_MOST_PASTED = 4 << 20, LEXER_LONGEST_TOKEN = 16384 };
 
@@ -47,13 +47,13 @@ struct expr_macros {
 };
 
 /* Both strings are borrowed. */
-void expr_macros_define(struct expr_macros *macros, const char *name, const char *text);
-bool expr_macros_used(const struct expr_macros *macros, const char *name);
-void expr_macros_free(struct expr_macros *macros);
+void metricd_expr_macros_define(struct expr_macros *macros, const char *name, const char *text);
+bool metricd_expr_macros_used(const struct expr_macros *macros, const char *name);
+void metricd_expr_macros_free(struct expr_macros *macros);
 
 /* Sets `tokens` to those of the next statement and a TOKEN_END. After an error it is at the statement after. */
-int lexer_statement(struct lexer *lexer, struct metric_error *err);
-bool lexer_finished(const struct lexer *lexer);
-void lexer_free(struct lexer *lexer);
+int metricd_lexer_statement(struct lexer *lexer, struct metric_error *err);
+bool metricd_lexer_finished(const struct lexer *lexer);
+void metricd_lexer_free(struct lexer *lexer);
 
 #endif

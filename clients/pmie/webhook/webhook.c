@@ -1,9 +1,7 @@
 /* Posting JSON, by libcurl. */
-#include "webhook.h"
-
 #include <curl/curl.h>
 #include <errno.h>
-#include <metric/time.h>
+#include <metric-private/rules_module.h>
 #include <pthread.h>
 
 static void begin(void)
@@ -68,4 +66,4 @@ static int post(const char *url, const char *json, int64_t timeout, struct metri
     return rc;
 }
 
-__attribute__((visibility("default"))) const struct webhook_module webhook_module = {post};
+__attribute__((visibility("default"))) const struct webhook_module metricd_webhook_module = {post};

@@ -30,9 +30,9 @@ static void find_form(struct election *election, struct expr_node *node)
     for (size_t i = 0; i < node->instance_count; i++)
         metric_buffer_printf(text, " #%zu,%s", strlen(node->instances[i]), node->instances[i]);
 
-    node->form = expr_names_find(&election->forms, text->bytes);
+    node->form = metricd_expr_names_find(&election->forms, text->bytes);
     if (node->form == SIZE_MAX) {
-        node->form = expr_names_add(&election->forms, metric_arena_strdup(&election->arena, text->bytes));
+        node->form = metricd_expr_names_add(&election->forms, metric_arena_strdup(&election->arena, text->bytes));
         METRIC_PUSH(election->leaders, NULL);
     }
 }
@@ -47,7 +47,7 @@ static void elect(struct election *election, struct expr_node *node, bool vetera
     if (!node->truth && !*leader)
         *leader = node;
     if (!node->truth && *leader != node && (veterans || !node->rows)) {
-        expr_forget(node);
+        metricd_expr_forget(node);
         node->leader = *leader;
         return;
     }
@@ -59,7 +59,7 @@ static void stop_following(struct expr_node *node, void *unused)
 {
     (void)unused;
     if (node->leader)
-        expr_forget(node);
+        metricd_expr_forget(node);
 }
 
 void group_share_numbers(struct group *group)
@@ -71,7 +71,7 @@ void group_share_numbers(struct group *group)
         for (size_t j = 0; j < group->statements.items[i]->count; j++) {
             struct clause *clause = &group->statements.items[i]->clauses[j];
 
-            expr_walk(clause->tree, stop_following, NULL);
+            metricd_expr_walk(clause->tree, stop_following, NULL);
             if (clause->checked) {
                 find_form(&election, clause->tree);
                 METRIC_PUSH(trees, clause->tree);
@@ -80,7 +80,7 @@ void group_share_numbers(struct group *group)
     for (int turn = 0; turn < 2 && election.leaders.items; turn++)
         for (size_t i = 0; i < trees.count; i++)
             elect(&election, trees.items[i], turn == 0);
-    expr_names_free(&election.forms);
+    metricd_expr_names_free(&election.forms);
     metric_buffer_free(&election.text);
     metric_arena_free(&election.arena);
     free(election.leaders.items);
