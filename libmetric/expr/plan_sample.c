@@ -102,6 +102,17 @@ static bool is_about_others(const struct derived_plan *plan, const struct step *
     return false;
 }
 
+/* A result with no values must not pass for one that is missing from the record, so it takes an operand's epoch. */
+static void mark_as_recorded(const struct derived_plan *plan, struct step *step)
+{
+    for (size_t i = 0; i < step->operands.count && !is_recorded(&step->result); i++) {
+        const struct metric_result *operand = plan->host.results[step->operands.items[i]];
+
+        if (operand && operand->desc->semantics != METRIC_DISCRETE)
+            step->result.epoch = operand->epoch;
+    }
+}
+
 struct metric_sample *derived_plan_sample(struct derived_plan *plan, const struct metric_sample *source)
 {
     if (!source->error && source->catalog != plan->source)
@@ -121,6 +132,7 @@ struct metric_sample *derived_plan_sample(struct derived_plan *plan, const struc
             metricd_expr_evaluate((*step)->tree, &env);
             take_result(*step, &sample->arena);
             explain(plan, *step, &sample->arena);
+            mark_as_recorded(plan, *step);
         }
         plan->host.results[(*step)->slot] = &(*step)->result;
     }

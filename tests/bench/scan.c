@@ -6,7 +6,7 @@
 static int count_run(const struct metric_run *run, void *count)
 {
     *(size_t *)count += run->desc ? run->count : 0;
-    return 0;
+    return !run->time || !run->monotonic; /* gaps have both too */
 }
 
 int main(int argc, char **argv)
@@ -21,7 +21,7 @@ int main(int argc, char **argv)
     bool failed = argc < 3 ||
                   metric_context_open(&archive, &(struct metric_origin){METRIC_ORIGIN_ARCHIVE, argv[1]}, 0, &err) < 0 ||
                   metric_archive_scan(archive, &(struct metric_query){(size_t)argc - 2, selectors}, NULL, count_run,
-                                      &count, &err) < 0;
+                                      &count, &err) != 0;
     if (failed)
         fprintf(stderr, "scan-archive: %s\n", err.text);
     else

@@ -20,6 +20,7 @@ struct replay {
     int64_t begin, time;
     int64_t origin;            /* a boundary between steps */
     int64_t shown;             /* of the last step that was given */
+    bool has_jumped;           /* since then, it has followed the clock to another time */
     int64_t latest;            /* of the records that have been taken in */
     int64_t latest_tick;       /* at which that one counts */
     int64_t offset;            /* from the wall clock to the monotonic one */

@@ -185,6 +185,7 @@ static void jump_to(struct replay *replay, int64_t time)
     if (window_reduces(window) && (from_first || replay->time == window->start))
         replay->time += window->interval;
     replay->shown = -FARTHEST_TIME;
+    replay->has_jumped = true;
 }
 
 static void forget_previous(struct replay *replay, struct track *track)
@@ -339,6 +340,7 @@ static struct metric_sample *make_step(struct replay *replay, int64_t label)
     for (size_t i = 0; i < tracks->all.count; i++)
         gather_clear(tracks->all.items[i]);
     replay->shown = replay->begin = replay->time;
+    replay->has_jumped = false;
     return sample;
 }
 
@@ -507,15 +509,15 @@ static bool has_last_step(const struct replay *replay)
 /* A clock that was wrong when the logger started leaves a gap of years. */
 static bool is_in_endless_gap(const struct replay *replay)
 {
-    int64_t rest = replay->gap_end - replay->time;
+    const struct metric_window *window = &replay->window;
 
-    if (!replay->gap || !replay->gap_end || rest <= LONGEST_LINK || !replay->window.interval)
+    if (!replay->gap || !replay->gap_end || !window->interval || replay->gap_end - replay->gap->time <= LONGEST_LINK)
         return false;
-    if (window_reduces(&replay->window) && has_gathered(&replay->tracks))
+    if (step_from(replay, replay->gap_end) <= replay->time || (window_reduces(window) && has_gathered(&replay->tracks)))
         return false;
-    if (replay->gap_end > replay->last_written)
+    if (replay->gap_end > replay->last_written || replay->has_jumped)
         return true;
-    return replay->shown >= replay->gap->time && rest / replay->window.interval > MOST_EMPTY_STEPS;
+    return replay->shown >= replay->gap->time && (replay->gap_end - replay->time) / window->interval > MOST_EMPTY_STEPS;
 }
 
 /* Past the window's end, the rest of this stretch is of no use. False unless the clock was set back into the window. */
