@@ -1,7 +1,7 @@
 /* Starting the command of -c. */
 #include "command.h"
 
-#include "probe.h"
+#include <metric-private/probe.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,7 +50,7 @@ int command_find(struct command *command, const char *line, struct metric_error 
         command->program = metric_strdup("/bin/sh");
         return 0;
     }
-    if (!(command->program = probe_find_program(command->words[0])))
+    if (!(command->program = metricd_probe_find_program(command->words[0])))
         return metric_fail(err, -ENOENT, "-c: there is no program %s", command->words[0]);
     return access(command->program, X_OK) < 0 ? metric_fail_errno(err, "-c: cannot run %s", command->program) : 0;
 }

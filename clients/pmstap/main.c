@@ -17,7 +17,7 @@ static bool dump_types;
 static int take_limit(struct cli *cli, const char *setting, struct metric_error *err)
 {
     (void)cli;
-    return probe_limits_set(&script.limits, setting, err);
+    return metricd_probe_limits_set(&script.limits, setting, err);
 }
 
 static int take_duration(struct cli *cli, const char *duration, struct metric_error *err)
@@ -99,11 +99,11 @@ static int describe(struct metric_error *err)
     int rc = 0;
 
     if (dump_types)
-        probe_list_types(&lines);
+        metricd_probe_list_types(&lines);
     else if (names_of || variables_of)
-        rc = probe_list(&script, variables_of ? variables_of : names_of, variables_of, &lines, err);
+        rc = metricd_probe_list(&script, variables_of ? variables_of : names_of, variables_of, &lines, err);
     else
-        rc = probe_parse(&script, &lines, err);
+        rc = metricd_probe_parse(&script, &lines, err);
     if (rc == 0)
         print_lines(lines.bytes);
     metric_buffer_free(&lines);
@@ -120,7 +120,7 @@ static int read_script(struct cli *cli, struct metric_buffer *file, struct metri
         return metric_fail(err, -EINVAL, "it needs a script: a file, or -e TEXT; see --help");
     script.name = *script.arguments.items++;
     script.arguments.count--;
-    if (access(script.name, F_OK) < 0 && (script.text = probe_ready_script(script.name)))
+    if (access(script.name, F_OK) < 0 && (script.text = metricd_probe_ready_script(script.name)))
         return 0;
 
     int rc = metric_text_read(file, script.name, PROBE_MAX_SCRIPT, err);
@@ -157,8 +157,8 @@ int main(int argc, char **argv)
     struct command command = {.gate = -1};
     struct metric_buffer file = {0};
 
-    script =
-        (struct probe_options){.limits = probe_default_limits, .print = output_print, .warn = warn, .listener = &cli};
+    script = (struct probe_options){
+        .limits = metricd_probe_default_limits, .print = output_print, .warn = warn, .listener = &cli};
     cli_parse(&cli, &program, argc, argv);
     script.arguments = (struct probe_texts){cli.operands.count, cli.operands.items};
     script.tapsets = (struct probe_texts){tapsets.count, tapsets.items};

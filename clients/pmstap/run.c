@@ -38,18 +38,18 @@ static void allow_many_files(void)
 
 static enum ending serve(const struct run *run, struct probe_script *script, int signals, int target)
 {
-    struct pollfd waits[] = {{signals, POLLIN}, {target, POLLIN}, {probe_descriptor(script), POLLIN}};
+    struct pollfd waits[] = {{signals, POLLIN}, {target, POLLIN}, {metricd_probe_descriptor(script), POLLIN}};
     int64_t end = run->duration ? metric_time_monotonic() + run->duration : INT64_MAX;
 
-    for (int64_t left; !probe_finished(script) && (left = end - metric_time_monotonic()) > 0;) {
-        int64_t patience = probe_patience(script) < left ? probe_patience(script) : left;
+    for (int64_t left; !metricd_probe_finished(script) && (left = end - metric_time_monotonic()) > 0;) {
+        int64_t patience = metricd_probe_wait_time(script) < left ? metricd_probe_wait_time(script) : left;
 
         if (!output_flush())
             return ENDED_BY_OUTPUT;
         ppoll(waits, METRIC_COUNT(waits), &(struct timespec){patience / METRIC_SECOND, patience % METRIC_SECOND}, NULL);
         if (waits[0].revents || waits[1].revents)
             return waits[0].revents ? ENDED_BY_SIGNAL : ENDED_BY_TARGET;
-        probe_step(script);
+        metricd_probe_step(script);
     }
     return ENDED_BY_SCRIPT;
 }
@@ -57,22 +57,22 @@ static enum ending serve(const struct run *run, struct probe_script *script, int
 static int run_attached(const struct run *run, struct probe_script *script, int signals, int target,
                         struct metric_error *err)
 {
-    struct probe_status status = probe_status(script);
+    struct probe_status status = metricd_probe_status(script);
 
-    probe_begin(script);
+    metricd_probe_begin(script);
     output_flush();
     if (run->verbose)
         cli_note(run->cli, "running, with %zu probes: %zu by BPF and %zu by ptrace", status.sites, status.bpf_sites,
                  status.ptrace_sites);
-    if (!probe_finished(script))
+    if (!metricd_probe_finished(script))
         command_release(run->command);
 
     enum ending ending = serve(run, script, signals, target);
-    int rc = probe_end(script, err);
+    int rc = metricd_probe_end(script, err);
 
     if (rc == 0)
         rc = output_finish(err);
-    status = probe_status(script);
+    status = metricd_probe_status(script);
     if (run->verbose)
         cli_note(run->cli, "%" PRIu64 " hits, %" PRIu64 " lost", status.hits, status.lost);
     if (rc < 0 || !run->command->pid || run->command->gate >= 0)
@@ -95,15 +95,15 @@ int run_script(const struct run *run, const struct probe_options *options, struc
                    : metric_fail_errno(err, "process %d", options->target);
     allow_many_files();
 
-    int rc = probe_compile(&script, options, err);
+    int rc = metricd_probe_compile(&script, options, err);
     if (rc == 0 && !run->check_only) {
         signals = catch_signals();
-        rc = probe_attach(script, err);
+        rc = metricd_probe_attach(script, err);
         if (rc == 0)
             rc = run_attached(run, script, signals, target, err);
         close(signals);
     }
-    probe_free(script);
+    metricd_probe_free(script);
     if (target >= 0)
         close(target);
     return rc;

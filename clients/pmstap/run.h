@@ -4,7 +4,7 @@
 
 #include "cli.h"
 #include "command.h"
-#include "probe.h"
+#include <metric-private/probe.h>
 
 struct run {
     struct cli *cli;

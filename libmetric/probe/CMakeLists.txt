@@ -1,7 +1,9 @@
 # The probe engine, as a private library for pmstap and for the process-tap agent's module.
+# Its header is <metric-private/probe.h>; the headers in this folder are not on its users' include path.
 pkg_check_modules(probe_libraries IMPORTED_TARGET libbpf libdw libelf libpcre2-8 zlib)
-if(NOT probe_libraries_FOUND OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  message(STATUS "libbpf or libdw is missing (libbpf-dev, libdw-dev), or this is not x86-64: "
+find_library(ZYDIS Zydis) # it has no file for pkg-config
+if(NOT probe_libraries_FOUND OR NOT ZYDIS OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  message(STATUS "libbpf, libdw or Zydis is missing (libbpf-dev, libdw-dev, libzydis-dev), or this is not x86-64: "
                  "pmstap and probe scripts are left out")
   return()
 endif()
@@ -9,8 +11,13 @@ endif()
 metricd_sources(sources lang compile sites run bpf ptrace)
 add_library(probe STATIC ${sources})
 set_target_properties(probe PROPERTIES C_VISIBILITY_PRESET hidden)
-target_include_directories(probe PUBLIC . ../include)
-target_link_libraries(probe PUBLIC PkgConfig::probe_libraries m)
+target_include_directories(probe PUBLIC ../include PRIVATE .)
+target_link_libraries(probe PRIVATE PkgConfig::probe_libraries ${ZYDIS} m)
+
+# Unit tests and fuzz targets link this instead, to reach the inner headers.
+add_library(probe-internals INTERFACE)
+target_include_directories(probe-internals INTERFACE .)
+target_link_libraries(probe-internals INTERFACE probe)
 
 set(conf ${PROJECT_SOURCE_DIR}/conf)
 file(GLOB embedded CONFIGURE_DEPENDS ${conf}/tapset/*.stp ${conf}/probes/*.stp)

@@ -23,7 +23,7 @@ target_include_directories(test_tap_ledger PRIVATE ${PROJECT_SOURCE_DIR}/agents/
 target_link_libraries(test_mmv_library PRIVATE metric-mmv)
 foreach(name test_probe_scripts test_probe_x86)
   if(TARGET probe)
-    target_link_libraries(${name} PRIVATE probe)
+    target_link_libraries(${name} PRIVATE probe-internals)
   else()
     set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()

@@ -1,7 +1,7 @@
 /* Random scripts: each is refused with its place, or else prints back as itself and runs within its limits. */
 #include "check.h"
 
-#include "probe.h"
+#include <metric-private/probe.h>
 
 #include <ctype.h>
 
@@ -96,21 +96,21 @@ static bool try_script(const char *text)
     struct probe_script *script = NULL;
     struct metric_error err;
 
-    if (probe_parse(&options, &once, &err) == 0) {
+    if (metricd_probe_parse(&options, &once, &err) == 0) {
         struct probe_options again = options_for(metric_buffer_text(&once));
 
-        assert_int_equal(probe_parse(&again, &twice, &err), 0);
+        assert_int_equal(metricd_probe_parse(&again, &twice, &err), 0);
         assert_string_equal(metric_buffer_text(&once), metric_buffer_text(&twice));
     }
-    int rc = probe_compile(&script, &options, &err);
+    int rc = metricd_probe_compile(&script, &options, &err);
 
     if (rc == 0) {
-        probe_begin(script);
-        rc = probe_end(script, &err);
+        metricd_probe_begin(script);
+        rc = metricd_probe_end(script, &err);
     }
     if (rc < 0)
         assert_contains(err.text, "random:");
-    probe_free(script);
+    metricd_probe_free(script);
     metric_buffer_free(&once);
     metric_buffer_free(&twice);
     return script != NULL;

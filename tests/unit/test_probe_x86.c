@@ -41,6 +41,9 @@ TEST(lengths_and_displacements)
     }
     assert_false(x86_decode((uint8_t[X86_LONGEST]){0x06}, &instruction));
     assert_false(x86_decode((uint8_t[X86_LONGEST]){0xff, 0x18}, &instruction));
+    assert_false(x86_decode((uint8_t[X86_LONGEST]){0xc7, 0xf8}, &instruction));       /* xbegin */
+    assert_false(x86_decode((uint8_t[X86_LONGEST]){0x67, 0x8b, 0x05}, &instruction)); /* mov 0(%eip),%eax */
+    assert_false(x86_decode((uint8_t[X86_LONGEST]){0x67, 0xe3}, &instruction));       /* jecxz */
 }
 
 /* Each is a function of one argument, of which the instruction at `at` is moved. At DATA lie the number 7 and, 8 bytes

@@ -84,12 +84,12 @@ static int take_text(struct resident *resident, const struct metric_node *node, 
     int rc = 0;
 
     options->name = metric_node_path(node, file);
-    if (access(options->name, F_OK) < 0 && (options->text = probe_ready_script(file)))
+    if (access(options->name, F_OK) < 0 && (options->text = metricd_probe_ready_script(file)))
         options->name = file;
     else if ((rc = metric_text_read(&text, options->name, PROBE_MAX_SCRIPT, err)) == 0)
         options->text = metric_arena_strdup(&resident->arena, metric_buffer_text(&text));
     metric_buffer_free(&text);
-    return rc < 0 ? rc : probe_parse(options, NULL, err);
+    return rc < 0 ? rc : metricd_probe_parse(options, NULL, err);
 }
 
 static int take_entry(struct resident *resident, const struct metric_node *node, struct metric_error *err)
@@ -113,7 +113,8 @@ static int take_entry(struct resident *resident, const struct metric_node *node,
     if (entry.pid && entry.pid_file)
         return metric_node_fail(node, err, "give pid or pid_file, not both");
 
-    *options = (struct probe_options){.limits = probe_default_limits, .kernel_debug = entry.vmlinux, .resident = true};
+    *options =
+        (struct probe_options){.limits = metricd_probe_default_limits, .kernel_debug = entry.vmlinux, .resident = true};
     options->limits.buffer = entry.buffer ? (int64_t)(entry.buffer + (1 << 20) - 1) >> 20 : options->limits.buffer;
     if (take_texts(resident, entry.arguments, false, &options->arguments, err) < 0 ||
         take_texts(resident, entry.tapsets, true, &options->tapsets, err) < 0 ||
@@ -121,7 +122,7 @@ static int take_entry(struct resident *resident, const struct metric_node *node,
         take_settings(resident, entry.limits, &limits, err) < 0)
         return err->code;
     for (size_t i = 0; i < entry.limits.count; i++)
-        if (probe_limits_set(&options->limits, limits.items[i], err) < 0)
+        if (metricd_probe_limits_set(&options->limits, limits.items[i], err) < 0)
             return metric_wrap(err, "%s:%u", node->file, entry.limits.items[i].line);
     return take_text(resident, node, entry.file, err) < 0 ? metric_wrap(err, "%s:%u", node->file, node->line) : 0;
 }

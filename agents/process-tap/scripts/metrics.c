@@ -16,7 +16,7 @@ static void read_status(struct metric_batch *batch)
     resident_step(resident, thread);
 
     struct probe_status now =
-        resident->script ? probe_status(resident->script) : (struct probe_status){.last_error = ""};
+        resident->script ? metricd_probe_status(resident->script) : (struct probe_status){.last_error = ""};
     struct metric_member *member = metric_batch_member(batch, &scripts, metric_span_of(resident->name));
     uint64_t fields[FIELDS] = {resident->running, resident->running ? now.sites : 0, resident->earlier.hits + now.hits,
                                resident->earlier.lost + now.lost, resident->earlier.errors + now.errors};
@@ -64,7 +64,7 @@ int add_global_rows(struct resident *resident, struct metric_error *err)
 {
     struct metric_arena *arena = &resident->arena;
 
-    for (struct probe_global global; probe_global(resident->script, resident->exported, &global);
+    for (struct probe_global global; metricd_probe_global(resident->script, resident->exported, &global);
          resident->exported++) {
         struct metric_def row = {
             metric_arena_format(arena, "probe.%s.%s", resident->name, global.name),
@@ -115,7 +115,7 @@ static uint32_t count_resets(const struct resident *resident)
     uint32_t resets = resident->restarts << 20;
     struct probe_global global;
 
-    for (size_t i = 0; probe_global(resident->script, i, &global); i++)
+    for (size_t i = 0; metricd_probe_global(resident->script, i, &global); i++)
         resets += global.counter && !global.array ? global.resets : 0;
     return resets;
 }
@@ -135,7 +135,7 @@ void read_globals(struct metric_batch *batch)
         metric_batch_restart(batch);
     resident->resets_seen = count_resets(resident);
     for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
-        if (probe_global(resident->script, (size_t)slot->def->from.field, &global) && global.type == slot->def->type &&
-            global.array == (slot->def->indom != NULL))
-            probe_global_read(&global, take_value, &(struct reading){batch, slot});
+        if (metricd_probe_global(resident->script, (size_t)slot->def->from.field, &global) &&
+            global.type == slot->def->type && global.array == (slot->def->indom != NULL))
+            metricd_probe_global_read(&global, take_value, &(struct reading){batch, slot});
 }

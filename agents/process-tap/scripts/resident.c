@@ -68,12 +68,12 @@ static void forget_target(struct resident *resident)
 static void replace_script(struct resident *resident, struct probe_script *script)
 {
     if (resident->script) {
-        struct probe_status last = probe_status(resident->script);
+        struct probe_status last = metricd_probe_status(resident->script);
 
         resident->earlier.hits += last.hits;
         resident->earlier.lost += last.lost;
         resident->earlier.errors += last.errors;
-        probe_free(resident->script);
+        metricd_probe_free(resident->script);
     }
     resident->script = script;
 }
@@ -86,8 +86,8 @@ static int start(struct resident *resident, struct metric_error *err)
         return err->code;
     if (target_has_ended(resident))
         return metric_fail(err, -ESRCH, "process %d has ended", resident->options.target);
-    if (probe_compile(&script, &resident->options, err) < 0 || probe_attach(script, err) < 0) {
-        probe_free(script);
+    if (metricd_probe_compile(&script, &resident->options, err) < 0 || metricd_probe_attach(script, err) < 0) {
+        metricd_probe_free(script);
         return err->code;
     }
     replace_script(resident, script);
@@ -97,7 +97,7 @@ static int start(struct resident *resident, struct metric_error *err)
         return err->code;
     }
     resident->running = true;
-    probe_begin(script);
+    metricd_probe_begin(script);
     return 0;
 }
 
@@ -120,9 +120,9 @@ static void try_to_start(struct resident *resident)
 static void stop(struct resident *resident, struct metric_target *thread, const char *why)
 {
     if (thread)
-        metric_target_watch(thread, probe_descriptor(resident->script), NULL, NULL);
+        metric_target_watch(thread, metricd_probe_descriptor(resident->script), NULL, NULL);
     resident->ending = true;
-    if (probe_end(resident->script, &resident->trouble) == 0)
+    if (metricd_probe_end(resident->script, &resident->trouble) == 0)
         metric_fail(&resident->trouble, -ECANCELED, "%s", why);
     resident->ending = resident->running = false;
     forget_target(resident);
@@ -142,20 +142,20 @@ static void check(struct resident *resident, struct metric_target *thread)
         stop(resident, thread, "its target has ended");
         /* The number may come to mean another process. */
         resident->next_check = resident->pid_file ? resident->next_check : METRIC_NEVER;
-    } else if (resident->running && !resident->options.target && probe_outdated(resident->script)) {
+    } else if (resident->running && !resident->options.target && metricd_probe_outdated(resident->script)) {
         stop(resident, thread, "a file that it probes has been replaced");
     } else if (!resident->running) {
         try_to_start(resident);
         if (resident->running)
-            metric_target_watch(thread, probe_descriptor(resident->script), on_ready, resident);
+            metric_target_watch(thread, metricd_probe_descriptor(resident->script), on_ready, resident);
     }
 }
 
 void resident_step(struct resident *resident, struct metric_target *thread)
 {
     if (resident->running)
-        probe_step(resident->script);
-    if (resident->running && probe_finished(resident->script)) {
+        metricd_probe_step(resident->script);
+    if (resident->running && metricd_probe_finished(resident->script)) {
         stop(resident, thread, "it has called exit()");
         resident->next_check = METRIC_NEVER;
     }
@@ -163,7 +163,7 @@ void resident_step(struct resident *resident, struct metric_target *thread)
 
 static void set_alarm(const struct resident *resident)
 {
-    int64_t wait = 1 + (resident->running ? probe_patience(resident->script) : CHECK_INTERVAL);
+    int64_t wait = 1 + (resident->running ? metricd_probe_wait_time(resident->script) : CHECK_INTERVAL);
 
     timerfd_settime(resident->alarm, 0, &(struct itimerspec){.it_value = {wait / METRIC_SECOND, wait % METRIC_SECOND}},
                     NULL);
@@ -207,7 +207,7 @@ void resident_open(struct resident *resident)
     else
         try_to_start(resident);
 
-    int descriptor = resident->running ? probe_descriptor(resident->script) : -1;
+    int descriptor = resident->running ? metricd_probe_descriptor(resident->script) : -1;
     set_alarm(resident);
 
     struct metric_target *thread = metric_agent_add_target(

@@ -2,7 +2,7 @@
 #ifndef TAP_RESIDENT_H
 #define TAP_RESIDENT_H
 
-#include "probe.h"
+#include <metric-private/probe.h>
 
 #include <metric/agent.h>
 

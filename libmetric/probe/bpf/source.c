@@ -220,9 +220,9 @@ void bpf_source_finish(struct probe_script *script)
     uint64_t end = load(source->producer);
     int64_t deadline = metric_time_monotonic() + METRIC_SECOND;
 
-    if (!probe_finished(script))
+    if (!metricd_probe_finished(script))
         take_overflows(script, INT64_MAX);
-    while (!probe_finished(script) && read_ring(source, script, end, INT64_MAX) && *source->consumer < end &&
+    while (!metricd_probe_finished(script) && read_ring(source, script, end, INT64_MAX) && *source->consumer < end &&
            metric_time_monotonic() < deadline)
         sched_yield();
     detach(source);

@@ -6,10 +6,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-const struct probe_limits probe_default_limits = {
+const struct probe_limits metricd_probe_default_limits = {
     .steps = 1000000, .rows = 65536, .nesting = 100, .string = 4096, .lost = 0, .buffer = 8};
 
-int probe_limits_set(struct probe_limits *limits, const char *setting, struct metric_error *err)
+int metricd_probe_limits_set(struct probe_limits *limits, const char *setting, struct metric_error *err)
 {
     const struct {
         const char *name;
@@ -61,7 +61,7 @@ static void load(void *state)
     load_program(&script->program, script->options->text);
 }
 
-int probe_parse(const struct probe_options *options, struct metric_buffer *parsed, struct metric_error *err)
+int metricd_probe_parse(const struct probe_options *options, struct metric_buffer *parsed, struct metric_error *err)
 {
     struct probe_script *script = script_new(options);
     int rc = attempt(&script->program, load, script);
@@ -70,7 +70,7 @@ int probe_parse(const struct probe_options *options, struct metric_buffer *parse
         *err = script->program.failure;
     else if (parsed)
         unparse_program(&script->program, parsed);
-    probe_free(script);
+    metricd_probe_free(script);
     return rc;
 }
 
@@ -210,7 +210,7 @@ static int compile_for(struct probe_script **out, const struct probe_options *op
     script->use_ptrace = ptrace;
     if (attempt(&script->program, compile, script) < 0) {
         *err = script->program.failure;
-        probe_free(script);
+        metricd_probe_free(script);
         return err->code;
     }
     for (size_t i = 0; i < script->warnings.count; i++)
@@ -219,7 +219,7 @@ static int compile_for(struct probe_script **out, const struct probe_options *op
     return 0;
 }
 
-int probe_compile(struct probe_script **out, const struct probe_options *options, struct metric_error *err)
+int metricd_probe_compile(struct probe_script **out, const struct probe_options *options, struct metric_error *err)
 {
     bool can_trace = options->target && !options->system_wide && !options->resident;
     bool may_choose = can_trace && options->engine == PROBE_AUTOMATIC;

@@ -82,8 +82,8 @@ static void list(void *state)
             metric_buffer_printf(listing->out, "%s\n", lines.items[i]);
 }
 
-int probe_list(const struct probe_options *options, const char *point, bool variables, struct metric_buffer *lines,
-               struct metric_error *err)
+int metricd_probe_list(const struct probe_options *options, const char *point, bool variables,
+                       struct metric_buffer *lines, struct metric_error *err)
 {
     struct probe_script *script = script_new(options);
 
@@ -92,6 +92,6 @@ int probe_list(const struct probe_options *options, const char *point, bool vari
     int rc = attempt(&script->program, list, &(struct listing){script, point, variables, lines});
     if (rc < 0)
         *err = script->program.failure;
-    probe_free(script);
+    metricd_probe_free(script);
     return rc;
 }

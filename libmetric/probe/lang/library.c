@@ -27,7 +27,7 @@ static const struct {
     const char *name, *text;
 } tapsets[] = {TAPSETS(ENTRY)}, further_tapsets[] = {FURTHER_TAPSETS(ENTRY)}, ready_scripts[] = {READY_SCRIPTS(ENTRY)};
 
-const char *probe_ready_script(const char *name)
+const char *metricd_probe_ready_script(const char *name)
 {
     for (size_t i = 0; i < METRIC_COUNT(ready_scripts); i++)
         if (strcmp(ready_scripts[i].name, name) == 0)

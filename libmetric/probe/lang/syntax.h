@@ -4,8 +4,8 @@
 #ifndef PROBE_SYNTAX_H
 #define PROBE_SYNTAX_H
 
-#include "probe.h"
 #include "run/value.h"
+#include <metric-private/probe.h>
 
 #include <setjmp.h>
 

@@ -132,7 +132,8 @@ void ptrace_source_serve(struct probe_script *script)
 {
     int64_t deadline = metric_time_monotonic() + METRIC_SECOND / 20;
 
-    for (int wait = 0; !probe_finished(script) && serve_one(script, wait) && metric_time_monotonic() < deadline;)
+    for (int wait = 0;
+         !metricd_probe_finished(script) && serve_one(script, wait) && metric_time_monotonic() < deadline;)
         wait = LINGER_MS;
 }
 

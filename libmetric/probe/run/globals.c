@@ -92,7 +92,7 @@ void globals_print_unread(struct probe_script *script)
     }
 }
 
-bool probe_global(const struct probe_script *script, size_t number, struct probe_global *out)
+bool metricd_probe_global(const struct probe_script *script, size_t number, struct probe_global *out)
 {
     for (size_t i = 0; i < script->program.globals.count; i++) {
         const struct variable *global = script->program.globals.items[i];
@@ -107,7 +107,7 @@ bool probe_global(const struct probe_script *script, size_t number, struct probe
             .array = global->keys > 0,
             .counter = global->type == TYPE_STATS || (global->type == TYPE_LONG && global->written && !global->lowered),
             .resets = global->resets,
-            .variable = global,
+            .internal = global,
         };
         return true;
     }
@@ -125,10 +125,10 @@ static union metric_datum datum_of(const struct variable *global, union value va
     return (union metric_datum){.h = histogram};
 }
 
-void probe_global_read(const struct probe_global *exported, void (*take)(void *state, const struct probe_value *value),
-                       void *state)
+void metricd_probe_global_read(const struct probe_global *exported,
+                               void (*take)(void *state, const struct probe_value *value), void *state)
 {
-    const struct variable *global = exported->variable;
+    const struct variable *global = exported->internal;
     struct metric_buffer keys = {0};
     struct metric_histogram histogram;
     double bounds[METRIC_MAX_BUCKETS];

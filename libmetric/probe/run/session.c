@@ -36,7 +36,7 @@ void script_fail(struct probe_script *script, const struct metric_error *cause)
     script->failed = true;
 }
 
-bool probe_finished(const struct probe_script *script)
+bool metricd_probe_finished(const struct probe_script *script)
 {
     return script->exited || script->failed;
 }
@@ -86,7 +86,7 @@ static void run_timers(struct probe_script *script, int64_t until)
 {
     int64_t deadline = 0;
 
-    for (struct timer *timer; !probe_finished(script) && (timer = next_timer(script)) && timer->due <= until;) {
+    for (struct timer *timer; !metricd_probe_finished(script) && (timer = next_timer(script)) && timer->due <= until;) {
         int64_t interval = timer->site->number, late = (until - timer->due) / interval;
 
         deadline = deadline ? deadline : metric_time_monotonic() + 20 * STEP_TIME;
@@ -112,7 +112,7 @@ void script_handle(struct probe_script *script, struct event *event)
 
     if (script->timers.count)
         run_timers(script, event->time);
-    if (probe_finished(script) || too_early(script->options, event))
+    if (metricd_probe_finished(script) || too_early(script->options, event))
         return;
     if (site->is_opener) {
         calls_enter(script, event);
@@ -124,9 +124,9 @@ void script_handle(struct probe_script *script, struct event *event)
     }
 }
 
-int probe_attach(struct probe_script *script, struct metric_error *err)
+int metricd_probe_attach(struct probe_script *script, struct metric_error *err)
 {
-    struct probe_status status = probe_status(script);
+    struct probe_status status = metricd_probe_status(script);
 
     script->poller = epoll_create1(EPOLL_CLOEXEC);
     if (script->poller < 0)
@@ -156,12 +156,12 @@ static void run_all(struct probe_script *script, enum site_kind kind)
             METRIC_PUSH(sites, script->sites.items[i]);
     if (sites.count)
         qsort(sites.items, sites.count, sizeof *sites.items, compare_order);
-    for (size_t i = 0; i < sites.count && (kind != SITE_BEGIN || !probe_finished(script)); i++)
+    for (size_t i = 0; i < sites.count && (kind != SITE_BEGIN || !metricd_probe_finished(script)); i++)
         run_here(script, sites.items[i], 0);
     free(sites.items);
 }
 
-void probe_begin(struct probe_script *script)
+void metricd_probe_begin(struct probe_script *script)
 {
     int64_t now = metric_time_monotonic();
 
@@ -179,12 +179,12 @@ void probe_begin(struct probe_script *script)
     }
 }
 
-int probe_descriptor(const struct probe_script *script)
+int metricd_probe_descriptor(const struct probe_script *script)
 {
     return script->poller;
 }
 
-int64_t probe_patience(const struct probe_script *script)
+int64_t metricd_probe_wait_time(const struct probe_script *script)
 {
     const struct timer *timer = next_timer(script);
     int64_t patience = script->bpf && script->busy ? BUSY_PATIENCE : IDLE_PATIENCE;
@@ -207,7 +207,7 @@ static void check_losses(struct probe_script *script)
     script_fail(script, &err);
 }
 
-void probe_step(struct probe_script *script)
+void metricd_probe_step(struct probe_script *script)
 {
     int64_t now = metric_time_monotonic();
     uint64_t hits = script->hits;
@@ -239,7 +239,7 @@ static void warn_of_losses(struct probe_script *script)
                     script->missed_returns);
 }
 
-int probe_end(struct probe_script *script, struct metric_error *err)
+int metricd_probe_end(struct probe_script *script, struct metric_error *err)
 {
     int64_t now = metric_time_monotonic();
 
@@ -260,7 +260,7 @@ int probe_end(struct probe_script *script, struct metric_error *err)
     return script->failed ? err->code : 0;
 }
 
-struct probe_status probe_status(const struct probe_script *script)
+struct probe_status metricd_probe_status(const struct probe_script *script)
 {
     struct probe_status status = {.hits = script->hits,
                                   .lost = script->lost + script->missed_returns + bpf_source_skipped(script),
@@ -277,7 +277,7 @@ struct probe_status probe_status(const struct probe_script *script)
     return status;
 }
 
-void probe_free(struct probe_script *script)
+void metricd_probe_free(struct probe_script *script)
 {
     if (!script)
         return;

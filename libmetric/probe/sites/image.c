@@ -74,7 +74,7 @@ void images_free(struct probe_script *script)
     }
 }
 
-bool probe_outdated(const struct probe_script *script)
+bool metricd_probe_outdated(const struct probe_script *script)
 {
     const struct image *checked = NULL;
     struct stat now;

@@ -56,7 +56,7 @@ static bool add_line(const char *form, void *lines)
     return false;
 }
 
-void probe_list_types(struct metric_buffer *lines)
+void metricd_probe_list_types(struct metric_buffer *lines)
 {
     for (size_t i = 0; i < METRIC_COUNT(families); i++)
         each_form(families[i].forms, (char[MAX_FORM]){0}, 0, add_line, lines);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-char *probe_find_program(const char *name)
+char *metricd_probe_find_program(const char *name)
 {
     const char *path = getenv("PATH");
     struct metric_span rest = metric_span_of(path ? path : "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin");
@@ -117,7 +117,7 @@ static const char *first_match(struct probe_script *script, const char *pattern)
 struct image *image_named(struct probe_script *script, struct where where, const char *name)
 {
     struct program *program = &script->program;
-    char *found = probe_find_program(name);
+    char *found = metricd_probe_find_program(name);
     const char *path = found ? in_full(program, found) : first_match(script, name), *reason;
 
     if (!path)

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 #include <lang/syntax.h>
-#include <probe.h>
+#include <metric-private/probe.h>
 
 /* Parsing the tapsets takes a hundred times as long as an input, so most inputs do without them. */
 static bool with_tapsets;
@@ -64,16 +64,16 @@ static void run(const struct probe_options *options)
     struct probe_global global;
     struct metric_error err;
 
-    if (!fuzz_ok(probe_compile(&script, options, &err), &err))
+    if (!fuzz_ok(metricd_probe_compile(&script, options, &err), &err))
         return;
-    struct probe_status status = probe_status(script);
-    if (status.bpf_sites == 0 && status.ptrace_sites == 0 && fuzz_ok(probe_attach(script, &err), &err)) {
-        probe_begin(script);
-        for (size_t i = 0; options->resident && probe_global(script, i, &global); i++)
-            probe_global_read(&global, take_value, &global);
-        fuzz_ok(probe_end(script, &err), &err);
+    struct probe_status status = metricd_probe_status(script);
+    if (status.bpf_sites == 0 && status.ptrace_sites == 0 && fuzz_ok(metricd_probe_attach(script, &err), &err)) {
+        metricd_probe_begin(script);
+        for (size_t i = 0; options->resident && metricd_probe_global(script, i, &global); i++)
+            metricd_probe_global_read(&global, take_value, &global);
+        fuzz_ok(metricd_probe_end(script, &err), &err);
     }
-    probe_free(script);
+    metricd_probe_free(script);
 }
 
 void fuzz_one(struct metric_span input)
@@ -90,7 +90,7 @@ void fuzz_one(struct metric_span input)
     struct metric_error err;
 
     with_tapsets = false;
-    if (fuzz_ok(probe_parse(&options, &parsed, &err), &err) && !names_a_file(options.text)) {
+    if (fuzz_ok(metricd_probe_parse(&options, &parsed, &err), &err) && !names_a_file(options.text)) {
         with_tapsets = input.length % 32 == 1;
         run(&options);
     }

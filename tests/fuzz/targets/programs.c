@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include <lang/syntax.h>
-#include <probe.h>
+#include <metric-private/probe.h>
 
 __typeof__(parse_file) __real_parse_file, __wrap_parse_file; /* NOLINT: the linker's names */
 
@@ -44,14 +44,14 @@ void fuzz_one(struct metric_span input)
     for (size_t i = 0; i < METRIC_COUNT(probes); i++) {
         char *point = metric_format("process(\"%s\").%s", path, probes[i].point);
         char *text = metric_format("probe %s { %s }", point, probes[i].handler);
-        const struct probe_options options = {"input", text, .limits = probe_default_limits, .warn = ignore};
+        const struct probe_options options = {"input", text, .limits = metricd_probe_default_limits, .warn = ignore};
         struct metric_buffer lines = {0};
         struct probe_script *script;
         struct metric_error err;
 
-        if (fuzz_ok(probe_list(&options, point, true, &lines, &err), &err) &&
-            fuzz_ok(probe_compile(&script, &options, &err), &err))
-            probe_free(script);
+        if (fuzz_ok(metricd_probe_list(&options, point, true, &lines, &err), &err) &&
+            fuzz_ok(metricd_probe_compile(&script, &options, &err), &err))
+            metricd_probe_free(script);
         metric_buffer_free(&lines);
         free(text);
         free(point);

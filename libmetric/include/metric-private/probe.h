@@ -1,8 +1,10 @@
-/* The probe engine: compiles a script, attaches its probes and runs their handlers. Not installed.
+/* The probe engine: compiles a script, attaches its probes and runs their handlers. It is the private library
+ * `probe`, and is not installed. This is the only header of it that its users include.
  *
- * A script belongs to one thread. Its life is compile, attach, begin, steps until it is finished, end, free. */
-#ifndef PROBE_H
-#define PROBE_H
+ * A script belongs to one thread. Its life is compile, attach, begin, steps until it is finished, end, free.
+ * Functions that take `err` return 0, or a negative code that is also in `err`. */
+#ifndef METRIC_PRIVATE_PROBE_H
+#define METRIC_PRIVATE_PROBE_H
 
 #include <metric/model.h>
 #include <sys/types.h>
@@ -20,9 +22,9 @@ struct probe_limits {
     int64_t buffer;  /* MiB of events that may wait */
 };
 
-extern const struct probe_limits probe_default_limits;
+extern const struct probe_limits metricd_probe_default_limits;
 /* Takes NAME=NUMBER, where NAME is MAXACTION or another of SystemTap's names for these. */
-int probe_limits_set(struct probe_limits *limits, const char *setting, struct metric_error *err);
+int metricd_probe_limits_set(struct probe_limits *limits, const char *setting, struct metric_error *err);
 
 struct probe_texts {
     size_t count;
@@ -57,30 +59,36 @@ struct probe_options {
 struct probe_script;
 
 /* Checks the syntax alone. Unless `parsed` is NULL, writes the script there with every operation in brackets. */
-int probe_parse(const struct probe_options *options, struct metric_buffer *parsed, struct metric_error *err);
+int metricd_probe_parse(const struct probe_options *options, struct metric_buffer *parsed, struct metric_error *err);
 /* Lists what a probe point stands for, a line each. */
-int probe_list(const struct probe_options *options, const char *point, bool variables, struct metric_buffer *lines,
-               struct metric_error *err);
-void probe_list_types(struct metric_buffer *lines);
+int metricd_probe_list(const struct probe_options *options, const char *point, bool variables,
+                       struct metric_buffer *lines, struct metric_error *err);
+/* Lists the forms that a probe point can have, a line each. */
+void metricd_probe_list_types(struct metric_buffer *lines);
 /* The text of one of the scripts that come with metricd, such as "syscalls.stp"; or NULL. */
-const char *probe_ready_script(const char *name);
+const char *metricd_probe_ready_script(const char *name);
 
-int probe_compile(struct probe_script **out, const struct probe_options *options, struct metric_error *err);
-int probe_attach(struct probe_script *script, struct metric_error *err);
-void probe_begin(struct probe_script *script);
+/* Checks the whole script, finds the places that it probes, and chooses between BPF and ptrace. Nothing is probed
+ * yet. Release `*out` with metricd_probe_free. */
+int metricd_probe_compile(struct probe_script **out, const struct probe_options *options, struct metric_error *err);
+/* Puts the probes in place. After a failure, the script can only be freed. */
+int metricd_probe_attach(struct probe_script *script, struct metric_error *err);
+/* Runs the begin probes and starts the timers. Events from before this call are dropped. */
+void metricd_probe_begin(struct probe_script *script);
 /* Becomes readable when a step is urgent. */
-int probe_descriptor(const struct probe_script *script);
+int metricd_probe_descriptor(const struct probe_script *script);
 /* Nanoseconds until a step is due in any case. */
-int64_t probe_patience(const struct probe_script *script);
+int64_t metricd_probe_wait_time(const struct probe_script *script);
 /* Runs the handlers of events and timers that are waiting, for a twentieth of a second at most. */
-void probe_step(struct probe_script *script);
+void metricd_probe_step(struct probe_script *script);
 /* Whether the script has called exit() or failed. */
-bool probe_finished(const struct probe_script *script);
+bool metricd_probe_finished(const struct probe_script *script);
 /* Whether a probed file has been replaced, so that programs started from now on have no probes. */
-bool probe_outdated(const struct probe_script *script);
+bool metricd_probe_outdated(const struct probe_script *script);
 /* Detaches, handles what still waits, and runs the end or the error probes. Fails if the script did. */
-int probe_end(struct probe_script *script, struct metric_error *err);
-void probe_free(struct probe_script *script);
+int metricd_probe_end(struct probe_script *script, struct metric_error *err);
+/* Takes out any probes that are still in place. Accepts NULL. */
+void metricd_probe_free(struct probe_script *script);
 
 struct probe_status {
     size_t sites, bpf_sites, ptrace_sites;
@@ -88,16 +96,17 @@ struct probe_status {
     const char *last_error; /* or "" */
 };
 
-struct probe_status probe_status(const struct probe_script *script);
+/* The counts so far. `last_error` borrows from the script. */
+struct probe_status metricd_probe_status(const struct probe_script *script);
 
 /* A global, as a metric. */
 struct probe_global {
     const char *name;
     enum metric_type type;
     bool array;
-    bool counter;    /* the script only ever adds to it */
-    uint32_t resets; /* how often all of it was deleted */
-    const struct variable *variable;
+    bool counter;         /* the script only ever adds to it */
+    uint32_t resets;      /* how often all of it was deleted */
+    const void *internal; /* for metricd_probe_global_read */
 };
 
 struct probe_value {
@@ -107,11 +116,12 @@ struct probe_value {
 };
 
 /* The script's own globals that are not private, from number 0 until this returns false. */
-bool probe_global(const struct probe_script *script, size_t number, struct probe_global *out);
-void probe_global_read(const struct probe_global *exported, void (*take)(void *state, const struct probe_value *value),
-                       void *state);
+bool metricd_probe_global(const struct probe_script *script, size_t number, struct probe_global *out);
+/* Calls `take` with the value of a global, or with that of each row of an array. A value lasts for that call. */
+void metricd_probe_global_read(const struct probe_global *exported,
+                               void (*take)(void *state, const struct probe_value *value), void *state);
 
 /* The file that a shell would run for this name, for free(); or NULL. */
-char *probe_find_program(const char *name);
+char *metricd_probe_find_program(const char *name);
 
 #endif
