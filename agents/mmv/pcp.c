@@ -5,8 +5,8 @@
 
 #include <errno.h>
 #include <math.h>
+#include <metric-private/uthash.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 enum { MOST_SECTIONS = 64, MOST_INDOMS = 1024, MOST_LABELS = 10000 };
 

@@ -1,6 +1,7 @@
 /* The openmetrics agent: Prometheus text, from files and from the exporters that the configuration names. */
 #include "scraper.h"
 
+#include <metric-private/curl.h>
 #include <metric/query.h>
 #include <pthread.h>
 
@@ -88,17 +89,11 @@ static int configure_source(struct openmetrics *state, size_t position, struct m
     return 0;
 }
 
-static void start_curl(void)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-}
-
 static int configure(struct metric_agent *agent, const struct metric_node *config, struct metric_error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct openmetrics *state = metric_agent_state(agent);
 
-    pthread_once(&once, start_curl);
+    metricd_curl_start();
     sem_init(&state->first_scrapes, 0, 0);
     if (metric_node_bind(config, keys, state, err) < 0)
         return err->code;

@@ -4,6 +4,7 @@
 #include "exposition.h"
 
 #include <errno.h>
+#include <metric-private/curl.h>
 #include <metric/credentials.h>
 #include <stdlib.h>
 
@@ -31,24 +32,22 @@ static bool prepare(struct download *download)
     static struct curl_slist accept = {
         "Accept: text/plain;version=0.0.4, application/openmetrics-text;q=0.5, */*;q=0.1"};
 
-    download->multi = download->multi ? download->multi : curl_multi_init();
-    CURL *easy = download->easy = download->multi ? curl_easy_init() : NULL;
-    if (!easy)
+    if (!download->multi)
+        download->multi = curl_multi_init();
+    if (!download->multi)
         return false;
+    CURL *easy = metricd_curl_new("metricd-openmetrics");
+    download->easy = easy;
     curl_easy_setopt(easy, CURLOPT_URL, download->url);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, &accept);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, "metricd-openmetrics");
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, &download->body);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, download->cause);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     if (download->token_file)
         curl_easy_setopt(easy, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    if (download->ca_file) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, download->ca_file);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    }
+    if (download->ca_file)
+        metricd_curl_trust_only(easy, download->ca_file);
     return true;
 }
 

@@ -11,7 +11,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <math.h>
-#include <metric/ascii.h>
+#include <metric-private/ascii.h>
 #include <stdlib.h>
 
 static_assert(METRIC_MAX_BUCKETS == 1024, "a message states it");
@@ -131,7 +131,7 @@ static const char *our_name(struct exposition *exposition, struct metric_span na
     struct metric_arena *arena = &exposition->arena;
     struct metric_buffer ascii = {0};
 
-    metric_buffer_add_ascii(&ascii, metric_arena_copy(arena, name.start, name.length), "_");
+    metricd_buffer_add_ascii(&ascii, metric_arena_copy(arena, name.start, name.length), "_");
     struct metric_span flat = flatten((struct metric_span){ascii.bytes, ascii.length}, arena);
     metric_buffer_free(&ascii);
     return roster_name(arena, exposition->prefix, flat);

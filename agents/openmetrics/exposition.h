@@ -4,7 +4,7 @@
 
 #include "roster.h"
 
-#include <uthash.h>
+#include <metric-private/uthash.h>
 
 enum { MOST_TEXT = 32 << 20, MOST_FAMILIES = 10000, MOST_SAMPLES = 200000 }; /* of one source */
 

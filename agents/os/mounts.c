@@ -2,8 +2,8 @@
 #include "mounts.h"
 
 #include <inttypes.h>
+#include <metric-private/uthash.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 enum { MAX_DEPTH = 64 }; /* of mounts that stand on one another */
 

@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <metric/secrets.h>
+#include <metric-private/hash.h>
+#include <metric-private/secrets.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -119,7 +120,7 @@ static void join_arguments(struct metric_buffer *text, struct metric_buffer *spa
         separated.length--;
     *text = *spare;
     metric_buffer_clear(text);
-    metric_join_arguments(text, (struct metric_span){separated.bytes, separated.length});
+    metricd_join_arguments(text, (struct metric_span){separated.bytes, separated.length});
     *spare = separated;
 }
 
@@ -172,20 +173,11 @@ bool os_process_file(struct visit *visit, enum process_file file, struct metric_
     return true;
 }
 
-static uint64_t hash_of(struct metric_span name)
-{
-    uint64_t hash = UINT64_C(14695981039346656037); /* FNV-1a */
-
-    for (size_t i = 0; i < name.length; i++)
-        hash = (hash ^ (unsigned char)name.start[i]) * UINT64_C(1099511628211);
-    return hash;
-}
-
 /* An exec nearly always changes the short name, and shows at once. A new title shows within RENAME_AFTER. */
 void os_process_name(struct visit *visit, int64_t now)
 {
     struct process *process = visit->process;
-    uint64_t hash = hash_of(visit->stat.name);
+    uint64_t hash = metricd_hash(visit->stat.name.start, visit->stat.name.length, 0);
     struct metric_span command = {0};
     char name[MAX_COMMAND + 16];
 

@@ -1,7 +1,7 @@
 /* Noticing what a file names twice. */
 #include "repeats.h"
 
-#include <uthash.h>
+#include <metric-private/uthash.h>
 
 struct seen_name {
     UT_hash_handle hh;

@@ -3,7 +3,6 @@ pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 metricd_sources(sources . watch)
 metricd_module(agent-process-tap agents process-tap ${sources})
 target_link_libraries(agent-process-tap PRIVATE procfs PkgConfig::pcre2)
-target_include_directories(agent-process-tap PRIVATE ${PROJECT_SOURCE_DIR}/libmetric)
 
 # Scripts bring libbpf and libdw, so they are a module of their own.
 if(TARGET probe)

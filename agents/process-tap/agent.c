@@ -2,7 +2,7 @@
 #include "scripts/scripts.h"
 #include "watch/watch.h"
 
-#include "model/install.h"
+#include <metric/install.h>
 
 struct tap {
     struct watches watches;

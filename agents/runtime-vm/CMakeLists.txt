@@ -15,7 +15,7 @@ set_source_files_properties(erlang/beam.c PROPERTIES OBJECT_DEPENDS ${beam} COMP
 
 metricd_sources(sources . erlang jvm ruby)
 metricd_module(agent-runtime-vm agents runtime-vm ${sources} ${beam})
-target_include_directories(agent-runtime-vm PRIVATE . ${PROJECT_SOURCE_DIR}/libmetric)
+target_include_directories(agent-runtime-vm PRIVATE .)
 target_link_libraries(agent-runtime-vm PRIVATE agent-erlang procfs)
 
 foreach(file ruby/metricd_probe.rb ruby/metricd_expressions.rb)

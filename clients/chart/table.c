@@ -2,7 +2,7 @@
 #include "table.h"
 
 #include <math.h>
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 #include <stdlib.h>
 
 int64_t round_step(int64_t least)
@@ -70,7 +70,7 @@ static void name_instance(struct table *table, struct identity *is)
 
     is->instance = raw;
     is->raw_instance = NULL;
-    if (raw && metric_redact_name(&redacted, is->indom, raw, redaction)) {
+    if (raw && metricd_redact_name(&redacted, is->indom, raw, redaction)) {
         is->instance = metric_arena_strdup(&table->arena, redacted.bytes);
         is->raw_instance = raw;
     }
@@ -116,7 +116,7 @@ void table_note_absence(struct table *table, const char *name, int code, const c
 
     if (table_absence(table, name))
         return;
-    metric_mask(&masked, cause, METRIC_TEXT_PROSE);
+    metricd_mask(&masked, cause, METRIC_TEXT_PROSE);
     METRIC_PUSH(table->absences, (struct absence){metric_arena_strdup(&table->arena, name),
                                                   metric_arena_strdup(&table->arena, masked.bytes), code});
     metric_buffer_free(&masked);

@@ -3,8 +3,8 @@
 #define CHART_TABLE_H
 
 #include <metric-private/series.h>
+#include <metric-private/uthash.h>
 #include <metric/metric.h>
-#include <uthash.h>
 
 enum { MOST_CELLS = 2 << 20, MOST_SERIES = 200000, MOST_COLUMNS = 100000 };
 

@@ -1,12 +1,12 @@
 /* Starting and stopping the agent. */
 #include "subject.h"
 
-#include "model/install.h"
 #include "server/server.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <metric/install.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>

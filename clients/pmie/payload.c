@@ -2,7 +2,8 @@
 #include "pmie.h"
 
 #include <inttypes.h>
-#include <metric/secrets.h>
+#include <metric-private/hash.h>
+#include <metric-private/secrets.h>
 
 enum { MOST_ALERTS = 1000 };
 
@@ -17,7 +18,7 @@ static void add_masked_pair(struct metric_buffer *json, const char *lead, const 
 {
     struct metric_buffer masked = {0};
 
-    metric_mask(&masked, text, kind);
+    metricd_mask(&masked, text, kind);
     add_pair(json, lead, masked.bytes);
     metric_buffer_free(&masked);
 }
@@ -41,16 +42,6 @@ static void add_summary(struct metric_buffer *json, const char *lead, const stru
     metric_buffer_free(&text);
 }
 
-/* FNV-1a */
-static uint64_t fingerprint(const char *text)
-{
-    uint64_t hash = UINT64_C(14695981039346656037);
-
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(1099511628211);
-    return hash;
-}
-
 static void add_alert(struct metric_buffer *json, const struct metric_action *action,
                       const struct metric_firing *firing, const struct metric_figure *figure, bool for_api)
 {
@@ -64,7 +55,7 @@ static void add_alert(struct metric_buffer *json, const struct metric_action *ac
         add_pair(json, ",\"host\":", metric_context_about(figure->host)->hostname);
     if (figure->instance)
         add_masked_pair(json, ",\"instance\":", figure->instance, METRIC_TEXT_PROSE);
-    uint64_t identity = fingerprint(json->bytes + labels);
+    uint64_t identity = metricd_hash_for_names(json->bytes + labels);
 
     alone.count = 1;
     alone.figures = figure;

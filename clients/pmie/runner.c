@@ -3,10 +3,11 @@
 #include "pmie.h"
 
 #include <errno.h>
+#include <metric-private/hash.h>
+#include <metric-private/uthash.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <uthash.h>
 #include <utlist.h>
 
 enum { MOST_THREADS = 64, MOST_PENDING_OF_ONE = 16, MOST_PENDING = 4096 };
@@ -94,10 +95,7 @@ static uint64_t lane_of(const struct metric_action *action, const struct metric_
 
     if (action->kind != METRIC_WEBHOOK)
         return action->kind == METRIC_SHELL ? lane : action->kind;
-    lane = firing->key;
-    for (const char *c = action->url; *c; c++)
-        lane = lane * 31 + (unsigned char)*c;
-    return lane;
+    return metricd_hash_text(action->url, firing->key);
 }
 
 static struct task *make_task(struct runner *runner, struct task *parent, const struct metric_action *action,

@@ -183,7 +183,7 @@ static bool drain(struct recorder *recorder)
 
         while (group->stream && (rc = metric_stream_next(group->stream, &sample, &err)) == 0 && !sample->error) {
             sample = sieve_pass(&group->sieve, recorder->settings, group->interval, sample);
-            METRIC_PUSH(samples, metric_redact(&group->redactor, sample));
+            METRIC_PUSH(samples, metricd_redact(&group->redactor, sample));
         }
         if (rc == 0) {
             metric_fail(&gap, sample->error, "%s", sample->message);
@@ -269,7 +269,7 @@ void *recorder_run(void *argument)
          group++) {
         metric_stream_close(group->stream);
         sieve_clear(&group->sieve);
-        metric_redactor_clear(&group->redactor);
+        metricd_redactor_clear(&group->redactor);
         metric_arena_free(&group->arena);
     }
     free(recorder->groups.items);

@@ -5,7 +5,7 @@
 #include "plan.h"
 #include "spool.h"
 
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 #include <pthread.h>
 
 /* Whichever of these is not 0 ends a run, or a file. */

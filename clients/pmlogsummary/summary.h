@@ -8,7 +8,7 @@
 #include "sketch.h"
 
 #include <metric-private/series.h>
-#include <uthash.h>
+#include <metric-private/uthash.h>
 
 /* One line of the report. */
 struct summary_line {

@@ -175,8 +175,8 @@ int answer_values(struct request *request, struct response *response, struct met
     if (rc == 0 && (request->public_only || !metric_context_about(context)->live)) {
         struct metric_redactor redactor = {request_redaction(request)};
 
-        sample = metric_redact(&redactor, sample);
-        metric_redactor_clear(&redactor);
+        sample = metricd_redact(&redactor, sample);
+        metricd_redactor_clear(&redactor);
     }
     if (rc == 0 && sample->catalog)
         rc = check_known(context, sample->catalog, err);

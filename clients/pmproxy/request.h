@@ -4,7 +4,7 @@
 
 #include "proxy.h"
 
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 
 struct parameter {
     const char *name, *value; /* the value is NULL if either held a NUL; route_check refuses that */

@@ -43,7 +43,7 @@ struct scrapers *scrapers_new(void)
 static void scraper_free(struct scraper *scraper)
 {
     prom_exposition_clear(&scraper->exposition);
-    metric_redactor_clear(&scraper->redactor);
+    metricd_redactor_clear(&scraper->redactor);
     metric_catalog_unref(scraper->listing);
     metric_context_close(scraper->context);
     metric_arena_free(&scraper->arena);
@@ -139,7 +139,7 @@ static int scrape(struct scraper *scraper, const struct metric_query *asked, str
         return cli_unknown_metric(scraper->context, listing->descs->name, err);
     if (metric_context_fetch(scraper->context, &scraper->query, about->last, &sample, err) < 0)
         return err->code;
-    sample = metric_redact(&scraper->redactor, sample);
+    sample = metricd_redact(&scraper->redactor, sample);
 
     int rc = sample->error ? metric_fail(err, -EHOSTDOWN, "%s", sample->message)
                            : prom_expose(page, &scraper->exposition, about, sample, err);

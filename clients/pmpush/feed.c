@@ -145,7 +145,7 @@ void feed_close(struct feed *feed)
 {
     ledger_free(feed->ledger);
     metric_sample_unref(feed->held);
-    metric_redactor_clear(&feed->redactor);
+    metricd_redactor_clear(&feed->redactor);
     metric_stream_close(feed->stream);
     metric_context_close(feed->context);
     place_close(&feed->place);
@@ -164,7 +164,7 @@ static int hold_next(struct feed *feed, struct metric_error *err)
     int rc = metric_stream_next(feed->stream, &feed->held, err);
 
     if (feed->held)
-        feed->held = metric_redact(&feed->redactor, feed->held);
+        feed->held = metricd_redact(&feed->redactor, feed->held);
     /* Files that went while the store was down leave only a gap. */
     if (feed->held && feed->held->error)
         check_deleted(feed, feed->read.newest);

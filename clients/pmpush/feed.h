@@ -5,7 +5,7 @@
 #include "ledger.h"
 #include "place.h"
 
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 
 enum { FEED_MOST_MINUTES_AHEAD = 10 };
 

@@ -1,10 +1,10 @@
 /* Series, their order in time, and their ends. */
 #include "ledger.h"
 
+#include <metric-private/uthash.h>
 #include <prometheus/points.h>
 #include <remote_write.pb-c.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 /* In milliseconds, as all times here are. After the second, stores take a silent series for ended by themselves. */
 enum { LEAST_SILENCE = 10000, STORES_PATIENCE = 300000 };

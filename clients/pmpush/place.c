@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <metric-private/hash.h>
 #include <metric/memory.h>
 #include <metric/span.h>
 #include <prometheus/labels.h>
@@ -38,7 +39,7 @@ static int load(struct place *place, struct metric_error *err)
 
 int place_open(struct place *place, const char *folder, const char *key, struct metric_error *err)
 {
-    char *path = metric_format("%s/.pmpush-%016" PRIx64, folder, prom_hash(key));
+    char *path = metric_format("%s/.pmpush-%016" PRIx64, folder, metricd_hash_for_names(key));
     int rc;
 
     *place = (struct place){open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0640)};

@@ -3,6 +3,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <metric-private/curl.h>
 #include <snappy-c.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -87,7 +88,7 @@ static int take_credentials(struct store *store, struct metric_error *err)
             curl_easy_setopt(store->curl, files[i].option, files[i].path);
     }
     if (credentials->ca_file)
-        curl_easy_setopt(store->curl, CURLOPT_CAPATH, NULL);
+        metricd_curl_trust_only(store->curl, credentials->ca_file);
     curl_easy_setopt(store->curl, CURLOPT_SSL_VERIFYPEER, (long)!credentials->no_verify);
     curl_easy_setopt(store->curl, CURLOPT_SSL_VERIFYHOST, credentials->no_verify ? 0L : 2L);
     if (credentials->token_file && metric_token_read(&store->token, credentials->token_file, err) < 0)
@@ -109,9 +110,7 @@ int store_open(struct store **out, const struct store_options *options, const vo
     struct store *store = metric_alloc(1, sizeof *store);
     char *agent = metric_format("pmpush/%s", metric_version());
 
-    *store = (struct store){options, curl_easy_init()};
-    curl_easy_setopt(store->curl, CURLOPT_USERAGENT, agent);
-    curl_easy_setopt(store->curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    *store = (struct store){options, metricd_curl_new(agent)};
     curl_easy_setopt(store->curl, CURLOPT_CONNECTTIMEOUT, (long)SECONDS_TO_CONNECT);
     curl_easy_setopt(store->curl, CURLOPT_TIMEOUT, (long)SECONDS_TO_ANSWER);
     curl_easy_setopt(store->curl, CURLOPT_ERRORBUFFER, store->trouble);

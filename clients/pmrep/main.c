@@ -4,8 +4,8 @@
 #include "print.h"
 
 #include <errno.h>
+#include <metric-private/secrets.h>
 #include <metric/archive.h>
-#include <metric/secrets.h>
 #include <stdlib.h>
 
 static struct report report = {.precision = UNSET, .width = UNSET, .repeat_header = UNSET};
@@ -207,11 +207,11 @@ static int print_all(const struct metric_query *query, struct metric_error *err)
 static int record_round(void *writer, const struct metric_round *round, struct metric_error *err)
 {
     struct metric_redactor redactor = {METRIC_MASK_SECRETS};
-    struct metric_sample *masked = metric_redact(&redactor, metric_sample_ref(round->readings->raw));
+    struct metric_sample *masked = metricd_redact(&redactor, metric_sample_ref(round->readings->raw));
     int rc = metric_writer_add(writer, metric_context_about(round->readings->context), masked, err);
 
     metric_sample_unref(masked);
-    metric_redactor_clear(&redactor);
+    metricd_redactor_clear(&redactor);
     return rc;
 }
 

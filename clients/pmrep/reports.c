@@ -4,14 +4,14 @@
 #include "print.h"
 
 #include <errno.h>
+#include <metric-private/embed.h>
 #include <stdlib.h>
 #include <strings.h>
 
 enum { LARGEST_FILE = 1 << 20 };
 
 /* conf/pmrep/reports.conf, with a NUL after it. */
-extern const char ready_reports[] __attribute__((visibility("hidden")));
-__asm__(".pushsection .rodata\nready_reports: .incbin \"" READY_REPORTS "\"\n.byte 0\n.popsection");
+METRICD_EMBED(ready_reports, READY_REPORTS);
 
 struct entry {
     const char *section, *key, *value, *file;

@@ -1,8 +1,8 @@
 /* The configuration of the agents that a run needs. */
 #include "pmtap.h"
 
-#include "model/install.h"
 #include <metric-private/procfs.h>
+#include <metric/install.h>
 
 #include <stdio.h>
 #include <stdlib.h>

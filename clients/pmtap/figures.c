@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <json.h>
 #include <math.h>
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -54,7 +54,7 @@ static void add_command(struct metric_buffer *text, char *const *words)
 
     for (; *words; words++)
         metric_buffer_add(&raw, *words, strlen(*words) + 1);
-    metric_mask_arguments(&masked, (struct metric_span){raw.bytes, raw.length});
+    metricd_mask_arguments(&masked, (struct metric_span){raw.bytes, raw.length});
     metric_buffer_add_text(text, ",\"command\":[");
     for (size_t at = 0; at < masked.length; at += strlen(masked.bytes + at) + 1) {
         metric_buffer_add_text(text, at ? "," : "");

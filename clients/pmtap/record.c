@@ -3,8 +3,8 @@
 #include "output.h"
 
 #include <errno.h>
+#include <metric-private/secrets.h>
 #include <metric/archive.h>
-#include <metric/secrets.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -88,7 +88,7 @@ static void tell_last_problems(struct run *run)
 
 static void take_sample(struct run *run, struct metric_sample *raw)
 {
-    struct metric_sample *sample = metric_redact(&run->redactor, raw);
+    struct metric_sample *sample = metricd_redact(&run->redactor, raw);
     const struct metric_result *living = run->request->pid ? metric_sample_find(sample, "tap.processes.count") : NULL;
     struct metric_error err;
 
@@ -265,7 +265,7 @@ static void release(struct run *run)
     metric_context_close(run->context);
     metric_writer_close(run->writer, &ignored);
     witness_stop(&run->command.witness);
-    metric_redactor_clear(&run->redactor);
+    metricd_redactor_clear(&run->redactor);
     output_free(run->output);
     lines_free(&run->lines);
     totals_free(&run->totals);

@@ -2,12 +2,12 @@
 #include "ruby.h"
 
 #include "folder.h"
-#include "model/install.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
+#include <metric/install.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>

@@ -2,7 +2,7 @@
 #include "totals.h"
 
 #include <math.h>
-#include <uthash.h>
+#include <metric-private/uthash.h>
 
 /* A command's counters count from zero, and those of something that was running already from its first sample. */
 enum use { ALWAYS, FOR_COMMAND, FOR_RUNNING };

@@ -5,10 +5,11 @@
 
 #include <inttypes.h>
 #include <json.h>
-#include <metric/ascii.h>
+#include <metric-private/ascii.h>
+#include <metric-private/hash.h>
+#include <metric-private/uthash.h>
 #include <metric/query.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 enum { LONGEST_VALUE = 1024, HASH_ROOM = 24, MOST_LABELS = 24, LONGEST_NAME = 128 };
 
@@ -29,21 +30,12 @@ struct draft {
     struct metric_arena *arena;
 };
 
-uint64_t prom_hash(const char *text)
-{
-    uint64_t hash = UINT64_C(14695981039346656037);
-
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(1099511628211);
-    return hash;
-}
-
 /* Cuts what has been added since `start` short, if it is too long, and ends it with a hash of the whole. */
 static void shorten(struct metric_buffer *buffer, size_t start)
 {
     if (buffer->length - start <= LONGEST_VALUE)
         return;
-    uint64_t hash = prom_hash(buffer->bytes + start);
+    uint64_t hash = metricd_hash_for_names(buffer->bytes + start);
     for (buffer->length = start + LONGEST_VALUE - HASH_ROOM; (buffer->bytes[buffer->length] & 0xc0) == 0x80;)
         buffer->length--;
     metric_buffer_printf(buffer, "...%016" PRIx64, hash);
@@ -96,7 +88,7 @@ static void add(struct draft *draft, const char *key, const char *value)
 {
     struct metric_buffer ascii = {0}, name = {0};
 
-    metric_buffer_add_ascii(&ascii, key, "_");
+    metricd_buffer_add_ascii(&ascii, key, "_");
     prom_add_snake_case(&name, metric_buffer_text(&ascii));
     metric_buffer_free(&ascii);
 

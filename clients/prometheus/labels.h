@@ -31,8 +31,6 @@ struct prom_domain *prom_domain_of(struct prom_labeller *labeller, const struct 
 const struct prom_labels *prom_labels_of(struct prom_domain *domain, const struct metric_instance *instance);
 void prom_labeller_clear(struct prom_labeller *labeller);
 
-/* FNV-1a. It is in the names of series and files, so it must never change. */
-uint64_t prom_hash(const char *text);
 /* Appends text as a label's value: visible, and if it is too long for a store, cut short and ended with a hash. */
 void prom_add_label_value(struct metric_buffer *buffer, const char *text);
 /* Appends such a value, or a line of help, with the escapes of the text formats. */

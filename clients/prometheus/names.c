@@ -3,10 +3,10 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <metric-private/uthash.h>
 #include <metric/query.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 /* Each list has a space on both sides of each word. */
 static const char time_words[] = " s ms us ns sec secs msec usec nsec seconds milliseconds microseconds nanoseconds "

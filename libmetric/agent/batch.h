@@ -4,7 +4,7 @@
 
 #include "loaded.h"
 
-#include <uthash.h>
+#include <metric-private/uthash.h>
 
 struct slot {
     struct metric_slot public;

@@ -1,7 +1,7 @@
 /* Instances as a source names them, and the lists that are published from them. */
 #include "batch.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Rows and reads. */
 #include "read.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <math.h>
 #include <stdlib.h>

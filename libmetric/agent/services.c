@@ -1,6 +1,7 @@
 /* What an agent may ask about itself, and its log. */
 #include "loaded.h"
 
+#include <metric-private/hash.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,19 +38,10 @@ const char *metric_agent_root(const struct metric_agent *agent)
     return agent->root;
 }
 
-static uint64_t hash_line(const char *line)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
-
-    for (; *line; line++)
-        hash = (hash ^ (unsigned char)*line) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 /* The line to write in its place, or NULL. */
 static const char *admit_locked(struct metric_agent *agent, const char *line)
 {
-    uint64_t hash = hash_line(line);
+    uint64_t hash = metricd_hash_text(line, 0);
     int64_t now = metric_time_monotonic(), *times = agent->logged.times;
     size_t oldest = agent->logged.next % REMEMBERED_LINES;
 

@@ -1,7 +1,7 @@
 /* An agent's table: checking, adding and removing rows. */
 #include "loaded.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <errno.h>
 #include <math.h>

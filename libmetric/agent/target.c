@@ -1,7 +1,7 @@
 /* Targets: the threads on which an agent's reads, timers and descriptors are served. */
 #include "loaded.h"
 
-#include "model/thread.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <poll.h>

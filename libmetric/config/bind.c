@@ -1,8 +1,8 @@
 /* Reading nodes into structs, by a table of settings. */
 #include "tree.h"
 
-#include "model/lookalike.h"
-#include "model/shared.h"
+#include "base/lookalike.h"
+#include "base/shared.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* YAML text to a tree of nodes. It is built from libyaml's events, so the limits hold while it grows. */
 #include "tree.h"
 
-#include "model/lookalike.h"
+#include "base/lookalike.h"
 
 #include <errno.h>
 #include <metric/text.h>

@@ -1,11 +1,11 @@
 /* The keys of the daemon's configuration, and its includes. */
 #include "settings.h"
 
-#include "model/install.h"
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <metric/install.h>
 #include <metric/query.h>
 #include <metric/time.h>
 #include <stdlib.h>

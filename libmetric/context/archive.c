@@ -1,10 +1,10 @@
 /* The public calls that the archive module answers. */
 #include "archive.h"
 
-#include "model/install.h"
 #include "source/context.h"
 
 #include <errno.h>
+#include <metric/install.h>
 
 static const struct archive_module *_Atomic module;
 

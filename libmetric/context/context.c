@@ -1,7 +1,7 @@
 /* The public face of every kind of source. */
 #include "archive.h"
+#include "base/thread.h"
 #include "derivation.h"
-#include "model/thread.h"
 #include "source/live.h"
 
 #include <errno.h>

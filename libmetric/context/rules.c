@@ -1,6 +1,6 @@
 /* The functions of <metric/rules.h>. Each passes its call on to a module, which is loaded at the first. */
-#include "model/install.h"
 
+#include <metric/install.h>
 #include <metric-private/rules_module.h>
 #include <pthread.h>
 

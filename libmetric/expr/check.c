@@ -1,7 +1,7 @@
 /* Types, semantics, units and instance domains, from the leaves up. */
 #include "check.h"
 
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 
 static const struct metric_units seconds = {.time = 1, .time_scale = METRIC_SEC}, counts = {.count = 1};
 
@@ -33,7 +33,7 @@ static int check_metric(struct expr_node *node, const struct metric_desc *desc, 
     node->type = (struct expr_type){desc->type,           desc->semantics,
                                     desc->units,          node->instance_count == 1 ? NULL : desc->indom,
                                     node->instance_count, desc->flags};
-    if (metric_desc_has_arguments(desc)) /* what is derived from it has another name, so it needs the flag */
+    if (metricd_desc_has_arguments(desc)) /* what is derived from it has another name, so it needs the flag */
         node->type.flags |= METRIC_ARGUMENTS;
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "definitions.h"
 
 #include <errno.h>
+#include <metric-private/embed.h>
 #include <metric/query.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,11 +10,7 @@
 enum { MOST_DEFINITIONS = 10000 };
 
 /* conf/derived/ready.conf, with a NUL after it. */
-extern const char ready_definitions[] __attribute__((visibility("hidden")));
-__asm__(".pushsection .rodata\n"
-        "ready_definitions: .incbin \"" READY_DEFINITIONS "\"\n"
-        ".byte 0\n"
-        ".popsection");
+METRICD_EMBED(ready_definitions, READY_DEFINITIONS);
 
 struct metric_derived *metric_derived_new(void (*report)(void *state, const char *text), void *state)
 {

@@ -1,10 +1,10 @@
 /* The shared part of the parsers. */
 #include <metric-private/expr_parser.h>
 
-#include "model/install.h"
 #include "regex/regex.h"
 
 #include <math.h>
+#include <metric/install.h>
 #include <metric/query.h>
 #include <stdarg.h>
 #include <stdio.h>

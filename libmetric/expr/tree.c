@@ -4,10 +4,10 @@
 #include "regex/regex.h"
 
 #include <errno.h>
+#include <metric-private/uthash.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 struct expr_name {
     size_t slot;

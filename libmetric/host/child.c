@@ -6,7 +6,7 @@
  * another, and whoever launched it kills it. */
 #include "provider.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 #include "wire/codec.h"
 #include "wire/request.h"
 

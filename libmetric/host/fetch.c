@@ -1,7 +1,7 @@
 /* Fetches: joining the reads that a plan needs, waiting for them, and gathering their results. */
 #include "provider.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 #include "timing.h"
 
 #include <stdlib.h>

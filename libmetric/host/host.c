@@ -1,8 +1,8 @@
 /* The host's agents: starting them, stopping them, and their states. */
 #include "provider.h"
 
-#include "model/shared.h"
-#include "model/thread.h"
+#include "base/shared.h"
+#include "base/thread.h"
 
 #include <fcntl.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* A provider whose agent is loaded into this process. */
 #include "provider.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Lanes: one job at a time, a deadline for it, and what happens to those who wait. */
 #include "provider.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <utlist.h>
 

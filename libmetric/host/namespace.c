@@ -1,7 +1,7 @@
 /* The namespace: the rows of every agent, in order of name, so that a subtree is one run of them. */
 #include "provider.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Plans: which rows a query chooses, and which feeds must be read for them. */
 #include "provider.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <errno.h>
 #include <stdlib.h>

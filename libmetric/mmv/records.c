@@ -5,6 +5,11 @@
 #include <math.h>
 #include <string.h>
 
+#ifndef __clang_analyzer__
+#define XXH_INLINE_ALL /* this library needs nothing but libc, so it cannot call metricd_hash */
+#endif
+#include <xxhash.h>
+
 struct wish {
     enum mmv_kind kind;
     const char *name, *instance, *units, *help;
@@ -53,13 +58,11 @@ static void *cells_of(struct mmv_record *record)
 
 static uint32_t *chain_of(struct metric_mmv *mmv, int index, const struct wish *wish)
 {
-    const char *texts[] = {wish->name, index == BY_INSTANCE ? wish->instance : ""};
-    uint32_t hash = 2166136261U; /* FNV-1a */
+    uint64_t hash = XXH3_64bits(wish->name, strlen(wish->name));
 
-    for (size_t i = 0; i < 2; i++)
-        for (const char *c = texts[i]; *c; c++)
-            hash = (hash ^ (unsigned char)*c) * 16777619U;
-    return &mmv->chains[index][(hash ^ hash >> 16) % CHAINS];
+    if (index == BY_INSTANCE)
+        hash = XXH3_64bits_withSeed(wish->instance, strlen(wish->instance), hash);
+    return &mmv->chains[index][hash % CHAINS];
 }
 
 static struct mmv_record *find(struct metric_mmv *mmv, int index, const struct wish *wish)

@@ -1,7 +1,7 @@
 /* Single values, to and from text. */
 #include <metric/model.h>
 
-#include "decimal.h"
+#include "base/decimal.h"
 #include "histogram.h"
 
 #include <errno.h>

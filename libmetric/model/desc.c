@@ -1,7 +1,7 @@
 /* Descriptors, and catalogs of them. */
 #include <metric/query.h>
 
-#include "shared.h"
+#include "base/shared.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* Lists of instances, and the changes between them. */
 #include <metric/model.h>
 
-#include "shared.h"
+#include "base/shared.h"
 
 #include <stdlib.h>
 

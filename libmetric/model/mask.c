@@ -35,12 +35,12 @@ static bool add_masked(struct metric_buffer *out, struct secret_search search)
     return changed;
 }
 
-bool metric_mask(struct metric_buffer *out, const char *text, enum metric_text_kind kind)
+bool metricd_mask(struct metric_buffer *out, const char *text, enum metric_text_kind kind)
 {
     return add_masked(out, secret_search_text(text, kind));
 }
 
-void metric_mask_arguments(struct metric_buffer *out, struct metric_span arguments)
+void metricd_mask_arguments(struct metric_buffer *out, struct metric_span arguments)
 {
     add_masked(out, secret_search_arguments(arguments));
 }
@@ -65,7 +65,7 @@ static void add_quoted(struct metric_buffer *out, const char *start, const char 
     metric_buffer_add_text(out, "\"");
 }
 
-void metric_join_arguments(struct metric_buffer *out, struct metric_span arguments)
+void metricd_join_arguments(struct metric_buffer *out, struct metric_span arguments)
 {
     struct secret_search search = secret_search_arguments(arguments);
     const char *done = search.start;

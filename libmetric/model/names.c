@@ -1,5 +1,5 @@
 /* Metric names, subtrees and globs. */
-#include <metric/ascii.h>
+#include <metric-private/ascii.h>
 #include <metric/query.h>
 
 static bool is_letter(char c)
@@ -78,7 +78,7 @@ static uint32_t take_code_point(const unsigned char **text)
     return (first & (0x3fU >> followers)) << (6 * followers) | rest;
 }
 
-void metric_buffer_add_ascii(struct metric_buffer *buffer, const char *text, const char *kept)
+void metricd_buffer_add_ascii(struct metric_buffer *buffer, const char *text, const char *kept)
 {
     if (is_ascii(text)) {
         metric_buffer_add_text(buffer, text);

@@ -1,7 +1,7 @@
 /* Queries and selectors, and the `host:metric[instances]` syntax. */
 #include <metric/query.h>
 
-#include "lookalike.h"
+#include "base/lookalike.h"
 
 #include <errno.h>
 #include <stdlib.h>

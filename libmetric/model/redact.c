@@ -1,7 +1,7 @@
 /* Redacting samples. What a string needs depends on what it is: a command line, the short name of a process, or
  * anything else. Recordings of PCP and of earlier releases have no flag that says so, and are judged by their names. */
+#include <metric-private/secrets.h>
 #include <metric/query.h>
-#include <metric/secrets.h>
 
 #include "secret_words.h"
 
@@ -31,7 +31,7 @@ static bool is_environment(const struct metric_desc *desc)
     return is_process_metric(desc, "psinfo.environ");
 }
 
-bool metric_desc_has_arguments(const struct metric_desc *desc)
+bool metricd_desc_has_arguments(const struct metric_desc *desc)
 {
     return (desc->flags & METRIC_ARGUMENTS) || is_process_metric(desc, "psinfo.psargs") || is_environment(desc);
 }
@@ -41,7 +41,7 @@ static enum content content_of_values(const struct metric_desc *desc)
     /* Only the os agent is known to quote its secrets, and only since it has set this flag. */
     if ((desc->flags & METRIC_ARGUMENTS) && metric_name_within(desc->name, "proc"))
         return COMMAND;
-    if (metric_desc_has_arguments(desc))
+    if (metricd_desc_has_arguments(desc))
         return UNQUOTED_COMMAND;
     if (is_process_metric(desc, "psinfo.cmd") || is_process_metric(desc, "thread.cmd"))
         return SHORT_NAME;
@@ -92,14 +92,14 @@ static bool redact_text(struct metric_buffer *out, const char *text, enum conten
                                                   [UNQUOTED_COMMAND] = METRIC_TEXT_UNQUOTED_COMMAND};
 
     if (content == PROSE || redaction == METRIC_MASK_SECRETS)
-        return metric_mask(out, text, kinds[content]);
+        return metricd_mask(out, text, kinds[content]);
 
     size_t length = content == SHORT_NAME ? short_name_length(text) : program_length(text);
     if (text[length] == '\0')
-        return metric_mask(out, text, kinds[content]);
+        return metricd_mask(out, text, kinds[content]);
 
     char *program = metric_format("%.*s", (int)length, text);
-    metric_mask(out, program, kinds[content]);
+    metricd_mask(out, program, kinds[content]);
     free(program);
     return true;
 }
@@ -114,7 +114,8 @@ static bool redact_name(struct metric_buffer *out, const char *name, enum conten
     return redact_text(out, name + pid_length, content, redaction);
 }
 
-bool metric_redact_name(struct metric_buffer *out, const char *indom, const char *name, enum metric_redaction redaction)
+bool metricd_redact_name(struct metric_buffer *out, const char *indom, const char *name,
+                         enum metric_redaction redaction)
 {
     return redact_name(out, name, content_of_names(indom), redaction);
 }
@@ -124,7 +125,7 @@ static bool mask_labels(struct metric_buffer *out, const char *labels)
 {
     struct metric_buffer masked = {0};
     /* The text as a whole shows whether they are worth parsing, unless it has escapes. */
-    bool is_suspect = metric_mask(&masked, labels, METRIC_TEXT_PROSE) || strchr(labels, '\\');
+    bool is_suspect = metricd_mask(&masked, labels, METRIC_TEXT_PROSE) || strchr(labels, '\\');
     json_object *object = is_suspect ? json_tokener_parse(labels) : NULL;
     bool changed = false;
 
@@ -136,7 +137,7 @@ static bool mask_labels(struct metric_buffer *out, const char *labels)
             metric_buffer_clear(&masked);
             if (secrecy_of_name(metric_span_of(key)) == SECRECY_CERTAIN)
                 metric_buffer_add_text(&masked, METRIC_MASK);
-            else if (!metric_mask(&masked, json_object_get_string(value), METRIC_TEXT_PROSE))
+            else if (!metricd_mask(&masked, json_object_get_string(value), METRIC_TEXT_PROSE))
                 continue;
             changed |= strcmp(masked.bytes, json_object_get_string(value)) != 0;
             json_object_set_string(value, masked.bytes);
@@ -197,8 +198,8 @@ static const char *cut_to(struct metric_buffer *text, size_t limit)
     return metric_buffer_text(text);
 }
 
-struct metric_instances *metric_redact_instances(const char *indom, const struct metric_instances *list,
-                                                 enum metric_redaction redaction)
+struct metric_instances *metricd_redact_instances(const char *indom, const struct metric_instances *list,
+                                                  enum metric_redaction redaction)
 {
     enum content content = content_of_names(indom);
     struct metric_instances *redacted = NULL; /* made when the first instance changes */
@@ -236,7 +237,7 @@ static const char *mask_message(const char *message, struct metric_arena *arena)
 {
     struct metric_buffer masked = {0};
 
-    if (message && metric_mask(&masked, message, METRIC_TEXT_PROSE))
+    if (message && metricd_mask(&masked, message, METRIC_TEXT_PROSE))
         message = metric_arena_strdup(arena, masked.bytes);
     metric_buffer_free(&masked);
     return message;
@@ -309,8 +310,8 @@ static void redact_result(struct metric_result *result, const struct metric_inst
         redact_strings(result, redaction, before, arena);
 }
 
-void metric_redact_result(struct metric_result *result, const struct metric_instances *instances,
-                          enum metric_redaction redaction, struct metric_arena *arena)
+void metricd_redact_result(struct metric_result *result, const struct metric_instances *instances,
+                           enum metric_redaction redaction, struct metric_arena *arena)
 {
     redact_result(result, instances, redaction, (struct precedent){0}, arena);
 }
@@ -325,10 +326,10 @@ static struct metric_instances *instances_for(const struct metric_redactor *reda
         return metric_instances_ref(redacted->results[i - 1].instances);
     if (before.raw && before.raw->instances == result->instances)
         return metric_instances_ref(before.redacted->instances);
-    return metric_redact_instances(result->desc->indom, result->instances, redactor->redaction);
+    return metricd_redact_instances(result->desc->indom, result->instances, redactor->redaction);
 }
 
-struct metric_sample *metric_redact(struct metric_redactor *redactor, struct metric_sample *sample)
+struct metric_sample *metricd_redact(struct metric_redactor *redactor, struct metric_sample *sample)
 {
     struct metric_sample *redacted = metric_sample_derive(sample, sample->catalog);
     bool has_precedent = redactor->raw && redactor->raw->catalog == sample->catalog;
@@ -343,13 +344,13 @@ struct metric_sample *metric_redact(struct metric_redactor *redactor, struct met
         redacted->results[i] = sample->results[i];
         redact_result(&redacted->results[i], instances, redactor->redaction, before, &redacted->arena);
     }
-    metric_redactor_clear(redactor);
+    metricd_redactor_clear(redactor);
     redactor->raw = sample;
     redactor->redacted = metric_sample_ref(redacted);
     return redacted;
 }
 
-void metric_redactor_clear(struct metric_redactor *redactor)
+void metricd_redactor_clear(struct metric_redactor *redactor)
 {
     metric_sample_unref(redactor->raw);
     metric_sample_unref(redactor->redacted);

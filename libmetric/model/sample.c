@@ -1,7 +1,7 @@
 /* Samples. */
 #include <metric/model.h>
 
-#include "shared.h"
+#include "base/shared.h"
 
 #include <stdlib.h>
 

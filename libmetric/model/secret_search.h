@@ -4,7 +4,7 @@
 
 #include "secret_words.h"
 
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 
 struct secret_search {
     const char *start, *end; /* of the text */

@@ -1,7 +1,7 @@
 /* Units: their spellings, and conversion between scales. */
 #include <metric/units.h>
 
-#include "decimal.h"
+#include "base/decimal.h"
 
 #include <ctype.h>
 #include <errno.h>

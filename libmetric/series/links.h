@@ -7,7 +7,7 @@
 #include "change.h"
 #include "source/slab.h"
 
-#include <uthash.h>
+#include <metric-private/uthash.h>
 
 /* An instance, as its last value left it. */
 struct live_instance {

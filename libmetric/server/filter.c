@@ -1,7 +1,7 @@
 /* What one client sees of a read that many share: the instances it named, and the values it has a right to. */
 #include "session.h"
 
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 
 struct view {
     uint32_t uid;
@@ -71,12 +71,12 @@ static void redact(struct metric_result *result, struct redacted_list *last, str
 {
     if (result->instances && result->instances != last->raw) {
         struct metric_instances *redacted =
-            metric_redact_instances(result->desc->indom, result->instances, METRIC_HIDE_ARGUMENTS);
+            metricd_redact_instances(result->desc->indom, result->instances, METRIC_HIDE_ARGUMENTS);
 
         fetch_keep(fetch, redacted);
         *last = (struct redacted_list){result->instances, redacted};
     }
-    metric_redact_result(result, result->instances ? last->redacted : NULL, METRIC_HIDE_ARGUMENTS, arena);
+    metricd_redact_result(result, result->instances ? last->redacted : NULL, METRIC_HIDE_ARGUMENTS, arena);
 }
 
 void filter_outcome(const struct set *set, struct fetch *fetch, const struct outcome *outcome,

@@ -1,7 +1,7 @@
 /* Prepared sets. */
 #include "session.h"
 
-#include "model/shared.h"
+#include "base/shared.h"
 
 #include <errno.h>
 #include <stdlib.h>

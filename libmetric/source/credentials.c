@@ -4,6 +4,7 @@
 #include "wire/request.h"
 
 #include <errno.h>
+#include <metric-private/hash.h>
 #include <metric/credentials.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -55,10 +56,12 @@ static uint64_t stamp_files(void)
     uint64_t stamp = 0;
     struct stat status;
 
-    for (size_t i = 0; i < FILES; i++)
-        if (path_of(i) && stat(path_of(i), &status) == 0 && S_ISREG(status.st_mode))
-            stamp = stamp * 31 + status.st_ino + (uint64_t)status.st_size +
-                    (uint64_t)status.st_ctim.tv_sec * 1000000000 + (uint64_t)status.st_ctim.tv_nsec;
+    for (size_t i = 0; i < FILES; i++) {
+        if (!path_of(i) || stat(path_of(i), &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        uint64_t facts[] = {status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+        stamp = metricd_hash(facts, sizeof facts, stamp);
+    }
     return stamp;
 }
 

@@ -1,8 +1,8 @@
 /* Connecting without blocking. */
 #include "dial.h"
 
-#include "model/shared.h"
-#include "model/thread.h"
+#include "base/shared.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <metric/memory.h>

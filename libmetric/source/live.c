@@ -1,8 +1,8 @@
 /* The connection of a live context: making it, losing it, and making it again. */
 #include "live.h"
 
+#include "base/thread.h"
 #include "credentials.h"
-#include "model/thread.h"
 #include "server/server.h"
 
 #include <errno.h>

@@ -1,10 +1,9 @@
 /* Frames over a non-blocking socket. */
 #include "channel.h"
 
-#include "model/install.h"
-
 #include <arpa/inet.h>
 #include <errno.h>
+#include <metric/install.h>
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -67,6 +67,8 @@ TARGETS = {
     "views": Target("clients/chart/view*.c", texts.views, 2048, NUMBERS),
     "derived": Target(ENGINE + within("libmetric/expr", "de* plan*"), texts.derived, 512, NUMBERS + METRICS),
     "rules": Target(ENGINE + within("clients/pmie/engine", "*"), texts.rules, 512, NUMBERS + METRICS),
-    "words": Target(within("libmetric/model", "clock datum decimal escape labels moment query units window zone")
+    "words": Target(within("libmetric/base", "clock decimal escape moment zone")
+                    + within("libmetric/model", "datum labels query units")
+                    + within("libmetric/series", "window")
                     + "libmetric/source/address.c", texts.words, 300, NUMBERS),
 }

@@ -1,7 +1,7 @@
 /* Masking secrets, and redacting samples. */
 #include "check.h"
 
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 
 struct example {
     const char *text;
@@ -12,7 +12,7 @@ static void check_examples(const struct example *examples, size_t count, enum me
 {
     for (const struct example *example = examples; example < examples + count; example++) {
         struct metric_buffer out = {0};
-        bool changed = metric_mask(&out, example->text, kind);
+        bool changed = metricd_mask(&out, example->text, kind);
 
         assert_string_equal(out.bytes, example->masked ? example->masked : example->text);
         assert_int_equal(changed, example->masked != NULL);
@@ -162,7 +162,7 @@ TEST(joining_quotes_only_secrets_that_need_it)
     for (size_t i = 0; i < METRIC_COUNT(examples); i++) {
         struct metric_buffer joined = {0};
 
-        metric_join_arguments(&joined, separate(examples[i][0], &room));
+        metricd_join_arguments(&joined, separate(examples[i][0], &room));
         assert_string_equal(joined.bytes, examples[i][1]);
         metric_buffer_free(&joined);
     }
@@ -219,17 +219,17 @@ TEST(whatever_a_secret_holds_it_is_gone_and_its_neighbours_are_not)
             }
         }
         metric_buffer_clear(&masked);
-        metric_mask_arguments(&masked, separate(line.bytes, &room));
+        metricd_mask_arguments(&masked, separate(line.bytes, &room));
         assert_only_secrets_are_gone(masked.bytes, masked.length, harmless_count, line.bytes);
 
         metric_buffer_clear(&joined);
         metric_buffer_clear(&masked);
-        metric_join_arguments(&joined, separate(line.bytes, &room));
-        metric_mask(&masked, joined.bytes, METRIC_TEXT_COMMAND);
+        metricd_join_arguments(&joined, separate(line.bytes, &room));
+        metricd_mask(&masked, joined.bytes, METRIC_TEXT_COMMAND);
         assert_only_secrets_are_gone(masked.bytes, masked.length, harmless_count, joined.bytes);
 
         metric_buffer_clear(&joined);
-        assert_false(metric_mask(&joined, masked.bytes, METRIC_TEXT_COMMAND));
+        assert_false(metricd_mask(&joined, masked.bytes, METRIC_TEXT_COMMAND));
     }
     metric_buffer_free(&line);
     metric_buffer_free(&room);
@@ -256,7 +256,7 @@ TEST(a_stranger_gets_the_program_of_any_title)
     for (size_t i = 0; i < METRIC_COUNT(examples); i++) {
         struct metric_buffer out = {0};
 
-        metric_redact_name(&out, "3.9", examples[i].text, METRIC_HIDE_ARGUMENTS);
+        metricd_redact_name(&out, "3.9", examples[i].text, METRIC_HIDE_ARGUMENTS);
         assert_string_equal(out.bytes, examples[i].masked ? examples[i].masked : examples[i].text);
         metric_buffer_free(&out);
     }
@@ -270,7 +270,7 @@ TEST(instances_that_differ_only_in_a_secret_stay_apart)
     metric_instances_add(list, &(struct metric_instance){2, "/?token=a", "{\"path\":\"/?token=a\"}"});
     metric_instances_add(list, &(struct metric_instance){3, "/?token=b", "{\"path\":\"/?token=b\"}"});
 
-    struct metric_instances *redacted = metric_redact_instances("paths", list, METRIC_MASK_SECRETS);
+    struct metric_instances *redacted = metricd_redact_instances("paths", list, METRIC_MASK_SECRETS);
     assert_string_equal(redacted->items[0].labels, "{\"key\":\"red\"}");
     assert_string_equal(redacted->items[1].name, "/?token=***");
     assert_string_equal(redacted->items[1].labels, "{\"path\":\"/?token=***\"}");
@@ -312,18 +312,18 @@ TEST(what_a_redactor_remembers_never_changes_its_result)
 
         for (size_t i = 0; i < METRIC_COUNT(chosen); i++)
             chosen[i] = texts[random_below(&seed, METRIC_COUNT(texts))];
-        struct metric_sample *sample = metric_redact(&redactor, sample_of(catalog, list, chosen));
+        struct metric_sample *sample = metricd_redact(&redactor, sample_of(catalog, list, chosen));
         for (size_t i = 0; i < sample->results->count; i++) {
             const struct metric_value *value = &sample->results->values[i];
 
             metric_buffer_clear(&expected);
-            metric_mask(&expected, chosen[value->instance->id - 1], METRIC_TEXT_COMMAND);
+            metricd_mask(&expected, chosen[value->instance->id - 1], METRIC_TEXT_COMMAND);
             assert_string_equal(value->datum.s, expected.bytes);
             assert_string_equal(value->instance->name, value->instance->id == 2 ? "2 app --token=***" : "1 app");
         }
         metric_sample_unref(sample);
     }
-    metric_redactor_clear(&redactor);
+    metricd_redactor_clear(&redactor);
     metric_buffer_free(&expected);
     metric_instances_unref(list);
     metric_catalog_unref(catalog);

@@ -1,9 +1,10 @@
 /* Rosters. */
 #include "roster.h"
 
-#include <metric/ascii.h>
+#include <metric-private/ascii.h>
+#include <metric-private/hash.h>
+#include <metric-private/uthash.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 struct roster_entry {
     UT_hash_handle hh;
@@ -17,14 +18,10 @@ static uint64_t signature_of(const struct roster_row *row)
     const struct metric_def *def = &row->def;
     const char *texts[] = {def->units,      def->help,         def->labels,     row->indom.name,
                            row->indom.help, row->indom.labels, row->indom.label};
-    uint64_t hash = UINT64_C(0xcbf29ce484222325) ^ ((uint64_t)def->flags << 16 | def->semantics << 8 | def->type);
+    uint64_t hash = (uint64_t)def->flags << 16 | def->semantics << 8 | def->type;
 
-    for (size_t i = 0; i < METRIC_COUNT(texts); i++) {
-        const char *c = texts[i] ? texts[i] : "";
-        do
-            hash = (hash * UINT64_C(0x100000001b3)) ^ (unsigned char)*c; /* FNV-1 */
-        while (*c++);
-    }
+    for (size_t i = 0; i < METRIC_COUNT(texts); i++)
+        hash = metricd_hash_text(texts[i], hash);
     return hash;
 }
 
@@ -108,7 +105,7 @@ const char *roster_name(struct metric_arena *arena, const char *prefix, struct m
 {
     struct metric_buffer spelt = {0};
 
-    metric_buffer_add_ascii(&spelt, metric_arena_copy(arena, given.start, given.length), "._");
+    metricd_buffer_add_ascii(&spelt, metric_arena_copy(arena, given.start, given.length), "._");
     struct metric_span text = {spelt.bytes, spelt.length};
     char *name = metric_arena_alloc(arena, strlen(prefix) + 2 * text.length + 2, 1), *next = stpcpy(name, prefix);
 

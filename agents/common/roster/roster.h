@@ -30,7 +30,7 @@ void roster_free(struct roster *roster);
 struct metric_slot *roster_slot(struct metric_batch *batch, const struct roster_row *row);
 
 /* `prefix`, a dot, and `given` made into the rest of a name. Text that is not ASCII is spelt by
- * metric_buffer_add_ascii. Otherwise a character that cannot be in a name becomes _. An x goes before a part that does
+ * metricd_buffer_add_ascii. Otherwise a character that cannot be in a name becomes _. An x goes before a part that does
  * not begin with a letter. */
 const char *roster_name(struct metric_arena *arena, const char *prefix, struct metric_span given);
 

@@ -5,7 +5,7 @@
 #include "ledger.h"
 #include "reader.h"
 
-#include <uthash.h>
+#include <metric-private/uthash.h>
 
 struct thread {
     uint32_t tid;

@@ -1,9 +1,8 @@
 /* The metrics of Ruby processes. The probe and rbtrace both give words, in pairs of key and value. */
 #include "ruby.h"
 
-#include "model/install.h"
-
 #include <limits.h>
+#include <metric/install.h>
 #include <stdlib.h>
 
 enum { MOST_RBTRACES = 256, MOST_TYPES = 64, MOST_FOLDER = 190 };

@@ -2,8 +2,8 @@
  * `for`, until it is known to be false again. While its value is missing it is neither true nor recovered. */
 #include "engine.h"
 
+#include <metric-private/uthash.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 enum { MOST_ALERTS = 100000 }; /* of one condition */
 

@@ -2,6 +2,7 @@
 #include "group.h"
 
 #include <errno.h>
+#include <metric/install.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

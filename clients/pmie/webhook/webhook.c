@@ -1,13 +1,7 @@
 /* Posting JSON, by libcurl. */
-#include <curl/curl.h>
 #include <errno.h>
+#include <metric-private/curl.h>
 #include <metric-private/rules_module.h>
-#include <pthread.h>
-
-static void begin(void)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-}
 
 static size_t discard(const char *bytes, size_t size, size_t count, void *unused)
 {
@@ -25,9 +19,7 @@ static int send_json(CURL *curl, const char *json, int64_t timeout, struct metri
 
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "metricd-pmie");
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(timeout / METRIC_MILLISECOND) + 1);
     CURLcode code = curl_easy_perform(curl);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
@@ -45,16 +37,12 @@ static int send_json(CURL *curl, const char *json, int64_t timeout, struct metri
 
 static int post(const char *url, const char *json, int64_t timeout, struct metric_error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, begin);
+    CURL *curl = metricd_curl_new("metricd-pmie");
     CURLU *parts = curl_url();
-    CURL *curl = curl_easy_init();
     char *host = NULL;
     int rc;
 
-    if (!parts || !curl || curl_url_set(parts, CURLUPART_URL, url, 0) ||
-        curl_url_get(parts, CURLUPART_HOST, &host, 0)) {
+    if (!parts || curl_url_set(parts, CURLUPART_URL, url, 0) || curl_url_get(parts, CURLUPART_HOST, &host, 0)) {
         rc = metric_fail(err, -EINVAL, "its URL is not valid");
     } else {
         curl_easy_setopt(curl, CURLOPT_CURLU, parts);

@@ -4,7 +4,7 @@
 #include "bytes.h"
 
 #define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)checksum(key, length, 0))
-#include <uthash.h>
+#include <metric-private/uthash.h>
 
 struct table_entry {
     UT_hash_handle hh;

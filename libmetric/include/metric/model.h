@@ -42,7 +42,7 @@ enum metric_flags {
     METRIC_ADMIN_ONLY = 1 << 2, /* for root and the daemon's user */
     METRIC_WRITABLE = 1 << 3,   /* admins can store into it */
     METRIC_SENSITIVE = 1 << 4,  /* may hold secrets: recorded only when named in full */
-    /* A command line or an environment, as metric_join_arguments makes them. Local users and those with the right to
+    /* A command line or an environment, with spaces between its parts. Local users and those with the right to
      * read all get the whole, and other clients only the program at its front. */
     METRIC_ARGUMENTS = 1 << 5,
 };

@@ -2,6 +2,7 @@
 #include "syntax.h"
 
 #include <dirent.h>
+#include <metric-private/embed.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 #include <zlib.h>
@@ -13,10 +14,7 @@ enum { NAMED_ARGUMENTS = 32, MAX_KERNEL_CONFIG = 1 << 20 };
 #define FURTHER_TAPSETS(X) X(tapset, kernel) X(tapset, network)
 #define READY_SCRIPTS(X) X(probes, function_latency) X(probes, syscalls) X(probes, files_opened) X(probes, profile)
 
-#define EMBED(folder, name)                                                                                            \
-    extern const char folder##_##name[] __attribute__((visibility("hidden")));                                         \
-    __asm__(".pushsection .rodata\n" #folder "_" #name ": .incbin \"" CONF_FOLDER "/" #folder "/" #name ".stp\"\n"     \
-            ".byte 0\n.popsection");
+#define EMBED(folder, name) METRICD_EMBED(folder##_##name, CONF_FOLDER "/" #folder "/" #name ".stp");
 #define ENTRY(folder, name) {#name ".stp", folder##_##name},
 
 TAPSETS(EMBED)

@@ -3,8 +3,8 @@
 #define PROBE_VALUE_H
 
 #include <errno.h>
+#include <metric-private/uthash.h>
 #include <metric/model.h>
-#include <uthash.h>
 
 enum type { TYPE_UNKNOWN, TYPE_LONG, TYPE_STRING, TYPE_STATS, TYPE_NONE };
 

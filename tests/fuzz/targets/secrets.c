@@ -1,7 +1,7 @@
 /* Command lines, names and labels, through the masking of secrets. */
 #include "fuzz.h"
 
-#include <metric/secrets.h>
+#include <metric-private/secrets.h>
 
 static size_t count_nuls(const char *bytes, size_t length)
 {
@@ -15,7 +15,7 @@ static size_t count_nuls(const char *bytes, size_t length)
 static void check_text(const char *text, enum metric_text_kind kind)
 {
     struct metric_buffer masked = {0};
-    bool changed = metric_mask(&masked, text, kind);
+    bool changed = metricd_mask(&masked, text, kind);
 
     EXPECT(masked.length == strlen(masked.bytes));
     EXPECT(changed == (strcmp(masked.bytes, text) != 0));
@@ -29,7 +29,7 @@ static void check_instance(const char *indom, const char *text)
 
     metric_instances_add(list, &(struct metric_instance){1, text, metric_labels_valid(text) ? text : NULL});
 
-    struct metric_instances *redacted = metric_redact_instances(indom, list, METRIC_HIDE_ARGUMENTS);
+    struct metric_instances *redacted = metricd_redact_instances(indom, list, METRIC_HIDE_ARGUMENTS);
     EXPECT(redacted->count == 1 && redacted->items->id == 1);
     EXPECT(!redacted->items->labels || metric_labels_valid(redacted->items->labels));
     metric_instances_unref(redacted);
@@ -41,9 +41,9 @@ void fuzz_one(struct metric_span input)
     struct metric_buffer masked = {0};
     struct metric_buffer joined = {0};
 
-    metric_mask_arguments(&masked, input);
+    metricd_mask_arguments(&masked, input);
     EXPECT(count_nuls(masked.bytes, masked.length) == count_nuls(input.start, input.length));
-    metric_join_arguments(&joined, input);
+    metricd_join_arguments(&joined, input);
     EXPECT(joined.length >= input.length && joined.length == strlen(joined.bytes));
 
     check_text(joined.bytes, METRIC_TEXT_PROSE);

@@ -1,5 +1,5 @@
 /* The one allocator, and arenas. */
-#include <metric/memory.h>
+#include <metric-private/memory.h>
 
 #include <sanitizer/asan_interface.h>
 #include <stdarg.h>
@@ -23,7 +23,7 @@ struct metric_chunk {
     char bytes[];
 };
 
-static _Noreturn void out_of_memory(void)
+_Noreturn void metricd_out_of_memory(void)
 {
     fputs("libmetric: out of memory\n", stderr);
     abort();
@@ -32,7 +32,7 @@ static _Noreturn void out_of_memory(void)
 static void *checked(void *memory)
 {
     if (!memory)
-        out_of_memory();
+        metricd_out_of_memory();
     return memory;
 }
 
@@ -41,7 +41,7 @@ static size_t product(size_t count, size_t size)
     size_t total;
 
     if (__builtin_mul_overflow(count, size, &total) || total > PTRDIFF_MAX / 2)
-        out_of_memory();
+        metricd_out_of_memory();
     return total ? total : 1;
 }
 
@@ -67,7 +67,7 @@ static char *format_list(const char *format, va_list arguments)
     char *text;
 
     if (vasprintf(&text, format, arguments) < 0)
-        out_of_memory();
+        metricd_out_of_memory();
     return text;
 }
 

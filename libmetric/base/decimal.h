@@ -1,6 +1,6 @@
 /* Numbers with a decimal point, whatever locale the program has chosen. */
-#ifndef MODEL_DECIMAL_H
-#define MODEL_DECIMAL_H
+#ifndef BASE_DECIMAL_H
+#define BASE_DECIMAL_H
 
 #include <locale.h>
 #include <metric/span.h>

@@ -1,6 +1,6 @@
 /* Characters that pass for ASCII, or cannot be seen. Text that is pasted from a page or a document brings them. */
-#ifndef MODEL_LOOKALIKE_H
-#define MODEL_LOOKALIKE_H
+#ifndef BASE_LOOKALIKE_H
+#define BASE_LOOKALIKE_H
 
 #include <metric/span.h>
 

@@ -1,9 +1,9 @@
 /* Finding the rest of the installation. */
-#include "install.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <libgen.h>
+#include <metric/install.h>
 #include <metric/memory.h>
 #include <stdlib.h>
 

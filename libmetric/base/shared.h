@@ -1,6 +1,6 @@
 /* Objects with a hidden, atomic count of references. */
-#ifndef MODEL_SHARED_H
-#define MODEL_SHARED_H
+#ifndef BASE_SHARED_H
+#define BASE_SHARED_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* Threads that the program around the library does not notice, and waiting. */
-#ifndef MODEL_THREAD_H
-#define MODEL_THREAD_H
+#ifndef BASE_THREAD_H
+#define BASE_THREAD_H
 
 #include <metric/error.h>
 #include <poll.h>
