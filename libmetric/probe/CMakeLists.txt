@@ -12,7 +12,7 @@ metricd_sources(sources lang compile sites run bpf ptrace)
 add_library(probe STATIC ${sources})
 set_target_properties(probe PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(probe PUBLIC ../include PRIVATE .)
-target_link_libraries(probe PRIVATE PkgConfig::probe_libraries ${ZYDIS} m)
+target_link_libraries(probe PRIVATE procfs PkgConfig::probe_libraries ${ZYDIS} m)
 
 # Unit tests and fuzz targets link this instead, to reach the inner headers.
 add_library(probe-internals INTERFACE)

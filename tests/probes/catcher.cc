@@ -1,5 +1,6 @@
-// An exception crosses a function whose return is probed.
+// Exceptions cross functions whose returns are probed: its own half(), and qsort() in the C library.
 #include <cstdio>
+#include <cstdlib>
 
 static int half(int number)
 {
@@ -8,10 +9,20 @@ static int half(int number)
     return number / 2;
 }
 
+static int refuse(const void *, const void *)
+{
+    throw "no order";
+}
+
 int main()
 {
     int caught = 0;
+    int pair[] = {2, 1};
 
+    try {
+        std::qsort(pair, 2, sizeof *pair, refuse);
+    } catch (const char *) {
+    }
     for (int number = 0; number < 6; number++) {
         try {
             half(number);

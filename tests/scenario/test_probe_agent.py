@@ -2,12 +2,14 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from rig.daemon import fetch_all
 from rig.probes import private_copy
-from rig.programs import run, wait_for
+from rig.programs import free_port, run, wait_for
 
 SALES = """
     global calls, last_coupon, by_kind, depth, sizes, work_ns, steps
@@ -70,6 +72,49 @@ def test_they_are_logged_and_alerted_on(bpf, start_scripts, open_shop, folder):
         "values"] == [{"instance": "shop,0", "value": 2}, {"instance": "shop,1", "value": 2}]
     assert "too generous" in run("pmie", "-h", daemon.host, "-t", "0.05", "-T", "0.1",
                                  input='probe.sales.depth < -5 -> print "too generous";').stdout
+
+
+ARGUMENTS = """
+    global line, copied, piece, token, group, caught, by_line, from_key, by_name, count
+    function same(text) { return text }
+    probe process(@1).function("price") {
+        line = cmdline_str(); copied = same(line); piece = substr(line, strpos(line, " ") + 1, 99)
+        tokenize(line, " "); tokenize(" "); token = tokenize(" ")
+        if (line =~ " (al.*)") group = matched(1)
+        try { error(line) } catch (why) { caught = why }
+        by_line[line]++; foreach (key in by_line) from_key = key
+        by_name[execname()]++; count += isinstr(line, "alice")
+        error(line)
+    }"""
+EXECS = """
+    global executed, programs
+    probe syscall.execve { executed = argstr; programs[user_string($filename, "?")]++ }"""
+ARGV = 'global second probe process(@1).function("main") { second = user_string($argv[2]) }'
+
+
+def test_network_clients_get_no_arguments_from_a_script(bpf, start_daemon, folder):
+    app, address = private_copy(folder, "shop"), f"127.0.0.1:{free_port()}"
+    with subprocess.Popen(["sh"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as shell:
+        for name, text in {"a": ARGUMENTS, "b": EXECS, "c": ARGV}.items():
+            (folder / f"{name}.stp").write_text(text)
+        scripts = [{"file": f"{folder}/{name}.stp", "pid": shell.pid, "arguments": [str(app)]} for name in "abc"]
+        daemon = start_daemon({"listen": [f"unix:{folder}/s", address]}, **{"process-tap": {"scripts": scripts}})
+        daemon.host = f"unix:{folder}/s"
+        wait_for(lambda: status(daemon, "running") == dict.fromkeys("abc", 1), "the scripts")
+        print(f"{app} sell alice --password hunter2", file=shell.stdin, flush=True)
+        wait_for(lambda: status(daemon, "errors")["a"], "the command")
+        private = [f"probe.a.{name}" for name in "line copied piece token group caught by_line from_key".split()]
+        private += ["probe.b.executed", "probe.c.second"]
+        assert [name for name, metric in daemon.fetch_all(*private).items() if "alice" not in str(metric.values)] == []
+
+        everything = run("pminfo", "-h", address, "-f", "probe", *private, status=None)
+        assert "alice" not in everything.stdout + everything.stderr
+        public = fetch_all("-h", address, "probe.a.line", "probe.a.by_name", "probe.a.count", "probe.b.programs")
+        assert [metric.values for metric in public.values()] == [{None: str(app)}, {"shop": 1}, {None: 1}, {str(app): 1}]
+
+        run("pmlogger", "-h", daemon.host, "-s", 1, folder / "archive")
+        recorded = run("pminfo", "-a", folder / "archive", "-f", "probe").stdout
+        assert "--password ***" in recorded and "hunter2" not in recorded
 
 
 def test_the_ready_scripts_follow_a_pid_file(bpf, start_scripts, open_shop, folder):

@@ -86,8 +86,10 @@ def test_each_line_counts_once(engine, folder):
 
 def test_a_library_that_is_loaded_later(engine, folder):
     library = private_copy(folder, "libshop.so")
-    script = f'probe process.library("{library}").function("tick").return {{ println($number, " ", $return) }}'
-    assert lines_of(script, folder, f"library {library}", *engine) == ["41 42"]
+    point, command = f'process.library("{library}").function("tick")', f"library {library}"
+    assert lines_of(f"probe {point} {{ println($number) }}", folder, command, *engine) == ["41"]
+    # Only ptrace probes the returns of a library, and pmstap chooses that by itself.
+    assert lines_of(f'probe {point}.return {{ println($number, " ", $return) }}', folder, command) == ["41 42"]
 
 
 def test_a_running_process_and_no_other(engine, open_shop, watch):

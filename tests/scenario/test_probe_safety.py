@@ -71,11 +71,12 @@ def test_lost_events_that_are_allowed_are_counted_exactly(bpf, open_shop, watch)
 
 
 def test_returns_from_deep_recursion_are_seen_or_reported(engine, folder):
-    done = stap('global n, wrong probe process.function("descend").return { n++; wrong += $return != $depth }', *engine,
+    done = stap('probe process.function("descend").return { printdln(" ", $depth, $return) }', *engine,
                 "-c", f"{private_copy(folder, 'shop')} descend 200")
-    missed = re.search(r"(\d+) returns were not seen", done.stderr)
-    assert done.stdout == f"n={200 - int(missed.group(1)) if missed else 200}\nwrong=0\n"
-    assert not missed or engine[1] == "bpf"
+    # The kernel follows the outermost 64 calls, and ptrace follows all.
+    missed = 200 - 64 if engine[1] == "bpf" else 0
+    assert done.stdout.splitlines() == [f"{depth} {depth}" for depth in range(missed + 1, 201)]
+    assert re.findall(r"(\d+) returns were not seen", done.stderr) == ([str(missed)] if missed else [])
 
 
 @pytest.mark.parametrize("step", ["1", "@entry(1)"])
@@ -93,19 +94,77 @@ def test_an_exception_may_cross_a_probed_return(folder):
     assert done.stdout == "caught 3\nsum=33\n"
 
 
-def test_return_probes_that_could_crash_a_program_are_refused(bpf, folder):
-    script = f'probe process("{private_copy(folder, "catcher")}").function("half").return {{}}'
-    assert "since it can throw exceptions" in refusal(script)
+@pytest.mark.parametrize("options", [[], ["--engine", "bpf"]], ids=["default", "bpf"])
+@pytest.mark.parametrize("name, function, reason", [
+    ("catcher", "half", "it can throw exceptions"), ("catcher-stripped", "*", "it can throw exceptions"),
+    ("awkward", "yield", "it switches stacks"), ("libshop.so", "tick", "it is a library")])
+def test_return_probes_that_could_crash_a_program_are_refused(bpf, folder, name, function, reason, options):
+    script = f'probe process("{private_copy(folder, name)}").function("{function}").return {{}}'
+    assert f"since {reason}" in refusal(script, "-T", "10ms", *options)
 
 
-def test_returns_in_a_private_c_library_by_wildcard(engine, folder):
+def test_a_return_probe_in_a_library_spares_the_exceptions_of_other_processes(bpf, folder, open_shop, watch):
+    libc = shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", folder)
+    with_it = {"env": {"LD_LIBRARY_PATH": str(folder)}}
+    shop = open_shop(**with_it)
+    watcher = when_running(watch("pmstap", "-v", "-x", shop.pid, "-e", f"""
+        global n probe process("{libc}").{{function("qsort"), function("puts")}}.return {{ n++ }}"""))
+    bystander = subprocess.run([private_copy(folder, "catcher")], capture_output=True, text=True, **with_it)
+    assert (bystander.returncode, bystander.stdout) == (0, "caught 3\n")
+    shop.order("wait")
+    assert watcher.stop() == 0 and watcher.line() == "n=1"
+
+
+def test_returns_in_a_private_c_library_by_wildcard(folder):
     libc = shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", folder)
     script = f'global n probe process("{libc}").{{function("pthread_[cj]*"), function("*setjmp")?}}.return ' \
              "{ n[ppfunc()]++ }"
     command = f"env LD_LIBRARY_PATH={folder} {private_copy(folder, 'shop')} threads 3 1"
-    assert re.search(r'pthread_create\w*"\]=3\n', stap(script, *engine, "-c", command).stdout)
-    if engine[1] == "bpf":
-        assert "would break the callers of vfork" in refusal(f'probe process("{libc}").function("vfork").return {{}}')
+    assert re.search(r'pthread_create\w*"\]=3\n', stap(script, "-c", command).stdout)
+    assert "ptrace's are safe" in refusal(f'probe process("{libc}").function("vfork").return {{}}')
+
+
+def end_first_thread(headless):
+    pid = int(headless.order("pid")[0])
+    headless.order("leave")
+    wait_for(lambda: status_of(pid, "State") == "Z", "the first thread to end")
+
+
+@pytest.mark.parametrize("point", ["process", "process({pid})"])
+def test_a_process_whose_first_thread_has_ended(engine, open_shop, watch, point):
+    headless, other = open_shop("headless"), open_shop("headless")
+    end_first_thread(headless)
+    point = point.format(pid=headless.pid)
+    everywhere = ["--system-wide"] if engine[1] == "bpf" and point != "process" else []
+    watcher = when_running(watch("pmstap", "-v", *engine, *everywhere, "-x", headless.pid, "-e", f"""
+        probe {point}.function("tick") {{ printdln(" ", pid(), $number, usymname(addr()), cmdline_str()) }}
+        probe {point}.function("tick").return {{ println($return) }}
+        probe {point}.function("answer") {{ println("answered") }}"""))
+    other.order("tick")
+    headless.order("tick")
+    assert [watcher.line() for _ in range(3)] == [f"{headless.pid} 6 tick {headless.path}", "7", "answered"]
+    assert watcher.stop() == 0 and headless.order("tick") == [] and headless.close() == 0
+
+
+def test_such_a_process_may_exec(engine, open_shop, watch):
+    headless = open_shop("headless")
+    end_first_thread(headless)
+    watcher = when_running(watch("pmstap", "-v", *engine, "-x", headless.pid, "-e", COUNT))
+    for order in "tick", "exec", "tick":
+        headless.order(order)
+    assert headless.close() == 0 and watcher.line() == "n=2"
+
+
+def test_a_descendant_is_followed_when_its_first_thread_ends(engine, folder, open_shop, watch):
+    app = private_copy(folder, "headless")
+    (folder / "parent").write_text(f"#!/bin/sh\n{app}\nexit\n")
+    (folder / "parent").chmod(0o755)
+    family = open_shop("parent")
+    watcher = when_running(watch("pmstap", "-v", *engine, "-x", family.pid, "-e",
+                                 f'global n probe process("{app}").function("tick") {{ n++ }}'))
+    end_first_thread(family)
+    family.order("tick")
+    assert family.close() == 0 and watcher.line() == "n=1"
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])

@@ -9,14 +9,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_SCRIPTS = 64, MAX_SCRIPT_NAME = 64 };
+enum { MAX_SCRIPTS = 64, MAX_SCRIPT_NAME = 64, MIB = 1 << 20 };
 
 struct scripts {
     size_t count;
     struct resident items[];
 };
 
-struct entry {
+struct script_entry {
     const char *file, *name, *pid_file, *vmlinux;
     struct metric_node_list arguments, tapsets, globals, limits;
     uint64_t pid, buffer;
@@ -25,22 +25,22 @@ struct entry {
 
 // clang-format off
 static const struct metric_setting keys[] = {
-    {"file",       METRIC_SET_TEXT,   offsetof(struct entry, file), true},
-    {"name",       METRIC_SET_TEXT,   offsetof(struct entry, name)},
-    {"arguments",  METRIC_SET_TEXTS,  offsetof(struct entry, arguments)},
-    {"globals",    METRIC_SET_MAP,    offsetof(struct entry, globals)},
-    {"tapsets",    METRIC_SET_TEXTS,  offsetof(struct entry, tapsets)},
-    {"limits",     METRIC_SET_MAP,    offsetof(struct entry, limits)},
-    {"buffer",     METRIC_SET_SIZE,   offsetof(struct entry, buffer), .least = 1000000, .most = 1 << 30},
-    {"pid",        METRIC_SET_NUMBER, offsetof(struct entry, pid), .least = 1, .most = INT_MAX},
-    {"pid_file",   METRIC_SET_PATH,   offsetof(struct entry, pid_file)},
-    {"vmlinux",    METRIC_SET_PATH,   offsetof(struct entry, vmlinux)},
-    {"admin_only", METRIC_SET_BOOL,   offsetof(struct entry, admin_only)},
+    {"file",       METRIC_SET_TEXT,   offsetof(struct script_entry, file), true},
+    {"name",       METRIC_SET_TEXT,   offsetof(struct script_entry, name)},
+    {"arguments",  METRIC_SET_TEXTS,  offsetof(struct script_entry, arguments)},
+    {"globals",    METRIC_SET_MAP,    offsetof(struct script_entry, globals)},
+    {"tapsets",    METRIC_SET_TEXTS,  offsetof(struct script_entry, tapsets)},
+    {"limits",     METRIC_SET_MAP,    offsetof(struct script_entry, limits)},
+    {"buffer",     METRIC_SET_SIZE,   offsetof(struct script_entry, buffer), .least = 1000000, .most = 1 << 30},
+    {"pid",        METRIC_SET_NUMBER, offsetof(struct script_entry, pid), .least = 1, .most = INT_MAX},
+    {"pid_file",   METRIC_SET_PATH,   offsetof(struct script_entry, pid_file)},
+    {"vmlinux",    METRIC_SET_PATH,   offsetof(struct script_entry, vmlinux)},
+    {"admin_only", METRIC_SET_BOOL,   offsetof(struct script_entry, admin_only)},
     {0},
 };
 // clang-format on
 
-/* Each item as it is, as a path, or as KEY=VALUE. */
+/* Takes each item as it is, or with `paths` as a path from the folder of the configuration. */
 static int take_texts(struct resident *resident, struct metric_node_list list, bool paths, struct probe_texts *texts,
                       struct metric_error *err)
 {
@@ -55,6 +55,7 @@ static int take_texts(struct resident *resident, struct metric_node_list list, b
     return 0;
 }
 
+/* Takes each entry of a map as KEY=VALUE. */
 static int take_settings(struct resident *resident, struct metric_node_list map, struct probe_texts *texts,
                          struct metric_error *err)
 {
@@ -68,34 +69,49 @@ static int take_settings(struct resident *resident, struct metric_node_list map,
 /* slow-queries.stp gives slow_queries. */
 static const char *name_of(struct resident *resident, const char *file)
 {
-    const char *base = strrchr(file, '/') ? strrchr(file, '/') + 1 : file, *dot = strrchr(base, '.');
+    const char *base = basename(file);
+    const char *dot = strrchr(base, '.');
     char *name = metric_arena_copy(&resident->arena, base, dot ? (size_t)(dot - base) : strlen(base));
 
     for (char *at = name; *at; at++)
-        *at = isalnum((unsigned char)*at) ? *at : '_';
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
     return name;
 }
 
-static int take_text(struct resident *resident, const struct metric_node *node, const char *file,
-                     struct metric_error *err)
+static bool is_fit_name(const char *name)
+{
+    if (!metric_name_valid(name) || strchr(name, '.'))
+        return false;
+    return strlen(name) <= MAX_SCRIPT_NAME && strcmp(name, "status") != 0;
+}
+
+/* A file wins over a built-in script of the same name. */
+static int read_script(struct resident *resident, const struct metric_node *node, const char *file,
+                       struct metric_error *err)
 {
     struct probe_options *options = &resident->options;
+    const char *path = metric_node_path(node, file);
+    const char *built_in = metricd_probe_ready_script(file);
     struct metric_buffer text = {0};
-    int rc = 0;
 
-    options->name = metric_node_path(node, file);
-    if (access(options->name, F_OK) < 0 && (options->text = metricd_probe_ready_script(file)))
+    if (built_in && access(path, F_OK) < 0) {
         options->name = file;
-    else if ((rc = metric_text_read(&text, options->name, PROBE_MAX_SCRIPT, err)) == 0)
-        options->text = metric_arena_strdup(&resident->arena, metric_buffer_text(&text));
+        options->text = built_in;
+        return 0;
+    }
+    int rc = metric_text_read(&text, path, PROBE_MAX_SCRIPT, err);
+
+    options->name = path;
+    options->text = metric_arena_strdup(&resident->arena, metric_buffer_text(&text));
     metric_buffer_free(&text);
-    return rc < 0 ? rc : metricd_probe_parse(options, NULL, err);
+    return rc;
 }
 
 static int take_entry(struct resident *resident, const struct metric_node *node, struct metric_error *err)
 {
     struct probe_options *options = &resident->options;
-    struct entry entry = {node->text};
+    struct script_entry entry = {node->text};
     struct probe_texts limits;
 
     if (!node->text && metric_node_bind(node, keys, &entry, err) < 0)
@@ -104,8 +120,7 @@ static int take_entry(struct resident *resident, const struct metric_node *node,
     resident->pid = entry.pid;
     resident->pid_file = entry.pid_file;
     resident->admin_only = entry.admin_only;
-    if (!metric_name_valid(resident->name) || strchr(resident->name, '.') || strlen(resident->name) > MAX_SCRIPT_NAME ||
-        strcmp(resident->name, "status") == 0)
+    if (!is_fit_name(resident->name))
         return metric_node_fail(node, err,
                                 "a script cannot be called \"%s\"; give it a name of up to %d letters, digits "
                                 "and underscores, other than status",
@@ -115,7 +130,8 @@ static int take_entry(struct resident *resident, const struct metric_node *node,
 
     *options =
         (struct probe_options){.limits = metricd_probe_default_limits, .kernel_debug = entry.vmlinux, .resident = true};
-    options->limits.buffer = entry.buffer ? (int64_t)(entry.buffer + (1 << 20) - 1) >> 20 : options->limits.buffer;
+    if (entry.buffer)
+        options->limits.buffer = (int64_t)((entry.buffer + MIB - 1) / MIB);
     if (take_texts(resident, entry.arguments, false, &options->arguments, err) < 0 ||
         take_texts(resident, entry.tapsets, true, &options->tapsets, err) < 0 ||
         take_settings(resident, entry.globals, &options->globals, err) < 0 ||
@@ -124,7 +140,9 @@ static int take_entry(struct resident *resident, const struct metric_node *node,
     for (size_t i = 0; i < entry.limits.count; i++)
         if (metricd_probe_limits_set(&options->limits, limits.items[i], err) < 0)
             return metric_wrap(err, "%s:%u", node->file, entry.limits.items[i].line);
-    return take_text(resident, node, entry.file, err) < 0 ? metric_wrap(err, "%s:%u", node->file, node->line) : 0;
+    if (read_script(resident, node, entry.file, err) < 0 || metricd_probe_parse(options, NULL, err) < 0)
+        return metric_wrap(err, "%s:%u", node->file, node->line);
+    return 0;
 }
 
 static int configure(struct scripts **out, struct metric_agent *agent, struct metric_node_list entries,
@@ -133,7 +151,8 @@ static int configure(struct scripts **out, struct metric_agent *agent, struct me
     if (entries.count > MAX_SCRIPTS)
         return metric_node_fail(&entries.items[MAX_SCRIPTS], err, "there can be at most %d scripts", MAX_SCRIPTS);
 
-    struct scripts *scripts = *out = metric_alloc(1, sizeof *scripts + entries.count * sizeof *scripts->items);
+    struct scripts *scripts = metric_alloc(1, sizeof *scripts + entries.count * sizeof *scripts->items);
+    *out = scripts;
     for (size_t i = 0; i < entries.count; i++) {
         struct resident *resident = &scripts->items[scripts->count++];
 

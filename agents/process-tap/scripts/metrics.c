@@ -1,8 +1,9 @@
-/* probe.SCRIPT.GLOBAL, and probe.status.* */
+/* The metrics of scripts: probe.SCRIPT.GLOBAL for each global, and probe.status.* for how the scripts are doing. */
 #include "resident.h"
 
 #include <errno.h>
 #include <metric/query.h>
+#include <metric/secrets.h>
 
 enum { RUNNING, SITES, HITS, LOST, ERRORS, FIELDS };
 
@@ -24,7 +25,7 @@ static void read_status(struct metric_batch *batch)
 
     metric_batch_fields(batch, member, fields, FIELDS);
     /* A script's own error() may say anything that it has read. */
-    if (resident->admin_only && *error)
+    if (*error && (resident->admin_only || now.reads_arguments))
         error = "see the daemon's log";
     metric_slot_string(metric_batch_find(batch, metric_span_of("error")), member, metric_span_of(error));
 }
@@ -52,52 +53,93 @@ static const char *units_of(const struct probe_global *global)
 {
     static const char *const endings[][2] = {
         {"ns", "nanosec"}, {"us", "microsec"}, {"ms", "millisec"}, {"seconds", "sec"}, {"bytes", "byte"}};
-    const char *last = strrchr(global->name, '_');
+    const char *underscore = strrchr(global->name, '_');
+    const char *last_word = underscore ? underscore + 1 : global->name;
 
-    for (size_t i = 0; i < METRIC_COUNT(endings) && global->type != METRIC_STRING; i++)
-        if (strcmp(last ? last + 1 : global->name, endings[i][0]) == 0)
+    if (global->type == METRIC_STRING)
+        return "none";
+    for (size_t i = 0; i < METRIC_COUNT(endings); i++)
+        if (strcmp(last_word, endings[i][0]) == 0)
             return endings[i][1];
     return global->counter && global->type != METRIC_HISTOGRAM ? "count" : "none";
 }
 
-int add_global_rows(struct resident *resident, struct metric_error *err)
+/* The daemon can cut a whole command line down to its program for a stranger. It cannot do that for a piece of one, nor
+ * for the name of an instance, so those are kept from strangers altogether. */
+static uint32_t flags_of(const struct resident *resident, const struct probe_global *global)
+{
+    uint32_t flags = resident->admin_only ? METRIC_ADMIN_ONLY : 0;
+
+    if (global->arguments_in_values != PROBE_NO_ARGUMENTS)
+        flags |= METRIC_ARGUMENTS;
+    if (global->arguments_in_values == PROBE_ANY_ARGUMENTS || global->arguments_in_keys)
+        flags |= METRIC_ADMIN_ONLY | METRIC_SENSITIVE;
+    return flags;
+}
+
+static int add_global_row(struct resident *resident, const struct probe_global *global, struct metric_error *err)
 {
     struct metric_arena *arena = &resident->arena;
+    struct metric_def row = {
+        metric_arena_format(arena, "probe.%s.%s", resident->name, global->name),
+        global->type,
+        global->counter ? METRIC_COUNTER : METRIC_INSTANT,
+        units_of(global),
+        metric_arena_format(arena, "The global %s of the probe script %s", global->name, resident->name),
+        {&resident->source, .field = (int)resident->exported},
+        .flags = flags_of(resident, global),
+    };
 
-    for (struct probe_global global; metricd_probe_global(resident->script, resident->exported, &global);
-         resident->exported++) {
-        struct metric_def row = {
-            metric_arena_format(arena, "probe.%s.%s", resident->name, global.name),
-            global.type,
-            global.counter ? METRIC_COUNTER : METRIC_INSTANT,
-            units_of(&global),
-            metric_arena_format(arena, "The global %s of the probe script %s", global.name, resident->name),
-            {&resident->source, .field = (int)resident->exported},
-            .flags = resident->admin_only ? METRIC_ADMIN_ONLY : 0,
-        };
+    if (global->array) {
+        struct metric_indom *indom = metric_arena_alloc(arena, 1, sizeof *indom);
 
-        if (global.array)
-            row.indom = memcpy(
-                metric_arena_alloc(arena, 1, sizeof *row.indom),
-                &(struct metric_indom){row.name, "The keys of the array, with commas between them", .label = "key"},
-                sizeof *row.indom);
+        *indom = (struct metric_indom){row.name, "The keys of the array, with commas between them", .label = "key"};
+        row.indom = indom;
+    }
+    return metric_agent_add(resident->agent, &row, err);
+}
+
+int add_global_rows(struct resident *resident, struct metric_error *err)
+{
+    struct probe_global global;
+
+    for (; metricd_probe_global(resident->script, resident->exported, &global); resident->exported++) {
         /* No metric's name can begin with an underscore, so such a global stays the script's own. */
-        if (global.name[0] != '_' && metric_agent_add(resident->agent, &row, err) < 0)
+        if (global.name[0] != '_' && add_global_row(resident, &global, err) < 0)
             return err->code;
     }
     return 0;
 }
 
-struct reading {
+struct global_reading {
     struct metric_batch *batch;
     struct metric_slot *slot;
+    bool masks_keys;
 };
+
+/* A recorder takes the name of an instance for prose, and would miss a secret such as "--password x". So keys that may
+ * hold arguments are masked here. The row's number keeps apart those that differed only in a secret. */
+static struct metric_member *member_of(const struct global_reading *reading, const struct probe_value *value)
+{
+    const struct metric_indom *indom = reading->slot->def->indom;
+    struct metric_buffer name = {0};
+
+    if (!reading->masks_keys)
+        return metric_batch_member(reading->batch, indom, value->keys);
+    if (metric_mask(&name, value->keys.start, METRIC_TEXT_UNQUOTED_COMMAND))
+        metric_buffer_printf(&name, " #%u", value->serial);
+
+    struct metric_member *member =
+        metric_batch_member(reading->batch, indom, metric_span_of(metric_buffer_text(&name)));
+    metric_buffer_free(&name);
+    return member;
+}
 
 static void take_value(void *state, const struct probe_value *value)
 {
-    const struct reading *reading = state;
+    const struct global_reading *reading = state;
     const struct metric_def *row = reading->slot->def;
-    struct metric_member *member = row->indom ? metric_batch_member(reading->batch, row->indom, value->keys) : NULL;
+    struct metric_member *member = row->indom ? member_of(reading, value) : NULL;
 
     if (member && row->semantics == METRIC_COUNTER)
         metric_member_renew(member, value->serial);
@@ -116,15 +158,33 @@ static uint32_t count_resets(const struct resident *resident)
     struct probe_global global;
 
     for (size_t i = 0; metricd_probe_global(resident->script, i, &global); i++)
-        resets += global.counter && !global.array ? global.resets : 0;
+        if (global.counter && !global.array)
+            resets += global.resets;
     return resets;
+}
+
+/* The rows were made when the script first ran. A probed file may have changed since, and the global with it. */
+static bool fits_row(const struct resident *resident, const struct probe_global *global, const struct metric_def *row)
+{
+    uint32_t missing_flags = flags_of(resident, global) & ~row->flags;
+
+    return global->type == row->type && global->array == (row->indom != NULL) && !missing_flags;
+}
+
+static void read_global(const struct resident *resident, struct metric_batch *batch, struct metric_slot *slot)
+{
+    struct probe_global global;
+
+    if (!metricd_probe_global(resident->script, (size_t)slot->def->from.field, &global))
+        return;
+    if (fits_row(resident, &global, slot->def))
+        metricd_probe_global_read(&global, take_value, &(struct global_reading){batch, slot, global.arguments_in_keys});
 }
 
 void read_globals(struct metric_batch *batch)
 {
     struct metric_target *thread = metric_batch_target(batch);
     struct resident *resident = metric_target_state(thread);
-    struct probe_global global;
 
     resident_step(resident, thread);
     if (!resident->running)
@@ -134,8 +194,6 @@ void read_globals(struct metric_batch *batch)
     if (resident->resets_seen != count_resets(resident))
         metric_batch_restart(batch);
     resident->resets_seen = count_resets(resident);
-    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
-        if (metricd_probe_global(resident->script, (size_t)slot->def->from.field, &global) &&
-            global.type == slot->def->type && global.array == (slot->def->indom != NULL))
-            metricd_probe_global_read(&global, take_value, &(struct reading){batch, slot});
+    for (struct metric_slot *slot = metric_batch_next(batch, NULL); slot; slot = metric_batch_next(batch, slot))
+        read_global(resident, batch, slot);
 }

@@ -1,8 +1,11 @@
-/* Keeping a script running: it starts again when its target comes back, or when a probed file is replaced. */
+/* Keeping a script running. Each script has a thread of its own, which wakes when events wait or when its timer says
+ * that a step is due. Once a second it also checks on the script: that stops when its target ends or when a probed
+ * file is replaced, and one that is not running is started again, with ever longer waits while that fails. */
 #include "resident.h"
 
 #include "../pid_file.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -119,12 +122,14 @@ static void try_to_start(struct resident *resident)
 
 static void stop(struct resident *resident, struct metric_target *thread, const char *why)
 {
+    assert(resident->running);
     if (thread)
         metric_target_watch(thread, metricd_probe_descriptor(resident->script), NULL, NULL);
     resident->ending = true;
     if (metricd_probe_end(resident->script, &resident->trouble) == 0)
         metric_fail(&resident->trouble, -ECANCELED, "%s", why);
-    resident->ending = resident->running = false;
+    resident->ending = false;
+    resident->running = false;
     forget_target(resident);
     if (thread)
         warn(resident, resident->trouble.text);
@@ -141,7 +146,8 @@ static void check(struct resident *resident, struct metric_target *thread)
     if (resident->running && target_has_ended(resident)) {
         stop(resident, thread, "its target has ended");
         /* The number may come to mean another process. */
-        resident->next_check = resident->pid_file ? resident->next_check : METRIC_NEVER;
+        if (!resident->pid_file)
+            resident->next_check = METRIC_NEVER;
     } else if (resident->running && !resident->options.target && metricd_probe_outdated(resident->script)) {
         stop(resident, thread, "a file that it probes has been replaced");
     } else if (!resident->running) {
@@ -163,6 +169,7 @@ void resident_step(struct resident *resident, struct metric_target *thread)
 
 static void set_alarm(const struct resident *resident)
 {
+    /* A time of 0 would turn the timer off. */
     int64_t wait = 1 + (resident->running ? metricd_probe_wait_time(resident->script) : CHECK_INTERVAL);
 
     timerfd_settime(resident->alarm, 0, &(struct itimerspec){.it_value = {wait / METRIC_SECOND, wait % METRIC_SECOND}},

@@ -38,8 +38,11 @@ void resident_step(struct resident *resident, struct metric_target *thread);
 /* metrics.c */
 
 extern const struct metric_source status_source;
+/* Adds probe.status.*, once for all scripts. */
 int add_status_rows(struct metric_agent *agent, struct metric_error *err);
+/* Adds a metric for each global of the compiled script that has none yet. */
 int add_global_rows(struct resident *resident, struct metric_error *err);
+/* The `read` of a script's own source. */
 void read_globals(struct metric_batch *batch);
 
 #endif

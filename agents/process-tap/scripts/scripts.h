@@ -11,7 +11,9 @@ struct scripts_module {
     /* Sets `out`, for `free`, even if it fails. */
     int (*configure)(struct scripts **out, struct metric_agent *agent, struct metric_node_list entries,
                      struct metric_error *err);
+    /* Starts each script in a thread of its own. */
     void (*open)(struct scripts *scripts);
+    /* Call it once those threads have ended. */
     void (*free)(struct scripts *scripts);
 };
 

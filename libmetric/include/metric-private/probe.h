@@ -94,23 +94,33 @@ struct probe_status {
     size_t sites, bpf_sites, ptrace_sites;
     uint64_t hits, lost, errors;
     const char *last_error; /* or "" */
+    bool reads_arguments;   /* it is resident, and that error might quote the arguments of a process */
 };
 
 /* The counts so far. `last_error` borrows from the script. */
 struct probe_status metricd_probe_status(const struct probe_script *script);
 
-/* A global, as a metric. */
+/* How much of the arguments of a process a string may hold, from the least to the most dangerous. */
+enum probe_arguments {
+    PROBE_NO_ARGUMENTS,
+    PROBE_COMMAND_LINE,  /* a whole one, with the program at its front */
+    PROBE_ANY_ARGUMENTS, /* any of them, at any place in the string */
+};
+
+/* A global, as a metric. What it says of arguments is known only for a resident script. */
 struct probe_global {
     const char *name;
     enum metric_type type;
     bool array;
-    bool counter;         /* the script only ever adds to it */
+    bool counter; /* the script only ever adds to it */
+    enum probe_arguments arguments_in_values;
+    bool arguments_in_keys;
     uint32_t resets;      /* how often all of it was deleted */
     const void *internal; /* for metricd_probe_global_read */
 };
 
 struct probe_value {
-    struct metric_span keys; /* of an array's row, with commas between them */
+    struct metric_span keys; /* of an array's row, with commas between them and a NUL after them */
     uint32_t serial;         /* differs once the row has been deleted and made again */
     union metric_datum datum;
 };

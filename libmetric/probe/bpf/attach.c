@@ -1,6 +1,9 @@
-/* Sorting sites into groups, and loading and attaching a program for each. */
+/* Loading and attaching the BPF programs. A script may have thousands of sites, and loading a program is slow. So
+ * sites that are alike, such as all function entries in one file, form a group and share one program. Each is
+ * attached with a cookie, a number from which the program learns which site was hit. */
 #include "programs.h"
 
+#include <assert.h>
 #include <bpf/bpf.h>
 #include <stdlib.h>
 #include <sys/sysinfo.h>
@@ -27,7 +30,7 @@ bool bpf_permitted(void)
 }
 
 /* The verifier's last words before its statistics. */
-static struct metric_span verdict(const char *log)
+static struct metric_span verifier_complaint(const char *log)
 {
     struct metric_span rest = metric_span_of(log), line, last = metric_span_of("");
 
@@ -47,7 +50,7 @@ int load_program_code(struct bpf_source *source, struct code code, int type, int
 
     if (program < 0)
         metric_fail(err, program, "the kernel refused the BPF program: %s (%.*s)", strerror(-program),
-                    METRIC_SPAN_ARGS(verdict(options.log_buf)));
+                    METRIC_SPAN_ARGS(verifier_complaint(options.log_buf)));
     else
         METRIC_PUSH(source->programs, program);
     free(options.log_buf);
@@ -79,12 +82,18 @@ static bool reads_user(const struct node *node, const void *unused)
     return (node->kind == NODE_READ || node->kind == NODE_READ_TEXT) && !node->kernel;
 }
 
+/* Whether the program reads a process's memory, at a place where the kernel may let it wait for a page. */
 static bool wants_sleep(const struct group *group)
 {
-    for (size_t i = 0; i < group->count && group->sites[i]->kind <= SITE_SYSCALL; i++)
-        for (size_t j = 0; j < group->sites[i]->captures.count; j++)
-            if (node_any(group->sites[i]->captures.items[j].what, reads_user, NULL))
+    for (size_t i = 0; i < group->count; i++) {
+        const struct site *site = group->sites[i];
+
+        if (site->kind != SITE_USER && site->kind != SITE_SYSCALL)
+            return false;
+        for (size_t j = 0; j < site->captures.count; j++)
+            if (node_any(site->captures.items[j].what, reads_user, NULL))
                 return true;
+    }
     return false;
 }
 
@@ -105,29 +114,33 @@ static int load_group(struct bpf_source *source, struct group *group, int type, 
 static int attach_event(struct bpf_source *source, int program, int event, uint64_t cookie, const char *privilege,
                         struct metric_error *err)
 {
-    int rc = keep_link(source, event < 0 ? event : link_event(program, event, cookie), privilege, err);
+    if (event < 0)
+        return keep_link(source, event, privilege, err);
 
-    if (event >= 0)
-        close(event);
+    int rc = keep_link(source, link_event(program, event, cookie), privilege, err);
+    close(event);
     return rc;
 }
 
 static int attach_one_by_one(struct bpf_source *source, struct group *group, struct metric_error *err)
 {
-    int program = load_group(source, group, BPF_PROG_TYPE_KPROBE, 0, err), rc = program < 0 ? program : 0;
     bool user = group->sites[0]->kind == SITE_USER;
+    const char *privilege = user ? "CAP_SYS_ADMIN on this kernel" : "CAP_PERFMON and CAP_SYS_ADMIN";
+    int program = load_group(source, group, BPF_PROG_TYPE_KPROBE, 0, err);
 
-    for (size_t turn = 0; turn < group->count && rc == 0; turn++) {
-        size_t i = group->count - 1 - turn;
+    if (program < 0)
+        return program;
+    /* At one address, the last to be attached runs first. */
+    for (size_t i = group->count; i-- > 0;) {
+        int rc = attach_event(source, program, open_probe_event(group->sites[i]), group->cookies[i], privilege, err);
 
-        rc = attach_event(source, program, open_probe_event(group->sites[i]), group->cookies[i],
-                          user ? "CAP_SYS_ADMIN on this kernel" : "CAP_PERFMON and CAP_SYS_ADMIN", err);
-        if (rc < 0 && rc != -EPERM && rc != -EMFILE && group->sites[i]->expendable) {
-            source->refused++;
-            rc = 0;
-        }
+        if (rc == 0)
+            continue;
+        if (rc == -EPERM || rc == -EMFILE || !group->sites[i]->expendable)
+            return rc;
+        source->refused++;
     }
-    return rc;
+    return 0;
 }
 
 static int attach_uprobes(struct bpf_source *source, struct group *group, struct metric_error *err)
@@ -139,31 +152,52 @@ static int attach_uprobes(struct bpf_source *source, struct group *group, struct
     return attach_one_by_one(source, group, err);
 }
 
+static int attach_perf_event(struct bpf_source *source, int program, int event, struct metric_error *err)
+{
+    /* A thread may have ended, and a processor may be off. */
+    if (event < 0 && (errno == ESRCH || errno == ENODEV))
+        return 0;
+    return attach_event(source, program, event, 0, "CAP_PERFMON, or CAP_SYS_ADMIN where perf_event_paranoid is 3", err);
+}
+
+/* It takes an event for each thread of the target, or without a target one for each processor. */
 static int attach_perf(struct bpf_source *source, struct group *group, struct metric_error *err)
 {
-    int program = load_group(source, group, BPF_PROG_TYPE_PERF_EVENT, 0, err), rc = program < 0 ? program : 0;
-    struct tasks tasks = source->confined ? process_family(source->root, source->self, true) : (struct tasks){0};
-    size_t count = source->confined ? tasks.count : (size_t)get_nprocs_conf();
+    const struct site *site = group->sites[0];
+    int program = load_group(source, group, BPF_PROG_TYPE_PERF_EVENT, 0, err);
+    int rc = 0;
 
-    for (size_t i = 0; i < count && rc == 0; i++) {
-        int event = open_perf_event(group->sites[0], tasks.items ? tasks.items[i] : -1, tasks.items ? -1 : (int)i);
+    if (program < 0)
+        return program;
+    if (source->confined) {
+        struct tasks threads = family_threads(source->root, source->self);
 
-        /* A thread may have ended, and a processor may be off. */
-        if (event >= 0 || (errno != ESRCH && errno != ENODEV))
-            rc = attach_event(source, program, event, 0, "CAP_PERFMON, or CAP_SYS_ADMIN where perf_event_paranoid is 3",
-                              err);
+        for (size_t i = 0; i < threads.count && rc == 0; i++)
+            rc = attach_perf_event(source, program, open_perf_event(site, threads.items[i], -1), err);
+        free(threads.items);
+    } else {
+        int processors = get_nprocs_conf();
+
+        for (int cpu = 0; cpu < processors && rc == 0; cpu++)
+            rc = attach_perf_event(source, program, open_perf_event(site, -1, cpu), err);
     }
-    free(tasks.items);
     return rc;
 }
 
 static const char *tracepoint_of(const struct site *site)
 {
-    return site->kind == SITE_SYSCALL ? (site->returns ? "sys_exit" : "sys_enter")
-           : site->kind == SITE_EXEC  ? "sched_process_exec"
-           : site->kind == SITE_FORK  ? "sched_process_fork"
-           : site->kind == SITE_EXIT  ? "sched_process_exit"
-                                      : site->symbol;
+    switch (site->kind) {
+    case SITE_SYSCALL:
+        return site->returns ? "sys_exit" : "sys_enter";
+    case SITE_EXEC:
+        return "sched_process_exec";
+    case SITE_FORK:
+        return "sched_process_fork";
+    case SITE_EXIT:
+        return "sched_process_exit";
+    default:
+        return site->symbol;
+    }
 }
 
 static int attach_to_tracepoint(struct bpf_source *source, struct group *group, struct metric_error *err)
@@ -184,14 +218,23 @@ static int attach_to_tracepoint(struct bpf_source *source, struct group *group, 
         return program;
 
     int rc = attach_tracepoint(source, program, tracepoint_of(site), err);
-    source->refused += rc < 0 && site->expendable;
-    return site->expendable ? 0 : rc;
+    if (rc == 0 || !site->expendable)
+        return rc;
+    source->refused++;
+    return 0;
+}
+
+static int attach_netfilter(struct bpf_source *source, struct group *group, struct metric_error *err)
+{
+    int program = load_group(source, group, PROGRAM_NETFILTER, ATTACH_NETFILTER, err);
+
+    if (program < 0)
+        return program;
+    return keep_link(source, link_netfilter(program, group->sites[0]), "CAP_NET_ADMIN", err);
 }
 
 static int attach_group(struct bpf_source *source, struct group *group, struct metric_error *err)
 {
-    int program;
-
     switch (group->sites[0]->kind) {
     case SITE_USER:
         return attach_uprobes(source, group, err);
@@ -200,51 +243,66 @@ static int attach_group(struct bpf_source *source, struct group *group, struct m
     case SITE_PERF:
         return attach_perf(source, group, err);
     case SITE_NETFILTER:
-        program = load_group(source, group, PROGRAM_NETFILTER, ATTACH_NETFILTER, err);
-        return program < 0 ? program
-                           : keep_link(source, link_netfilter(program, group->sites[0]), "CAP_NET_ADMIN", err);
+        return attach_netfilter(source, group, err);
     default:
         return attach_to_tracepoint(source, group, err);
     }
 }
 
+/* Whether one link could serve both. */
+static bool are_alike(const struct site *a, const struct site *b)
+{
+    if (a->kind != b->kind || a->returns != b->returns || a->pid != b->pid)
+        return false;
+    return a->kind != SITE_USER || a->image == b->image;
+}
+
+static bool is_any_syscall(const struct site *site)
+{
+    return site->kind == SITE_SYSCALL && site->number == ANY_SYSCALL;
+}
+
 /* Gathers the sites that can share the first one's program. A syscall has one site in each program. */
 static void gather(struct group *group, struct site *const *waiting, size_t count)
 {
-    const struct site *first = waiting[0];
+    struct site *first = waiting[0];
     bool shares = first->kind == SITE_USER || first->kind == SITE_KERNEL || first->kind == SITE_SYSCALL;
     bool seen[MAX_SYSCALL] = {0};
 
-    for (size_t i = 0; i < (shares ? count : 1); i++) {
+    if (!shares || is_any_syscall(first)) {
+        group->sites[group->count++] = first;
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
         struct site *site = waiting[i];
 
-        if (!site || site->kind != first->kind || site->returns != first->returns || site->pid != first->pid ||
-            (site->kind == SITE_USER && site->image != first->image))
+        if (!site || !are_alike(site, first))
             continue;
         /* What comes after syscall_any in the script must be attached after it, to run after it. */
-        if (site->kind == SITE_SYSCALL && site->number == ANY_SYSCALL) {
-            if (i == 0)
-                group->sites[group->count++] = site;
+        if (is_any_syscall(site))
             return;
-        }
-        if (site->kind != SITE_SYSCALL || !seen[site->number])
-            group->sites[group->count++] = site;
-        if (site->kind == SITE_SYSCALL)
+        if (site->kind == SITE_SYSCALL) {
+            assert(site->number < MAX_SYSCALL);
+            if (seen[site->number])
+                continue;
             seen[site->number] = true;
+        }
+        group->sites[group->count++] = site;
     }
 }
 
 int attach_sites(struct probe_script *script, struct metric_error *err)
 {
     size_t count = script->sites.count;
-    struct site **waiting = metric_alloc(2 * count, sizeof *waiting);
+    struct site **waiting = metric_alloc(count, sizeof *waiting); /* NULL where there is nothing to attach */
+    struct site **members = metric_alloc(count, sizeof *members);
     uint64_t *cookies = metric_alloc(count, sizeof *cookies);
     int rc = 0;
 
     for (size_t i = 0; i < count; i++)
         waiting[i] = site_uses_bpf(script->sites.items[i]) ? script->sites.items[i] : NULL;
     for (size_t i = 0; i < count && rc == 0; i++) {
-        struct group group = {script->bpf, waiting + count, .cookies = cookies};
+        struct group group = {script->bpf, members, .cookies = cookies};
         const struct site *first = waiting[i];
 
         if (!first)
@@ -257,6 +315,7 @@ int attach_sites(struct probe_script *script, struct metric_error *err)
             waiting[group.sites[j]->index] = NULL;
     }
     free(cookies);
+    free(members);
     free(waiting);
     return rc;
 }

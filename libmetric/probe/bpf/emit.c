@@ -1,5 +1,9 @@
-/* BPF instructions for the expressions of a capture plan. They have no loops for the verifier to object to. */
+/* BPF instructions for the expressions of a capture plan (see compile/capture.c). Every expression leaves its value
+ * in R0. A binary operation keeps its left side in a slot of the stack frame while it works out the right, so there
+ * is no allocation of registers. The code has no loops for the verifier to object to. */
 #include "programs.h"
+
+#include <assert.h>
 
 void emit(struct code *code, int operation, int target, int source, int offset, int32_t number)
 {
@@ -59,6 +63,7 @@ size_t emit_jump(struct code *code, int condition, int target, int32_t number)
 
 void emit_land(struct code *code, size_t jump)
 {
+    assert(jump < code->count && BPF_CLASS(code->items[jump].code) == BPF_JMP);
     code->items[jump].off = (int16_t)(code->count - jump - 1);
 }
 
@@ -70,9 +75,9 @@ static void note_fault(struct code *code)
 /* Unlike the others, the helper that may sleep waits for a page that is not in memory yet. */
 static enum bpf_func_id reader(const struct emitter *emitter, bool kernel)
 {
-    return kernel               ? BPF_FUNC_probe_read_kernel
-           : emitter->sleepable ? BPF_FUNC_copy_from_user
-                                : BPF_FUNC_probe_read_user;
+    if (kernel)
+        return BPF_FUNC_probe_read_kernel;
+    return emitter->sleepable ? BPF_FUNC_copy_from_user : BPF_FUNC_probe_read_user;
 }
 
 /* From the address in R3. */
@@ -111,26 +116,47 @@ static void emit_extend(struct code *code, int bits, bool is_signed)
     emit(code, BPF_ALU64 | (is_signed ? BPF_ARSH : BPF_RSH), R0, 0, 0, 64 - bits);
 }
 
+static void emit_site_address(const struct emitter *emitter)
+{
+    if (emitter->site->returns) {
+        emit_move(emitter->code, R1, CONTEXT);
+        emit_call(emitter->code, BPF_FUNC_get_func_ip);
+    } else {
+        emit_register(emitter, REGISTER_IP);
+    }
+}
+
+/* The kernel gives the pid and the tid as the halves of one number, and likewise the gid and the uid. */
 static void emit_fact(const struct emitter *emitter, enum task_fact fact)
 {
     struct code *code = emitter->code;
 
-    if (fact == TASK_PID || fact == TASK_TID)
+    switch (fact) {
+    case TASK_PID:
         emit_load(code, R0, FRAME, AT_IDS);
-    else if (fact == TASK_UID || fact == TASK_GID)
-        emit_call(code, BPF_FUNC_get_current_uid_gid);
-    else if (fact == TASK_CPU || fact == TASK_POINTER)
-        emit_call(code, fact == TASK_CPU ? BPF_FUNC_get_smp_processor_id : BPF_FUNC_get_current_task);
-    else if (!emitter->site->returns)
-        emit_register(emitter, REGISTER_IP);
-    else {
-        emit_move(code, R1, CONTEXT);
-        emit_call(code, BPF_FUNC_get_func_ip);
-    }
-    if (fact == TASK_PID || fact == TASK_GID)
         emit(code, BPF_ALU64 | BPF_RSH, R0, 0, 0, 32);
-    if (fact == TASK_TID || fact == TASK_UID)
+        break;
+    case TASK_TID:
+        emit_load(code, R0, FRAME, AT_IDS);
         emit_extend(code, 32, false);
+        break;
+    case TASK_GID:
+        emit_call(code, BPF_FUNC_get_current_uid_gid);
+        emit(code, BPF_ALU64 | BPF_RSH, R0, 0, 0, 32);
+        break;
+    case TASK_UID:
+        emit_call(code, BPF_FUNC_get_current_uid_gid);
+        emit_extend(code, 32, false);
+        break;
+    case TASK_CPU:
+        emit_call(code, BPF_FUNC_get_smp_processor_id);
+        break;
+    case TASK_POINTER:
+        emit_call(code, BPF_FUNC_get_current_task);
+        break;
+    default:
+        emit_site_address(emitter);
+    }
 }
 
 /* R0 = R0 condition R1 */
@@ -183,8 +209,10 @@ static void emit_unary(struct code *code, enum op op)
     if (op == OP_NOT) {
         emit_number(code, R1, 0);
         emit_test(code, BPF_JEQ);
+    } else if (op == OP_NEGATE) {
+        emit(code, BPF_ALU64 | BPF_NEG, R0, 0, 0, 0);
     } else {
-        emit(code, BPF_ALU64 | (op == OP_NEGATE ? BPF_NEG : BPF_XOR), R0, 0, 0, op == OP_NEGATE ? 0 : -1);
+        emit(code, BPF_ALU64 | BPF_XOR, R0, 0, 0, -1);
     }
 }
 
@@ -258,9 +286,10 @@ static void emit_copy(const struct emitter *emitter, const struct capture *captu
     emit(code, BPF_ALU64 | BPF_ADD, R2, 0, 0, what->terminated);
     emit_address(code, R1, RECORD, (int)capture->offset + 8);
     emit_load(code, R3, FRAME, AT_ADDRESS);
-    emit_call(code, !what->terminated ? reader(emitter, what->kernel)
-                    : what->kernel    ? BPF_FUNC_probe_read_kernel_str
-                                      : BPF_FUNC_probe_read_user_str);
+    if (what->terminated)
+        emit_call(code, what->kernel ? BPF_FUNC_probe_read_kernel_str : BPF_FUNC_probe_read_user_str);
+    else
+        emit_call(code, reader(emitter, what->kernel));
 }
 
 static void emit_text(const struct emitter *emitter, const struct capture *capture)
@@ -274,7 +303,8 @@ static void emit_text(const struct emitter *emitter, const struct capture *captu
     emit_store(code, FRAME, AT_ADDRESS, R0);
     emit_copy(emitter, capture);
     /* No helper for strings waits for a page, so a read of one byte brings in the first page, and then the next. */
-    for (int page = 0; page < 2 && emitter->sleepable && what->terminated && !what->kernel; page++) {
+    bool retries = emitter->sleepable && what->terminated && !what->kernel;
+    for (int page = 0; retries && page < 2; page++) {
         size_t done = emit_jump(code, BPF_JSGE, R0, 0);
 
         emit_load(code, R3, FRAME, AT_ADDRESS);

@@ -35,16 +35,26 @@ static uint64_t semaphore_offset(const struct site *site)
     return site->semaphore ? image_offset(site->image, site->semaphore) : 0;
 }
 
+/* The one process in which the kernel is to set a site's trap, or 0 for all. The kernel finds a process's memory
+ * through its first thread. If that has ended, the trap goes everywhere, and our program drops the other processes. */
+static pid_t pid_to_attach(const struct site *site)
+{
+    if (site->pid && metricd_procfs_living_id((uint32_t)site->pid) != (uint32_t)site->pid)
+        return 0;
+    return site->pid;
+}
+
 int link_uprobes(int program, const struct group *group)
 {
     const struct site *first = group->sites[0];
     size_t count = group->count;
-    uint64_t *offsets = metric_alloc(3 * count, sizeof *offsets), *semaphores = offsets + count,
-             *cookies = semaphores + count;
+    uint64_t *offsets = metric_alloc(3 * count, sizeof *offsets);
+    uint64_t *semaphores = offsets + count;
+    uint64_t *cookies = semaphores + count;
     struct link_request request = {(uint32_t)program, .attach_type = ATTACH_UPROBE_MULTI,
                                    .uprobes = {(uintptr_t)first->image->path, (uintptr_t)offsets, (uintptr_t)semaphores,
                                                (uintptr_t)cookies, (uint32_t)count, first->returns,
-                                               (uint32_t)first->pid}};
+                                               (uint32_t)pid_to_attach(first)}};
 
     /* At one address, the last to be attached runs first. */
     for (size_t i = 0; i < count; i++) {
@@ -99,7 +109,11 @@ int open_probe_event(const struct site *site)
     } else {
         event.kprobe_func = (uintptr_t)site->symbol;
     }
-    return open_event(&event, site->pid ? site->pid : -1, site->pid ? -1 : 0);
+
+    pid_t pid = pid_to_attach(site);
+    if (pid)
+        return open_event(&event, pid, -1);
+    return open_event(&event, -1, 0);
 }
 
 int open_perf_event(const struct site *site, pid_t tid, int cpu)
@@ -137,9 +151,11 @@ int link_netfilter(int program, const struct site *site)
     request.netfilter.family = site->netfilter.family;
     request.netfilter.hook = site->netfilter.hook;
     /* A hook takes one program at each priority. */
-    for (int i = 0; i < PRIORITY_TRIES && link < 0 && (i == 0 || errno == EBUSY); i++) {
+    for (int i = 0; i < PRIORITY_TRIES; i++) {
         request.netfilter.priority = site->netfilter.priority + i;
         link = create_link(&request);
+        if (link >= 0 || errno != EBUSY)
+            break;
     }
     return link;
 }

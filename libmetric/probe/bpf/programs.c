@@ -1,4 +1,9 @@
-/* Whole BPF programs: find the site, drop what is not wanted, fill a record. */
+/* Whole BPF programs. Each learns from its cookie which site was hit, drops the event unless it is of a process that
+ * we want, and then jumps to the site's plan. A plan reserves a record in the ring, copies into it what the handler
+ * will read, and submits it. If the ring is full, the plan counts the loss in the shared table instead.
+ *
+ * The family is the target and its descendants. Without a target it is ourselves and the commands that we start,
+ * whose events are unwanted. Three more programs keep a map of its members up to date. */
 #include "programs.h"
 
 #include <stdlib.h>
@@ -58,13 +63,22 @@ static void emit_family_call(struct code *code, const struct bpf_source *source,
 
 /* Exits unless the current task is of the family, or else if it is. A task that was forked while we watched is known by
  * its address, which needs no knowledge of the kernel's types. */
+static void emit_tid(struct code *code)
+{
+    emit_value(&(struct emitter){code}, &(struct node){NODE_TASK, .number = TASK_TID}, 0);
+}
+
+/* Exits unless the current task is of the family, or else if it is. A task that was forked while we watched is known by
+ * its address, which needs no knowledge of the kernel's types. An older one is known by its tid. */
 static void emit_family_test(struct code *code, const struct bpf_source *source, const struct site *site, bool wanted)
 {
-    size_t members[3], count = 0;
+    size_t members[3]; /* the jumps that a member takes */
+    size_t count = 0;
 
     emit_pid(code);
     members[count++] = emit_jump(code, BPF_JEQ, R0, source->root);
     if (source->has_relatives) {
+        emit_tid(code);
         emit_family_call(code, source, BPF_FUNC_map_lookup_elem);
         members[count++] = emit_jump(code, BPF_JNE, R0, 0);
     }
@@ -73,13 +87,15 @@ static void emit_family_test(struct code *code, const struct bpf_source *source,
         emit_family_call(code, source, BPF_FUNC_map_lookup_elem);
         members[count++] = emit_jump(code, BPF_JNE, R0, 0);
     }
-    size_t stranger = wanted ? 0 : emit_jump(code, BPF_JA, 0, 0);
-
-    if (wanted)
+    if (wanted) {
         emit_exit(code, site);
-    while (count)
-        emit_land(code, members[--count]);
-    if (!wanted) {
+        for (size_t i = 0; i < count; i++)
+            emit_land(code, members[i]);
+    } else {
+        size_t stranger = emit_jump(code, BPF_JA, 0, 0);
+
+        for (size_t i = 0; i < count; i++)
+            emit_land(code, members[i]);
         emit_exit(code, site);
         emit_land(code, stranger);
     }
@@ -127,6 +143,7 @@ static void emit_reserve(struct code *code, const struct group *group, const str
     emit_move(code, RECORD, R0);
 }
 
+/* A wake-up costs more than the probe, so only a record that takes the ring past a mark wakes the reader. */
 static void emit_submit(struct code *code, const struct bpf_source *source, const struct site *site)
 {
     int32_t mark = (int32_t)(source->ring_size / WAKE_FRACTION);
@@ -205,6 +222,10 @@ static void emit_filter(struct code *code, const struct bpf_source *source, cons
         emit_pid(code);
         exit_unless(code, site, BPF_JNE, R0, 0);
     }
+    if (site->pid) {
+        emit_pid(code);
+        exit_unless(code, site, BPF_JEQ, R0, site->pid);
+    }
     emit_family_test(code, source, site, source->confined);
     if (site->kind == SITE_SYSCALL) {
         emit_value(&(struct emitter){code, site}, &(struct node){NODE_REGISTER, .number = REGISTER_CS}, 0);
@@ -220,7 +241,9 @@ static bool same_code(struct code a, struct code b)
 struct code write_program(struct group *group)
 {
     struct code plans[MAX_PLANS_IN_PROGRAM], code = {0};
-    size_t plan_count = 0, size = 0, taken = 0;
+    size_t plan_count = 0;
+    size_t size = 0;  /* of all the plans, in instructions */
+    size_t taken = 0; /* sites */
 
     for (; taken < group->count && plan_count < MAX_PLANS_IN_PROGRAM && size < ENOUGH_CODE; taken++) {
         struct code plan = write_plan(group, group->sites[taken]);
@@ -228,10 +251,12 @@ struct code write_program(struct group *group)
 
         while (number < plan_count && !same_code(plans[number], plan))
             number++;
-        if (number == plan_count)
-            size += (plans[plan_count++] = plan).count;
-        else
+        if (number == plan_count) {
+            plans[plan_count++] = plan;
+            size += plan.count;
+        } else {
             free(plan.items);
+        }
         group->cookies[taken] = (uint64_t)number << 32 | (group->sites[taken]->index + 1);
     }
     group->count = taken;
@@ -270,7 +295,7 @@ struct code write_family_program(const struct bpf_source *source, enum family_ev
         emit_family_call(&code, source, BPF_FUNC_map_delete_elem);
     } else {
         emit_ids(&code, source);
-        emit_value(&(struct emitter){&code}, &(struct node){NODE_TASK, .number = TASK_TID}, 0);
+        emit_tid(&code);
         emit_family_call(&code, source, BPF_FUNC_map_delete_elem);
     }
     emit_exit(&code, NULL);

@@ -1,6 +1,9 @@
-/* The maps, and a reader of the ring. libbpf's would map it twice, and cannot stop at a deadline. */
+/* The maps, and the reader of the ring. The ring is shared memory with two positions that only grow: the kernel
+ * moves the producer's, and we move the consumer's. Each record has a header with its length, and a bit that is set
+ * while it is being written. libbpf has a reader too, but that maps the ring twice and cannot stop at a deadline. */
 #include "programs.h"
 
+#include <assert.h>
 #include <bpf/bpf.h>
 #include <metric/time.h>
 #include <sched.h>
@@ -20,34 +23,46 @@ static size_t table_bytes(const struct bpf_source *source)
     return (source->slot_count * sizeof *source->slots + PAGE - 1) / PAGE * PAGE;
 }
 
+/* NULL if that fails, or if making the map did. */
 static void *map_memory(int fd, size_t size, int protection, off_t offset)
 {
-    void *memory = fd < 0 ? MAP_FAILED : mmap(NULL, size, protection, MAP_SHARED, fd, offset);
+    if (fd < 0)
+        return NULL;
 
+    void *memory = mmap(NULL, size, protection, MAP_SHARED, fd, offset);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-static int make_maps(struct probe_script *script, struct metric_error *err)
+static int make_table(struct probe_script *script, struct metric_error *err)
 {
     struct bpf_source *source = script->bpf;
     LIBBPF_OPTS(bpf_map_create_opts, mappable, .map_flags = BPF_F_MMAPABLE);
     size_t syscalls = 0;
 
-    for (size_t i = 0; i < script->sites.count; i++)
-        syscalls += script->sites.items[i]->kind == SITE_SYSCALL && syscalls < MAX_SYSCALL_PROGRAMS;
+    for (size_t i = 0; i < script->sites.count && syscalls < MAX_SYSCALL_PROGRAMS; i++)
+        if (script->sites.items[i]->kind == SITE_SYSCALL)
+            syscalls++;
     source->next_slot = SLOT_SITES + script->sites.count;
     source->slot_count = source->next_slot + syscalls * MAX_SYSCALL;
     source->overflows_seen = metric_alloc(script->sites.count, sizeof *source->overflows_seen);
-    for (source->ring_size = 1 << 20; source->ring_size < (size_t)script->options->limits.buffer << 20;)
-        source->ring_size *= 2;
-
     source->table = bpf_map_create(BPF_MAP_TYPE_ARRAY, "metricd_table", 4, (uint32_t)table_bytes(source), 1, &mappable);
-    if (!(source->slots = map_memory(source->table, table_bytes(source), PROT_READ | PROT_WRITE, 0)))
-        return metric_fail_errno(err, "cannot make a BPF map");
+    source->slots = map_memory(source->table, table_bytes(source), PROT_READ | PROT_WRITE, 0);
+    return source->slots ? 0 : metric_fail_errno(err, "cannot make a BPF map");
+}
+
+static int make_ring(struct probe_script *script, struct metric_error *err)
+{
+    struct bpf_source *source = script->bpf;
+    struct epoll_event wake_up = {EPOLLIN | EPOLLET};
+
+    source->ring_size = 1 << 20;
+    while (source->ring_size < (size_t)script->options->limits.buffer << 20)
+        source->ring_size *= 2;
     source->ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "metricd_ring", 0, 0, (uint32_t)source->ring_size, NULL);
-    if (!(source->consumer = map_memory(source->ring, PAGE, PROT_READ | PROT_WRITE, 0)) ||
-        !(source->producer = map_memory(source->ring, PAGE + source->ring_size, PROT_READ, PAGE)) ||
-        epoll_ctl(script->poller, EPOLL_CTL_ADD, source->ring, &(struct epoll_event){EPOLLIN | EPOLLET}) < 0)
+    source->consumer = map_memory(source->ring, PAGE, PROT_READ | PROT_WRITE, 0);
+    if (source->consumer)
+        source->producer = map_memory(source->ring, PAGE + source->ring_size, PROT_READ, PAGE);
+    if (!source->producer || epoll_ctl(script->poller, EPOLL_CTL_ADD, source->ring, &wake_up) < 0)
         return metric_fail_errno(err, "cannot make a BPF ring of %zu MiB", source->ring_size >> 20);
     source->data = (const char *)source->producer + PAGE;
     return 0;
@@ -59,6 +74,27 @@ static int follow(struct bpf_source *source, enum family_event event, const char
         load_program_code(source, write_family_program(source, event), BPF_PROG_TYPE_RAW_TRACEPOINT, 0, false, err);
 
     return program < 0 ? program : attach_tracepoint(source, program, tracepoint, err);
+}
+
+/* Puts the threads of the target's present descendants into the family, and returns how many did not fit. Each thread
+ * counts for itself, since a process can outlive its first one. */
+static uint64_t add_relatives(const struct bpf_source *source)
+{
+    struct tasks processes = family_processes(source->root, source->self);
+    struct tasks threads = {0};
+    uint64_t unfollowed = 0;
+
+    for (size_t i = 1; i < processes.count; i++)
+        add_threads(&threads, processes.items[i]);
+    for (size_t i = 0; i < threads.count; i++) {
+        uint64_t tid = (uint64_t)threads.items[i];
+
+        if (bpf_map_update_elem(source->family, &tid, &tid, BPF_ANY) < 0)
+            unfollowed++;
+    }
+    free(processes.items);
+    free(threads.items);
+    return unfollowed;
 }
 
 static int follow_family(struct probe_script *script, struct metric_error *err)
@@ -74,30 +110,34 @@ static int follow_family(struct probe_script *script, struct metric_error *err)
         follow(source, FAMILY_FORK, "sched_process_fork", err) < 0)
         return err->code;
 
-    struct tasks family = source->has_relatives ? process_family(source->root, source->self, false) : (struct tasks){0};
-    for (size_t i = 1; i < family.count; i++) {
-        uint64_t pid = (uint64_t)family.items[i];
-
-        source->slots[SLOT_UNFOLLOWED] += bpf_map_update_elem(source->family, &pid, &pid, BPF_ANY) < 0;
+    if (source->has_relatives) {
+        /* The second look finds what was started by a thread that the first had not yet added. */
+        add_relatives(source);
+        source->slots[SLOT_UNFOLLOWED] += add_relatives(source);
     }
-    free(family.items);
     return 0;
 }
 
 int bpf_source_open(struct probe_script *script, struct metric_error *err)
 {
-    struct bpf_source *source = script->bpf = metric_alloc(1, sizeof *source);
+    struct bpf_source *source = metric_alloc(1, sizeof *source);
     struct stat pids;
 
+    script->bpf = source;
     *source = (struct bpf_source){-1, -1, -1, .self = getpid(), .confined = script_is_confined(script)};
     source->root = source->confined ? script->options->target : source->self;
     if (stat("/proc/self/ns/pid", &pids) == 0 && pids.st_ino != FIRST_PID_NAMESPACE) {
         source->namespace_device = (uint64_t)major(pids.st_dev) << 20 | minor(pids.st_dev);
         source->namespace_inode = pids.st_ino;
     }
-    if (make_maps(script, err) < 0 || ((source->confined || script->spawns) && follow_family(script, err) < 0) ||
-        attach_sites(script, err) < 0 ||
-        (source->has_relatives && follow(source, FAMILY_EXIT, "sched_process_exit", err) < 0))
+    if (make_table(script, err) < 0 || make_ring(script, err) < 0)
+        return err->code;
+    if ((source->confined || script->spawns) && follow_family(script, err) < 0)
+        return err->code;
+    if (attach_sites(script, err) < 0)
+        return err->code;
+    /* This comes last, so that the script's own probes on an exit still find the thread in the family. */
+    if (source->has_relatives && follow(source, FAMILY_EXIT, "sched_process_exit", err) < 0)
         return err->code;
     if (source->refused)
         script_warn(script, "the kernel refused %zu of the places that wildcards stand for", source->refused);
@@ -113,13 +153,17 @@ static void handle(struct probe_script *script, size_t offset, size_t length)
 {
     struct bpf_source *source = script->bpf;
     const struct record *record = (const struct record *)(source->data + offset);
-    char *whole = NULL;
+    char *whole = NULL; /* a copy of a record that wraps around the end of the ring */
 
     if (offset + length > source->ring_size) {
+        size_t before_end = source->ring_size - offset;
+
         whole = metric_alloc(1, length);
-        memcpy(mempcpy(whole, record, source->ring_size - offset), source->data, offset + length - source->ring_size);
+        memcpy(whole, record, before_end);
+        memcpy(whole + before_end, source->data, length - before_end);
         record = (const struct record *)whole;
     }
+    assert(record->site < script->sites.count);
     source->last_time = record->time;
     script_handle(script, &(struct event){script->sites.items[record->site], record->time, record->pid, record->tid,
                                           (const char *)record});
@@ -162,7 +206,7 @@ static bool take_overflows(struct probe_script *script, int64_t deadline)
         struct site *site = script->sites.items[i];
         uint64_t count = load(&source->slots[SLOT_SITES + i]), *seen = &source->overflows_seen[i];
 
-        for (; site->tally && *seen < count; ++*seen) {
+        for (; site->only_counts && *seen < count; ++*seen) {
             if (*seen % BATCH == 0 && metric_time_monotonic() > deadline)
                 return false;
             script_handle(script, &(struct event){site, source->last_time});
@@ -187,6 +231,7 @@ bool bpf_source_drain(struct probe_script *script, int64_t deadline)
 {
     struct bpf_source *source = script->bpf;
 
+    /* The wake-up is edge-triggered, and this takes it away. */
     epoll_wait(script->poller, (struct epoll_event[2]){0}, 2, 0);
 
     bool done = read_ring(source, script, load(source->producer), deadline);
@@ -222,10 +267,20 @@ void bpf_source_finish(struct probe_script *script)
 
     if (!metricd_probe_finished(script))
         take_overflows(script, INT64_MAX);
-    while (!metricd_probe_finished(script) && read_ring(source, script, end, INT64_MAX) && *source->consumer < end &&
-           metric_time_monotonic() < deadline)
+    /* Some records may still be in the writing. */
+    while (!metricd_probe_finished(script)) {
+        read_ring(source, script, end, INT64_MAX);
+        if (*source->consumer >= end || metric_time_monotonic() >= deadline)
+            break;
         sched_yield();
+    }
     detach(source);
+}
+
+static void close_map(int map)
+{
+    if (map >= 0)
+        close(map);
 }
 
 void bpf_source_close(struct probe_script *script)
@@ -235,12 +290,11 @@ void bpf_source_close(struct probe_script *script)
     if (!source)
         return;
     detach(source);
-    METRIC_PUSH(source->programs, source->ring);
-    METRIC_PUSH(source->programs, source->table);
-    METRIC_PUSH(source->programs, source->family);
     for (size_t i = 0; i < source->programs.count; i++)
-        if (source->programs.items[i] >= 0)
-            close(source->programs.items[i]);
+        close(source->programs.items[i]);
+    close_map(source->ring);
+    close_map(source->table);
+    close_map(source->family);
     if (source->slots)
         munmap(source->slots, table_bytes(source));
     if (source->consumer)

@@ -18,6 +18,7 @@ bool bpf_permitted(void);
 /* False only if the machine is known to lack the site's event. */
 bool bpf_has_perf_event(const struct site *site);
 
+/* Makes the maps and attaches the sites. Call bpf_source_close even if this fails. */
 int bpf_source_open(struct probe_script *script, struct metric_error *err);
 /* Forgets all that has happened so far. */
 void bpf_source_start(struct probe_script *script);
@@ -27,6 +28,7 @@ bool bpf_source_drain(struct probe_script *script, int64_t deadline);
 uint64_t bpf_source_skipped(const struct probe_script *script);
 /* Handles the last events, and detaches. */
 void bpf_source_finish(struct probe_script *script);
+/* Detaches and frees all. It does nothing for a script that does not use BPF. */
 void bpf_source_close(struct probe_script *script);
 
 #endif

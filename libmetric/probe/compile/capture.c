@@ -1,8 +1,18 @@
-/* Capture plans. A handler runs after its event, so BPF must copy beforehand all that the handler may read. */
+/* Capture plans. Under BPF a handler runs after its event, so the kernel must copy beforehand all that the handler
+ * may read.
+ *
+ * We walk the handler in the order in which it runs, and keep for each local an expression in terms of the event
+ * alone, if it has one (see symbolic.c). Each read of the probed program is rewritten in those terms and added to
+ * the site's captures, and its node is replaced by one that takes the value from the event's record. A read that
+ * cannot be rewritten needs ptrace. Leading tests of the event become the site's guard, with which the kernel drops
+ * events that would do nothing. */
 #include "bpf/source.h"
 #include "compile.h"
 
+enum { MAX_GUARDS = 8 };
+
 struct planning {
+    const struct probe_script *script;
     struct program *program;
     struct site *site;
     struct known known;
@@ -13,8 +23,10 @@ static void plan(struct planning *planning, struct node *node);
 
 static bool is_context(const struct node *node)
 {
-    return node->kind >= NODE_REGISTER && node->kind <= NODE_READ_TEXT &&
-           (node->kind != NODE_TASK || node->number > TASK_TID);
+    /* Every record has the pid and the tid anyway. */
+    if (node->kind == NODE_TASK)
+        return node->number != TASK_PID && node->number != TASK_TID;
+    return node->kind >= NODE_REGISTER && node->kind <= NODE_READ_TEXT;
 }
 
 static bool is_read(const struct node *node, const void *unused)
@@ -51,9 +63,9 @@ static void capture(struct planning *planning, struct node *node)
 {
     struct site *site = planning->site;
     struct node *what = symbolic(planning->program, &planning->known, node);
+    bool traceable = site->kind <= SITE_EXIT && !node->kernel;
     size_t position = 0;
 
-    bool traceable = site->kind <= SITE_EXIT && !node->kernel;
     if (!what)
         fail_with(planning->program, traceable ? NEEDS_PTRACE : -EINVAL, node->where,
                   "this address depends on more than the event, so BPF cannot read it in time%s%s",
@@ -65,7 +77,8 @@ static void capture(struct planning *planning, struct node *node)
         fail_at(planning->program, node->where, "a handler can read at most %d values", MAX_CAPTURES);
     if (position == site->captures.count)
         APPEND(planning->program, site->captures, (struct capture){what});
-    *node = (struct node){NODE_CAPTURED, .type = node->type, .where = node->where, .number = (int64_t)position};
+    *node = (struct node){NODE_CAPTURED, .type = node->type, .where = node->where, .number = (int64_t)position,
+                          .is_argument = may_be_argument(planning->script, site, what)};
 }
 
 static void set_local(const struct planning *planning, const struct node *target, struct node *value)
@@ -106,8 +119,8 @@ static void plan_if(struct planning *planning, struct node *node)
     struct planning otherwise = *planning;
     size_t count = planning->known.count;
 
-    otherwise.known.locals = memcpy(metric_arena_alloc(&planning->program->arena, count + 1, sizeof(struct node *)),
-                                    planning->known.locals, count * sizeof(struct node *));
+    otherwise.known.locals = metric_arena_alloc(&planning->program->arena, count + 1, sizeof(struct node *));
+    memcpy(otherwise.known.locals, planning->known.locals, count * sizeof(struct node *));
     plan(planning, node->b);
     plan(&otherwise, node->c);
     for (size_t i = 0; i < count; i++)
@@ -118,7 +131,7 @@ static void plan_if(struct planning *planning, struct node *node)
 static void plan_call(struct planning *planning, struct node *call)
 {
     struct instance *instance = call->instance;
-    struct planning inner = {planning->program, planning->site,
+    struct planning inner = {planning->script, planning->program, planning->site,
                              known_new(planning->program, &instance->function->scope)};
 
     for (size_t i = 0; i < call->list.count; i++) {
@@ -209,8 +222,10 @@ static void plan_body(struct planning *planning, bool guarding)
         if (test) {
             node_any(test, check_available, planning);
             site->guard = site->guard ? node_binary(planning->program, OP_AND, site->guard, test) : test;
+            guards++;
         }
-        guarding = guarding && (guards += test != NULL) < 8 && !node_any(statements->items[i], acts, NULL);
+        if (guarding && (guards == MAX_GUARDS || node_any(statements->items[i], acts, NULL)))
+            guarding = false;
         plan(planning, statements->items[i]);
     }
 }
@@ -224,13 +239,14 @@ static bool varies(const struct node *node, const void *unused)
 }
 
 /* Whether the handler comes to the same whenever it runs, and in whatever order with others. */
-static bool only_counts(const struct node *body)
+static bool does_nothing_but_count(const struct node *body)
 {
     for (size_t i = 0; i < body->list.count; i++) {
         const struct node *statement = body->list.items[i];
 
-        if (statement->kind != NODE_OBSERVE &&
-            (statement->kind != NODE_ASSIGN || (statement->a->variable->global && statement->op != OP_ADD)))
+        if (statement->kind != NODE_OBSERVE && statement->kind != NODE_ASSIGN)
+            return false;
+        if (statement->kind == NODE_ASSIGN && statement->a->variable->global && statement->op != OP_ADD)
             return false;
         for (size_t key = 0; key < statement->a->list.count; key++)
             if (node_any(statement->a->list.items[key], varies, NULL))
@@ -250,19 +266,23 @@ static void lay_out(struct site *site)
         bool name = what->kind == NODE_TASK && what->number == TASK_NAME;
 
         /* Text has room for a NUL too. */
-        item->capacity = name ? TASK_NAME_SIZE : what->kind == NODE_READ_TEXT ? (uint32_t)what->number + 1 : 0;
+        if (name)
+            item->capacity = TASK_NAME_SIZE;
+        else if (what->kind == NODE_READ_TEXT)
+            item->capacity = (uint32_t)what->number + 1;
         item->offset = size;
         size += sizeof(int64_t) + (item->capacity + 7) / 8 * 8;
     }
     for (struct capture *item = site->captures.items; item < site->captures.items + site->captures.count; item++)
-        item->fault_offset = node_any(item->what, is_read, NULL) ? size++ : 0;
+        if (node_any(item->what, is_read, NULL))
+            item->fault_offset = size++;
     site->record_size = (size + 7) / 8 * 8;
 }
 
 void plan_captures(struct probe_script *script, struct site *site)
 {
     struct program *program = &script->program;
-    struct planning planning = {program, site, known_new(program, &site->scope)};
+    struct planning planning = {script, program, site, known_new(program, &site->scope)};
     bool bpf = site_uses_bpf(site);
 
     plan(&planning, site->frame);
@@ -274,7 +294,7 @@ void plan_captures(struct probe_script *script, struct site *site)
     if (!bpf)
         return;
     lay_out(site);
-    site->tally = site->body && !site->paired && only_counts(site->body);
+    site->only_counts = site->body && !site->paired && does_nothing_but_count(site->body);
     if (site->record_size > MAX_RECORD)
         fail_at(program, site->where, "the handler reads more than %d bytes at %s", MAX_RECORD, site->point);
 }

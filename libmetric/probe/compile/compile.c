@@ -40,7 +40,8 @@ struct probe_script *script_new(const struct probe_options *options)
 {
     struct probe_script *script = metric_alloc(1, sizeof *script);
 
-    script->options = script->program.options = options;
+    script->options = options;
+    script->program.options = options;
     script->machine = (struct machine){script, &options->limits};
     script->poller = -1;
     return script;
@@ -86,7 +87,8 @@ static void prefer_entry(struct program *program, struct site *site)
 
 static void add_handler(struct probe_script *script, const struct handler *handler)
 {
-    struct site *site = handler->site, *opener = site->opener;
+    struct site *site = handler->site;
+    struct site *opener = site->opener;
 
     lower_handler(script, handler);
     prefer_entry(&script->program, site);
@@ -106,6 +108,7 @@ static void add_probes(struct probe_script *script)
     struct program *program = &script->program;
     size_t own = 0;
 
+    /* A handler may be the first to use a tapset, whose own probes then count too. */
     for (bool more = true; more;) {
         more = false;
         for (size_t i = 0; i < program->probes.count; i++) {
@@ -115,8 +118,10 @@ static void add_probes(struct probe_script *script)
                 continue;
             struct handlers handlers = expand_probe(script, probe);
 
-            more = probe->expanded = true;
-            own += probe->where.source->origin == FROM_SCRIPT;
+            probe->expanded = true;
+            more = true;
+            if (probe->where.source->origin == FROM_SCRIPT)
+                own++;
             for (size_t j = 0; j < handlers.count; j++)
                 add_handler(script, &handlers.items[j]);
         }
@@ -126,13 +131,31 @@ static void add_probes(struct probe_script *script)
                 own ? "none of the script's probe points exists here" : "the script has no probes");
 }
 
+static void set_initial(struct program *program, struct variable *global, const char *setting, const char *value)
+{
+    struct where nowhere = {0};
+    char *end;
+
+    if (global->keys || global->type == TYPE_STATS)
+        fail_at(program, nowhere, "%s: only a plain number or string can be set", setting);
+    if (global->type == TYPE_STRING) {
+        global->initial = node_string(program, global->where, metric_span_of(value));
+        return;
+    }
+    errno = 0;
+
+    int64_t number = (int64_t)strtoull(value, &end, 0);
+    if (errno || *end || end == value)
+        fail_at(program, nowhere, "%s: %s is a number", setting, global->name);
+    global->initial = node_number(program, global->where, number);
+}
+
 static void set_global(struct program *program, const char *setting)
 {
     const char *equals = strchr(setting, '=');
     const char *name = equals ? metric_arena_copy(&program->arena, setting, (size_t)(equals - setting)) : NULL;
     struct metric_suggestion suggestion = {name};
     struct where nowhere = {0};
-    char *end;
 
     if (!equals)
         fail_at(program, nowhere, "\"%s\" is not NAME=VALUE", setting);
@@ -142,20 +165,13 @@ static void set_global(struct program *program, const char *setting)
         metric_suggestion_offer(&suggestion, global->name);
         if (strcmp(global->name, name) != 0)
             continue;
-        if (global->keys || global->type == TYPE_STATS)
-            fail_at(program, nowhere, "%s: only a plain number or string can be set", setting);
-        errno = 0;
-        global->initial = global->type == TYPE_STRING
-                              ? node_string(program, global->where, metric_span_of(equals + 1))
-                              : node_number(program, global->where, (int64_t)strtoull(equals + 1, &end, 0));
-        if (global->type == TYPE_LONG && (errno || *end || end == equals + 1))
-            fail_at(program, nowhere, "%s: %s is a number", setting, name);
+        set_initial(program, global, setting, equals + 1);
         return;
     }
     fail_at(program, nowhere, "%s: the script has no global %s%s", setting, name, hint(program, &suggestion));
 }
 
-static void warn_of_slips(struct probe_script *script, const struct scope *scope)
+static void warn_of_unset_locals(struct probe_script *script, const struct scope *scope)
 {
     struct program *program = &script->program;
 
@@ -193,12 +209,14 @@ static void compile(void *state)
     infer_types(script);
     for (size_t i = 0; i < script->sites.count; i++) {
         plan_captures(script, script->sites.items[i]);
-        warn_of_slips(script, &script->sites.items[i]->scope);
+        warn_of_unset_locals(script, &script->sites.items[i]->scope);
     }
     for (size_t i = 0; i < program->functions.count; i++)
-        warn_of_slips(script, &program->functions.items[i]->scope);
+        warn_of_unset_locals(script, &program->functions.items[i]->scope);
     for (size_t i = 0; i < script->options->globals.count; i++)
         set_global(program, script->options->globals.items[i]);
+    if (script->options->resident)
+        trace_arguments(script);
     globals_start(script);
 }
 
@@ -228,7 +246,8 @@ int metricd_probe_compile(struct probe_script **out, const struct probe_options 
         return metric_fail(err, -EINVAL, "%s works only on a target, from -c or -x, and not system-wide",
                            options->guru ? "guru mode" : "ptrace");
 
-    int rc = compile_for(out, options, options->engine == PROBE_PTRACE || (may_choose && !bpf_permitted()), err);
+    bool must_trace = options->engine == PROBE_PTRACE || (may_choose && !bpf_permitted());
+    int rc = compile_for(out, options, must_trace, err);
     if (rc == NEEDS_PTRACE && may_choose)
         return compile_for(out, options, true, err);
     if (rc == NEEDS_PTRACE && !can_trace) {

@@ -1,4 +1,7 @@
-/* Context variables: from $p->items[2] to the reads that give it. */
+/* Context variables: from $p->items[2] to the reads that give it. Each step of such an expression is a place, which
+ * is a C type and either an address or a value, both as trees. A member adds an offset to the address, and a
+ * pointer's value becomes the address of what it points to. Only at the end is the place read, and cut to its size
+ * and sign. */
 #include "compile.h"
 
 #include <sys/syscall.h>
@@ -27,12 +30,15 @@ struct node *place_value(struct program *program, struct place place, struct whe
 {
     const struct c_type *type = place.type;
     bool aggregate = type->kind >= C_ARRAY;
-    unsigned bits = place.bits ? place.bits : (unsigned)type->size * 8, size = (place.bit_offset + bits + 7) / 8;
+    unsigned bits = place.bits ? place.bits : (unsigned)type->size * 8;
+    unsigned size = (place.bit_offset + bits + 7) / 8;
     struct node *value = copy_tree(program, place.address ? place.address : place.value, where);
 
     if (!value)
         fail_with(program, -ENOENT, where, "this was optimised out, and has no value here");
-    if (aggregate ? !place.address : size == 0 || size > sizeof(int64_t))
+
+    bool fits = aggregate ? place.address != NULL : size > 0 && size <= sizeof(int64_t);
+    if (!fits)
         fail_with(program, -ENOENT, where, "a value of type %s does not fit a number", type->name);
     if (aggregate) {
         value->c_type = c_pointer(program, type->kind == C_ARRAY ? type->target : type);
@@ -71,9 +77,12 @@ static bool find_member(struct program *program, struct place *place, struct met
             continue;
         }
         struct place inner = place_member(program, *place, member);
+        bool found = member->name != NULL;
 
-        if (member->name ||
-            (inner.type->members && depth < MAX_ANONYMOUS_DEPTH && find_member(program, &inner, wanted, depth + 1))) {
+        /* The members of an anonymous struct or union count as those of the outer one. */
+        if (!found && inner.type->members && depth < MAX_ANONYMOUS_DEPTH)
+            found = find_member(program, &inner, wanted, depth + 1);
+        if (found) {
             *place = inner;
             return true;
         }
@@ -123,10 +132,13 @@ static struct place cast_of(struct lowering *lowering, const struct node *node)
     if (*module == '<')
         fail_at(lowering->program, where, "types cannot come from headers, since nothing is compiled; name a program");
 
-    const struct c_type *type =
-        kernel ? kernel_type(script, where, node->name)
-               : image_type(lowering->program, *module ? image_named(script, where, module) : lowering->site->image,
-                            node->name);
+    const struct c_type *type;
+    if (kernel)
+        type = kernel_type(script, where, node->name);
+    else if (*module)
+        type = image_type(lowering->program, image_named(script, where, module), node->name);
+    else
+        type = image_type(lowering->program, lowering->site->image, node->name);
     if (!type)
         fail_with(lowering->program, -ENOENT, where, "%s has no type %s", kernel ? "the kernel" : "the program",
                   node->name);
@@ -154,14 +166,23 @@ static _Noreturn void fail_missing(struct lowering *lowering, const struct node 
     if (strcmp(node->name, "return") == 0)
         fail_with(program, -ENOENT, blamed(lowering, node), "there is no $return at %s: %s", site->point,
                   site->returns ? "it gives no value that fits a register" : "it is not a .return probe");
-    for (size_t i = 0; i < variables->count && i <= MAX_LISTED; i++)
-        names = i < MAX_LISTED ? FORMAT(program, "%s $%s", names, variables->items[i].name)
-                               : FORMAT(program, "%s ...", names);
-    fail_with(program, -ENOENT, blamed(lowering, node), "there is no $%s at %s; %s%s", node->name, site->point,
-              *names                                 ? "there are"
-              : site->image && !site->find_variables ? "the program has no debug information"
-                                                     : "it has no variables",
-              names);
+    for (size_t i = 0; i < variables->count && i < MAX_LISTED; i++)
+        names = FORMAT(program, "%s $%s", names, variables->items[i].name);
+
+    const char *advice = "it has no variables";
+    if (variables->count)
+        advice = FORMAT(program, "there are%s%s", names, variables->count > MAX_LISTED ? " ..." : "");
+    else if (site->image && !site->find_variables)
+        advice = "the program has no debug information";
+    fail_with(program, -ENOENT, blamed(lowering, node), "there is no $%s at %s; %s", node->name, site->point, advice);
+}
+
+/* A syscall gives its arguments back as it got them, unless it loads all the registers anew. */
+static bool keeps_registers(const struct site *site)
+{
+    if (site->kind != SITE_SYSCALL || site->number == ANY_SYSCALL)
+        return false;
+    return site->number != SYS_execve && site->number != SYS_execveat && site->number != SYS_rt_sigreturn;
 }
 
 static bool is_register_alone(const struct node *node)
@@ -181,9 +202,7 @@ static struct node *at_entry(struct lowering *lowering, const struct node *expre
     entry.scope = &site->opener->scope;
 
     struct node *value = lower(&entry, expression);
-    /* A syscall gives its arguments back as it got them, unless it loads all the registers anew. */
-    if (site->kind == SITE_SYSCALL && is_register_alone(value) && site->number != SYS_execve &&
-        site->number != SYS_execveat && site->number != SYS_rt_sigreturn && site->number != ANY_SYSCALL)
+    if (keeps_registers(site) && is_register_alone(value))
         return value;
 
     struct node *saved = node_leaf(lowering->program, NODE_SAVED, where, (int64_t)site->opener->saves.count);
@@ -229,6 +248,10 @@ static struct place variable_of(struct lowering *lowering, const struct node *no
 
 static struct place place_of(struct lowering *lowering, const struct node *node)
 {
+    bool is_named = node->kind == NODE_CONTEXT || node->kind == NODE_STATIC || node->kind == NODE_MEMBER;
+
+    if (is_named && node->where.source->origin != FROM_ENGINE && is_name_of_arguments(node->name))
+        lowering->script->names_argv = true;
     switch (node->kind) {
     case NODE_CONTEXT:
     case NODE_STATIC:
@@ -249,12 +272,17 @@ static unsigned roles_of(const struct node *node)
 {
     unsigned locals = 1U << ROLE_LOCAL | 1U << ROLE_STATIC;
 
-    return node->kind != NODE_CONTEXT           ? 0
-           : strcmp(node->name, "$parms") == 0  ? 1U << ROLE_PARAMETER
-           : strcmp(node->name, "$locals") == 0 ? locals
-           : strcmp(node->name, "$vars") == 0   ? 1U << ROLE_PARAMETER | locals
-           : strcmp(node->name, "$return") == 0 ? 1U << ROLE_RETURN
-                                                : 0;
+    if (node->kind != NODE_CONTEXT)
+        return 0;
+    if (strcmp(node->name, "$parms") == 0)
+        return 1U << ROLE_PARAMETER;
+    if (strcmp(node->name, "$locals") == 0)
+        return locals;
+    if (strcmp(node->name, "$vars") == 0)
+        return 1U << ROLE_PARAMETER | locals;
+    if (strcmp(node->name, "$return") == 0)
+        return 1U << ROLE_RETURN;
+    return 0;
 }
 
 /* In a return probe, all but $return have the values that they had at the entry. */
@@ -263,8 +291,9 @@ static bool belongs_to_entry(const struct site *site, const struct node *node)
     while (node->kind == NODE_MEMBER || node->kind == NODE_ELEMENT || node->kind == NODE_PRETTY ||
            node->kind == NODE_ADDRESS)
         node = node->a;
-    return site->opener && site->kind != SITE_SYSCALL && node->kind == NODE_CONTEXT &&
-           strcmp(node->name + (node->name[0] == '$'), "return") != 0;
+    if (!site->opener || site->kind == SITE_SYSCALL || node->kind != NODE_CONTEXT)
+        return false;
+    return strcmp(node->name, "return") != 0 && strcmp(node->name, "$return") != 0;
 }
 
 struct trial {
@@ -347,6 +376,15 @@ static void check_may_write(struct lowering *lowering, struct where where)
         fail_with(program, NEEDS_PTRACE, where, "only ptrace can change the probed program");
 }
 
+static bool can_be_set(struct place place)
+{
+    if (place.type->kind >= C_ARRAY || place.type->kernel || place.type->size > sizeof(int64_t))
+        return false;
+    if (place.bits || place.bit_offset)
+        return false;
+    return place.address || (place.value && place.value->kind == NODE_REGISTER);
+}
+
 struct node *lower_store(struct lowering *lowering, const struct node *assignment)
 {
     struct program *program = lowering->program;
@@ -356,16 +394,18 @@ struct node *lower_store(struct lowering *lowering, const struct node *assignmen
     check_may_write(lowering, where);
 
     struct place place = place_of(lowering, assignment->a);
-    struct node *value = lower(lowering, assignment->b), *target = copy_tree(program, place.value, where);
+    struct node *value = lower(lowering, assignment->b);
+    struct node *target = copy_tree(program, place.value, where);
 
     if (place.address)
         target = node_read(program, copy_tree(program, place.address, where), (unsigned)place.type->size, false);
-    if (place.type->kind >= C_ARRAY || place.type->kernel || place.type->size > sizeof(int64_t) || place.bits ||
-        place.bit_offset || !target || (!place.address && target->kind != NODE_REGISTER))
+    if (!can_be_set(place))
         fail_at(program, where, "this cannot be set: only a whole number or pointer in memory or a register can");
     if (assignment->op)
         value = node_binary(program, assignment->op, place_value(program, place, where), value);
     value = node_new(program, NODE_STORE, where, target,
                      node_extend(program, value, (unsigned)place.type->size * 8, place.type->is_signed));
-    return assignment->postfix ? node_offset(program, value, assignment->op == OP_ADD ? -1 : 1) : value;
+    if (!assignment->postfix)
+        return value;
+    return node_offset(program, value, assignment->op == OP_ADD ? -1 : 1);
 }

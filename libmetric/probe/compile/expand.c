@@ -1,11 +1,14 @@
-/* Aliases. */
+/* Aliases. An alias gives a name to other probe points, and statements that run before the handler, or after it. To
+ * expand a probe is to follow each of its points through the aliases that match, gathering their statements, until
+ * only points of the engine's own are left. Those are resolved into sites. A point that does not exist here fails
+ * with -ENOENT, which an optional point or a wildcard passes over. */
 #include "compile.h"
 
 #include <fnmatch.h>
 
 enum { MAX_ALIAS_DEPTH = 32, MAX_EXPANSIONS = 100000 };
 
-struct expansion {
+struct alias_expansion {
     struct probe_script *script;
     struct handlers *handlers;
     struct handler handler; /* what the aliases so far have added */
@@ -15,14 +18,16 @@ struct expansion {
     size_t *work;
 };
 
-static void expand_points(struct expansion expansion, const struct points *points, const struct point *from,
+static void expand_points(struct alias_expansion expansion, const struct points *points, const struct point *from,
                           size_t matched);
 
 static bool same_argument(const struct node *a, const struct node *b)
 {
     if (!a || !b)
         return a == b;
-    return a->kind == b->kind && (a->kind == NODE_NUMBER ? a->number == b->number : fnmatch(a->name, b->name, 0) == 0);
+    if (a->kind != b->kind)
+        return false;
+    return a->kind == NODE_NUMBER ? a->number == b->number : fnmatch(a->name, b->name, 0) == 0;
 }
 
 static bool begins_with(const struct point *point, const struct point *name)
@@ -49,13 +54,13 @@ static struct nodes with_first(struct program *program, struct node *first, stru
 static struct point with_suffix(struct program *program, struct point point, const struct point *from, size_t matched)
 {
     for (size_t i = matched; from && i < from->parts.count; i++) {
-        point.parts.capacity = 0;
+        point.parts.capacity = 0; /* so that APPEND copies the list, which the alias owns */
         APPEND(program, point.parts, from->parts.items[i]);
     }
     return point;
 }
 
-static void resolve(const struct expansion *expansion)
+static void resolve(const struct alias_expansion *expansion)
 {
     struct program *program = &expansion->script->program;
     struct resolution resolution = {expansion->script, program, &expansion->point,
@@ -77,7 +82,7 @@ static void resolve(const struct expansion *expansion)
 }
 
 struct alias_use {
-    struct expansion expansion;
+    struct alias_expansion expansion;
     const struct probe *alias;
     const struct point *name;
 };
@@ -85,7 +90,7 @@ struct alias_use {
 static void use_alias(void *state)
 {
     const struct alias_use *use = state;
-    struct expansion inner = use->expansion;
+    struct alias_expansion inner = use->expansion;
     struct program *program = &inner.script->program;
     struct nodes *statements = use->alias->epilogue ? &inner.handler.after : &inner.handler.before;
 
@@ -102,13 +107,15 @@ static void use_alias(void *state)
 /* The aliases with the longest matching names win, and the rest of the point is added to what they stand for. */
 static void expand_point(void *state)
 {
-    const struct expansion *expansion = state;
+    const struct alias_expansion *expansion = state;
     struct program *program = &expansion->script->program;
-    size_t before = expansion->handlers->count, longest = 0;
+    size_t before = expansion->handlers->count;
+    size_t longest = 0;
     LIST(struct alias_use) uses = {0};
     int rc = 0;
 
-    if (expansion->depth > MAX_ALIAS_DEPTH || ++*expansion->work > MAX_EXPANSIONS)
+    ++*expansion->work;
+    if (expansion->depth > MAX_ALIAS_DEPTH || *expansion->work > MAX_EXPANSIONS)
         fail_at(program, expansion->point.where, "these aliases never come to a probe point");
     for (size_t i = 0; i < program->aliases.count; i++) {
         const struct probe *alias = program->aliases.items[i];
@@ -116,7 +123,8 @@ static void expand_point(void *state)
         for (const struct point *name = alias->names.items; name < alias->names.items + alias->names.count; name++) {
             if (name->parts.count < longest || !begins_with(&expansion->point, name))
                 continue;
-            uses.count = name->parts.count > longest ? 0 : uses.count;
+            if (name->parts.count > longest)
+                uses.count = 0;
             longest = name->parts.count;
             APPEND(program, uses, (struct alias_use){*expansion, alias, name});
         }
@@ -124,9 +132,11 @@ static void expand_point(void *state)
     if (uses.count == 0)
         resolve(expansion);
     /* A wildcard takes those that exist here. */
-    for (size_t i = 0; i < uses.count; i++)
-        if ((rc = attempt(program, use_alias, &uses.items[i])) < 0 && rc != -ENOENT)
+    for (size_t i = 0; i < uses.count; i++) {
+        rc = attempt(program, use_alias, &uses.items[i]);
+        if (rc < 0 && rc != -ENOENT)
             fail_again(program);
+    }
     if (expansion->handlers->count == before && rc < 0)
         fail_again(program);
 }
@@ -137,7 +147,7 @@ static struct node *unless(struct program *program, struct node *condition)
                     node_new(program, NODE_NEXT, condition->where, NULL, NULL));
 }
 
-static void expand_points(struct expansion expansion, const struct points *points, const struct point *from,
+static void expand_points(struct alias_expansion expansion, const struct points *points, const struct point *from,
                           size_t matched)
 {
     struct program *program = &expansion.script->program;
@@ -145,7 +155,7 @@ static void expand_points(struct expansion expansion, const struct points *point
     int rc = 0;
 
     for (const struct point *point = points->items; point < points->items + points->count; point++) {
-        struct expansion inner = expansion;
+        struct alias_expansion inner = expansion;
         size_t before = expansion.handlers->count;
 
         inner.depth++;
@@ -172,6 +182,7 @@ struct handlers expand_probe(struct probe_script *script, const struct probe *pr
     struct handlers handlers = {0};
     size_t work = 0;
 
-    expand_points((struct expansion){script, &handlers, {.body = probe->body}, .work = &work}, &probe->points, NULL, 0);
+    expand_points((struct alias_expansion){script, &handlers, {.body = probe->body}, .work = &work}, &probe->points,
+                  NULL, 0);
     return handlers;
 }

@@ -1,4 +1,7 @@
-/* Types. Each pass carries what is known from uses to variables and back, until nothing changes. */
+/* Types. A script declares none, so they follow from use: what is added to is a number, and what is joined is a
+ * string. Each pass hands the type that is wanted down every tree and the type that is known back up, and so from
+ * uses to variables and back, until nothing changes. What is still unknown then becomes a number, and the passes run
+ * once more. */
 #include "compile.h"
 
 struct inference {
@@ -18,8 +21,8 @@ static const char *type_name(enum type type)
     return names[type];
 }
 
-static enum type settle(struct inference *inference, enum type *known, enum type wanted, const struct node *node,
-                        const char *what)
+static enum type unify(struct inference *inference, enum type *known, enum type wanted, const struct node *node,
+                       const char *what)
 {
     if (!*known && (wanted || inference->last)) {
         *known = wanted ? wanted : TYPE_LONG;
@@ -34,7 +37,7 @@ static enum type settle(struct inference *inference, enum type *known, enum type
 /* Gives a node the type in `known`, or the other way round. */
 static void agree(struct inference *inference, struct node *node, enum type *known, const char *what)
 {
-    settle(inference, known, infer(inference, node, *known), node, what);
+    unify(inference, known, infer(inference, node, *known), node, what);
 }
 
 static enum type infer_variable(struct inference *inference, struct node *node, enum type wanted)
@@ -44,21 +47,34 @@ static enum type infer_variable(struct inference *inference, struct node *node, 
     for (size_t i = 0; i < node->list.count; i++)
         if (node->list.items[i]->kind != NODE_ANY)
             agree(inference, node->list.items[i], &variable->key_types[i], "this key");
-    node->type = settle(inference, &variable->type, wanted, node, variable->name);
+    node->type = unify(inference, &variable->type, wanted, node, variable->name);
     return node->type;
 }
 
 /* Two nodes that are of one type. */
 static enum type infer_pair(struct inference *inference, struct node *a, struct node *b, enum type wanted)
 {
-    enum type first = infer(inference, a, wanted), second = infer(inference, b, first);
+    enum type first = infer(inference, a, wanted);
+    enum type second = infer(inference, b, first);
 
-    return first || !second ? first : infer(inference, a, second);
+    if (first == TYPE_UNKNOWN && second != TYPE_UNKNOWN)
+        return infer(inference, a, second);
+    return first;
 }
 
+/* For a conversion of printf, or a letter in the signature of a built-in function. */
 static enum type letter_type(char letter)
 {
-    return letter == 's' ? TYPE_STRING : letter == 'v' ? TYPE_UNKNOWN : letter == '-' ? TYPE_NONE : TYPE_LONG;
+    switch (letter) {
+    case 's':
+        return TYPE_STRING;
+    case 'v':
+        return TYPE_UNKNOWN;
+    case '-':
+        return TYPE_NONE;
+    default:
+        return TYPE_LONG;
+    }
 }
 
 static enum type infer_print(struct inference *inference, struct node *node)
@@ -84,7 +100,7 @@ static enum type infer_call(struct inference *inference, struct node *node, enum
 
     for (size_t i = 0; i < node->list.count; i++)
         agree(inference, node->list.items[i], &function->scope.locals.items[i]->type, "this argument");
-    return function->returns_value ? settle(inference, &function->type, wanted, node, function->name) : TYPE_NONE;
+    return function->returns_value ? unify(inference, &function->type, wanted, node, function->name) : TYPE_NONE;
 }
 
 static bool gives_nothing(const struct node *node)
@@ -94,9 +110,24 @@ static bool gives_nothing(const struct node *node)
            (node->kind == NODE_PRINT && !node->to_string);
 }
 
+/* `wanted` is the type of the result. */
+static enum type operand_type(enum op op, enum type wanted)
+{
+    if (op == OP_JOIN)
+        return TYPE_STRING;
+    if (op == OP_NONE)
+        return wanted;
+    return op_compares(op) ? TYPE_UNKNOWN : TYPE_LONG;
+}
+
+static bool reads_text(const struct node *node)
+{
+    return node->kind == NODE_READ_TEXT || (node->kind == NODE_TASK && node->number == TASK_NAME);
+}
+
 static enum type infer_operation(struct inference *inference, struct node *node, enum type wanted)
 {
-    enum type operands = node->op == OP_JOIN ? TYPE_STRING : !node->op ? wanted : op_compares(node->op) ? 0 : TYPE_LONG;
+    enum type operands = operand_type(node->op, wanted);
 
     /* As in "done && exit()": what gives nothing counts as 0. */
     if ((node->op == OP_AND || node->op == OP_OR) && gives_nothing(node->b)) {
@@ -154,8 +185,7 @@ static enum type infer_any(struct inference *inference, struct node *node, enum 
         for (size_t i = 0; i < 2; i++)
             if (node_child(node, i))
                 infer(inference, node_child(node, i), TYPE_LONG);
-        return node->kind == NODE_READ_TEXT || (node->kind == NODE_TASK && node->number == TASK_NAME) ? TYPE_STRING
-                                                                                                      : TYPE_LONG;
+        return reads_text(node) ? TYPE_STRING : TYPE_LONG;
     }
 }
 
@@ -241,23 +271,30 @@ static void infer_once(struct inference *inference, const struct probe_script *s
     }
 }
 
+static void infer_all(struct inference *inference, const struct probe_script *script)
+{
+    do
+        infer_once(inference, script);
+    while (inference->changed);
+}
+
 void infer_types(struct probe_script *script)
 {
     struct program *program = &script->program;
     struct inference inference = {program};
 
-    for (int round = 0; round < 2; round++) {
-        inference.last = round;
-        do
-            infer_once(&inference, script);
-        while (inference.changed);
-    }
+    infer_all(&inference, script);
+    inference.last = true;
+    infer_all(&inference, script);
     for (size_t i = 0; i < program->globals.count; i++) {
         struct variable *global = program->globals.items[i];
 
-        global->type = global->type ? global->type : TYPE_LONG;
-        global->keys = global->keys < 0 ? 0 : global->keys;
+        if (global->type == TYPE_UNKNOWN)
+            global->type = TYPE_LONG;
+        if (global->keys < 0)
+            global->keys = 0;
         for (int key = 0; key < global->keys; key++)
-            global->key_types[key] = global->key_types[key] ? global->key_types[key] : TYPE_LONG;
+            if (global->key_types[key] == TYPE_UNKNOWN)
+                global->key_types[key] = TYPE_LONG;
     }
 }

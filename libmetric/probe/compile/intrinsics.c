@@ -37,7 +37,8 @@ void suggest_intrinsics(struct metric_suggestion *suggestion)
 
 struct node *node_read_text(struct program *program, struct node *address, int64_t most, bool kernel)
 {
-    most = most < 0 || most > MAX_CAPTURED_TEXT ? MAX_CAPTURED_TEXT : most;
+    if (most < 0 || most > MAX_CAPTURED_TEXT)
+        most = MAX_CAPTURED_TEXT;
 
     struct node *node =
         node_new(program, NODE_READ_TEXT, address->where, address, node_number(program, address->where, most));
@@ -50,7 +51,7 @@ struct node *node_read_text(struct program *program, struct node *address, int64
 
 static struct node *sized(struct program *program, struct node *value, int size)
 {
-    return node_extend(program, value, 8U * (unsigned)(size < 0 ? -size : size), size < 0);
+    return node_extend(program, value, 8U * (unsigned)abs(size), size < 0);
 }
 
 static struct node *lower_text(struct lowering *lowering, const struct node *call, enum form form, bool kernel)
@@ -64,7 +65,8 @@ static struct node *lower_text(struct lowering *lowering, const struct node *cal
         fail_at(program, most->where, "the most that %s reads must be a plain number", call->name);
 
     struct node *node = node_read_text(program, address, most && most->kind == NODE_NUMBER ? most->number : -1, kernel);
-    node->b = length ? length : node->b;
+    if (length)
+        node->b = length;
     node->terminated = form == FORM_STRING;
     return node;
 }
@@ -91,8 +93,9 @@ static struct node *lower_as(struct lowering *lowering, const struct node *call,
 
     switch (intrinsic->form) {
     case FORM_TASK:
+        return node_leaf(program, NODE_TASK, where, intrinsic->detail);
     case FORM_REGISTER:
-        return node_leaf(program, intrinsic->form == FORM_TASK ? NODE_TASK : NODE_REGISTER, where, intrinsic->detail);
+        return node_leaf(program, NODE_REGISTER, where, intrinsic->detail);
     case FORM_TARGET:
         return node_number(program, where, lowering->script->options->target);
     case FORM_INTEGER:

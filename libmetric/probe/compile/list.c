@@ -16,7 +16,8 @@ static void lower_alone(void *state)
     const struct listing *listing = state;
     struct probe_script *script = listing->script;
 
-    script->sites.count = script->instances.count = 0;
+    script->sites.count = 0;
+    script->instances.count = 0;
     script_add_site(script, listing->handler->site);
     lower_handler(script, listing->handler);
     infer_types(script);
@@ -70,7 +71,9 @@ static void list(void *state)
     struct handlers handlers = expand_probe(listing->script, parse_probe_points(program, listing->point));
     for (size_t i = 0; i < handlers.count; i++) {
         listing->handler = &handlers.items[i];
-        program->node_count = program->token_count = 0;
+        /* The limits are for a script, and here each site stands alone. */
+        program->node_count = 0;
+        program->token_count = 0;
         if (!listing->handler->site->hidden)
             APPEND(program, lines, describe(listing));
     }

@@ -1,4 +1,6 @@
-/* Lowering statements and expressions, and binding their names. */
+/* Lowering statements and expressions, and binding their names. To lower a handler is to copy its tree for one site.
+ * In the copy each name points to its variable or function, constants are worked out, and a branch that cannot be
+ * taken is left out, so that it may mention variables which this site lacks. */
 #include "compile.h"
 
 enum { MAX_LOCALS = 1000 };
@@ -14,7 +16,10 @@ int visibility(struct where declared, bool private, struct where user)
 
     if (declared.source == user.source || (origin == FROM_ENGINE && user.source->origin == FROM_ENGINE))
         return 3;
-    return private || origin < user.source->origin ? 0 : origin == FROM_ENGINE ? 1 : 2;
+    /* A tapset does not see the script, and the built-in tapset sees neither. */
+    if (private || origin < user.source->origin)
+        return 0;
+    return origin == FROM_ENGINE ? 1 : 2;
 }
 
 static struct variable *find_global(const struct program *program, const struct node *node)
@@ -40,11 +45,14 @@ static struct variable *find_variable(struct lowering *lowering, const struct no
     size_t parameters = lowering->instance ? lowering->instance->function->parameters : 0;
     struct variable *variable = find_global(lowering->program, node);
 
-    for (size_t i = 0; i < (variable ? parameters : scope->locals.count); i++)
+    /* Only a parameter hides a global. */
+    size_t candidates = variable ? parameters : scope->locals.count;
+    for (size_t i = 0; i < candidates; i++)
         if (strcmp(scope->locals.items[i]->name, node->name) == 0)
             return scope->locals.items[i];
     if (variable) {
-        variable->used = variable->where.source->used = true;
+        variable->used = true;
+        variable->where.source->used = true;
         return variable;
     }
     if (scope->locals.count == MAX_LOCALS)
@@ -61,14 +69,22 @@ static struct node *copy(struct lowering *lowering, const struct node *node)
 
     *made = *node;
     made->where = blamed(lowering, node);
-    made->a = made->b = made->c = made->d = NULL;
+    made->a = NULL;
+    made->b = NULL;
+    made->c = NULL;
+    made->d = NULL;
     made->list = (struct nodes){0};
     return made;
 }
 
-enum use { USE_READ = 1, USE_WRITE = 2, USE_SLICE = 4, USE_WHOLE = 8 };
+enum variable_use {
+    USE_READ = 1,
+    USE_WRITE = 2,
+    USE_SLICE = 4, /* a key may be * */
+    USE_WHOLE = 8, /* an array may stand without keys */
+};
 
-static void settle_keys(struct program *program, const struct node *node, size_t keys)
+static void check_key_count(struct program *program, const struct node *node, size_t keys)
 {
     struct variable *variable = node->variable;
 
@@ -85,13 +101,16 @@ static void settle_keys(struct program *program, const struct node *node, size_t
 static struct node *lower_variable(struct lowering *lowering, const struct node *node, unsigned use)
 {
     struct node *made = copy(lowering, node);
-    struct variable *variable = made->variable = find_variable(lowering, node);
+    struct variable *variable = find_variable(lowering, node);
 
-    variable->read |= use & USE_READ;
-    variable->written |= (use & USE_WRITE) != 0;
+    if (use & USE_READ)
+        variable->read = true;
+    if (use & USE_WRITE)
+        variable->written = true;
+    made->variable = variable;
     made->c_type = variable->c_type;
     if (node->kind == NODE_ROW || !(use & USE_WHOLE))
-        settle_keys(lowering->program, made, node->list.count);
+        check_key_count(lowering->program, made, node->list.count);
     for (size_t i = 0; i < node->list.count; i++) {
         const struct node *key = node->list.items[i];
 
@@ -123,7 +142,8 @@ static struct node *lower_assignment(struct lowering *lowering, const struct nod
     if (node->kind == NODE_OBSERVE && !variable->global)
         fail_at(lowering->program, made->a->where, "%s is used as an aggregate, so it must be declared global",
                 variable->name);
-    variable->lowered |= node->op != OP_ADD || (made->b->kind == NODE_NUMBER && made->b->number < 0);
+    if (node->op != OP_ADD || (made->b->kind == NODE_NUMBER && made->b->number < 0))
+        variable->can_fall = true;
     if (!variable->global)
         variable->c_type = node->op ? NULL : made->b->c_type;
     return made;
@@ -145,11 +165,14 @@ static struct node *lower_statistic(struct lowering *lowering, const struct node
     struct shape *shape = &made->a->variable->shape;
     if (!made->a->variable->global)
         fail_at(lowering->program, made->a->where, "%s is not a global, so it is no aggregate", made->a->name);
-    shape->logarithmic |= node->op == OP_HIST_LOG;
+    if (node->op == OP_HIST_LOG)
+        shape->logarithmic = true;
     if (node->op != OP_HIST_LINEAR)
         return made;
 
-    int64_t low = node->list.items[0]->number, high = node->list.items[1]->number, step = node->list.items[2]->number;
+    int64_t low = node->list.items[0]->number;
+    int64_t high = node->list.items[1]->number;
+    int64_t step = node->list.items[2]->number;
     if (step < 1 || high <= low || ((uint64_t)high - (uint64_t)low) / (uint64_t)step > MAX_LINEAR_BUCKETS)
         fail_at(lowering->program, made->where, "a histogram goes from low to high in at most %d steps",
                 MAX_LINEAR_BUCKETS);
@@ -161,7 +184,8 @@ static struct node *lower_statistic(struct lowering *lowering, const struct node
 
 static struct node *lower_operation(struct lowering *lowering, const struct node *node)
 {
-    struct node *a = lower(lowering, node->a), *made;
+    struct node *a = lower(lowering, node->a);
+    struct node *made;
 
     /* The other side may name a variable that @defined has just ruled out. */
     if (a->kind == NODE_NUMBER && node->op == (a->number ? OP_OR : OP_AND))
@@ -204,13 +228,13 @@ static struct node *lower_loop(struct lowering *lowering, const struct node *nod
         made->c = lower_statement(lowering, node->c);
     } else {
         made->a = lower_variable(lowering, node->a, USE_READ | USE_SLICE | USE_WHOLE);
-        settle_keys(lowering->program, made->a, node->list.count);
+        check_key_count(lowering->program, made->a, node->list.count);
         made->b = node->b ? lower_variable(lowering, node->b, USE_READ | USE_WRITE) : NULL;
         made->c = node->c ? lower(lowering, node->c) : NULL;
         for (size_t i = 0; i < node->list.count; i++) {
             struct node *key = lower_variable(lowering, node->list.items[i], USE_READ | USE_WRITE);
 
-            key->variable->lowered = true;
+            key->variable->can_fall = true;
             APPEND(lowering->program, made->list, key);
         }
     }
@@ -233,7 +257,8 @@ static struct node *lower_simple(struct lowering *lowering, const struct node *n
         fail_at(program, made->where, "return belongs in a function; next leaves a probe");
     if (node->kind == NODE_IN || node->kind == NODE_DELETE) {
         made->a = lower_variable(lowering, node->a, USE_SLICE | (node->kind == NODE_IN ? USE_READ : USE_WHOLE));
-        made->a->variable->lowered |= node->kind == NODE_DELETE;
+        if (node->kind == NODE_DELETE)
+            made->a->variable->can_fall = true;
     } else if (node->kind == NODE_TRY) {
         made->a = lower(lowering, node->a);
         made->b = node->b ? lower_variable(lowering, node->b, USE_READ | USE_WRITE) : NULL;
@@ -300,8 +325,9 @@ static bool may_act(const struct node *node, const void *unused)
 /* An alias offers many variables. Those that nothing uses are not worked out, and need not even exist. */
 static bool is_needless(const struct program *program, const struct node *statement, const struct nodes *later)
 {
-    if (statement->kind != NODE_ASSIGN || statement->a->kind != NODE_VARIABLE || find_global(program, statement->a) ||
-        (statement->where.source->origin != FROM_ENGINE && node_any(statement->b, may_act, NULL)))
+    if (statement->kind != NODE_ASSIGN || statement->a->kind != NODE_VARIABLE || find_global(program, statement->a))
+        return false;
+    if (statement->where.source->origin != FROM_ENGINE && node_any(statement->b, may_act, NULL))
         return false;
     for (size_t i = 0; i < later->count; i++)
         if (node_any(later->items[i], mentions, statement->a->name))
@@ -325,7 +351,7 @@ void lower_handler(struct probe_script *script, const struct handler *handler)
     size_t context_uses = 0;
     struct lowering lowering = {
         script, program, site, &site->scope, .blame = site->where, .context_uses = &context_uses};
-    struct nodes reversed = {0};
+    struct nodes reversed = {0}; /* from the last, since later statements decide which earlier ones are needed */
 
     for (size_t i = handler->after.count; i-- > 0;)
         APPEND(program, reversed, handler->after.items[i]);

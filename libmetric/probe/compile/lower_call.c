@@ -51,8 +51,11 @@ static struct function *choose_function(struct lowering *lowering, const struct 
     struct function *captured = find_function(program, "__bpf_", call, engine);
     bool bpf = site_uses_bpf(lowering->site);
 
-    *lowering->context_uses += forked || captured;
-    return bpf && forked && lowering->site->kind == SITE_FORK ? forked : bpf && captured ? captured : plain;
+    if (forked || captured)
+        ++*lowering->context_uses;
+    if (bpf && forked && lowering->site->kind == SITE_FORK)
+        return forked;
+    return bpf && captured ? captured : plain;
 }
 
 static struct node *with_arguments(struct lowering *lowering, enum node_kind kind, const struct node *call,
@@ -69,6 +72,8 @@ static struct node *with_arguments(struct lowering *lowering, enum node_kind kin
     return made;
 }
 
+/* A function's body is lowered anew for each call, since it may read the site's variables. One that turns out not to
+ * is kept for all calls. */
 static struct instance *instantiate(struct lowering *lowering, struct function *function, const struct node *call)
 {
     size_t uses = *lowering->context_uses, depth = 0;
@@ -80,7 +85,8 @@ static struct instance *instantiate(struct lowering *lowering, struct function *
             continue;
         for (struct instance *within = lowering->instance; within != caller->caller; within = within->caller)
             within->recursive = true;
-        *lowering->context_uses += caller != lowering->instance;
+        if (caller != lowering->instance)
+            ++*lowering->context_uses;
         return caller;
     }
     if (depth == MAX_CALL_DEPTH)
@@ -137,14 +143,34 @@ static struct format *plain_format(struct program *program, size_t count, struct
     return format;
 }
 
+static size_t count_values(const struct format *format)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < format->conversions.count; i++) {
+        const struct conversion *conversion = &format->conversions.items[i];
+
+        if (conversion->width == FROM_ARGUMENT)
+            count++;
+        if (conversion->precision == FROM_ARGUMENT)
+            count++;
+        if (conversion->letter)
+            count++;
+    }
+    return count;
+}
+
 /* [s]print followed by nothing, ln, f, d or dln. NULL for another name. */
 static struct node *lower_print(struct lowering *lowering, const struct node *call)
 {
     struct program *program = lowering->program;
     struct metric_span name = metric_span_of(call->name);
-    bool to_string = metric_span_skip(&name, "s"), prints = metric_span_skip(&name, "print");
-    bool formatted = metric_span_skip(&name, "f"), delimited = !formatted && metric_span_skip(&name, "d");
-    bool line = !formatted && metric_span_skip(&name, "ln"), literal = formatted || delimited;
+    bool to_string = metric_span_skip(&name, "s");
+    bool prints = metric_span_skip(&name, "print");
+    bool formatted = metric_span_skip(&name, "f");
+    bool delimited = !formatted && metric_span_skip(&name, "d");
+    bool line = !formatted && metric_span_skip(&name, "ln");
+    bool literal = formatted || delimited; /* the first argument is not a value */
 
     if (!prints || name.length)
         return NULL;
@@ -153,17 +179,12 @@ static struct node *lower_print(struct lowering *lowering, const struct node *ca
 
     struct node *made = with_arguments(lowering, NODE_PRINT, call, literal);
     struct metric_span text = literal ? text_span(call->list.items[0]->text) : metric_span_of("");
-    size_t wanted = 0;
 
     made->to_string = to_string;
     made->format = formatted ? format_parse(program, blamed(lowering, call->list.items[0]), text)
                              : plain_format(program, made->list.count, text, line);
-    for (size_t i = 0; i < made->format->conversions.count; i++) {
-        const struct conversion *conversion = &made->format->conversions.items[i];
 
-        wanted +=
-            (conversion->letter != 0) + (conversion->width == FROM_ARGUMENT) + (conversion->precision == FROM_ARGUMENT);
-    }
+    size_t wanted = count_values(made->format);
     if (wanted != made->list.count)
         fail_at(program, made->where, "the format takes %zu value%s, not %zu", wanted, wanted == 1 ? "" : "s",
                 made->list.count);
@@ -183,7 +204,8 @@ static _Noreturn void fail_unknown(struct lowering *lowering, const struct node 
         if (!visibility(function->where, function->private, call->where))
             continue;
         metric_suggestion_offer(&suggestion, function->name);
-        parameters = strcmp(function->name, call->name) == 0 ? (ssize_t)function->parameters : parameters;
+        if (strcmp(function->name, call->name) == 0)
+            parameters = (ssize_t)function->parameters;
     }
     if (parameters >= 0)
         fail_at(program, blamed(lowering, call), "%s takes %zd argument%s, not %zu", call->name, parameters,
@@ -213,11 +235,16 @@ struct node *lower_call(struct lowering *lowering, const struct node *call)
     if (builtin && strlen(builtin->signature) == call->list.count + 1) {
         made = with_arguments(lowering, NODE_BUILTIN, call, 0);
         made->builtin = builtin;
-        lowering->script->spawns |= strcmp(call->name, "system") == 0;
-        lowering->script->names_addresses |= strcmp(call->name, "usymname") == 0 || strcmp(call->name, "umodname") == 0;
+        if (strcmp(call->name, "system") == 0)
+            lowering->script->spawns = true;
+        if (strcmp(call->name, "usymname") == 0 || strcmp(call->name, "umodname") == 0)
+            lowering->script->names_addresses = true;
         return made;
     }
-    if (!(made = lower_print(lowering, call)) && !(made = lower_intrinsic(lowering, call)))
+    made = lower_print(lowering, call);
+    if (!made)
+        made = lower_intrinsic(lowering, call);
+    if (!made)
         fail_unknown(lowering, call);
     return made;
 }

@@ -1,4 +1,6 @@
-/* Following values through locals and simple functions, back to the event's registers. */
+/* Following values through locals and simple functions, back to the event's registers. After `p = $order`, the read
+ * `user_long(p + 8)` becomes a read at "register di, plus 8", which BPF can carry out at the event. A value that
+ * depends on a global, a string or a loop has no such form, and neither has one whose tree grows too large. */
 #include "compile.h"
 
 enum { MAX_SYMBOLIC_DEPTH = 40, MAX_SYMBOLIC_SIZE = 400 };
@@ -17,7 +19,10 @@ struct known known_new(struct program *program, const struct scope *scope)
 /* Subtrees are shared, so a tree can be far larger than the text that made it. */
 static bool fits(const struct node *node, int *room)
 {
-    return !node || (--*room >= 0 && fits(node->a, room) && fits(node->b, room) && fits(node->c, room));
+    if (!node)
+        return true;
+    --*room;
+    return *room >= 0 && fits(node->a, room) && fits(node->b, room) && fits(node->c, room);
 }
 
 static struct node *bounded(struct node *node)
@@ -45,7 +50,7 @@ struct node *symbolic_choice(struct program *program, struct node *test, struct 
 
     struct node *node = node_new(program, NODE_CHOICE, test->where, test, yes);
     node->c = no;
-    node->depth = no->depth >= node->depth ? no->depth + 1 : node->depth;
+    node_deepen(node, no);
     return bounded(node);
 }
 
@@ -58,24 +63,31 @@ static struct node *symbolic_call(struct program *program, const struct known *k
         return NULL;
 
     struct known inner = known_new(program, &instance->function->scope);
-    for (size_t i = 0; i < call->list.count; i++)
-        if (!(inner.locals[i] = symbolic(program, known, call->list.items[i])))
+    for (size_t i = 0; i < call->list.count; i++) {
+        inner.locals[i] = symbolic(program, known, call->list.items[i]);
+        if (!inner.locals[i])
             return NULL;
+    }
     for (size_t i = 0; i < instance->body->list.count; i++) {
         const struct node *statement = instance->body->list.items[i];
 
         if (statement->kind == NODE_RETURN)
             return statement->a ? symbolic(program, &inner, statement->a) : NULL;
-        if (statement->kind != NODE_ASSIGN || statement->op || statement->a->variable->global ||
-            !(inner.locals[statement->a->variable->slot] = symbolic(program, &inner, statement->b)))
+        if (statement->kind != NODE_ASSIGN || statement->op || statement->a->variable->global)
             return NULL;
+
+        struct node *value = symbolic(program, &inner, statement->b);
+        if (!value)
+            return NULL;
+        inner.locals[statement->a->variable->slot] = value;
     }
     return NULL;
 }
 
 static struct node *symbolic_operation(struct program *program, const struct known *known, const struct node *node)
 {
-    struct node *a = symbolic(program, known, node->a), *b = a && node->b ? symbolic(program, known, node->b) : NULL;
+    struct node *a = symbolic(program, known, node->a);
+    struct node *b = a && node->b ? symbolic(program, known, node->b) : NULL;
 
     if (!a || (node->b && (!b || node->b->type == TYPE_STRING)))
         return NULL;
@@ -112,9 +124,9 @@ struct node *symbolic(struct program *program, const struct known *known, const 
     case NODE_CHOICE: {
         struct node *test = node->type == TYPE_LONG ? symbolic(program, known, node->a) : NULL;
 
-        return test ? symbolic_choice(program, test, symbolic(program, known, node->b),
-                                      symbolic(program, known, node->c))
-                    : NULL;
+        if (!test)
+            return NULL;
+        return symbolic_choice(program, test, symbolic(program, known, node->b), symbolic(program, known, node->c));
     }
     case NODE_UNARY:
     case NODE_BINARY:

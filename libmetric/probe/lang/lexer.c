@@ -54,31 +54,50 @@ static void skip_blanks(struct lexer *lexer)
     }
 }
 
+/* Reads up to `most` digits as the value of one byte. */
+static char read_code(const char **at, const char *alphabet, size_t most, int base)
+{
+    char digits[4] = "";
+    size_t count = strspn(*at, alphabet);
+
+    if (count > most)
+        count = most;
+    memcpy(digits, *at, count);
+    *at += count;
+    return (char)strtol(digits, NULL, base);
+}
+
 /* Reads what follows a backslash. An unknown escape keeps the backslash, which suits regular expressions. */
 static char unescape(const char **at)
 {
-    static const char letters[] = "abfnrtv\"\\", meanings[] = "\a\b\f\n\r\t\v\"\\";
+    static const char letters[] = "abfnrtv\"\\";
+    static const char meanings[] = "\a\b\f\n\r\t\v\"\\";
     const char *letter = strchr(letters, **at);
-    bool hex = **at == 'x' && isxdigit((unsigned char)(*at)[1]);
-    char digits[4] = "";
 
     if (letter) {
         ++*at;
         return meanings[letter - letters];
     }
-    *at += hex;
-    for (int i = 0; i < (hex ? 2 : 3) && (hex ? isxdigit((unsigned char)**at) : **at >= '0' && **at <= '7'); i++)
-        digits[i] = *(*at)++;
-    return *digits ? (char)strtol(digits, NULL, hex ? 16 : 8) : '\\';
+    if (**at == 'x' && isxdigit((unsigned char)(*at)[1])) {
+        ++*at;
+        return read_code(at, "0123456789abcdefABCDEF", 2, 16);
+    }
+    if (**at >= '0' && **at <= '7')
+        return read_code(at, "01234567", 3, 8);
+    return '\\';
 }
 
 static void read_string(struct lexer *lexer, struct token *token)
 {
     const char *end = lexer->at + 1;
 
-    for (; *end != '"'; end += *end == '\\' && end[1] && end[1] != '\n' ? 2 : 1)
+    while (*end != '"') {
         if (!*end || *end == '\n')
             fail_at(lexer->program, lexer->where, "this string has no closing quote on its line");
+        bool is_escape = *end == '\\' && end[1] && end[1] != '\n';
+
+        end += is_escape ? 2 : 1;
+    }
 
     char *text = metric_arena_alloc(&lexer->program->arena, (size_t)(end - lexer->at), 1);
     for (const char *at = lexer->at + 1; at < end;) {
@@ -111,7 +130,7 @@ static void read_word(struct lexer *lexer, struct token *token)
 
 static void read_sign(struct lexer *lexer, struct token *token)
 {
-    int length = 1;
+    int length = 1; /* of a character in UTF-8 */
 
     if (starts(lexer, "%{"))
         fail_at(lexer->program, lexer->where, "embedded C is not supported, since nothing is compiled");
@@ -124,10 +143,13 @@ static void read_sign(struct lexer *lexer, struct token *token)
         }
     while (length < 4 && (lexer->at[length] & 0xc0) == 0x80)
         length++;
-    fail_at(lexer->program, lexer->where, "the character \"%.*s\" has no meaning here%s", length, lexer->at,
-            *lexer->at & 0x80    ? ": it is not ASCII"
-            : *lexer->at == '\'' ? ": strings take double quotes"
-                                 : "");
+
+    const char *advice = "";
+    if (*lexer->at & 0x80)
+        advice = ": it is not ASCII";
+    else if (*lexer->at == '\'')
+        advice = ": strings take double quotes";
+    fail_at(lexer->program, lexer->where, "the character \"%.*s\" has no meaning here%s", length, lexer->at, advice);
 }
 
 struct tokens tokenize(struct program *program, struct source *source, const char *text)

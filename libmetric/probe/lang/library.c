@@ -51,7 +51,9 @@ static void read_kernel_config(struct program *program, const char *script)
         return;
 
     gzFile file = gzopen("/proc/config.gz", "re");
-    if (!file && !(file = gzopen(FORMAT(program, "/boot/config-%s", system.release), "re")))
+    if (!file)
+        file = gzopen(FORMAT(program, "/boot/config-%s", system.release), "re");
+    if (!file)
         return;
 
     char *text = metric_arena_alloc(&program->arena, MAX_KERNEL_CONFIG + 1, 1);
@@ -89,13 +91,15 @@ static void load_folder(struct program *program, const char *folder, const char 
 static void load_arguments(struct program *program)
 {
     const struct probe_texts *arguments = &program->options->arguments;
-    const char *globals = "", *rows = "";
+    const char *globals = "";
+    const char *rows = "";
 
     for (size_t i = 1; i <= NAMED_ARGUMENTS; i++) {
         bool given = i <= arguments->count;
 
         globals = FORMAT(program, "%s, argv_%zu = %s", globals, i, given ? FORMAT(program, "@%zu", i) : "\"\"");
-        rows = given ? FORMAT(program, "%s argv[%zu] = @%zu;", rows, i, i) : rows;
+        if (given)
+            rows = FORMAT(program, "%s argv[%zu] = @%zu;", rows, i, i);
     }
     parse_file(program, "<arguments>", FROM_ENGINE,
                FORMAT(program,

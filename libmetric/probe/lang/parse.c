@@ -1,4 +1,5 @@
-/* Declarations, and the parser's small steps. */
+/* Declarations, and the parser's small steps. The parser is recursive descent over the tokens that preprocess()
+ * gives. It never backs up, and the first mistake ends it. */
 #include "tokens.h"
 
 enum { MAX_DECLARATIONS = 10000 };
@@ -11,7 +12,8 @@ bool parser_take(struct parser *parser, const char *text)
 {
     bool found = token_is(parser->token, text);
 
-    parser->token += found;
+    if (found)
+        parser->token++;
     return found;
 }
 
@@ -31,20 +33,30 @@ void parser_expect(struct parser *parser, const char *text)
         parser_reject(parser, FORMAT(parser->program, "\"%s\"", text));
 }
 
+static bool is_keyword(const struct token *token)
+{
+    for (size_t i = 0; i < METRIC_COUNT(keywords); i++)
+        if (token_is(token, keywords[i]))
+            return true;
+    return false;
+}
+
 const char *parser_name(struct parser *parser, const char *expected)
 {
     bool plain = parser->token->kind == TOKEN_NAME && !strpbrk(parser->token->text, "$@");
 
-    for (size_t i = 0; i < METRIC_COUNT(keywords); i++)
-        plain = plain && !token_is(parser->token, keywords[i]);
-    if (!plain)
+    if (!plain || is_keyword(parser->token))
         parser_reject(parser, expected);
-    return parser->token++->text;
+
+    const char *name = parser->token->text;
+    parser->token++;
+    return name;
 }
 
 void parser_nest(struct parser *parser)
 {
-    if (++parser->depth > MAX_DEPTH)
+    parser->depth++;
+    if (parser->depth > MAX_DEPTH)
         fail_at(parser->program, parser->token->where, "this nests more than %d deep", MAX_DEPTH);
 }
 

@@ -1,4 +1,7 @@
-/* Expressions, by precedence climbing. */
+/* Expressions, by precedence climbing. Each binary operator has a level, and a higher one binds tighter.
+ * parse_binary() reads an operand, and then takes operators for as long as their level is at least the one that it
+ * was given; the right side of each is parsed with the next level up. Assignment and ?: are below all levels, and
+ * group from the right. */
 #include "tokens.h"
 
 enum { LEVEL_IN = 6, LEVEL_COMPARE = 7 };
@@ -30,7 +33,8 @@ static struct node *parse_string(struct parser *parser)
     if (length > PROBE_MAX_SCRIPT)
         fail_at(parser->program, first->where, "this string is longer than %d bytes", PROBE_MAX_SCRIPT);
 
-    char *joined = metric_arena_alloc(&parser->program->arena, length + 1, 1), *end = joined;
+    char *joined = metric_arena_alloc(&parser->program->arena, length + 1, 1);
+    char *end = joined;
     for (const struct token *token = first; token < parser->token; token++)
         end = mempcpy(end, token->text, (size_t)token->number);
     return node_string(parser->program, first->where, (struct metric_span){joined, length});
@@ -47,7 +51,8 @@ struct node *parse_literal(struct parser *parser)
     if (parser->token->kind != TOKEN_NUMBER)
         parser_reject(parser, "a number or a string");
 
-    int64_t number = parser->token++->number;
+    int64_t number = parser->token->number;
+    parser->token++;
     return node_number(parser->program, where, negative ? arithmetic(OP_NEGATE, number, 0) : number);
 }
 
@@ -67,7 +72,7 @@ static void parse_list(struct parser *parser, struct node *node, const char *clo
         if (node->list.count == most)
             fail_at(parser->program, token->where, "there can be at most %zu %s", most, keys ? "keys" : "arguments");
         APPEND(parser->program, node->list, item);
-        node->depth = item->depth >= node->depth ? item->depth + 1 : node->depth;
+        node_deepen(node, item);
     } while (parser_take(parser, ","));
     parser_expect(parser, closing);
 }
@@ -125,7 +130,8 @@ static struct node *parse_accessors(struct parser *parser, struct node *node, bo
             node = make(parser, NODE_ELEMENT, token, node, parse_expression(parser));
             parser_expect(parser, "]");
         } else if (context && (token_is(token, "$") || token_is(token, "$$"))) {
-            node = named(parser, node, parser->token++->text);
+            parser->token++;
+            node = named(parser, node, token->text);
         } else {
             break;
         }
@@ -147,7 +153,9 @@ static struct node *parse_statistic(struct parser *parser, const struct token *t
     }
     if (node->op == OP_HIST_LINEAR && node->list.count != 3)
         fail_at(parser->program, token->where, "@hist_linear takes an aggregate, a low and a high value, and a step");
-    if (node->op != OP_HIST_LINEAR && node->list.count > (node->op == OP_VARIANCE))
+
+    size_t most = node->op == OP_VARIANCE ? 1 : 0; /* SystemTap's takes a number of bits, which is ignored here */
+    if (node->op != OP_HIST_LINEAR && node->list.count > most)
         fail_at(parser->program, token->where, "%s takes only an aggregate", token->text);
     return node;
 }
@@ -156,7 +164,9 @@ static struct node *parse_statistic(struct parser *parser, const struct token *t
 static struct node *parse_operator(struct parser *parser)
 {
     const struct token *token = parser->token++;
-    bool cast = token_is(token, "@cast"), variable = token_is(token, "@var"), entry = token_is(token, "@entry");
+    bool cast = token_is(token, "@cast");
+    bool variable = token_is(token, "@var");
+    bool entry = token_is(token, "@entry");
     struct node *node;
 
     if (!cast && !variable && !entry && !token_is(token, "@defined") && !statistic_of(token))
@@ -165,9 +175,12 @@ static struct node *parse_operator(struct parser *parser)
     if (statistic_of(token)) {
         node = parse_statistic(parser, token);
     } else if (cast || variable) {
-        node = make(parser, cast ? NODE_CAST : NODE_STATIC, token, cast ? parse_expression(parser) : NULL, NULL);
-        if (cast)
+        if (cast) {
+            node = make(parser, NODE_CAST, token, parse_expression(parser), NULL);
             parser_expect(parser, ",");
+        } else {
+            node = make(parser, NODE_STATIC, token, NULL, NULL);
+        }
         node->name = parse_string(parser)->name;
         node->b = parser_take(parser, ",") ? parse_string(parser) : NULL;
     } else {
@@ -186,7 +199,7 @@ static struct node *parse_membership(struct parser *parser, const struct token *
     row->name = parser_name(parser, "the name of an array");
     row->list = keys;
     for (size_t i = 0; i < keys.count; i++)
-        row->depth = keys.items[i]->depth >= row->depth ? keys.items[i]->depth + 1 : row->depth;
+        node_deepen(row, keys.items[i]);
     return make(parser, NODE_IN, token, row, NULL);
 }
 
@@ -211,7 +224,8 @@ static struct node *parse_primary(struct parser *parser)
     } else if (token->text[0] == '@') {
         return parse_operator(parser);
     } else if (token->text[0] == '$') {
-        node = named(parser, make(parser, NODE_CONTEXT, token, NULL, NULL), parser->token++->text + 1);
+        parser->token++;
+        node = named(parser, make(parser, NODE_CONTEXT, token, NULL, NULL), token->text + 1);
         return parse_accessors(parser, node, true);
     } else if (token_is(token + 1, "(")) {
         node = make(parser, NODE_CALL, token, NULL, NULL);
@@ -230,8 +244,9 @@ static struct node *assignment(struct parser *parser, const struct token *sign, 
     struct node *node = make(parser, token_is(sign, "<<<") ? NODE_OBSERVE : NODE_ASSIGN, sign, target, value);
     bool context = target->kind == NODE_CONTEXT || target->kind == NODE_MEMBER || target->kind == NODE_ELEMENT ||
                    target->kind == NODE_STATIC;
+    bool own = target->kind == NODE_VARIABLE || target->kind == NODE_ROW;
 
-    if (target->kind != NODE_VARIABLE && target->kind != NODE_ROW && (!context || node->kind == NODE_OBSERVE))
+    if (!own && (!context || node->kind == NODE_OBSERVE))
         fail_at(parser->program, sign->where, "\"%s\" needs a variable to change", sign->text);
     node->op = op;
     return node;
@@ -329,7 +344,7 @@ struct node *parse_expression(struct parser *parser)
         node = make(parser, NODE_CHOICE, token, node, parse_expression(parser));
         parser_expect(parser, ":");
         node->c = parse_expression(parser);
-        node->depth = node->c->depth >= node->depth ? node->c->depth + 1 : node->depth;
+        node_deepen(node, node->c);
     } else if (token_is(token, "=") || token_is(token, "<<<") || binary_of(token, "=")) {
         parser->token++;
         node = assignment(parser, token, binary_of(token, "="), node, parse_expression(parser));

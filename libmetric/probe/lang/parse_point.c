@@ -11,8 +11,11 @@ static const char *parse_glob(struct parser *parser)
     for (bool after_word = false; strlen(name) < METRIC_MAX_NAME; parser->token++) {
         const struct token *token = parser->token;
         bool word = token->kind == TOKEN_NAME || token->kind == TOKEN_NUMBER;
+        bool is_condition = *name && token_is(token, "if");
 
-        if (word ? after_word || (*name && token_is(token, "if")) : !token_is(token, "*"))
+        if (!word && !token_is(token, "*"))
+            break;
+        if (word && (after_word || is_condition))
             break;
         name = FORMAT(parser->program, "%s%s", name, token->text);
         after_word = word;
@@ -45,7 +48,7 @@ static struct points with_part(struct parser *parser, struct points stems)
 
         if (point.parts.count == MAX_PARTS)
             fail_at(parser->program, point.where, "a probe point has at most %d parts", MAX_PARTS);
-        point.parts.capacity = 0;
+        point.parts.capacity = 0; /* so that APPEND copies the list, which other points share */
         APPEND(parser->program, point.parts, part);
         APPEND(parser->program, longer, point);
     }
@@ -58,23 +61,28 @@ static struct points parse_path(struct parser *parser, struct points points)
     struct node *condition = NULL;
 
     do {
-        bool several = parser_take(parser, "{");
-
-        points = several ? parse_alternatives(parser, points) : with_part(parser, points);
-        if (several)
+        if (parser_take(parser, "{")) {
+            points = parse_alternatives(parser, points);
             parser_expect(parser, "}");
+        } else {
+            points = with_part(parser, points);
+        }
     } while (parser_take(parser, "."));
 
-    bool sufficient = parser_take(parser, "!"), optional = sufficient || parser_take(parser, "?");
+    bool sufficient = parser_take(parser, "!");
+    bool optional = sufficient || parser_take(parser, "?");
     if (parser_take(parser, "if")) {
         parser_expect(parser, "(");
         condition = parse_expression(parser);
         parser_expect(parser, ")");
     }
     for (size_t i = 0; i < points.count; i++) {
-        points.items[i].optional |= optional;
-        points.items[i].sufficient |= sufficient && i + 1 == points.count;
-        points.items[i].condition = condition ? condition : points.items[i].condition;
+        if (optional)
+            points.items[i].optional = true;
+        if (sufficient && i + 1 == points.count)
+            points.items[i].sufficient = true;
+        if (condition)
+            points.items[i].condition = condition;
     }
     return points;
 }

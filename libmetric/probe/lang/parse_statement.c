@@ -58,8 +58,12 @@ static void parse_foreach(struct parser *parser, struct node *loop)
         parser_expect(parser, "]");
     parser_expect(parser, "in");
     loop->a = parse_row(parser);
-    if (statistic_of(parser->token) && statistic_of(parser->token) < OP_HIST_LOG)
-        loop->op = statistic_of(parser->token++);
+
+    enum op figure = statistic_of(parser->token);
+    if (figure != OP_NONE && figure < OP_HIST_LOG) {
+        loop->op = figure;
+        parser->token++;
+    }
     parse_order(parser, loop, -1);
     if (parser_take(parser, "limit"))
         loop->c = parse_expression(parser);

@@ -1,4 +1,7 @@
-/* Arguments, macros and conditional text. */
+/* Arguments, macros and conditional text. This works on tokens, before the parser sees them. It puts in an argument
+ * for $1 as tokens and for @1 as a string, keeps each `@define name(a, b) %( ... %)`, puts in its text for @name,
+ * and chooses one side of each `%( test %? yes %: no %)`. Limits on depth and on the number of tokens end any
+ * recursion. */
 #include "tokens.h"
 
 #include <ctype.h>
@@ -11,7 +14,7 @@ enum { MAX_EXPANSION_DEPTH = 64 };
 /* The release of SystemTap whose language this is. */
 #define LANGUAGE_VERSION "4.8"
 
-struct range {
+struct token_range {
     const struct token *at, *end;
 };
 
@@ -19,11 +22,11 @@ struct macro {
     const char *name;
     struct where where;
     LIST(const char *) parameters;
-    struct range body;
+    struct token_range body;
 };
 
 /* Where tokens go, and the arguments of the macro that is being expanded. */
-struct expansion {
+struct macro_expansion {
     struct program *program;
     struct tokens *out;
     const struct macro *macro;
@@ -31,29 +34,49 @@ struct expansion {
     unsigned depth;
 };
 
-static void expand(struct expansion expansion, struct range range);
+static void expand(struct macro_expansion expansion, struct token_range range);
 
-static void emit(const struct expansion *expansion, struct token token)
+static void count_token(struct program *program, const struct token *token)
 {
-    if (++expansion->program->token_count > MAX_TOKENS)
-        fail_at(expansion->program, token.where, "the script expands to more than %d tokens", MAX_TOKENS);
+    program->token_count++;
+    if (program->token_count > MAX_TOKENS)
+        fail_at(program, token->where, "the script expands to more than %d tokens", MAX_TOKENS);
+}
+
+static void emit(const struct macro_expansion *expansion, struct token token)
+{
+    count_token(expansion->program, &token);
     APPEND(expansion->program, *expansion->out, token);
 }
 
-static bool take(struct range *range, const char *text)
+static bool take(struct token_range *range, const char *text)
 {
     bool found = range->at < range->end && token_is(range->at, text);
 
-    range->at += found;
+    if (found)
+        range->at++;
     return found;
 }
 
+static int change_of_depth(const struct token *token, bool brackets)
+{
+    if (token_is(token, "%("))
+        return 1;
+    if (token_is(token, "%)"))
+        return -1;
+    if (brackets && (token_is(token, "(") || token_is(token, "[")))
+        return 1;
+    if (brackets && (token_is(token, ")") || token_is(token, "]")))
+        return -1;
+    return 0;
+}
+
 /* Takes all before the first of two signs that is not nested, or before the closing one. */
-static struct range take_until(struct program *program, struct range *range, const struct token *opening,
-                               const char *sign, const char *closing)
+static struct token_range take_until(struct program *program, struct token_range *range, const struct token *opening,
+                                     const char *sign, const char *closing)
 {
     bool brackets = *closing == ')';
-    struct range taken = {range->at};
+    struct token_range taken = {range->at};
 
     for (int depth = 0; range->at < range->end; range->at++) {
         const struct token *token = range->at;
@@ -62,13 +85,12 @@ static struct range take_until(struct program *program, struct range *range, con
             taken.end = token;
             return taken;
         }
-        depth += token_is(token, "%(") + (brackets && (token_is(token, "(") || token_is(token, "[")));
-        depth -= token_is(token, "%)") + (brackets && (token_is(token, ")") || token_is(token, "]")));
+        depth += change_of_depth(token, brackets);
     }
     fail_at(program, opening->where, "this \"%s\" has no closing \"%s\"", opening->text, closing);
 }
 
-static struct tokens expanded(struct expansion expansion, struct range range)
+static struct tokens expanded(struct macro_expansion expansion, struct token_range range)
 {
     struct tokens tokens = {0};
 
@@ -77,17 +99,19 @@ static struct tokens expanded(struct expansion expansion, struct range range)
     return tokens;
 }
 
-static void define(struct program *program, struct range *range, const struct token *keyword)
+static void define(struct program *program, struct token_range *range, const struct token *keyword)
 {
     struct macro *macro = NEW(program, struct macro);
 
     if (range->at == range->end || range->at->kind != TOKEN_NAME)
         fail_at(program, keyword->where, "@define needs a name");
     macro->where = range->at->where;
-    macro->name = range->at++->text;
+    macro->name = range->at->text;
+    range->at++;
     if (take(range, "(")) {
         while (range->at < range->end && range->at->kind == TOKEN_NAME) {
-            APPEND(program, macro->parameters, range->at++->text);
+            APPEND(program, macro->parameters, range->at->text);
+            range->at++;
             take(range, ",");
         }
         if (!take(range, ")"))
@@ -110,12 +134,30 @@ static const char *kernel_setting(struct program *program, const struct token *n
     return found ? metric_arena_copy(&program->arena, found + strlen(line), strcspn(found + strlen(line), "\n")) : "";
 }
 
-/* Negative, zero or positive, as the left side of a test is less than, equal to or more than the right. */
-static int order_of(struct program *program, const struct token *left, const struct token *right)
+/* What a name such as kernel_v stands for in a test. */
+static const char *system_fact(struct program *program, const struct token *name)
 {
     struct utsname system;
 
     uname(&system);
+    if (token_is(name, "kernel_v"))
+        return metric_arena_copy(&program->arena, system.release, strspn(system.release, "0123456789."));
+    if (token_is(name, "kernel_vr"))
+        return metric_arena_strdup(&program->arena, system.release);
+    if (token_is(name, "arch"))
+        return metric_arena_strdup(&program->arena, system.machine);
+    if (token_is(name, "systemtap_v"))
+        return LANGUAGE_VERSION;
+    if (token_is(name, "runtime"))
+        return "kernel";
+    if (strncmp(name->text, "CONFIG_", 7) == 0)
+        return kernel_setting(program, name);
+    fail_at(program, name->where, "%s cannot be tested; kernel_v, arch, CONFIG_NAME and arguments can", name->text);
+}
+
+/* Negative, zero or positive, as the left side of a test is less than, equal to or more than the right. */
+static int order_of(struct program *program, const struct token *left, const struct token *right)
+{
     if (token_is(left, "guru_mode") && right->kind == TOKEN_NUMBER)
         return program->options->guru != (right->number != 0);
     if (left->kind == TOKEN_NUMBER && right->kind == TOKEN_NUMBER)
@@ -124,23 +166,16 @@ static int order_of(struct program *program, const struct token *left, const str
         fail_at(program, right->where, "the two sides of this test are of different kinds");
     if (left->kind == TOKEN_STRING)
         return strcmp(left->text, right->text);
-    if (token_is(left, "kernel_v"))
-        system.release[strspn(system.release, "0123456789.")] = '\0';
 
-    const char *value = token_is(left, "kernel_v") || token_is(left, "kernel_vr") ? system.release
-                        : token_is(left, "systemtap_v")                           ? LANGUAGE_VERSION
-                        : token_is(left, "arch")                                  ? system.machine
-                        : token_is(left, "runtime")                               ? "kernel"
-                        : strncmp(left->text, "CONFIG_", 7) == 0                  ? kernel_setting(program, left)
-                                                                                  : NULL;
-    if (!value)
-        fail_at(program, left->where, "%s cannot be tested; kernel_v, arch, CONFIG_NAME and arguments can", left->text);
+    const char *value = system_fact(program, left);
     return fnmatch(right->text, value, 0) == 0 ? 0 : strverscmp(value, right->text);
 }
 
+/* A test is comparisons of three tokens each, with && or || between them. */
 static bool holds(struct program *program, struct tokens test, const struct token *opening)
 {
-    bool any = false, all = true;
+    bool any = false; /* of the alternatives before the last || */
+    bool all = true;  /* of the comparisons since then */
 
     for (size_t i = 0; i + 3 <= test.count; i += 4) {
         const struct token *left = &test.items[i];
@@ -163,23 +198,23 @@ static bool holds(struct program *program, struct tokens test, const struct toke
     fail_at(program, opening->where, "expected comparisons such as $# > 1, and then %%?");
 }
 
-static void choose(const struct expansion *expansion, struct range *range, const struct token *opening)
+static void choose(const struct macro_expansion *expansion, struct token_range *range, const struct token *opening)
 {
     struct program *program = expansion->program;
-    struct range test = take_until(program, range, opening, "%?", "%)");
+    struct token_range test = take_until(program, range, opening, "%?", "%)");
 
     if (!take(range, "%?"))
         fail_at(program, opening->where, "this %%( has no %%?");
 
-    struct range yes = take_until(program, range, opening, "%:", "%)");
+    struct token_range yes = take_until(program, range, opening, "%:", "%)");
     take(range, "%:");
 
-    struct range no = take_until(program, range, opening, "%)", "%)");
+    struct token_range no = take_until(program, range, opening, "%)", "%)");
     range->at++;
     expand(*expansion, holds(program, expanded(*expansion, test), opening) ? yes : no);
 }
 
-static void put_argument(const struct expansion *expansion, const struct token *token)
+static void put_argument(const struct macro_expansion *expansion, const struct token *token)
 {
     struct program *program = expansion->program;
     const struct probe_texts *arguments = &program->options->arguments;
@@ -205,7 +240,7 @@ static void put_argument(const struct expansion *expansion, const struct token *
     }
 }
 
-static bool put_parameter(const struct expansion *expansion, const struct token *token)
+static bool put_parameter(const struct macro_expansion *expansion, const struct token *token)
 {
     for (size_t i = 0; expansion->macro && i < expansion->macro->parameters.count; i++)
         if (strcmp(expansion->macro->parameters.items[i], token->text + 1) == 0) {
@@ -216,7 +251,7 @@ static bool put_parameter(const struct expansion *expansion, const struct token 
     return false;
 }
 
-static bool put_macro(const struct expansion *expansion, struct range *range, const struct token *token)
+static bool put_macro(const struct macro_expansion *expansion, struct token_range *range, const struct token *token)
 {
     struct program *program = expansion->program;
     const struct macro *macro = NULL;
@@ -243,37 +278,45 @@ static bool put_macro(const struct expansion *expansion, struct range *range, co
                 arguments.count);
 
     size_t first = expansion->out->count;
-    expand((struct expansion){program, expansion->out, macro, arguments.items, expansion->depth}, macro->body);
+    expand((struct macro_expansion){program, expansion->out, macro, arguments.items, expansion->depth}, macro->body);
     for (size_t i = first; i < expansion->out->count; i++)
         if (expansion->out->items[i].where.source->origin == FROM_ENGINE)
             expansion->out->items[i].where = token->where;
     return true;
 }
 
-static void expand(struct expansion expansion, struct range range)
+/* False unless the token is @NAME for a parameter or a macro. */
+static bool put_defined(const struct macro_expansion *expansion, struct token_range *range, const struct token *token)
 {
-    if (++expansion.depth > MAX_EXPANSION_DEPTH && range.at < range.end)
+    if (token->kind != TOKEN_NAME || token->text[0] != '@')
+        return false;
+    return put_parameter(expansion, token) || put_macro(expansion, range, token);
+}
+
+static void expand(struct macro_expansion expansion, struct token_range range)
+{
+    expansion.depth++;
+    if (expansion.depth > MAX_EXPANSION_DEPTH && range.at < range.end)
         fail_at(expansion.program, range.at->where, "macros nest more than %d deep", MAX_EXPANSION_DEPTH);
     while (range.at < range.end) {
         const struct token *token = range.at++;
         bool marked = token->kind == TOKEN_NAME && (token->text[0] == '@' || token->text[0] == '$');
 
         /* Tokens that vanish count too, or macros that expand to nothing could go on for ever. */
-        if (marked && ++expansion.program->token_count > MAX_TOKENS)
-            fail_at(expansion.program, token->where, "the script expands to more than %d tokens", MAX_TOKENS);
+        if (marked)
+            count_token(expansion.program, token);
         if (token_is(token, "%("))
             choose(&expansion, &range, token);
         else if (token_is(token, "@define"))
             define(expansion.program, &range, token);
         else if (marked && (token->text[1] == '#' || isdigit((unsigned char)token->text[1])))
             put_argument(&expansion, token);
-        else if (!marked || token->text[0] == '$' ||
-                 !(put_parameter(&expansion, token) || put_macro(&expansion, &range, token)))
+        else if (!put_defined(&expansion, &range, token))
             emit(&expansion, *token);
     }
 }
 
 struct tokens preprocess(struct program *program, struct tokens tokens)
 {
-    return expanded((struct expansion){program}, (struct range){tokens.items, tokens.items + tokens.count});
+    return expanded((struct macro_expansion){program}, (struct token_range){tokens.items, tokens.items + tokens.count});
 }

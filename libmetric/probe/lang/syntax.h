@@ -11,6 +11,7 @@
 
 enum { MAX_DEPTH = 256, MAX_KEYS = 9, MAX_ARGUMENTS = 64, MAX_NODES = 2000000 };
 
+/* A list is a vector in the program's arena, so it is never freed by itself. */
 #define LIST(type) METRIC_VECTOR(type)
 #define APPEND(program, list, ...)                                                                                     \
     do {                                                                                                               \
@@ -28,6 +29,7 @@ struct source {
     bool used; /* a tapset's probes count once something else in it is used */
 };
 
+/* A place in the text of a script or a tapset. */
 struct where {
     struct source *source;
     uint32_t line, column;
@@ -119,6 +121,7 @@ struct node {
     enum type type : 8;
     unsigned size : 8;
     bool is_signed : 1, kernel : 1, terminated : 1, postfix : 1, descending : 1, to_string : 1;
+    bool is_argument : 1; /* captured text that may be the argument of a process */
     uint16_t depth;
     struct where where;
     int64_t number;
@@ -147,14 +150,18 @@ struct variable {
     const struct c_type *c_type;
 
     bool private, used;
-    bool lowered; /* something other than adding is done to it */
-    int keys;     /* -1 until it is known */
+    bool can_fall; /* something other than adding is done to it */
+    int keys;      /* -1 until it is known */
     enum type key_types[MAX_KEYS];
     struct node *initial;
     struct shape shape;
     union value value;
     struct array array;
     uint32_t resets;
+
+    /* Whether it may hold the arguments of a process; see arguments.c. */
+    enum probe_arguments arguments;
+    bool arguments_in_keys;
 };
 
 struct scope {
@@ -169,9 +176,11 @@ struct function {
     size_t parameters; /* the first of its locals */
     struct scope scope;
     struct node *body;
-    struct instance *shared; /* its one lowered form, if that is the same wherever it is called */
+    enum probe_arguments arguments; /* in its result */
+    struct instance *shared;        /* its one lowered form, if that is the same wherever it is called */
 };
 
+/* A probe point is parts with dots between them, such as `process` and `function("main")`. */
 struct part {
     const char *name;
     struct node *argument; /* a literal, or NULL */
@@ -214,6 +223,7 @@ struct program {
 
 /* Runs `work`, and returns 0 or the code of the failure that it left in the program. */
 int attempt(struct program *program, void (*work)(void *state), void *state);
+/* Leaves an error that begins with the place, if `where` has one, and jumps to the nearest `attempt`. */
 _Noreturn void fail_with(struct program *program, int code, struct where where, const char *format, ...)
     METRIC_PRINTF(4, 5);
 #define fail_at(program, where, ...) fail_with(program, -EINVAL, where, __VA_ARGS__)
@@ -221,21 +231,32 @@ _Noreturn void fail_with(struct program *program, int code, struct where where, 
 _Noreturn void fail_again(struct program *program);
 /* "; did you mean NAME?", or "". */
 const char *hint(struct program *program, const struct metric_suggestion *suggestion);
+/* For APPEND: gives `items`, or a larger copy if that is full. */
 void *list_grow(struct program *program, void *items, size_t count, size_t *capacity, size_t size) METRIC_NEVER_NULL;
 #define FORMAT(program, ...) metric_arena_format(&(program)->arena, __VA_ARGS__)
 
+/* All of these fail if the tree grows too large or too deep. `a` and `b` may be NULL. */
 struct node *node_new(struct program *program, enum node_kind kind, struct where where, struct node *a,
                       struct node *b) METRIC_NEVER_NULL;
 struct node *node_number(struct program *program, struct where where, int64_t number) METRIC_NEVER_NULL;
 struct node *node_string(struct program *program, struct where where, struct metric_span text) METRIC_NEVER_NULL;
-/* These work out what is constant. */
+/* These four work out what is constant. */
 struct node *node_unary(struct program *program, enum op op, struct node *a) METRIC_NEVER_NULL;
 struct node *node_binary(struct program *program, enum op op, struct node *a, struct node *b) METRIC_NEVER_NULL;
 struct node *node_offset(struct program *program, struct node *a, int64_t offset) METRIC_NEVER_NULL;
 struct node *node_extend(struct program *program, struct node *a, unsigned bits, bool is_signed) METRIC_NEVER_NULL;
+/* `size` bytes at an address of the kernel or of the probed program. */
 struct node *node_read(struct program *program, struct node *address, unsigned size, bool kernel) METRIC_NEVER_NULL;
+/* A node with no children, such as a register. */
 struct node *node_leaf(struct program *program, enum node_kind kind, struct where where,
                        int64_t number) METRIC_NEVER_NULL;
+
+/* Keeps `depth` right for a child that node_new was not given. */
+static inline void node_deepen(struct node *node, const struct node *child)
+{
+    if (child->depth >= node->depth)
+        node->depth = child->depth + 1;
+}
 
 /* The children are a to d, any of which may be NULL, and then the list. */
 static inline size_t node_children(const struct node *node)
@@ -245,7 +266,9 @@ static inline size_t node_children(const struct node *node)
 
 static inline struct node *node_child(const struct node *node, size_t i)
 {
-    return i == 0 ? node->a : i == 1 ? node->b : i == 2 ? node->c : i == 3 ? node->d : node->list.items[i - 4];
+    struct node *named[] = {node->a, node->b, node->c, node->d};
+
+    return i < 4 ? named[i] : node->list.items[i - 4];
 }
 
 /* Whether the tree has a node of which `test` is true. */
@@ -272,7 +295,9 @@ struct node *parse_statements(struct program *program, const char *text);
 
 /* unparse.c */
 
+/* Appends the script's own declarations as text, with every operation in brackets. */
 void unparse_program(const struct program *program, struct metric_buffer *out);
+/* A probe point as it would be written. */
 const char *point_text(struct program *program, const struct point *point);
 /* Text as a literal of the language. */
 const char *quoted(struct program *program, const char *text);

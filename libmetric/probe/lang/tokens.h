@@ -36,22 +36,29 @@ struct parser {
     unsigned depth;
 };
 
+/* Moves past the token if it is this name or sign, and says whether it was. */
 bool parser_take(struct parser *parser, const char *text);
+/* The same, but fails if it is not. */
 void parser_expect(struct parser *parser, const char *text);
+/* Fails with "expected ..., not ...". */
 _Noreturn void parser_reject(struct parser *parser, const char *expected);
 /* The name of a variable or a function. */
 const char *parser_name(struct parser *parser, const char *expected);
 /* Pairs with `depth--`. */
 void parser_nest(struct parser *parser);
 
+/* Each of the following parses one thing from the present token on, and moves past it or fails. */
 struct node *parse_expression(struct parser *parser);
+/* A number, perhaps negative, or a string. */
 struct node *parse_literal(struct parser *parser);
 /* An array's name, and its keys if a bracket follows. */
 struct node *parse_row(struct parser *parser);
 /* The operation of the token if it is @count or the like, else OP_NONE. */
 enum op statistic_of(const struct token *token);
+/* Statements in braces. */
 struct node *parse_block(struct parser *parser);
 struct node *parse_statement(struct parser *parser);
+/* Probe points with commas between them. Braces in them are multiplied out. */
 struct points parse_points(struct parser *parser);
 
 #endif

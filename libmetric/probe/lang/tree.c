@@ -1,6 +1,7 @@
 /* Making nodes, and failing. */
 #include "syntax.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -42,6 +43,7 @@ void fail_with(struct program *program, int code, struct where where, const char
 
 void fail_again(struct program *program)
 {
+    assert(program->escape && program->failure.code < 0);
     longjmp(*program->escape, 1);
 }
 
@@ -63,9 +65,12 @@ void *list_grow(struct program *program, void *items, size_t count, size_t *capa
 struct node *node_new(struct program *program, enum node_kind kind, struct where where, struct node *a, struct node *b)
 {
     struct node *node = NEW(program, struct node);
-    unsigned below = a && (!b || a->depth > b->depth) ? a->depth : b ? b->depth : 0;
+    unsigned below = a ? a->depth : 0;
 
-    if (++program->node_count > MAX_NODES)
+    if (b && b->depth > below)
+        below = b->depth;
+    program->node_count++;
+    if (program->node_count > MAX_NODES)
         fail_at(program, where, "the handlers come to more than %d operations; probe fewer places", MAX_NODES);
     if (below >= MAX_DEPTH)
         fail_at(program, where, "this nests more than %d deep", MAX_DEPTH);
@@ -106,6 +111,7 @@ int64_t arithmetic(enum op op, int64_t a, int64_t b)
     case OP_ADD:            return (int64_t)(x + y);
     case OP_SUBTRACT:       return (int64_t)(x - y);
     case OP_MULTIPLY:       return (int64_t)(x * y);
+    /* INT64_MIN / -1 would trap. */
     case OP_DIVIDE:         return b == -1 || b == 0 ? (int64_t)(x * y) : a / b;
     case OP_MODULO:         return b == -1 || b == 0 ? 0 : a % b;
     case OP_LEFT:           return (int64_t)(x << (y & 63));

@@ -5,20 +5,28 @@
 
 static void put(struct metric_buffer *out, const struct node *node, int indent);
 
+static void put_list(struct metric_buffer *out, const struct nodes *list, int indent)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        metric_buffer_add_text(out, i ? ", " : "");
+        put(out, list->items[i], indent);
+    }
+}
+
 /* In the template, A to D are the children, L is the list, N the name and O the operation. */
 static void put_as(struct metric_buffer *out, const char *template, const struct node *node, int indent)
 {
     for (const char *at = template; *at; at++) {
         if (*at >= 'A' && *at <= 'D')
             put(out, node_child(node, (size_t)(*at - 'A')), indent);
-        else if (*at == 'N' || *at == 'O')
-            metric_buffer_add_text(out, *at == 'N' ? node->name : op_spellings[node->op]);
-        else if (*at != 'L')
+        else if (*at == 'L')
+            put_list(out, &node->list, indent);
+        else if (*at == 'N')
+            metric_buffer_add_text(out, node->name);
+        else if (*at == 'O')
+            metric_buffer_add_text(out, op_spellings[node->op]);
+        else
             metric_buffer_add(out, at, 1);
-        for (size_t i = 0; *at == 'L' && i < node->list.count; i++) {
-            metric_buffer_add_text(out, i ? ", " : "");
-            put(out, node->list.items[i], indent);
-        }
     }
 }
 
@@ -124,7 +132,10 @@ static void put_points(struct metric_buffer *out, const struct points *points)
     for (const struct point *point = points->items; point < points->items + points->count; point++) {
         metric_buffer_add_text(out, point == points->items ? "" : ", ");
         put_point(out, point);
-        metric_buffer_add_text(out, point->sufficient ? "!" : point->optional ? "?" : "");
+        if (point->sufficient)
+            metric_buffer_add_text(out, "!");
+        else if (point->optional)
+            metric_buffer_add_text(out, "?");
         if (point->condition)
             put_as(out, " if (A)", &(struct node){.a = point->condition}, 0);
     }
@@ -147,7 +158,9 @@ static void put_probes(struct metric_buffer *out, struct probe *const *probes, s
 
 static const char *annotation(enum type type)
 {
-    return type == TYPE_LONG ? ":long" : type == TYPE_STRING ? ":string" : "";
+    if (type == TYPE_LONG)
+        return ":long";
+    return type == TYPE_STRING ? ":string" : "";
 }
 
 void unparse_program(const struct program *program, struct metric_buffer *out)

@@ -1,8 +1,12 @@
-/* Going on after a breakpoint. It stays in place, so that no other thread can slip past it and none need be stopped;
- * the instruction that it replaced runs in a page that we add to the process. */
+/* Going on after a breakpoint. The breakpoint stays in place, so that no other thread can slip past it and none need
+ * be stopped. The instruction that it replaced runs as a detour: a copy, in memory that we add to the process.
+ *
+ * Only the process itself can map that memory. So we point a stopped thread at a syscall instruction in its vDSO,
+ * let it take one step with the registers of an mmap, and then put its registers back. */
 #include "tracer.h"
 #include "x86.h"
 
+#include <assert.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -11,33 +15,47 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SCRATCH_SIZE = 16 * PAGE, LOWEST_ADDRESS = 1 << 20 };
+enum { AREA_SIZE = 16 * PAGE, LOWEST_ADDRESS = 1 << 20, SYSCALL_SIZE = 2 };
 
-struct survey {
+/* What a look through the mappings of a process finds. */
+struct room_search {
     const struct space *space;
     uint64_t near, previous_end;
     uint64_t gap;     /* the nearest room below `near` */
     uint64_t syscall; /* where there is such an instruction */
 };
 
-static bool survey_mapping(const struct mapping *mapping, void *state)
+/* The address of a syscall instruction in a mapping, or 0. */
+static uint64_t find_syscall(const struct space *space, const struct procfs_mapping *mapping)
 {
-    struct survey *survey = state;
     uint8_t page[PAGE];
 
-    if (mapping->start <= survey->near && mapping->start >= survey->previous_end + SCRATCH_SIZE + 2 * PAGE)
-        survey->gap = mapping->start - SCRATCH_SIZE - PAGE;
-    survey->previous_end = mapping->end > LOWEST_ADDRESS ? mapping->end : LOWEST_ADDRESS;
-    for (uint64_t at = mapping->start; strcmp(mapping->path, "[vdso]") == 0 && at < mapping->end; at += PAGE) {
-        const uint8_t *found = space_read(survey->space, at, page, PAGE) ? memmem(page, PAGE, "\x0f\x05", 2) : NULL;
+    for (uint64_t at = mapping->start; at < mapping->end; at += PAGE) {
+        if (!space_read(space, at, page, PAGE))
+            continue;
+        const uint8_t *found = memmem(page, PAGE, "\x0f\x05", SYSCALL_SIZE);
 
-        survey->syscall = found ? at + (uint64_t)(found - page) : survey->syscall;
+        if (found)
+            return at + (uint64_t)(found - page);
     }
+    return 0;
+}
+
+static bool search_mapping(const struct procfs_mapping *mapping, void *state)
+{
+    struct room_search *search = state;
+    bool has_room_below = mapping->start >= search->previous_end + AREA_SIZE + 2 * PAGE;
+
+    if (has_room_below && mapping->start <= search->near)
+        search->gap = mapping->start - AREA_SIZE - PAGE;
+    search->previous_end = mapping->end > LOWEST_ADDRESS ? mapping->end : LOWEST_ADDRESS;
+    if (strcmp(mapping->path, "[vdso]") == 0)
+        search->syscall = find_syscall(search->space, mapping);
     return false;
 }
 
 /* Has the stopped task make one syscall with these registers, and puts it back as it was. */
-static int64_t inject(const struct task *task, struct user_regs_struct call, int *status)
+static int64_t inject(const struct traced_task *task, struct user_regs_struct call, int *status)
 {
     struct user_regs_struct saved;
     uint64_t mask, all_but_trap = ~(UINT64_C(1) << (SIGTRAP - 1));
@@ -54,12 +72,14 @@ static int64_t inject(const struct task *task, struct user_regs_struct call, int
         while (waitpid(task->tid, &stop, __WALL) < 0)
             if (errno != EINTR)
                 return -1;
-        if (!WIFSTOPPED(stop) || stop >> 16 == PTRACE_EVENT_EXIT) {
+        if (!WIFSTOPPED(stop) || ptrace_event(stop) == PTRACE_EVENT_EXIT) {
             *status = stop;
             return -1;
         }
-        stop_due |= WSTOPSIG(stop) == SIGSTOP;
-    } while (WSTOPSIG(stop) == SIGSTOP || stop >> 16);
+        /* It cannot be blocked, so it is held back and sent again afterwards. */
+        if (WSTOPSIG(stop) == SIGSTOP)
+            stop_due = true;
+    } while (WSTOPSIG(stop) == SIGSTOP || ptrace_event(stop));
 
     bool done = WSTOPSIG(stop) == SIGTRAP && ptrace(PTRACE_GETREGS, task->tid, NULL, &call) == 0;
     ptrace(PTRACE_SETREGS, task->tid, NULL, &saved);
@@ -70,25 +90,25 @@ static int64_t inject(const struct task *task, struct user_regs_struct call, int
 }
 
 /* Rules that we do not live under ourselves may kill the task for a syscall that we make it do. */
-static bool is_sandboxed(const struct task *task)
+static bool is_sandboxed(const struct traced_task *task)
 {
     return task_status(task->tid, "Seccomp") == SECCOMP_MODE_STRICT ||
            task_status(task->tid, "Seccomp_filters") > task_status(getpid(), "Seccomp_filters");
 }
 
-static bool add_scratch(struct task *task, uint64_t near, int *status)
+static bool add_detour_area(struct traced_task *task, uint64_t near, int *status)
 {
-    struct survey survey = {task->space, near, LOWEST_ADDRESS};
+    struct room_search search = {task->space, near, LOWEST_ADDRESS};
     struct user_regs_struct call;
 
-    each_mapping(task->tid, survey_mapping, &survey);
-    if (!survey.syscall || ptrace(PTRACE_GETREGS, task->tid, NULL, &call) < 0)
+    metricd_procfs_each_mapping((uint32_t)task->tid, search_mapping, &search);
+    if (!search.syscall || ptrace(PTRACE_GETREGS, task->tid, NULL, &call) < 0)
         return false;
-    call.rip = survey.syscall;
+    call.rip = search.syscall;
     call.orig_rax = (uint64_t)-1;
     call.rax = SYS_mmap;
-    call.rdi = survey.gap;
-    call.rsi = SCRATCH_SIZE;
+    call.rdi = search.gap;
+    call.rsi = AREA_SIZE;
     call.rdx = PROT_READ | PROT_EXEC;
     call.r10 = MAP_PRIVATE | MAP_ANONYMOUS;
     call.r8 = (uint64_t)-1;
@@ -102,7 +122,7 @@ static bool add_scratch(struct task *task, uint64_t near, int *status)
     if (sandboxed)
         ptrace(PTRACE_SETOPTIONS, task->tid, NULL, TRACE_OPTIONS);
     if (start > 0)
-        METRIC_PUSH(task->space->scratches, (struct scratch){(uint64_t)start, (uint64_t)start + SCRATCH_SIZE});
+        METRIC_PUSH(task->space->detour_areas, (struct detour_area){(uint64_t)start, (uint64_t)start + AREA_SIZE});
     return start > 0;
 }
 
@@ -114,42 +134,55 @@ static bool read_instruction(const struct space *space, uint64_t address, uint8_
     for (size_t i = 0; i < X86_LONGEST; i++) {
         const struct breakpoint *breakpoint = space_find(space, address + i);
 
-        bytes[i] = breakpoint ? breakpoint->original : bytes[i];
+        if (breakpoint)
+            bytes[i] = breakpoint->original;
     }
     return true;
 }
 
-bool detour_make(struct task *task, struct breakpoint *breakpoint, int *status)
+/* False if the area is full, or too far from the instruction's data. */
+static bool write_detour(const struct space *space, struct detour_area *area, struct breakpoint *breakpoint,
+                         const uint8_t bytes[X86_LONGEST], const struct instruction *instruction)
+{
+    uint8_t code[X86_DETOUR_SIZE] = {0};
+
+    if (area->next >= area->end)
+        return false;
+    if (!x86_detour(bytes, instruction, breakpoint->address, area->next, code))
+        return false;
+    if (!space_write(space, area->next, code, sizeof code))
+        return false;
+    breakpoint->detour = area->next;
+    area->next += sizeof code;
+    return true;
+}
+
+bool detour_make(struct traced_task *task, struct breakpoint *breakpoint, int *status)
 {
     struct space *space = task->space;
-    uint8_t bytes[X86_LONGEST] = {0}, code[X86_DETOUR_SIZE] = {0};
+    size_t old_areas = space->detour_areas.count;
+    uint8_t bytes[X86_LONGEST] = {0};
     struct instruction instruction;
 
+    assert(breakpoint->planted && !breakpoint->detour);
     if (!read_instruction(space, breakpoint->address, bytes) || !x86_decode(bytes, &instruction))
         return false;
-    for (size_t i = 0, old = space->scratches.count; i <= old; i++) {
-        if (i == old && !add_scratch(task, breakpoint->address, status))
-            return false;
-
-        struct scratch *scratch = &space->scratches.items[i];
-        if (scratch->next < scratch->end && x86_detour(bytes, &instruction, breakpoint->address, scratch->next, code) &&
-            space_write(space, scratch->next, code, sizeof code)) {
-            breakpoint->detour = scratch->next;
-            scratch->next += sizeof code;
+    for (size_t i = 0; i < old_areas; i++)
+        if (write_detour(space, &space->detour_areas.items[i], breakpoint, bytes, &instruction))
             return true;
-        }
-    }
-    return false;
+    if (!add_detour_area(task, breakpoint->address, status))
+        return false;
+    return write_detour(space, &space->detour_areas.items[old_areas], breakpoint, bytes, &instruction);
 }
 
 /* The pages come back from their files. The child is stopped just after the syscall instruction that made it. */
-void detour_restore_code(struct task *child, int *status)
+void detour_restore_code(struct traced_task *child, int *status)
 {
     struct user_regs_struct call;
 
     if (ptrace(PTRACE_GETREGS, child->tid, NULL, &call) < 0)
         return;
-    call.rip -= 2;
+    call.rip -= SYSCALL_SIZE;
     call.orig_rax = (uint64_t)-1;
     call.rax = SYS_madvise;
     call.rdi = 0;

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LINGER_MS = 1, LEAVING_MS = 10000, MAX_NAMED_GAPS = 10 };
+enum { NEXT_EVENT_MS = 1, LEAVING_MS = 10000, MAX_NAMED_GAPS = 10 };
 
 struct ptrace_source {
     pid_t tracer;
@@ -46,7 +46,7 @@ int ptrace_source_open(struct probe_script *script, struct metric_error *err)
     return err->code;
 }
 
-static void take_event(struct probe_script *script, struct report *report)
+static void take_event(struct probe_script *script, struct tracer_report *report)
 {
     /* What the kernel reported meanwhile came first. */
     if (script->bpf)
@@ -58,11 +58,12 @@ static void take_event(struct probe_script *script, struct report *report)
 
 static void warn_of_gap(struct probe_script *script, pid_t pid, const char *problem)
 {
-    if (++script->ptrace->gaps <= MAX_NAMED_GAPS)
+    script->ptrace->gaps++;
+    if (script->ptrace->gaps <= MAX_NAMED_GAPS)
         script_warn(script, "process %d (%s) %s", pid, task_name(pid).text, problem);
 }
 
-static void take_report(struct probe_script *script, struct report *report)
+static void take_report(struct probe_script *script, struct tracer_report *report)
 {
     struct metric_error err;
 
@@ -78,7 +79,7 @@ static void take_report(struct probe_script *script, struct report *report)
         warn_of_gap(script, report->pid,
                     "is not probed in full: its code has another tool's probe at the same place, or cannot be written");
         break;
-    case REPORT_SEALED:
+    case REPORT_UNDUMPABLE:
         metric_fail(&err, -EPERM, "cannot probe the new process %d: it is not dumpable, so that needs root",
                     report->pid);
         script_fail(script, &err);
@@ -114,7 +115,7 @@ static void collect_tracer(struct probe_script *script)
 static bool serve_one(struct probe_script *script, int milliseconds)
 {
     int socket = script->ptrace->socket;
-    struct report report;
+    struct tracer_report report;
 
     if (socket < 0 || poll(&(struct pollfd){socket, POLLIN}, 1, milliseconds) <= 0)
         return false;
@@ -131,10 +132,14 @@ static bool serve_one(struct probe_script *script, int milliseconds)
 void ptrace_source_serve(struct probe_script *script)
 {
     int64_t deadline = metric_time_monotonic() + METRIC_SECOND / 20;
+    int wait = 0;
 
-    for (int wait = 0;
-         !metricd_probe_finished(script) && serve_one(script, wait) && metric_time_monotonic() < deadline;)
-        wait = LINGER_MS;
+    while (!metricd_probe_finished(script) && serve_one(script, wait)) {
+        if (metric_time_monotonic() >= deadline)
+            break;
+        /* The thread that was just let go is likely to stop again at once. */
+        wait = NEXT_EVENT_MS;
+    }
 }
 
 void ptrace_source_close(struct probe_script *script)

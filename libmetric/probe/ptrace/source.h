@@ -6,6 +6,7 @@
 
 #include "script.h"
 
+/* Forks the tracer, and returns once that has taken hold of the target and set its breakpoints. */
 int ptrace_source_open(struct probe_script *script, struct metric_error *err);
 /* Handles events for as long as they follow each other closely, but for a twentieth of a second at most. */
 void ptrace_source_serve(struct probe_script *script);

@@ -1,8 +1,10 @@
-/* The breakpoints in one process's memory. */
+/* The breakpoints in one process's memory. To plant one is to replace the first byte of an instruction with int3,
+ * through /proc/PID/mem, which can write to code. The process gets a private copy of that page, so the file and all
+ * other processes are untouched. The mappings are scanned again whenever the loader adds or removes a library. */
 #include "tracer.h"
 
+#include <assert.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,10 +13,8 @@ static const uint8_t trap = 0xcc;
 struct space *space_new(pid_t tid)
 {
     struct space *space = metric_alloc(1, sizeof *space);
-    char path[64];
 
-    snprintf(path, sizeof path, "/proc/%d/mem", tid);
-    space->memory = open(path, O_RDWR | O_CLOEXEC);
+    space->memory = open(metricd_procfs_path((uint32_t)tid, 0, "mem").text, O_RDWR | O_CLOEXEC);
     space->users = 1;
     return space;
 }
@@ -55,13 +55,17 @@ static void forget(struct space *space, struct breakpoint *breakpoint)
 
 void space_drop(struct space *space)
 {
-    if (!space || --space->users)
+    if (!space)
+        return;
+    assert(space->users > 0);
+    space->users--;
+    if (space->users)
         return;
     while (space->breakpoints)
         forget(space, space->breakpoints);
     if (space->memory >= 0)
         close(space->memory);
-    free(space->scratches.items);
+    free(space->detour_areas.items);
     free(space);
 }
 
@@ -71,9 +75,12 @@ static struct breakpoint *plant(struct space *space, uint64_t address, uint64_t 
     struct breakpoint *breakpoint = space_find(space, address);
     uint8_t original;
 
-    if (breakpoint || !space_read(space, address, &original, 1) || original == trap ||
-        !space_write(space, address, &trap, 1))
+    if (breakpoint)
         return breakpoint;
+    if (!space_read(space, address, &original, 1) || original == trap)
+        return NULL;
+    if (!space_write(space, address, &trap, 1))
+        return NULL;
     return add(space, address, inode, original);
 }
 
@@ -83,8 +90,10 @@ static void add_to_semaphore(const struct space *space, const struct site *site,
     uint64_t address = site_address + site->semaphore - site->address;
     uint16_t count;
 
-    if (site->semaphore && space_read(space, address, &count, sizeof count) && count + change >= 0)
-        space_write(space, address, &(uint16_t){(uint16_t)(count + change)}, sizeof count);
+    if (!site->semaphore || !space_read(space, address, &count, sizeof count) || count + change < 0)
+        return;
+    count = (uint16_t)(count + change);
+    space_write(space, address, &count, sizeof count);
 }
 
 void space_unplant(struct space *space, struct breakpoint *breakpoint)
@@ -118,27 +127,37 @@ struct space *space_copy(const struct space *parent, pid_t tid, bool planted)
     return space;
 }
 
-struct scan {
+struct code_scan {
     const struct tracer *tracer;
     struct space *space;
     pid_t pid;
-    METRIC_VECTOR(struct mapping) code;
+    METRIC_VECTOR(struct procfs_mapping) code;
 };
 
-static bool is_file_of(const struct mapping *mapping, const struct image *image)
+/* A write to a shared mapping would reach the file. */
+static bool is_code_of_file(const struct procfs_mapping *mapping)
+{
+    return mapping->executable && !mapping->shared && mapping->inode;
+}
+
+static bool is_file_of(const struct procfs_mapping *mapping, const struct image *image)
 {
     struct stat status;
 
-    /* The device in the maps is not always the one that stat gives, so the name must confirm the inode. */
-    return mapping->inode == image->status.st_ino &&
-           (strncmp(image->path, "/proc/", 6) == 0 || stat(mapping->path, &status) < 0 ||
-            status.st_dev == image->status.st_dev);
+    if (mapping->inode != image->status.st_ino)
+        return false;
+    /* The device in the maps is not always the one that stat gives, so the name must confirm the inode. That cannot
+     * be done for a file that was deleted, or that is in a container. */
+    if (strncmp(image->path, "/proc/", 6) == 0 || stat(mapping->path, &status) < 0)
+        return true;
+    return status.st_dev == image->status.st_dev;
 }
 
-static void plant_site(const struct scan *scan, const struct mapping *mapping, const struct site *site)
+static void plant_site(const struct code_scan *scan, const struct procfs_mapping *mapping, const struct site *site)
 {
-    if (site->kind != SITE_USER || !site->traced || (site->pid && site->pid != scan->pid) ||
-        mapping->inode != site->image->status.st_ino)
+    if (site->kind != SITE_USER || !site->traced || mapping->inode != site->image->status.st_ino)
+        return;
+    if (site->pid && site->pid != scan->pid)
         return;
 
     uint64_t within = image_offset(site->image, site->address) - mapping->offset;
@@ -161,12 +180,12 @@ static void plant_site(const struct scan *scan, const struct mapping *mapping, c
     add_to_semaphore(scan->space, site, breakpoint->address, 1);
 }
 
-static bool scan_mapping(const struct mapping *mapping, void *state)
+static bool scan_mapping(const struct procfs_mapping *mapping, void *state)
 {
-    struct scan *scan = state;
+    struct code_scan *scan = state;
     const struct probe_script *script = scan->tracer->script;
 
-    if (!mapping->executable || !mapping->inode)
+    if (!is_code_of_file(mapping))
         return false;
     METRIC_PUSH(scan->code, *mapping);
     for (size_t i = 0; i < script->sites.count; i++)
@@ -175,9 +194,10 @@ static bool scan_mapping(const struct mapping *mapping, void *state)
     return false;
 }
 
-static bool is_mapped(const struct scan *scan, const struct breakpoint *breakpoint)
+static bool is_mapped(const struct code_scan *scan, const struct breakpoint *breakpoint)
 {
-    for (const struct mapping *mapping = scan->code.items; mapping < scan->code.items + scan->code.count; mapping++)
+    for (const struct procfs_mapping *mapping = scan->code.items; mapping < scan->code.items + scan->code.count;
+         mapping++)
         if (breakpoint->address >= mapping->start && breakpoint->address < mapping->end)
             return mapping->inode == breakpoint->inode;
     return false;
@@ -185,12 +205,13 @@ static bool is_mapped(const struct scan *scan, const struct breakpoint *breakpoi
 
 void space_scan(const struct tracer *tracer, struct space *space, pid_t pid, pid_t tid)
 {
-    struct scan scan = {tracer, space, pid};
+    struct code_scan scan = {tracer, space, pid};
 
     if (!tracer->wants[SITE_USER] || tracer->leaving)
         return;
-    space->has_gaps |= space->memory < 0;
-    each_mapping(tid, scan_mapping, &scan);
+    if (space->memory < 0)
+        space->has_gaps = true;
+    metricd_procfs_each_mapping((uint32_t)tid, scan_mapping, &scan);
     for (struct breakpoint *each = space->breakpoints, *next; each && scan.code.count; each = next) {
         next = each->hh.next;
         if (!is_mapped(&scan, each))
@@ -199,19 +220,31 @@ void space_scan(const struct tracer *tracer, struct space *space, pid_t pid, pid
     free(scan.code.items);
 }
 
-static bool holds_address(const struct mapping *mapping, void *state)
-{
-    struct mapping *wanted = state;
+struct code_lookup {
+    uint64_t address;
+    uint64_t inode; /* of the file whose code is there; or 0 */
+};
 
-    wanted->inode = mapping->executable ? mapping->inode : 0;
-    return wanted->start >= mapping->start && wanted->start < mapping->end;
+static bool holds_address(const struct procfs_mapping *mapping, void *state)
+{
+    struct code_lookup *lookup = state;
+
+    if (lookup->address < mapping->start || lookup->address >= mapping->end)
+        return false;
+    if (is_code_of_file(mapping))
+        lookup->inode = mapping->inode;
+    return true;
 }
 
 bool space_plant_return(struct space *space, pid_t tid, uint64_t address)
 {
-    struct mapping wanted = {address};
+    struct code_lookup lookup = {address};
 
+    if (space_find(space, address))
+        return true;
+    metricd_procfs_each_mapping((uint32_t)tid, holds_address, &lookup);
     /* Code that a JIT wrote may be moved or rewritten, with our breakpoint in it. */
-    return space_find(space, address) ||
-           (each_mapping(tid, holds_address, &wanted) && wanted.inode && plant(space, address, wanted.inode));
+    if (!lookup.inode)
+        return false;
+    return plant(space, address, lookup.inode) != NULL;
 }

@@ -9,17 +9,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct task *task_find(const struct tracer *tracer, pid_t tid)
+struct traced_task *task_find(const struct tracer *tracer, pid_t tid)
 {
-    struct task *task;
+    struct traced_task *task;
 
     HASH_FIND(hh, tracer->tasks, &tid, sizeof tid, task);
     return task;
 }
 
-struct task *task_add(struct tracer *tracer, pid_t tid)
+struct traced_task *task_add(struct tracer *tracer, pid_t tid)
 {
-    struct task *task = metric_alloc(1, sizeof *task);
+    struct traced_task *task = metric_alloc(1, sizeof *task);
 
     task->tid = tid;
     task->pid = (pid_t)task_status(tid, "Tgid");
@@ -27,7 +27,7 @@ struct task *task_add(struct tracer *tracer, pid_t tid)
     return task;
 }
 
-void task_remove(struct tracer *tracer, struct task *task)
+void task_remove(struct tracer *tracer, struct traced_task *task)
 {
     HASH_DEL(tracer->tasks, task);
     space_drop(task->space);
@@ -35,7 +35,7 @@ void task_remove(struct tracer *tracer, struct task *task)
     free(task);
 }
 
-static bool shares_memory(const struct task *parent, int event)
+static bool shares_memory(const struct traced_task *parent, int event)
 {
     struct user_regs_struct registers;
     uint64_t flags = event == PTRACE_EVENT_FORK ? 0 : CLONE_VM;
@@ -55,7 +55,7 @@ static struct space *shared(struct space *space)
     return space;
 }
 
-void task_adopt(struct tracer *tracer, struct task *child, const struct task *parent, int event)
+void task_adopt(struct tracer *tracer, struct traced_task *child, const struct traced_task *parent, int event)
 {
     bool copied = !shares_memory(parent, event);
 
@@ -80,75 +80,100 @@ static int refusal(pid_t tid, struct metric_error *err)
 
 static void take_seized(struct tracer *tracer, pid_t tid)
 {
-    struct task *task = task_add(tracer, tid), *fellow = tracer->tasks;
+    struct traced_task *task = task_add(tracer, tid);
+    struct traced_task *sibling = tracer->tasks;
 
-    while (fellow != task && fellow->pid != task->pid)
-        fellow = fellow->hh.next;
-    task->space = fellow != task ? shared(fellow->space) : space_new(tid);
+    while (sibling != task && sibling->pid != task->pid)
+        sibling = sibling->hh.next;
+    task->space = sibling != task ? shared(sibling->space) : space_new(tid);
     if (tracer->wants[SITE_SYSCALL])
         ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 }
 
+/* Returns 1 if the thread is newly ours, 0 if there was nothing to do, or a negative code. */
+static int seize(struct tracer *tracer, pid_t tid, struct metric_error *err)
+{
+    if (task_find(tracer, tid))
+        return 0;
+    if (ptrace(PTRACE_SEIZE, tid, NULL, TRACE_OPTIONS) == 0) {
+        take_seized(tracer, tid);
+        return 1;
+    }
+    int cause = errno;
+    bool has_ended = cause == ESRCH || task_status(tid, "FDSize") <= 0;
+    bool came_with_its_parent = task_status(tid, "TracerPid") == getpid();
+
+    if (has_ended || came_with_its_parent)
+        return 0;
+    errno = cause;
+    return refusal(tid, err);
+}
+
+/* Returns how many threads of the target and its descendants are newly ours, or a negative code. */
+static int seize_family(struct tracer *tracer, pid_t parent, struct metric_error *err)
+{
+    struct tasks family = family_threads(tracer->script->options->target, parent);
+    int seized = 0;
+
+    for (size_t i = 0; i < family.count && seized >= 0; i++) {
+        int rc = seize(tracer, family.items[i], err);
+
+        seized = rc < 0 ? rc : seized + rc;
+    }
+    free(family.items);
+    return seized;
+}
+
 int tasks_seize(struct tracer *tracer, pid_t parent, struct metric_error *err)
 {
-    const struct probe_options *options = tracer->script->options;
-    int rc = 0;
+    int seized;
 
     /* A thread that is not traced would die of a breakpoint, so go on until no new one turns up. */
-    for (bool more = true; more && rc == 0;) {
-        struct tasks family = process_family(options->target, parent, true);
-
-        more = false;
-        for (size_t i = 0; i < family.count && rc == 0; i++) {
-            pid_t tid = family.items[i];
-
-            if (task_find(tracer, tid))
-                continue;
-            if (ptrace(PTRACE_SEIZE, tid, NULL, TRACE_OPTIONS) == 0) {
-                take_seized(tracer, tid);
-                more = true;
-                continue;
-            }
-            int cause = errno;
-            bool gone = cause == ESRCH || task_status(tid, "FDSize") <= 0;
-
-            if (!gone && task_status(tid, "TracerPid") != getpid()) {
-                errno = cause;
-                rc = refusal(tid, err);
-            }
-        }
-        free(family.items);
-    }
-    if (rc == 0 && !tracer->tasks)
-        rc = metric_fail(err, -ESRCH, "process %d has ended", options->target);
-    for (struct task *task = tracer->tasks; task && rc == 0; task = task->hh.next)
+    do
+        seized = seize_family(tracer, parent, err);
+    while (seized > 0);
+    if (seized < 0)
+        return seized;
+    if (!tracer->tasks)
+        return metric_fail(err, -ESRCH, "process %d has ended", tracer->script->options->target);
+    /* The first thread stands for its process, unless it has ended. */
+    for (struct traced_task *task = tracer->tasks; task; task = task->hh.next)
         if (task->tid == task->pid || !task_find(tracer, task->pid))
             space_scan(tracer, task->space, task->pid, task->tid);
-    return rc;
+    return 0;
+}
+
+static void remove_breakpoints(struct space *space)
+{
+    for (struct breakpoint *each = space->breakpoints; each; each = each->hh.next)
+        if (each->planted)
+            space_unplant(space, each);
+}
+
+static bool holds_living_task(const struct tracer *tracer)
+{
+    for (const struct traced_task *task = tracer->tasks; task; task = task->hh.next)
+        if (!task->exiting && task->space)
+            return true;
+    return false;
 }
 
 void tasks_release(struct tracer *tracer)
 {
-    int status;
-
     tracer->leaving = true;
-    for (struct task *task = tracer->tasks; task; task = task->hh.next) {
-        for (struct breakpoint *each = task->space ? task->space->breakpoints : NULL; each; each = each->hh.next)
-            if (each->planted)
-                space_unplant(task->space, each);
+    for (struct traced_task *task = tracer->tasks; task; task = task->hh.next) {
+        if (task->space)
+            remove_breakpoints(task->space);
         ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL);
     }
     /* A thread may have hit a breakpoint just before. Each is let go once it has stopped and has no trap pending. */
-    for (;;) {
-        struct task *task = tracer->tasks;
+    while (holds_living_task(tracer)) {
+        int status;
+        pid_t tid = waitpid(-1, &status, __WALL);
 
-        while (task && (task->exiting || !task->space))
-            task = task->hh.next;
-
-        pid_t tid = task ? waitpid(-1, &status, __WALL) : 0;
         if (tid > 0)
             tracer_take_status(tracer, tid, status);
-        else if (!task || errno != EINTR)
+        else if (errno != EINTR)
             return;
     }
 }

@@ -1,6 +1,14 @@
-/* The tracer's loop: what each stop of a task means. */
+/* The tracer's loop: what each stop of a task means.
+ *
+ * The tracer waits for any of its tasks to stop. If the stop is an event that the script wants, it sends a report to
+ * the interpreter, waits until the handler has run, and then lets the task go on.
+ *
+ * Returns are seen without changing the stack, so exceptions and backtraces are unharmed. At a function's entry, the
+ * tracer notes the return address and the stack pointer, and plants a breakpoint at that address. A later stop there
+ * with the same stack pointer is that call's return. */
 #include "tracer.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <metric/time.h>
 #include <signal.h>
@@ -18,56 +26,69 @@ enum { MAX_AWAITED = 65536, SYSCALL_STOP = SIGTRAP | 0x80 };
 
 static volatile sig_atomic_t told_to_leave;
 
-static bool is_last_thread(const struct tracer *tracer, const struct task *task)
+static bool is_last_thread(const struct tracer *tracer, const struct traced_task *task)
 {
-    for (const struct task *other = tracer->tasks; other; other = other->hh.next)
+    for (const struct traced_task *other = tracer->tasks; other; other = other->hh.next)
         if (other->pid == task->pid && !other->exiting)
             return false;
     return true;
 }
 
-/* Waits while the handler runs, and takes the registers as it leaves them. */
-static void send_report(struct tracer *tracer, const struct task *task, struct report *report)
+/* False if the interpreter has gone. */
+static bool exchange(int socket, struct tracer_report *report)
 {
     struct user_regs_struct changed;
-    ssize_t length;
 
+    if (TEMP_FAILURE_RETRY(send(socket, report, sizeof *report, MSG_NOSIGNAL)) <= 0)
+        return false;
+    if (TEMP_FAILURE_RETRY(recv(socket, &changed, sizeof changed, 0)) != sizeof changed)
+        return false;
+    report->registers = changed;
+    return true;
+}
+
+/* Waits while the handler runs, and takes the registers as it leaves them. */
+static void send_report(struct tracer *tracer, const struct traced_task *task, struct tracer_report *report)
+{
     report->pid = task->pid;
     report->tid = task->tid;
     report->time = metric_time_monotonic();
     report->last_thread = task->exiting && is_last_thread(tracer, task);
     report->missed_returns = tracer->missed_returns;
     tracer->missed_returns = 0;
-    while ((length = send(tracer->socket, report, sizeof *report, MSG_NOSIGNAL)) < 0 && errno == EINTR)
-        continue;
-    while (length > 0 && (length = recv(tracer->socket, &changed, sizeof changed, 0)) < 0 && errno == EINTR)
-        length = 1;
-    if (length == sizeof changed)
-        report->registers = changed;
-    else
+    if (!exchange(tracer->socket, report))
         told_to_leave = true;
 }
 
-static void report_site(struct tracer *tracer, const struct task *task, const struct site *site, struct report *report)
+static void report_site(struct tracer *tracer, const struct traced_task *task, const struct site *site,
+                        struct tracer_report *report)
 {
     report->site = site->index;
     send_report(tracer, task, report);
 }
 
-static void report_gaps(struct tracer *tracer, const struct task *task)
+static void report_gaps(struct tracer *tracer, const struct traced_task *task)
 {
     struct space *space = task->space;
 
     if (!space->has_gaps || space->gaps_told)
         return;
     space->gaps_told = true;
-    send_report(tracer, task, &(struct report){space->memory < 0 ? REPORT_UNREADABLE : REPORT_UNPLANTED});
+    send_report(tracer, task, &(struct tracer_report){space->memory < 0 ? REPORT_UNREADABLE : REPORT_UNPLANTED});
+}
+
+/* The syscalls of 32-bit programs have other numbers, and are left out. */
+static bool is_syscall_of(const struct site *site, const struct user_regs_struct *registers)
+{
+    if (registers->cs != USER_CODE_SEGMENT)
+        return false;
+    return site->number == ANY_SYSCALL || site->number == (int64_t)registers->orig_rax;
 }
 
 /* Of a kind that needs no breakpoint. */
-static void report_all(struct tracer *tracer, const struct task *task, enum site_kind kind, bool returns)
+static void report_all(struct tracer *tracer, const struct traced_task *task, enum site_kind kind, bool returns)
 {
-    struct report report = {REPORT_EVENT};
+    struct tracer_report report = {REPORT_EVENT};
     const struct probe_script *script = tracer->script;
 
     if (!tracer->wants[kind] || (tracer->leaving && kind != SITE_EXIT))
@@ -78,28 +99,33 @@ static void report_all(struct tracer *tracer, const struct task *task, enum site
     for (size_t i = 0; i < script->sites.count; i++) {
         const struct site *site = script->sites.items[i];
 
-        if (site->kind == kind && site->traced && site->returns == returns &&
-            (kind != SITE_SYSCALL || (before.cs == USER_CODE_SEGMENT &&
-                                      (site->number == ANY_SYSCALL || site->number == (int64_t)before.orig_rax))))
+        if (site->kind != kind || !site->traced || site->returns != returns)
+            continue;
+        if (kind != SITE_SYSCALL || is_syscall_of(site, &before))
             report_site(tracer, task, site, &report);
     }
     if (memcmp(&before, &report.registers, sizeof before) != 0)
         ptrace(PTRACE_SETREGS, task->tid, NULL, &report.registers);
 }
 
-static void drop_awaited(struct task *task, size_t position)
+static void drop_awaited(struct traced_task *task, size_t position)
 {
-    struct awaited *calls = task->awaited.items;
+    struct awaited_return *calls = task->awaited.items;
 
-    memmove(calls + position, calls + position + 1, (--task->awaited.count - position) * sizeof *calls);
+    assert(position < task->awaited.count);
+    task->awaited.count--;
+    memmove(calls + position, calls + position + 1, (task->awaited.count - position) * sizeof *calls);
 }
 
 /* Calls in deeper frames were left by an exception, a longjmp or a switch of stacks. The interpreter counts those
  * that it pairs with their entries. Returns where the calls in this frame begin. */
-static size_t unwind_to(struct tracer *tracer, struct task *task, uint64_t frame)
+static size_t unwind_to(struct tracer *tracer, struct traced_task *task, uint64_t frame)
 {
-    while (task->awaited.count && task->awaited.items[task->awaited.count - 1].frame < frame)
-        tracer->missed_returns += !task->awaited.items[--task->awaited.count].site->paired;
+    while (task->awaited.count && task->awaited.items[task->awaited.count - 1].frame < frame) {
+        task->awaited.count--;
+        if (!task->awaited.items[task->awaited.count].site->paired)
+            tracer->missed_returns++;
+    }
 
     size_t first = task->awaited.count;
     while (first && task->awaited.items[first - 1].frame == frame)
@@ -107,10 +133,10 @@ static size_t unwind_to(struct tracer *tracer, struct task *task, uint64_t frame
     return first;
 }
 
-static void await_return(struct tracer *tracer, struct task *task, const struct site *site,
+static void await_return(struct tracer *tracer, struct traced_task *task, const struct site *site,
                          const struct user_regs_struct *registers)
 {
-    struct awaited call = {site, registers->rsp + 8, .site_address = registers->rip};
+    struct awaited_return call = {site, registers->rsp + 8, .site_address = registers->rip};
 
     if (!space_read(task->space, registers->rsp, &call.return_address, 8) || task->awaited.count == MAX_AWAITED ||
         !space_plant_return(task->space, task->tid, call.return_address)) {
@@ -126,13 +152,13 @@ static void await_return(struct tracer *tracer, struct task *task, const struct 
     METRIC_PUSH(task->awaited, call);
 }
 
-static void report_breakpoint(struct tracer *tracer, struct task *task, const struct breakpoint *breakpoint,
-                              struct report *report)
+static void report_breakpoint(struct tracer *tracer, struct traced_task *task, const struct breakpoint *breakpoint,
+                              struct tracer_report *report)
 {
     uint64_t frame = report->registers.rsp, popped;
 
     for (size_t i = unwind_to(tracer, task, frame); i < task->awaited.count;) {
-        struct awaited call = task->awaited.items[i];
+        struct awaited_return call = task->awaited.items[i];
 
         drop_awaited(task, i);
         report->site_address = call.site_address;
@@ -154,19 +180,22 @@ static void report_breakpoint(struct tracer *tracer, struct task *task, const st
     }
     /* There may be no later event to carry the count. */
     if (tracer->missed_returns)
-        send_report(tracer, task, &(struct report){REPORT_MISSED});
+        send_report(tracer, task, &(struct tracer_report){REPORT_MISSED});
 }
 
 /* False if the trap is the program's own. */
-static bool take_trap(struct tracer *tracer, struct task *task, int *later_status)
+static bool take_trap(struct tracer *tracer, struct traced_task *task, int *later_status)
 {
-    struct report report = {REPORT_EVENT};
-    struct breakpoint *breakpoint;
+    struct tracer_report report = {REPORT_EVENT};
     siginfo_t cause;
 
-    if (ptrace(PTRACE_GETREGS, task->tid, NULL, &report.registers) < 0 ||
-        !(breakpoint = space_find(task->space, report.registers.rip - 1)) ||
-        ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &cause) < 0 || cause.si_code != SI_KERNEL)
+    if (ptrace(PTRACE_GETREGS, task->tid, NULL, &report.registers) < 0)
+        return false;
+
+    struct breakpoint *breakpoint = space_find(task->space, report.registers.rip - 1);
+    if (!breakpoint)
+        return false;
+    if (ptrace(PTRACE_GETSIGINFO, task->tid, NULL, &cause) < 0 || cause.si_code != SI_KERNEL)
         return false;
     report.registers.rip = breakpoint->address;
     if (breakpoint->planted) {
@@ -175,7 +204,7 @@ static bool take_trap(struct tracer *tracer, struct task *task, int *later_statu
             report.registers.rip = breakpoint->detour;
         } else if (!*later_status) {
             space_unplant(task->space, breakpoint);
-            send_report(tracer, task, &(struct report){REPORT_STUCK, .site_address = breakpoint->address});
+            send_report(tracer, task, &(struct tracer_report){REPORT_STUCK, .site_address = breakpoint->address});
         }
         if (breakpoint->is_loader)
             space_scan(tracer, task->space, task->pid, task->tid);
@@ -185,7 +214,7 @@ static bool take_trap(struct tracer *tracer, struct task *task, int *later_statu
     return true;
 }
 
-static bool has_trap_pending(const struct task *task)
+static bool has_trap_pending(const struct traced_task *task)
 {
     siginfo_t pending;
 
@@ -196,7 +225,7 @@ static bool has_trap_pending(const struct task *task)
     return false;
 }
 
-static void resume(struct tracer *tracer, struct task *task, long signal)
+static void resume(struct tracer *tracer, struct traced_task *task, long signal)
 {
     if (!tracer->leaving) {
         ptrace(tracer->wants[SITE_SYSCALL] ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, signal);
@@ -208,30 +237,31 @@ static void resume(struct tracer *tracer, struct task *task, long signal)
     }
 }
 
-static void take_fork(struct tracer *tracer, struct task *parent, int event)
+static void take_fork(struct tracer *tracer, struct traced_task *parent, int event)
 {
     unsigned long tid;
 
     if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0)
         return;
 
-    struct task *child = task_find(tracer, (pid_t)tid);
+    struct traced_task *child = task_find(tracer, (pid_t)tid);
     if (!child && task_status((pid_t)tid, "TracerPid") != getpid())
         return;
-    child = child ? child : task_add(tracer, (pid_t)tid);
+    if (!child)
+        child = task_add(tracer, (pid_t)tid);
     task_adopt(tracer, child, parent, event);
     if (child->early_status)
         tracer_take_status(tracer, child->tid, child->early_status);
 }
 
-static void take_exec(struct tracer *tracer, struct task *task)
+static void take_exec(struct tracer *tracer, struct traced_task *task)
 {
     unsigned long former = 0;
 
     /* Whichever thread execs takes the leader's id. */
     ptrace(PTRACE_GETEVENTMSG, task->tid, NULL, &former);
 
-    struct task *other = task_find(tracer, (pid_t)former);
+    struct traced_task *other = task_find(tracer, (pid_t)former);
     if (other && other != task)
         task_remove(tracer, other);
     space_drop(task->space);
@@ -243,7 +273,7 @@ static void take_exec(struct tracer *tracer, struct task *task)
     report_all(tracer, task, SITE_EXEC, false);
 }
 
-static void take_exit(struct tracer *tracer, struct task *task)
+static void take_exit(struct tracer *tracer, struct traced_task *task)
 {
     if (task->exiting || !task->space)
         return;
@@ -251,19 +281,27 @@ static void take_exit(struct tracer *tracer, struct task *task)
     report_all(tracer, task, SITE_EXIT, false);
 }
 
-static void take_stop(struct tracer *tracer, struct task *task, int status)
+/* A child has copies of its parent's breakpoints. If it is not dumpable, we may not open its memory to serve them. */
+static bool has_unreachable_breakpoints(const struct space *space)
 {
-    int event = status >> 16, signal = WSTOPSIG(status), later_status = 0;
-    struct __ptrace_syscall_info call;
-    const struct space *space = task->space;
+    return space && space->memory < 0 && space->breakpoints && space->users == 1;
+}
 
-    if (task->is_new && space && space->memory < 0 && space->breakpoints && space->users == 1) {
+static void take_stop(struct tracer *tracer, struct traced_task *task, int status)
+{
+    int event = ptrace_event(status);
+    int signal = WSTOPSIG(status);
+    int later_status = 0; /* of a task that dies while we make it run a syscall */
+    struct __ptrace_syscall_info call;
+
+    if (task->is_new && has_unreachable_breakpoints(task->space)) {
         detour_restore_code(task, &later_status);
-        send_report(tracer, task, &(struct report){REPORT_SEALED});
+        send_report(tracer, task, &(struct tracer_report){REPORT_UNDUMPABLE});
     }
     if (task->is_new)
         report_all(tracer, task, SITE_FORK, false);
     task->is_new = false;
+    /* Job control has stopped it, and it must stay stopped until SIGCONT. */
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP && !tracer->leaving) {
         ptrace(PTRACE_LISTEN, task->tid, NULL, NULL);
         return;
@@ -276,6 +314,7 @@ static void take_stop(struct tracer *tracer, struct task *task, int status)
         take_exit(tracer, task);
     else if (signal == SYSCALL_STOP && ptrace(PTRACE_GET_SYSCALL_INFO, task->tid, sizeof call, &call) > 0)
         report_all(tracer, task, SITE_SYSCALL, call.op == PTRACE_SYSCALL_INFO_EXIT);
+    /* A stop that is of our own making is no signal for the program. */
     if (event || signal == SYSCALL_STOP || (signal == SIGTRAP && take_trap(tracer, task, &later_status)))
         signal = 0;
     if (later_status)
@@ -286,16 +325,24 @@ static void take_stop(struct tracer *tracer, struct task *task, int status)
 
 void tracer_take_status(struct tracer *tracer, pid_t tid, int status)
 {
-    struct task *task = task_find(tracer, tid);
+    struct traced_task *task = task_find(tracer, tid);
+    int event = ptrace_event(status);
 
-    if (WIFSTOPPED(status) && (!task || !task->space) && status >> 16 != PTRACE_EVENT_EXIT) {
-        (task ? task : task_add(tracer, tid))->early_status = status;
-    } else if (WIFSTOPPED(status)) {
-        take_stop(tracer, task ? task : task_add(tracer, tid), status);
-    } else if (task) {
-        take_exit(tracer, task);
-        task_remove(tracer, task);
+    if (!WIFSTOPPED(status)) {
+        if (task) {
+            take_exit(tracer, task);
+            task_remove(tracer, task);
+        }
+        return;
     }
+    if (!task)
+        task = task_add(tracer, tid);
+    /* A new task can stop before its parent tells of it, and then waits. An exec under an unknown id is different: a
+     * thread has taken over the id of a first thread that had ended before we came. */
+    if (!task->space && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC)
+        task->early_status = status;
+    else
+        take_stop(tracer, task, status);
 }
 
 /* The timer ends a wait that began just after the flag was looked at. */
@@ -307,7 +354,7 @@ static void on_signal(int number)
 }
 
 /* In a session of its own and under another name, it is spared by what is meant for pmstap. */
-static void stand_apart(int socket, pid_t parent)
+static void detach_from_parent(int socket, pid_t parent)
 {
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM};
     int nothing = open("/dev/null", O_RDWR);
@@ -345,13 +392,14 @@ void tracer_main(struct probe_script *script, int socket, pid_t parent)
     int status;
 
     for (size_t i = 0; i < script->sites.count; i++)
-        tracer.wants[script->sites.items[i]->kind] |= script->sites.items[i]->traced;
+        if (script->sites.items[i]->traced)
+            tracer.wants[script->sites.items[i]->kind] = true;
     if (tracer.wants[SITE_USER])
         find_loader(&tracer, script);
-    stand_apart(socket, parent);
+    detach_from_parent(socket, parent);
     tasks_seize(&tracer, parent, &outcome);
     send(socket, &outcome, sizeof outcome, MSG_NOSIGNAL);
-    for (const struct task *task = tracer.tasks; task && !outcome.code; task = task->hh.next)
+    for (const struct traced_task *task = tracer.tasks; task && !outcome.code; task = task->hh.next)
         report_gaps(&tracer, task);
     while (!outcome.code && !told_to_leave && tracer.tasks) {
         pid_t tid = waitpid(-1, &status, __WALL);

@@ -36,7 +36,9 @@ static union value run_warn(const struct call *call)
 {
     size_t length = strlen(STRING(0));
 
-    script_warn(SCRIPT, "%.*s", (int)(length - (length && STRING(0)[length - 1] == '\n')), STRING(0));
+    if (length && STRING(0)[length - 1] == '\n')
+        length--;
+    script_warn(SCRIPT, "%.*s", (int)length, STRING(0));
     return (union value){0};
 }
 
@@ -126,21 +128,26 @@ static union value run_in_target(const struct call *call)
     return number_value(pid > 0 && pid == SCRIPT->options->target);
 }
 
+/* It is cut to the same length as under BPF. */
 static union value run_command_bytes(const struct call *call)
 {
-    char text[MAX_CAPTURED_TEXT + 1];
-    size_t length = task_read(EVENT->tid, "cmdline", text, sizeof text);
+    struct metric_buffer *text = &call->machine->scratch;
 
-    return (union value){.text = machine_text(call->machine, text, length)};
+    if (metricd_procfs_file((uint32_t)EVENT->tid, 0, "cmdline", text) < 0)
+        return (union value){0};
+
+    size_t length = text->length < MAX_CAPTURED_TEXT ? text->length : MAX_CAPTURED_TEXT;
+    return (union value){.text = machine_text(call->machine, text->bytes, length)};
 }
 
+/* Whether the event's process runs the file with this inode and size. */
 static union value run_runs(const struct call *call)
 {
-    char path[64];
     struct stat file;
 
-    snprintf(path, sizeof path, "/proc/%d/exe", EVENT->tid);
-    return number_value(stat(path, &file) == 0 && (int64_t)file.st_ino == NUMBER(0) && file.st_size == NUMBER(1));
+    if (stat(metricd_procfs_path((uint32_t)EVENT->tid, 0, "exe").text, &file) < 0)
+        return number_value(false);
+    return number_value((int64_t)file.st_ino == NUMBER(0) && file.st_size == NUMBER(1));
 }
 
 static union value run_last_thread(const struct call *call)
@@ -181,6 +188,8 @@ static union value run_randint(const struct call *call)
         machine_fail(call->machine, call->node, "randint takes a number from 1 to %u", UINT32_MAX);
     if (getrandom(&bits, sizeof bits, 0) != sizeof bits)
         machine_fail(call->machine, call->node, "randint got no random bytes from the kernel");
+    if (call->machine->flow)
+        return (union value){0};
     return number_value((int64_t)(bits % (uint64_t)NUMBER(0)));
 }
 

@@ -75,19 +75,26 @@ static union value run_tokenize(const struct call *call)
         machine->token_offset = 0;
     }
     const char *start = text_chars(machine->tokens) + machine->token_offset;
-    size_t skipped = strspn(start, SPAN(1).start), length = strcspn(start + skipped, SPAN(1).start);
+    size_t skipped = strspn(start, SPAN(1).start);
+    size_t length = strcspn(start + skipped, SPAN(1).start);
 
-    machine->token_offset += skipped + length + (start[skipped + length] != '\0');
+    machine->token_offset += skipped + length;
+    if (start[skipped + length] != '\0')
+        machine->token_offset++; /* past the separator */
     return part(start + skipped, length);
 }
 
 static union value run_str_replace(const struct call *call)
 {
     struct metric_buffer *out = scratch(call);
-    const char *at = SPAN(0).start, *end = at + SPAN(0).length, *found;
+    const char *at = SPAN(0).start;
+    const char *end = at + SPAN(0).length;
 
-    while (SPAN(1).length && out->length < (size_t)call->machine->limits->string &&
-           (found = memmem(at, (size_t)(end - at), SPAN(1).start, SPAN(1).length))) {
+    while (SPAN(1).length && out->length < (size_t)call->machine->limits->string) {
+        const char *found = memmem(at, (size_t)(end - at), SPAN(1).start, SPAN(1).length);
+
+        if (!found)
+            break;
         metric_buffer_add(out, at, (size_t)(found - at));
         metric_buffer_add(out, SPAN(2).start, SPAN(2).length);
         at = found + SPAN(1).length;
@@ -119,7 +126,8 @@ static union value run_matched(const struct call *call)
         machine_fail(machine, call->node, "the regular expression has no group %" PRId64, NUMBER(0));
         return (union value){0};
     }
-    size_t start = machine->group_bounds[2 * NUMBER(0)], end = machine->group_bounds[2 * NUMBER(0) + 1];
+    size_t start = machine->group_bounds[2 * NUMBER(0)];
+    size_t end = machine->group_bounds[2 * NUMBER(0) + 1];
 
     return start < end ? part(text_chars(machine->subject) + start, end - start) : (union value){0};
 }
@@ -206,7 +214,9 @@ static union value date(const struct call *call, struct tm *(*split)(const time_
     struct tm parts;
     char text[96];
 
-    return string_value(call, split(&seconds, &parts) && strftime(text, sizeof text, format, &parts) ? text : "?");
+    if (!split(&seconds, &parts) || strftime(text, sizeof text, format, &parts) == 0)
+        return string_value(call, "?");
+    return string_value(call, text);
 }
 
 static union value run_ctime(const struct call *call)

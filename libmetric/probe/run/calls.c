@@ -1,6 +1,10 @@
-/* Pairing returns with their entries, by thread and by stack pointer. */
+/* Pairing returns with their entries. A return probe that needs values from the entry has a second site there, its
+ * opener, which pushes them on a list for its thread. The return takes the innermost call with the same opener and
+ * the same stack pointer. Stacks grow downwards, so a call with a lower stack pointer than the present one is over,
+ * and its return was missed. */
 #include "script.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { MAX_THREADS = 32768, MAX_OPEN_CALLS = 16384, KEPT_THREADS = 256 };
@@ -26,9 +30,13 @@ static void saved_free(const struct site *opener, struct saved_value *saved)
 
 static struct open_call take_call(struct thread_calls *thread, size_t position)
 {
-    struct open_call *calls = thread->calls.items, call = calls[position];
+    assert(position < thread->calls.count);
 
-    memmove(calls + position, calls + position + 1, (--thread->calls.count - position) * sizeof call);
+    struct open_call *calls = thread->calls.items;
+    struct open_call call = calls[position];
+
+    thread->calls.count--;
+    memmove(calls + position, calls + position + 1, (thread->calls.count - position) * sizeof call);
     return call;
 }
 
@@ -130,7 +138,8 @@ void calls_enter(struct probe_script *script, struct event *event)
     /* Neither a frame nor a thread's syscall is in use twice at once. */
     ssize_t stale = call.frame || opener->kind == SITE_SYSCALL ? find_call(script, thread, opener, call.frame) : -1;
     if (stale >= 0) {
-        script->missed_returns += call.frame != 0;
+        if (call.frame)
+            script->missed_returns++;
         drop_call(thread, (size_t)stale);
     }
     if (thread->calls.count == MAX_OPEN_CALLS) {

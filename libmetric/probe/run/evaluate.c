@@ -1,6 +1,7 @@
 /* Expressions. */
 #include "script.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -34,7 +35,8 @@ struct text *machine_join(struct machine *machine, const struct text *a, const s
 
 static union value combine_texts(struct machine *machine, const struct node *node)
 {
-    struct text *a = evaluate(machine, node->a).text, *b = evaluate(machine, node->b).text;
+    struct text *a = evaluate(machine, node->a).text;
+    struct text *b = evaluate(machine, node->b).text;
     union value result;
 
     if (node->op == OP_JOIN)
@@ -65,8 +67,10 @@ static int64_t combine_numbers(struct machine *machine, const struct node *node)
 
 static union value call_builtin(struct machine *machine, const struct node *node)
 {
-    union value arguments[4] = {0}, result = {0};
+    union value arguments[4] = {0};
+    union value result = {0};
 
+    assert(node->list.count <= METRIC_COUNT(arguments));
     for (size_t i = 0; i < node->list.count; i++)
         arguments[i] = evaluate(machine, node->list.items[i]);
     if (!machine->flow)
@@ -106,8 +110,9 @@ union value evaluate(struct machine *machine, const struct node *node)
     case NODE_EXTEND:
         return number_value(extend_bits(evaluate_number(machine, node->a), (unsigned)node->number, node->is_signed));
     case NODE_BINARY:
-        return node->a->type == TYPE_STRING ? combine_texts(machine, node)
-                                            : number_value(combine_numbers(machine, node));
+        if (node->a->type == TYPE_STRING)
+            return combine_texts(machine, node);
+        return number_value(combine_numbers(machine, node));
     case NODE_CHOICE:
         return evaluate(machine, evaluate_number(machine, node->a) ? node->b : node->c);
     case NODE_MATCH:

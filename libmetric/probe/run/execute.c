@@ -1,6 +1,7 @@
 /* Statements and calls. */
 #include "script.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -65,7 +66,8 @@ static void execute_return(struct machine *machine, const struct node *node)
 
 void execute(struct machine *machine, const struct node *node)
 {
-    if (--machine->steps_left < 0) {
+    machine->steps_left--;
+    if (machine->steps_left < 0) {
         machine_fail(machine, node, "the handler ran more than %" PRId64 " statements (MAXACTION)",
                      machine->step_limit);
         machine->steps_left = machine->overran ? 0 : GRACE_STEPS;
@@ -89,9 +91,13 @@ void execute(struct machine *machine, const struct node *node)
         execute_foreach(machine, node);
         break;
     case NODE_BREAK:
+        machine->flow = FLOW_BREAK;
+        break;
     case NODE_CONTINUE:
+        machine->flow = FLOW_CONTINUE;
+        break;
     case NODE_NEXT:
-        machine->flow = node->kind == NODE_BREAK ? FLOW_BREAK : node->kind == NODE_NEXT ? FLOW_NEXT : FLOW_CONTINUE;
+        machine->flow = FLOW_NEXT;
         break;
     case NODE_RETURN:
         execute_return(machine, node);
@@ -127,7 +133,10 @@ static void locals_free(const struct scope *scope, union value *locals, const un
 union value call_function(struct machine *machine, const struct node *call)
 {
     const struct function *function = call->instance->function;
-    union value few[FEW_LOCALS], *locals = locals_new(&function->scope, few), *outer = machine->locals, result = {0};
+    union value few[FEW_LOCALS];
+    union value *locals = locals_new(&function->scope, few);
+    union value *outer = machine->locals;
+    union value result = {0};
 
     for (size_t i = 0; i < call->list.count; i++)
         locals[i] = evaluate(machine, call->list.items[i]);
@@ -156,13 +165,17 @@ bool machine_run(struct machine *machine, struct event *event, void (*work)(stru
                  void *state)
 {
     const struct site *site = event->site;
-    union value few[FEW_LOCALS], *locals = locals_new(&site->scope, few);
+    bool runs_once = site->kind == SITE_BEGIN || site->kind == SITE_END || site->kind == SITE_ERROR;
+    union value few[FEW_LOCALS];
+    union value *locals = locals_new(&site->scope, few);
 
+    assert(!machine->event); /* no handler runs within another */
     machine->event = event;
     machine->locals = locals;
     machine->flow = FLOW_ON;
     machine->overran = false;
-    machine->steps_left = machine->step_limit = machine->limits->steps * (site->kind <= SITE_ERROR ? 10 : 1);
+    machine->step_limit = machine->limits->steps * (runs_once ? 10 : 1);
+    machine->steps_left = machine->step_limit;
     machine->stack_top = __builtin_frame_address(0);
     work(machine, state);
     locals_free(&site->scope, locals, few);

@@ -14,10 +14,12 @@ static int compare_values(const struct row *a, const struct row *b, const struct
 
     if (loop->number > 0) {
         size_t column = (size_t)loop->number - 1;
-        struct metric_span x = key_part(a, array->key_types, column), y = key_part(b, array->key_types, column);
+        struct metric_span x = key_part(a, array->key_types, column);
+        struct metric_span y = key_part(b, array->key_types, column);
 
-        return array->key_types[column] == TYPE_LONG ? compare_numbers(key_number(x), key_number(y))
-                                                     : span_compare(x, y);
+        if (array->key_types[column] == TYPE_LONG)
+            return compare_numbers(key_number(x), key_number(y));
+        return span_compare(x, y);
     }
     if (array->type == TYPE_STATS)
         return compare_numbers(stats_figure(a->value.stats, loop->op), stats_figure(b->value.stats, loop->op));
@@ -42,10 +44,13 @@ static void bind_row(struct machine *machine, const struct node *loop, const str
 
     for (size_t i = 0; i < loop->list.count; i++) {
         struct metric_span part = key_part(row, array->key_types, i);
+        union value key;
 
-        variable_set(machine, loop->list.items[i],
-                     array->key_types[i] == TYPE_LONG ? number_value(key_number(part))
-                                                      : (union value){.text = text_new(part.start, part.length)});
+        if (array->key_types[i] == TYPE_LONG)
+            key.number = key_number(part);
+        else
+            key.text = text_new(part.start, part.length);
+        variable_set(machine, loop->list.items[i], key);
     }
     if (loop->b && array->type == TYPE_STRING)
         text_hold(row->value.text);

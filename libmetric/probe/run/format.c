@@ -15,32 +15,40 @@ static int parse_size(struct program *program, struct where where, const char **
         ++*at;
         return FROM_ARGUMENT;
     }
-    for (; isdigit((unsigned char)**at); ++*at)
-        if ((size = (size < 0 ? 0 : size * 10) + **at - '0') > MAX_WIDTH)
+    for (; isdigit((unsigned char)**at); ++*at) {
+        if (size == NOT_GIVEN)
+            size = 0;
+        size = size * 10 + (**at - '0');
+        if (size > MAX_WIDTH)
             fail_at(program, where, "a width or a precision is at most %d", MAX_WIDTH);
+    }
     return size;
 }
 
 static void parse_conversion(struct program *program, struct where where, const char **at, struct conversion *out)
 {
-    for (; **at && strchr("-0+ #", **at); ++*at) {
-        out->left |= **at == '-';
-        out->zero |= **at == '0';
-        out->plus |= **at == '+';
-        out->space |= **at == ' ';
-        out->alternate |= **at == '#';
-    }
+    const char *flags = *at;
+    size_t count = strspn(flags, "-0+ #");
+
+    out->left = memchr(flags, '-', count);
+    out->zero = memchr(flags, '0', count);
+    out->plus = memchr(flags, '+', count);
+    out->space = memchr(flags, ' ', count);
+    out->alternate = memchr(flags, '#', count);
+    *at += count;
     out->width = parse_size(program, where, at);
     if (**at == '.') {
         ++*at;
         out->precision = parse_size(program, where, at);
-        out->precision = out->precision == NOT_GIVEN ? 0 : out->precision;
+        if (out->precision == NOT_GIVEN)
+            out->precision = 0;
     }
     *at += strspn(*at, "l");
     if (!**at || !strchr("diuxXocsp", **at))
         fail_at(program, where, "%%%.1s is not a conversion; there are %%d %%i %%u %%x %%X %%o %%c %%s %%p and %%%%",
                 *at);
-    out->letter = *(*at)++;
+    out->letter = **at;
+    ++*at;
 }
 
 struct format *format_parse(struct program *program, struct where where, struct metric_span text)
@@ -75,9 +83,9 @@ static void add_harmless(struct metric_buffer *out, struct metric_span text)
 {
     for (size_t i = 0; i < text.length; i++) {
         unsigned char byte = (unsigned char)text.start[i];
-        bool c1 = byte == 0xc2 && i + 1 < text.length && (text.start[i + 1] & 0xe0) == 0x80;
+        bool is_c1_control = byte == 0xc2 && i + 1 < text.length && (text.start[i + 1] & 0xe0) == 0x80;
 
-        if (c1)
+        if (is_c1_control)
             metric_buffer_printf(out, "\\xc2\\x%02x", (unsigned char)text.start[++i]);
         else if ((byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f)
             metric_buffer_printf(out, "\\x%02x", byte);
@@ -98,19 +106,28 @@ static void add_text(struct metric_buffer *out, const struct conversion *how, st
     add_spaces(out, how->left ? how->width - (int)text.length : 0);
 }
 
+/* Unlike C's %#x, this has its prefix for 0 too. */
+static void add_hexadecimal(struct metric_buffer *out, struct conversion how, uint64_t number)
+{
+    int room = how.width - (int)strlen("0x");
+    int digits = snprintf(NULL, 0, "%" PRIx64, number);
+    int least = how.precision;
+
+    if (least < 0 && how.zero && !how.left)
+        least = room;
+    if (digits < least)
+        digits = least;
+    add_spaces(out, how.left ? 0 : room - digits);
+    metric_buffer_printf(out, "0x%.*" PRIx64, digits, number);
+    add_spaces(out, how.left ? room - digits : 0);
+}
+
 static void add_number(struct metric_buffer *out, struct conversion how, int64_t number)
 {
-    char format[16], digits[24];
+    char format[16];
 
-    /* Unlike C's, the prefix is there for 0 too. */
     if (how.letter == 'p' || (how.alternate && how.letter == 'x')) {
-        int length = snprintf(digits, sizeof digits, "%" PRIx64, (uint64_t)number);
-        int least = how.precision >= 0 ? how.precision : how.zero && !how.left ? how.width - 2 : 0;
-        int padding = how.width - 2 - (least > length ? least : length);
-
-        add_spaces(out, how.left ? 0 : padding);
-        metric_buffer_printf(out, "0x%.*" PRIx64, least > 1 ? least : 1, (uint64_t)number);
-        add_spaces(out, how.left ? padding : 0);
+        add_hexadecimal(out, how, (uint64_t)number);
         return;
     }
     snprintf(format, sizeof format, "%%%s%s%s%s%s*.*l%c", how.left ? "-" : "", how.zero ? "0" : "", how.plus ? "+" : "",
@@ -120,7 +137,9 @@ static void add_number(struct metric_buffer *out, struct conversion how, int64_t
 
 static int bounded(int64_t size)
 {
-    return size > MAX_WIDTH || size < -MAX_WIDTH ? MAX_WIDTH : (int)(size < 0 ? -size : size);
+    if (size > MAX_WIDTH || size < -MAX_WIDTH)
+        return MAX_WIDTH;
+    return abs((int)size);
 }
 
 static void format_values(struct metric_buffer *out, const struct node *node, const union value *values, bool terminal)
@@ -132,7 +151,8 @@ static void format_values(struct metric_buffer *out, const struct node *node, co
 
         metric_buffer_add(out, how.before.start, how.before.length);
         if (how.width == FROM_ARGUMENT) {
-            how.left |= values[next].number < 0;
+            if (values[next].number < 0)
+                how.left = true;
             how.width = bounded(values[next++].number);
         }
         if (how.precision == FROM_ARGUMENT) {
@@ -157,7 +177,8 @@ union value evaluate_print(struct machine *machine, const struct node *node)
 {
     const struct probe_options *options = machine->script->options;
     struct metric_buffer *out = &machine->scratch;
-    union value values[MAX_ARGUMENTS] = {0}, result = {0};
+    union value values[MAX_ARGUMENTS] = {0};
+    union value result = {0};
 
     for (size_t i = 0; i < node->list.count; i++)
         values[i] = evaluate(machine, node->list.items[i]);

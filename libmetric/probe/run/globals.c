@@ -92,20 +92,36 @@ void globals_print_unread(struct probe_script *script)
     }
 }
 
+static enum metric_type metric_type_of(enum type type)
+{
+    if (type == TYPE_STATS)
+        return METRIC_HISTOGRAM;
+    return type == TYPE_STRING ? METRIC_STRING : METRIC_I64;
+}
+
+static bool is_counter(const struct variable *global)
+{
+    return global->type == TYPE_STATS || (global->type == TYPE_LONG && global->written && !global->can_fall);
+}
+
 bool metricd_probe_global(const struct probe_script *script, size_t number, struct probe_global *out)
 {
     for (size_t i = 0; i < script->program.globals.count; i++) {
         const struct variable *global = script->program.globals.items[i];
 
-        if (!is_own(global) || global->private || number-- > 0)
+        if (!is_own(global) || global->private)
             continue;
+        if (number > 0) {
+            number--;
+            continue;
+        }
         *out = (struct probe_global){
             .name = global->name,
-            .type = global->type == TYPE_STATS    ? METRIC_HISTOGRAM
-                    : global->type == TYPE_STRING ? METRIC_STRING
-                                                  : METRIC_I64,
+            .type = metric_type_of(global->type),
             .array = global->keys > 0,
-            .counter = global->type == TYPE_STATS || (global->type == TYPE_LONG && global->written && !global->lowered),
+            .counter = is_counter(global),
+            .arguments_in_values = global->arguments,
+            .arguments_in_keys = global->arguments_in_keys,
             .resets = global->resets,
             .internal = global,
         };

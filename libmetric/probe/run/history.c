@@ -1,4 +1,6 @@
-/* The latest forks, execs and mappings, from a ring for each processor. */
+/* The latest forks, execs and mappings. A dummy perf event makes the kernel write a record of each into a ring, one
+ * ring for each processor. We keep them by process. To name an address at some time, we take the last change before
+ * then that bears on it. If that is a fork, the search goes on in the parent, as it was at that moment. */
 #include "history.h"
 
 #include <limits.h>
@@ -20,22 +22,22 @@ enum {
     MAX_EVENTS = 256, /* it takes one for each thread and processor to follow a family alone */
 };
 
-struct change {
+struct memory_change {
     int64_t time;
-    pid_t parent;           /* of a fork */
-    struct mapping mapping; /* has no path for a fork or an exec, with which memory begins anew */
+    pid_t parent;                  /* of a fork */
+    struct procfs_mapping mapping; /* has no path for a fork or an exec, with which memory begins anew */
 };
 
-struct past {
+struct process_history {
     UT_hash_handle hh;
     pid_t pid;
-    METRIC_VECTOR(struct change) changes; /* in no order, since each processor tells its own */
+    METRIC_VECTOR(struct memory_change) changes; /* in no order, since each processor tells its own */
 };
 
 struct history {
     METRIC_VECTOR(int) events;
     METRIC_VECTOR(struct perf_event_mmap_page *) rings;
-    struct past *processes;
+    struct process_history *processes;
     size_t changes;
     int64_t read_at;
 };
@@ -96,10 +98,12 @@ static int follow_on(struct history *history, const struct tasks *threads, int c
 int history_open(struct history **out, pid_t root, struct metric_error *err)
 {
     struct history *history = metric_alloc(1, sizeof *history);
-    struct tasks threads = root ? process_family(root, getpid(), true) : (struct tasks){0};
-    int processors = get_nprocs_conf(), rc = 0;
+    struct tasks threads = root ? family_threads(root, getpid()) : (struct tasks){0};
+    int processors = get_nprocs_conf();
+    int rc = 0;
 
     if (!root || (threads.count > 1 && threads.count * (size_t)processors > MAX_EVENTS)) {
+        /* A tid of -1 stands for all processes. */
         threads.count = 0;
         METRIC_PUSH(threads, -1);
     }
@@ -113,15 +117,15 @@ int history_open(struct history **out, pid_t root, struct metric_error *err)
     return rc;
 }
 
-static struct past *past_of(const struct history *history, pid_t pid)
+static struct process_history *past_of(const struct history *history, pid_t pid)
 {
-    struct past *past;
+    struct process_history *past;
 
     HASH_FIND(hh, history->processes, &pid, sizeof pid, past);
     return past;
 }
 
-static void past_free(struct past *past)
+static void past_free(struct process_history *past)
 {
     for (size_t i = 0; i < past->changes.count; i++)
         free((char *)past->changes.items[i].mapping.path);
@@ -129,16 +133,16 @@ static void past_free(struct past *past)
     free(past);
 }
 
-static void forget(struct history *history, struct past *past)
+static void forget(struct history *history, struct process_history *past)
 {
     HASH_DEL(history->processes, past);
     history->changes -= past->changes.count;
     past_free(past);
 }
 
-static void add_change(struct history *history, pid_t pid, struct change change)
+static void add_change(struct history *history, pid_t pid, struct memory_change change)
 {
-    struct past *past = past_of(history, pid);
+    struct process_history *past = past_of(history, pid);
 
     if (!past) {
         past = metric_alloc(1, sizeof *past);
@@ -147,19 +151,22 @@ static void add_change(struct history *history, pid_t pid, struct change change)
     }
     METRIC_PUSH(past->changes, change);
     history->changes++;
-    if (past->changes.count > MAX_OWN_CHANGES || history->changes > MAX_CHANGES)
-        forget(history, past->changes.count > MAX_OWN_CHANGES ? past : history->processes);
+    if (past->changes.count > MAX_OWN_CHANGES)
+        forget(history, past);
+    else if (history->changes > MAX_CHANGES)
+        forget(history, history->processes);
 }
 
 static void take_record(struct history *history, const struct perf_record *record)
 {
     const struct perf_event_header *header = &record->header;
-    struct change change = {0};
+    struct memory_change change = {0};
 
     memcpy(&change.time, (const char *)record + header->size - sizeof change.time, sizeof change.time);
     if (header->type == PERF_RECORD_MMAP2 && strcmp(record->path, "//anon") != 0)
-        change.mapping = (struct mapping){record->start, record->start + record->length, record->offset, record->inode,
-                                          true,          metric_strdup(record->path)};
+        change.mapping = (struct procfs_mapping){record->start,      record->start + record->length,
+                                                 record->offset,     record->inode,
+                                                 .executable = true, .path = metric_strdup(record->path)};
     else if (header->type == PERF_RECORD_FORK && record->pid != record->parent)
         change.parent = record->parent;
     else if (header->type != PERF_RECORD_COMM || !(header->misc & PERF_RECORD_MISC_COMM_EXEC))
@@ -170,9 +177,11 @@ static void take_record(struct history *history, const struct perf_record *recor
 static void copy_out(void *to, const struct perf_event_mmap_page *ring, uint64_t position, size_t size)
 {
     const char *data = (const char *)ring + PAGE;
-    size_t offset = position % RING_SIZE, before_end = RING_SIZE - offset < size ? RING_SIZE - offset : size;
+    size_t offset = position % RING_SIZE;
+    size_t before_end = RING_SIZE - offset < size ? RING_SIZE - offset : size;
 
-    memcpy(mempcpy(to, data + offset, before_end), data, size - before_end);
+    memcpy(to, data + offset, before_end);
+    memcpy((char *)to + before_end, data, size - before_end);
 }
 
 static void read_ring(struct history *history, struct perf_event_mmap_page *ring)
@@ -198,27 +207,28 @@ void history_read(struct history *history)
 }
 
 /* The last change up to `time` that bears on the address; or NULL. */
-static const struct change *last_change(const struct past *past, uint64_t address, int64_t time)
+static const struct memory_change *last_change(const struct process_history *past, uint64_t address, int64_t time)
 {
-    const struct change *last = NULL;
+    const struct memory_change *last = NULL;
 
     for (size_t i = 0; past && i < past->changes.count; i++) {
-        const struct change *change = &past->changes.items[i];
-        const struct mapping *mapping = &change->mapping;
+        const struct memory_change *change = &past->changes.items[i];
+        const struct procfs_mapping *mapping = &change->mapping;
+        bool bears_on_it = !mapping->path || (address >= mapping->start && address < mapping->end);
+        bool is_latest = !last || change->time >= last->time;
 
-        if (change->time <= time && (!last || change->time >= last->time) &&
-            (!mapping->path || (address >= mapping->start && address < mapping->end)))
+        if (bears_on_it && is_latest && change->time <= time)
             last = change;
     }
     return last;
 }
 
-const struct mapping *history_find(struct history *history, pid_t *pid, uint64_t address, int64_t time)
+const struct procfs_mapping *history_find(struct history *history, pid_t *pid, uint64_t address, int64_t time)
 {
     if (time >= history->read_at)
         history_read(history);
     for (int forks = 0; forks < MAX_FORKS; forks++) {
-        const struct change *change = last_change(past_of(history, *pid), address, time);
+        const struct memory_change *change = last_change(past_of(history, *pid), address, time);
 
         if (!change || !change->parent)
             return change && change->mapping.path ? &change->mapping : NULL;
@@ -232,10 +242,10 @@ void history_close(struct history *history)
 {
     if (!history)
         return;
-    struct past *past = history->processes;
+    struct process_history *past = history->processes;
 
     HASH_CLEAR(hh, history->processes);
-    for (struct past *next; past; past = next) {
+    for (struct process_history *next; past; past = next) {
         next = past->hh.next;
         past_free(past);
     }

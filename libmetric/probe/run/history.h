@@ -11,7 +11,8 @@ int history_open(struct history **out, pid_t root, struct metric_error *err);
 void history_read(struct history *history);
 /* The code that a process had at an address at a monotonic time, until the next call. If that was mapped before the
  * history began, gives NULL, and sets `pid` to the ancestor from which the process has its memory. */
-const struct mapping *history_find(struct history *history, pid_t *pid, uint64_t address, int64_t time);
+const struct procfs_mapping *history_find(struct history *history, pid_t *pid, uint64_t address, int64_t time);
+/* Accepts NULL. */
 void history_close(struct history *history);
 
 #endif

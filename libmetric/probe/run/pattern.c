@@ -29,7 +29,8 @@ struct pattern *pattern_compile(struct probe_script *script, const struct node *
     }
     APPEND(program, script->patterns, pattern);
     pcre2_pattern_info(pattern->code, PCRE2_INFO_CAPTURECOUNT, &pattern->groups);
-    if (++pattern->groups > MAX_GROUPS)
+    pattern->groups++; /* the whole match is group 0 */
+    if (pattern->groups > MAX_GROUPS)
         fail_at(program, literal->where, "a regular expression can have at most %d groups", MAX_GROUPS - 1);
     pattern->data = pcre2_match_data_create_from_pattern(pattern->code, NULL);
     pattern->context = pcre2_match_context_create(NULL);

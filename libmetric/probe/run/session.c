@@ -1,4 +1,8 @@
-/* A run: events and timers in the order of their times, between the begin and the end probes. */
+/* A run: events and timers in the order of their times, between the begin and the end probes.
+ *
+ * Under BPF a handler runs some time after its event. So timers do not go by the clock alone: before each event,
+ * those that were due earlier run first. A timer that prints and clears a count therefore sees exactly the events of
+ * its interval. */
 #include "bpf/source.h"
 #include "history.h"
 #include "ptrace/source.h"
@@ -13,8 +17,8 @@
 
 #define STEP_TIME (50 * METRIC_MILLISECOND)
 /* BPF wakes us only when its buffer fills, since a wake-up would cost the probed program more than the probe. */
-#define BUSY_PATIENCE (10 * METRIC_MILLISECOND)
-#define IDLE_PATIENCE (100 * METRIC_MILLISECOND)
+#define BUSY_WAIT (10 * METRIC_MILLISECOND)
+#define IDLE_WAIT (100 * METRIC_MILLISECOND)
 
 enum { MAX_LATE_TICKS = 1000000 };
 
@@ -52,7 +56,8 @@ static void run_handler(struct probe_script *script, struct event *event)
     struct machine *machine = &script->machine;
     struct metric_error err;
 
-    script->hits += !event->site->hidden;
+    if (!event->site->hidden)
+        script->hits++;
     if (machine_run(machine, event, run_body, NULL))
         return;
     script->errors++;
@@ -86,10 +91,16 @@ static void run_timers(struct probe_script *script, int64_t until)
 {
     int64_t deadline = 0;
 
-    for (struct timer *timer; !metricd_probe_finished(script) && (timer = next_timer(script)) && timer->due <= until;) {
-        int64_t interval = timer->site->number, late = (until - timer->due) / interval;
+    while (!metricd_probe_finished(script)) {
+        struct timer *timer = next_timer(script);
 
-        deadline = deadline ? deadline : metric_time_monotonic() + 20 * STEP_TIME;
+        if (!timer || timer->due > until)
+            return;
+        int64_t interval = timer->site->number;
+        int64_t late = (until - timer->due) / interval; /* further ticks that are due as well */
+
+        if (!deadline)
+            deadline = metric_time_monotonic() + 20 * STEP_TIME;
         if (late > MAX_LATE_TICKS || (late && metric_time_monotonic() > deadline)) {
             script->lost += (uint64_t)late;
             timer->due += late * interval;
@@ -102,8 +113,9 @@ static void run_timers(struct probe_script *script, int64_t until)
 /* A command is our own child until it execs. */
 static bool too_early(const struct probe_options *options, const struct event *event)
 {
-    return options->command_start && event->pid == options->target && event->site->kind != SITE_NETFILTER &&
-           (!*options->command_start || event->time < *options->command_start);
+    if (!options->command_start || event->pid != options->target || event->site->kind == SITE_NETFILTER)
+        return false;
+    return !*options->command_start || event->time < *options->command_start;
 }
 
 void script_handle(struct probe_script *script, struct event *event)
@@ -132,8 +144,9 @@ int metricd_probe_attach(struct probe_script *script, struct metric_error *err)
     if (script->poller < 0)
         return metric_fail_errno(err, "epoll_create");
     /* The tracer is forked first, so that it inherits no BPF. */
-    if ((status.ptrace_sites && ptrace_source_open(script, err) < 0) ||
-        (status.bpf_sites && bpf_source_open(script, err) < 0))
+    if (status.ptrace_sites && ptrace_source_open(script, err) < 0)
+        return err->code;
+    if (status.bpf_sites && bpf_source_open(script, err) < 0)
         return err->code;
     if (status.bpf_sites && script->names_addresses)
         symbols_follow(script);
@@ -144,7 +157,9 @@ static int compare_order(const void *first, const void *second)
 {
     const struct site *a = *(struct site *const *)first, *b = *(struct site *const *)second;
 
-    return a->number != b->number ? (a->number > b->number) - (a->number < b->number) : (int)(a->index - b->index);
+    if (a->number != b->number)
+        return a->number > b->number ? 1 : -1;
+    return (int)(a->index - b->index);
 }
 
 static void run_all(struct probe_script *script, enum site_kind kind)
@@ -187,10 +202,17 @@ int metricd_probe_descriptor(const struct probe_script *script)
 int64_t metricd_probe_wait_time(const struct probe_script *script)
 {
     const struct timer *timer = next_timer(script);
-    int64_t patience = script->bpf && script->busy ? BUSY_PATIENCE : IDLE_PATIENCE;
-    int64_t wait = timer ? timer->due - metric_time_monotonic() : patience;
+    int64_t longest = script->bpf && script->busy ? BUSY_WAIT : IDLE_WAIT;
 
-    return script->behind ? 0 : wait < METRIC_MILLISECOND ? METRIC_MILLISECOND : wait < patience ? wait : patience;
+    if (script->behind)
+        return 0;
+    if (!timer)
+        return longest;
+
+    int64_t wait = timer->due - metric_time_monotonic();
+    if (wait < METRIC_MILLISECOND)
+        return METRIC_MILLISECOND;
+    return wait < longest ? wait : longest;
 }
 
 static void check_losses(struct probe_script *script)
@@ -265,14 +287,19 @@ struct probe_status metricd_probe_status(const struct probe_script *script)
     struct probe_status status = {.hits = script->hits,
                                   .lost = script->lost + script->missed_returns + bpf_source_skipped(script),
                                   .errors = script->errors,
-                                  .last_error = script->last_error.text};
+                                  .last_error = script->last_error.text,
+                                  .reads_arguments = script->reads_arguments};
 
     for (size_t i = 0; i < script->sites.count; i++) {
         const struct site *site = script->sites.items[i];
 
-        status.sites += !site->is_opener;
-        status.bpf_sites += !site->is_opener && site_uses_bpf(site);
-        status.ptrace_sites += !site->is_opener && site->traced;
+        if (site->is_opener)
+            continue;
+        status.sites++;
+        if (site_uses_bpf(site))
+            status.bpf_sites++;
+        if (site->traced)
+            status.ptrace_sites++;
     }
     return status;
 }

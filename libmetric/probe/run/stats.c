@@ -1,6 +1,9 @@
-/* Aggregates, and their histograms as text and as metrics. */
+/* Aggregates, and their histograms as text and as metrics. An aggregate keeps no values, only running sums and
+ * counts in buckets. The logarithmic buckets are one for 0, and one for each power of two on either side of it. The
+ * linear ones are one for each step, and one for all that is below and one for all that is above. */
 #include "value.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -14,7 +17,11 @@ static size_t linear_start(const struct shape *shape)
 
 static size_t linear_buckets(const struct shape *shape)
 {
-    return shape->step ? (size_t)(((uint64_t)shape->high - (uint64_t)shape->low) / (uint64_t)shape->step) + 3 : 0;
+    if (!shape->step)
+        return 0;
+
+    uint64_t steps = ((uint64_t)shape->high - (uint64_t)shape->low) / (uint64_t)shape->step;
+    return steps + 3; /* one that begins at `high`, one below all and one above */
 }
 
 static size_t log_bucket(int64_t value)
@@ -40,7 +47,8 @@ void stats_add(struct stats **place, const struct shape *shape, int64_t value)
 {
     if (!*place) {
         *place = metric_alloc(1, sizeof **place + (linear_start(shape) + linear_buckets(shape)) * sizeof(uint64_t));
-        (*place)->min = (*place)->max = value;
+        (*place)->min = value;
+        (*place)->max = value;
     }
     struct stats *stats = *place;
     double distance = (double)value - stats->mean;
@@ -65,10 +73,17 @@ static int label(const struct shape *shape, bool linear, size_t bucket, char tex
 
         return snprintf(text, 32, "%s%" PRIu64, bucket < LOG_ZERO ? "-" : "", size);
     }
-    bool under = bucket == 0, over = bucket == linear_buckets(shape) - 1;
-    uint64_t value = (uint64_t)shape->low + (under ? 0 : bucket - 1 - over) * (uint64_t)shape->step;
+    const char *sign = "";
+    uint64_t steps = bucket - 1;
 
-    return snprintf(text, 32, "%s%" PRId64, under ? "<" : over ? ">" : "", (int64_t)value);
+    if (bucket == 0) {
+        sign = "<";
+        steps = 0;
+    } else if (bucket == linear_buckets(shape) - 1) {
+        sign = ">";
+        steps = bucket - 2;
+    }
+    return snprintf(text, 32, "%s%" PRId64, sign, (int64_t)((uint64_t)shape->low + steps * (uint64_t)shape->step));
 }
 
 static bool near_data(const uint64_t *counts, size_t buckets, size_t bucket)
@@ -82,8 +97,11 @@ static bool near_data(const uint64_t *counts, size_t buckets, size_t bucket)
 void stats_draw(const struct stats *stats, const struct shape *shape, bool linear, struct metric_buffer *out)
 {
     static const char bar[] = "@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@";
-    const uint64_t *counts = stats ? stats->buckets + (linear ? linear_start(shape) : 0) : NULL;
-    size_t buckets = linear ? linear_buckets(shape) : LOG_BUCKETS, first = 0, end = stats ? buckets : 0;
+    size_t start = linear ? linear_start(shape) : 0;
+    const uint64_t *counts = stats ? stats->buckets + start : NULL;
+    size_t buckets = linear ? linear_buckets(shape) : LOG_BUCKETS;
+    size_t first = 0; /* the buckets to draw */
+    size_t end = stats ? buckets : 0;
     uint64_t most = 1;
     int width = (int)strlen("value");
     char text[32];
@@ -118,17 +136,27 @@ void stats_draw(const struct stats *stats, const struct shape *shape, bool linea
     metric_buffer_add_text(out, "\n");
 }
 
+/* Negative values join 0 in the first bucket of a metric, and huge ones share its last. */
+static size_t exported_bucket(size_t bucket, size_t buckets)
+{
+    if (bucket < LOG_ZERO)
+        return 0;
+    return bucket - LOG_ZERO < buckets ? bucket - LOG_ZERO : buckets - 1;
+}
+
 struct metric_histogram stats_histogram(const struct stats *stats, const struct shape *shape, double *bounds,
                                         uint64_t *counts)
 {
     size_t buckets = shape->step ? linear_buckets(shape) : EXPORTED_POWERS + 2;
 
+    assert(buckets <= METRIC_MAX_BUCKETS);
     for (size_t i = 0; i < buckets; i++) {
         bounds[i] = shape->step ? (double)shape->low + (double)i * (double)shape->step - 1 : ldexp(1, (int)i) - 1;
         counts[i] = stats && shape->step ? stats->buckets[linear_start(shape) + i] : 0;
     }
     bounds[buckets - 1] = INFINITY;
-    for (size_t i = 0; stats && !shape->step && i < LOG_BUCKETS; i++)
-        counts[i < LOG_ZERO ? 0 : i - LOG_ZERO < buckets ? i - LOG_ZERO : buckets - 1] += stats->buckets[i];
+    if (stats && !shape->step)
+        for (size_t i = 0; i < LOG_BUCKETS; i++)
+            counts[exported_bucket(i, buckets)] += stats->buckets[i];
     return (struct metric_histogram){buckets, bounds, counts, stats ? (double)stats->sum : 0};
 }

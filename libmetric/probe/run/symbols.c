@@ -14,7 +14,7 @@ struct address_map {
     pid_t pid;
     int64_t read_at;
     struct metric_arena arena;
-    METRIC_VECTOR(struct mapping) mappings;
+    METRIC_VECTOR(struct procfs_mapping) mappings;
 };
 
 static void map_clear(struct address_map *map)
@@ -43,10 +43,10 @@ void symbols_free(struct probe_script *script)
     }
 }
 
-static bool keep_mapping(const struct mapping *mapping, void *state)
+static bool keep_mapping(const struct procfs_mapping *mapping, void *state)
 {
     struct address_map *map = state;
-    struct mapping kept = *mapping;
+    struct procfs_mapping kept = *mapping;
 
     if (mapping->executable && *mapping->path) {
         kept.path = metric_arena_strdup(&map->arena, mapping->path);
@@ -60,7 +60,7 @@ static void map_read(struct address_map *map, int64_t now)
     struct address_map fresh = {0};
 
     map->read_at = now;
-    each_mapping(map->pid, keep_mapping, &fresh);
+    metricd_procfs_each_mapping((uint32_t)map->pid, keep_mapping, &fresh);
     if (fresh.mappings.count == 0)
         return;
     map_clear(map);
@@ -68,7 +68,7 @@ static void map_read(struct address_map *map, int64_t now)
     map->mappings = fresh.mappings;
 }
 
-static const struct mapping *map_find(const struct address_map *map, uint64_t address)
+static const struct procfs_mapping *map_find(const struct address_map *map, uint64_t address)
 {
     for (size_t i = 0; i < map->mappings.count; i++)
         if (address >= map->mappings.items[i].start && address < map->mappings.items[i].end)
@@ -91,7 +91,7 @@ static struct address_map *map_of(struct probe_script *script, pid_t pid)
     return map;
 }
 
-static const struct mapping *recent_mapping(struct probe_script *script, pid_t pid, uint64_t address)
+static const struct procfs_mapping *recent_mapping(struct probe_script *script, pid_t pid, uint64_t address)
 {
     struct address_map *map = map_of(script, pid);
     int64_t now = metric_time_monotonic();
@@ -101,7 +101,7 @@ static const struct mapping *recent_mapping(struct probe_script *script, pid_t p
     return map_find(map, address);
 }
 
-static const struct mapping *mapping_at(struct probe_script *script, const struct event *event, uint64_t address)
+static const struct procfs_mapping *mapping_at(struct probe_script *script, const struct event *event, uint64_t address)
 {
     pid_t ancestor = event->pid;
 
@@ -111,10 +111,12 @@ static const struct mapping *mapping_at(struct probe_script *script, const struc
     if (event->site->traced || !script->history)
         return recent_mapping(script, event->pid, address);
 
-    const struct mapping *mapping = history_find(script->history, &ancestor, address, event->time);
+    const struct procfs_mapping *mapping = history_find(script->history, &ancestor, address, event->time);
     if (!mapping)
         mapping = recent_mapping(script, event->pid, address);
-    return mapping || ancestor == event->pid ? mapping : recent_mapping(script, ancestor, address);
+    if (!mapping && ancestor != event->pid)
+        mapping = recent_mapping(script, ancestor, address);
+    return mapping;
 }
 
 void symbols_follow(struct probe_script *script)
@@ -130,16 +132,19 @@ void symbols_follow(struct probe_script *script)
 
 const char *user_symbol_at(struct probe_script *script, const struct event *event, uint64_t address, bool file_only)
 {
-    const struct mapping *mapping = mapping_at(script, event, address);
+    const struct procfs_mapping *mapping = mapping_at(script, event, address);
     const char *reason;
 
-    if (!mapping || file_only || !mapping->inode || script->images.count >= MAX_IMAGES)
-        return mapping ? mapping->path : NULL;
+    if (!mapping)
+        return NULL;
+    if (file_only || !mapping->inode || script->images.count >= MAX_IMAGES)
+        return mapping->path;
 
     struct image *image = image_open(script, mapping->path, &reason);
-    const struct symbol *symbol =
-        image && image->status.st_ino == mapping->inode
-            ? symbol_at(image_functions(image), image_address(image, address - mapping->start + mapping->offset))
-            : NULL;
+    if (!image || image->status.st_ino != mapping->inode)
+        return mapping->path;
+
+    uint64_t linked = image_address(image, address - mapping->start + mapping->offset);
+    const struct symbol *symbol = symbol_at(image_functions(image), linked);
     return symbol ? symbol->name : mapping->path;
 }

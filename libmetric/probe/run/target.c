@@ -1,6 +1,7 @@
 /* Reading the probed program: from the record that BPF made, or directly while ptrace holds the thread. */
 #include "script.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/uio.h>
@@ -30,7 +31,8 @@ static union value task_fact(const struct event *event, enum task_fact fact)
 static union value captured(struct machine *machine, const struct node *node)
 {
     const struct capture *capture = &machine->event->site->captures.items[node->number];
-    const char *record = machine->event->record, *text = record + capture->offset + sizeof(int64_t);
+    const char *record = machine->event->record;
+    const char *text = record + capture->offset + sizeof(int64_t);
     int64_t number;
 
     if (capture->fault_offset && record[capture->fault_offset]) {
@@ -51,9 +53,15 @@ static bool transfer(struct machine *machine, const struct node *node, uint64_t 
 {
     struct iovec here = {bytes, size}, there = {(void *)address, size};
     bool writing = node->kind == NODE_STORE;
+    ssize_t moved;
 
-    if (!machine->flow &&
-        (writing ? process_vm_writev : process_vm_readv)(machine->event->tid, &here, 1, &there, 1, 0) != (ssize_t)size)
+    if (machine->flow)
+        return false;
+    if (writing)
+        moved = process_vm_writev(machine->event->tid, &here, 1, &there, 1, 0);
+    else
+        moved = process_vm_readv(machine->event->tid, &here, 1, &there, 1, 0);
+    if (moved != (ssize_t)size)
         machine_fail(machine, node, "cannot %s at %#" PRIx64, writing ? "write" : "read", address);
     return !machine->flow;
 }
@@ -62,9 +70,11 @@ static struct text *read_text(struct machine *machine, const struct node *node)
 {
     uint64_t address = (uint64_t)evaluate_number(machine, node->a);
     uint64_t wanted = (uint64_t)evaluate_number(machine, node->b);
-    size_t size = wanted < (uint64_t)node->number ? wanted : (size_t)node->number, length = 0;
+    size_t size = wanted < (uint64_t)node->number ? wanted : (size_t)node->number;
+    size_t length = 0;
     char text[MAX_CAPTURED_TEXT];
 
+    assert(size <= sizeof text);
     /* A page at a time, since a string may end just before one that is not there. */
     while (length < size) {
         size_t part = PAGE - (address + length) % PAGE;

@@ -1,6 +1,7 @@
 /* Strings and arrays. */
 #include "value.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 struct text *text_new(const char *bytes, size_t length)
@@ -17,7 +18,11 @@ struct text *text_new(const char *bytes, size_t length)
 
 void text_drop(struct text *text)
 {
-    if (text && --text->references == 0)
+    if (!text)
+        return;
+    assert(text->references > 0);
+    text->references--;
+    if (text->references == 0)
         free(text);
 }
 
@@ -30,7 +35,8 @@ int span_compare(struct metric_span a, struct metric_span b)
 
 void add_escaped(struct metric_buffer *out, struct metric_span bytes)
 {
-    static const char special[] = "\n\t\r\"\\", letters[] = "ntr\"\\";
+    static const char special[] = "\n\t\r\"\\";
+    static const char letters[] = "ntr\"\\";
 
     for (size_t i = 0; i < bytes.length; i++) {
         unsigned char byte = (unsigned char)bytes.start[i];
@@ -124,6 +130,7 @@ struct row *array_add(struct array *array, struct metric_span key)
 
 void array_remove(struct array *array, struct row *row, enum type type)
 {
+    assert(array->readers == 0);
     HASH_DEL(array->rows, row);
     value_drop(&row->value, type);
     free(row);

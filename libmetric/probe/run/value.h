@@ -14,7 +14,9 @@ struct text {
     char bytes[];
 };
 
+/* A copy with one reference; NULL if `length` is 0. */
 struct text *text_new(const char *bytes, size_t length);
+/* Gives up a reference. Accepts NULL. */
 void text_drop(struct text *text);
 
 static inline struct text *text_hold(struct text *text)
@@ -34,6 +36,7 @@ static inline const char *text_chars(const struct text *text)
     return text ? text->bytes : "";
 }
 
+/* Orders bytes as strcmp does. */
 int span_compare(struct metric_span a, struct metric_span b);
 /* Appends bytes as the inside of a C string. */
 void add_escaped(struct metric_buffer *out, struct metric_span bytes);
@@ -55,7 +58,9 @@ struct stats {
     uint64_t buckets[];   /* the logarithmic ones, then the linear ones, with one more at either end */
 };
 
+/* Adds a value to the aggregate at `place`, which is made if it is NULL. */
 void stats_add(struct stats **place, const struct shape *shape, int64_t value);
+/* Appends the histogram as SystemTap's rows of @ signs. */
 void stats_draw(const struct stats *stats, const struct shape *shape, bool linear, struct metric_buffer *out);
 /* Fills arrays of METRIC_MAX_BUCKETS. The bounds depend on the shape alone. */
 struct metric_histogram stats_histogram(const struct stats *stats, const struct shape *shape, double *bounds,
@@ -68,6 +73,7 @@ union value {
     struct stats *stats;
 };
 
+/* Releases what the value holds, and makes it all zeros. */
 void value_drop(union value *value, enum type type);
 
 struct row {
@@ -86,14 +92,19 @@ struct array {
     uint32_t serial;
 };
 
+/* Appends one number or string to the key of a row. */
 void key_add(struct metric_buffer *key, enum type type, union value value);
 /* The bytes of one number or string in a row's key. */
 struct metric_span key_part(const struct row *row, const enum type *types, size_t position);
+/* The number in a part that key_part gave. */
 int64_t key_number(struct metric_span part);
 
 size_t array_count(const struct array *array);
+/* NULL if there is no such row. */
 struct row *array_find(const struct array *array, struct metric_span key);
+/* Adds a row of all zeros. The caller has checked the limit, and that the key is new. */
 struct row *array_add(struct array *array, struct metric_span key);
+/* `type` is that of the values. */
 void array_remove(struct array *array, struct row *row, enum type type);
 void array_clear(struct array *array, enum type type);
 

@@ -39,7 +39,7 @@ static bool may_reshape(struct machine *machine, const struct node *node)
 }
 
 /* NULL after an error. */
-static union value *make_room(struct machine *machine, const struct node *node, union value *keys)
+static union value *place_to_write(struct machine *machine, const struct node *node, union value *keys)
 {
     struct variable *variable = node->variable;
     struct array *array = &variable->array;
@@ -127,7 +127,7 @@ union value variable_assign(struct machine *machine, const struct node *node)
     if ((node->op == OP_DIVIDE || node->op == OP_MODULO) && value.number == 0)
         machine_fail(machine, node, "division by 0");
 
-    union value *place = make_room(machine, node->a, keys);
+    union value *place = place_to_write(machine, node->a, keys);
     if (node->type == TYPE_STRING)
         return (union value){.text = assign_text(machine, node->op, place, value.text)};
     if (!place)
@@ -145,26 +145,37 @@ void variable_observe(struct machine *machine, const struct node *node)
     keys_evaluate(machine, node->a, keys);
 
     int64_t number = evaluate_number(machine, node->b);
-    union value *place = make_room(machine, node->a, keys);
+    union value *place = place_to_write(machine, node->a, keys);
 
     if (place)
         stats_add(&place->stats, &node->a->variable->shape, number);
+}
+
+static int64_t variance_of(const struct stats *stats)
+{
+    double variance = stats->count > 1 ? stats->squares / (double)(stats->count - 1) : 0;
+
+    return variance < 0x1p63 ? (int64_t)variance : INT64_MAX;
 }
 
 int64_t stats_figure(const struct stats *stats, enum op op)
 {
     if (!stats)
         return 0;
-    if (op == OP_VARIANCE) {
-        double variance = stats->count > 1 ? stats->squares / (double)(stats->count - 1) : 0;
-
-        return variance < 0x1p63 ? (int64_t)variance : INT64_MAX;
+    switch (op) {
+    case OP_SUM:
+        return stats->sum;
+    case OP_MIN:
+        return stats->min;
+    case OP_MAX:
+        return stats->max;
+    case OP_AVG:
+        return stats->sum / stats->count;
+    case OP_VARIANCE:
+        return variance_of(stats);
+    default:
+        return stats->count;
     }
-    return op == OP_SUM   ? stats->sum
-           : op == OP_MIN ? stats->min
-           : op == OP_MAX ? stats->max
-           : op == OP_AVG ? stats->sum / stats->count
-                          : stats->count;
 }
 
 union value variable_statistic(struct machine *machine, const struct node *node)
@@ -196,8 +207,11 @@ static bool row_matches(const struct row *row, const struct node *node, const un
     for (size_t i = 0; i < node->list.count; i++) {
         struct metric_span part = key_part(row, types, i);
 
-        if (node->list.items[i]->kind != NODE_ANY &&
-            (types[i] == TYPE_LONG ? key_number(part) != keys[i].number : span_compare(part, text_span(keys[i].text))))
+        if (node->list.items[i]->kind == NODE_ANY)
+            continue;
+        if (types[i] == TYPE_LONG && key_number(part) != keys[i].number)
+            return false;
+        if (types[i] == TYPE_STRING && span_compare(part, text_span(keys[i].text)) != 0)
             return false;
     }
     return true;

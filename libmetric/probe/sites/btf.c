@@ -8,7 +8,9 @@ const struct btf *kernel_btf(struct probe_script *script, struct where where)
     struct kernel *kernel = kernel_of(script);
 
     libbpf_set_print(NULL);
-    if (!kernel->btf && !(kernel->btf = btf__parse_raw("/sys/kernel/btf/vmlinux")))
+    if (!kernel->btf)
+        kernel->btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+    if (!kernel->btf)
         fail_with(&script->program, -ENOENT, where,
                   "this needs the kernel's types, but /sys/kernel/btf/vmlinux (CONFIG_DEBUG_INFO_BTF) is %s",
                   errno == ENOENT ? "missing" : "unreadable");
@@ -45,9 +47,10 @@ const struct c_type *btf_c_type(struct program *program, const struct btf *btf, 
         return c_array(program, btf_c_type(program, btf, btf_array(own)->type), btf_array(own)->nelems);
     if (btf_is_typedef(own) || btf_is_mod(own)) {
         *type = *btf_c_type(program, btf, own->type);
-        type->name = btf_is_typedef(own) ? name
-                     : btf_is_const(own) ? FORMAT(program, "%s const", type->name)
-                                         : type->name;
+        if (btf_is_typedef(own))
+            type->name = name;
+        else if (btf_is_const(own))
+            type->name = FORMAT(program, "%s const", type->name);
     } else if (btf_is_int(own) || btf_is_any_enum(own)) {
         type->kind = C_INTEGER;
         type->name = btf_is_int(own) ? name : FORMAT(program, "enum %s", name);
@@ -69,13 +72,15 @@ const struct c_type *kernel_type(struct probe_script *script, struct where where
     const struct btf *btf = kernel_btf(script, where);
     struct kernel *kernel = script->kernel;
     struct known_type known = {name};
-    const char *space = strncmp(name, "struct ", 7) == 0 || strncmp(name, "union ", 6) == 0 ? strchr(name, ' ') : NULL;
+    struct metric_span bare = metric_span_of(name);
 
+    if (!metric_span_skip(&bare, "struct "))
+        metric_span_skip(&bare, "union ");
     for (size_t i = 0; i < kernel->types.count; i++)
         if (strcmp(kernel->types.items[i].name, name) == 0)
             return kernel->types.items[i].type;
     for (size_t i = 0; i < METRIC_COUNT(kinds) && !known.type; i++) {
-        int32_t id = btf__find_by_name_kind(btf, space ? space + 1 : name, kinds[i]);
+        int32_t id = btf__find_by_name_kind(btf, bare.start, kinds[i]);
 
         known.type = id > 0 ? btf_c_type(&script->program, btf, (uint32_t)id) : NULL;
     }

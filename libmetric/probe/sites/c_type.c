@@ -42,9 +42,12 @@ int register_named(struct metric_span name)
                                         "orig_rax orig_ax",    "rip eip ip",         "cs",
                                         "rflags eflags flags", "rsp esp sp spl"};
 
-    for (size_t i = 0; i < METRIC_COUNT(names); i++)
-        for (struct metric_span rest = metric_span_of(names[i]), word; (word = metric_span_word(&rest, " ")).length;)
-            if (span_compare(word, name) == 0)
+    for (size_t i = 0; i < METRIC_COUNT(names); i++) {
+        struct metric_span rest = metric_span_of(names[i]);
+
+        while (rest.length)
+            if (span_compare(metric_span_word(&rest, " "), name) == 0)
                 return (int)i;
+    }
     return -1;
 }

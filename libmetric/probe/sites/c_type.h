@@ -51,6 +51,7 @@ struct c_variables {
     size_t count, capacity;
 };
 
+/* These three make a type in the program's arena. Sizes are in bytes. */
 const struct c_type *c_integer(struct program *program, const char *name, unsigned size, bool is_signed);
 const struct c_type *c_pointer(struct program *program, const struct c_type *target);
 const struct c_type *c_array(struct program *program, const struct c_type *element, uint64_t count);

@@ -19,15 +19,30 @@ static bool parse_lines(struct code_query *query, struct metric_span text)
     query->first = (int)first;
     query->last = (int)last;
     query->lines = true;
-    return first >= !query->relative && first <= last && last <= INT_MAX;
+
+    int64_t least = query->relative ? 0 : 1;
+    return first >= least && first <= last && last <= INT_MAX;
+}
+
+/* The ":" or "+" with which the lines begin after a file's name; or NULL. A name may hold a plus, as "a.c++.in" does.
+ */
+static char *find_lines(char *file)
+{
+    char *colon = strrchr(file, ':');
+    char *plus = strrchr(file, '+');
+
+    if (colon)
+        return colon;
+    return plus && strchr("0123456789", plus[1]) ? plus : NULL;
 }
 
 struct code_query parse_code_query(struct resolution *resolution)
 {
     const struct point *point = resolution->point;
-    const char *statement = point_string(point, "statement"),
-               *text = statement ? statement : point_string(point, "function");
-    char *function = FORMAT(resolution->program, "%s", text), *file = strchr(function, '@');
+    const char *statement = point_string(point, "statement");
+    const char *text = statement ? statement : point_string(point, "function");
+    char *function = FORMAT(resolution->program, "%s", text);
+    char *file = strchr(function, '@');
     struct code_query query = {
         function,
         .statements = statement,
@@ -40,9 +55,7 @@ struct code_query parse_code_query(struct resolution *resolution)
         *file++ = '\0';
         query.file = file;
 
-        char *lines = strrchr(file, ':');
-        if (!lines && (lines = strrchr(file, '+')) && !strchr("0123456789", lines[1]))
-            lines = NULL;
+        char *lines = find_lines(file);
         query.relative = lines && *lines == '+';
         if (lines && !parse_lines(&query, metric_span_of(lines + 1)))
             fail_point(resolution, "\"%s\" has no proper lines: write :N, :N-M, :* or +N", text);
@@ -56,61 +69,23 @@ struct code_query parse_code_query(struct resolution *resolution)
 
 bool file_matches(const char *pattern, const char *path)
 {
-    for (const char *tail = path; tail; tail = strchr(tail, '/'), tail += tail != NULL)
-        if (fnmatch(pattern, tail, 0) == 0)
-            return true;
-    return false;
-}
+    while (fnmatch(pattern, path, 0) != 0) {
+        const char *slash = strchr(path, '/');
 
-/* Why a return that BPF takes over would break this program, or NULL. */
-static const char *unwinding_hazard(struct image *image)
-{
-    uint64_t address;
-
-    if (image_section(image, ".go.buildinfo"))
-        return "Go moves its stacks";
-    if (image_symbol(image, "__gxx_personality_v0", &address) || image_symbol(image, "__cxa_throw", &address) ||
-        image_symbol(image, "rust_eh_personality", &address))
-        return "it can throw exceptions";
-    return NULL;
-}
-
-static void check_returns(struct resolution *resolution, struct image *image)
-{
-    struct probe_script *script = resolution->script;
-    const char *hazard = image->kernel || script->listing || script->use_ptrace ? NULL : unwinding_hazard(image);
-
-    if (hazard && script->options->engine == PROBE_BPF)
-        APPEND(resolution->program, script->warnings,
-               FORMAT(resolution->program, "a return probe may crash %s, since %s", image->path, hazard));
-    else if (hazard)
-        fail_with(resolution->program, NEEDS_PTRACE, resolution->point->where,
-                  "BPF's return probes may crash %s, since %s; ptrace's are safe", image->path, hazard);
-}
-
-/* These look at their return address, or return twice. The kernel's return probes replace that address, and would
- * break every process that runs the file. */
-static bool minds_its_return(struct resolution *resolution, const struct image *image, const char *name)
-{
-    static const char *const names[] = {"setjmp", "sigsetjmp", "vfork",  "getcontext", "swapcontext",
-                                        "clone",  "clone3",    "dlopen", "dlmopen",    "dlsym",
-                                        "dlvsym", "backtrace", "mcount", "fentry__"};
-    const char *asked = point_string(resolution->point, "function");
-
-    if (image->kernel || resolution->script->use_ptrace || resolution->script->listing ||
-        !point_part(resolution->point, "return"))
-        return false;
-    name += strspn(name, "_");
-    name += strncmp(name, "libc_", 5) == 0 ? 5 : 0;
-    for (size_t i = 0; i < METRIC_COUNT(names); i++) {
-        if (strcmp(names[i], name) != 0)
-            continue;
-        if (!strpbrk(asked, "*?["))
-            fail_with(resolution->program, NEEDS_PTRACE, resolution->point->where,
-                      "BPF's return probes would break the callers of %s; ptrace's are safe", name);
-        return true;
+        if (!slash)
+            return false;
+        path = slash + 1;
     }
-    return false;
+    return true;
+}
+
+static const char *suffix_of(const struct point *point)
+{
+    if (point_part(point, "call"))
+        return ".call";
+    if (point_part(point, "inline"))
+        return ".inline";
+    return point_part(point, "exported") ? ".exported" : "";
 }
 
 static struct site *add_site(struct resolution *resolution, struct image *image, const char *prefix, const char *name,
@@ -122,12 +97,9 @@ static struct site *add_site(struct resolution *resolution, struct image *image,
     site->image = image;
     site->pid = image->kernel ? 0 : point_pid(resolution);
     site->function = name;
-    site->point = FORMAT(resolution->program, "%s.%s(%s)%s", prefix,
-                         point_part(point, "statement") ? "statement" : "function", quoted(resolution->program, where),
-                         point_part(point, "call")       ? ".call"
-                         : point_part(point, "inline")   ? ".inline"
-                         : point_part(point, "exported") ? ".exported"
-                                                         : "");
+    site->point =
+        FORMAT(resolution->program, "%s.%s(%s)%s", prefix, point_part(point, "statement") ? "statement" : "function",
+               quoted(resolution->program, where), suffix_of(point));
     return site;
 }
 
@@ -135,7 +107,7 @@ static void add_spots(struct resolution *resolution, struct image *image, const 
                       const struct code_query *query, const char *prefix)
 {
     for (const struct code_spot *spot = search->spots.items; spot < search->spots.items + search->spots.count; spot++) {
-        if (minds_its_return(resolution, image, spot->name))
+        if (must_skip_return(resolution, image, spot->name))
             continue;
         struct site *site = add_site(resolution, image, prefix, spot->name,
                                      FORMAT(resolution->program, "%s@%s:%d", spot->name, spot->file, spot->line));
@@ -169,15 +141,17 @@ static void add_symbols(struct resolution *resolution, struct image *image, cons
     for (size_t i = symbols->count; i-- > 0;) {
         const struct symbol *symbol = &symbols->items[i];
 
-        if (symbol->address == last || (query->exported_only && !symbol->exported) ||
-            (!is_callable(symbol->name) && (returns || strcmp(query->function, symbol->name) != 0)))
+        if (symbol->address == last || (query->exported_only && !symbol->exported))
+            continue;
+        /* What is not called can be probed only by its exact name, and never at a return. */
+        if (!is_callable(symbol->name) && (returns || strcmp(query->function, symbol->name) != 0))
             continue;
         if (fnmatch(query->function, symbol->name, 0) != 0) {
             metric_suggestion_offer(suggestion, symbol->name);
             continue;
         }
         last = symbol->address;
-        if (minds_its_return(resolution, image, symbol->name))
+        if (must_skip_return(resolution, image, symbol->name))
             continue;
         struct site *site = add_site(resolution, image, prefix, symbol->name, symbol->name);
 
@@ -187,27 +161,37 @@ static void add_symbols(struct resolution *resolution, struct image *image, cons
     }
 }
 
+static const char *nearest_lines(struct program *program, const struct code_search *search)
+{
+    int before = search->line_before;
+    int after = search->line_after;
+
+    if (before && after)
+        return FORMAT(program, "; try line %d or %d", before, after);
+    if (before || after)
+        return FORMAT(program, "; try line %d", before ? before : after);
+    return "";
+}
+
 static _Noreturn void fail_empty(struct resolution *resolution, struct image *image, const struct code_query *query,
                                  const struct code_search *search)
 {
     struct program *program = resolution->program;
-    int before = search->line_before, after = search->line_after;
 
     if (!image->dwarf && query->file)
         fail_absent(resolution, "%s has no debug information, which files and lines need", image->path);
     if (search->functions && query->lines)
-        fail_absent(resolution, "%s has no code at that line%s", resolution->text,
-                    before && after   ? FORMAT(program, "; try line %d or %d", before, after)
-                    : before || after ? FORMAT(program, "; try line %d", before + after)
-                                      : "");
+        fail_absent(resolution, "%s has no code at that line%s", resolution->text, nearest_lines(program, search));
     if (search->inlined && query->calls_only)
         fail_absent(resolution, "%s is always inlined in %s, so it is never called and never returns", query->function,
                     image->path);
-    fail_absent(resolution, "%s has no %sfunction %s%s%s%s", image->path, query->inline_only ? "inlined " : "",
-                query->function, query->file ? " in " : "", query->file ? query->file : "",
-                image->dwarf || image_section(image, ".symtab") || search->suggestion.best
-                    ? hint(program, &search->suggestion)
-                    : ": it is stripped, and no debug file for it is installed");
+
+    const char *file = query->file ? FORMAT(program, " in %s", query->file) : "";
+    const char *advice = hint(program, &search->suggestion);
+    if (!*advice && !image->dwarf && !image_section(image, ".symtab"))
+        advice = ": it is stripped, and no debug file for it is installed";
+    fail_absent(resolution, "%s has no %sfunction %s%s%s", image->path, query->inline_only ? "inlined " : "",
+                query->function, file, advice);
 }
 
 void add_code_sites(struct resolution *resolution, struct image *image, const struct code_query *query,
@@ -215,8 +199,7 @@ void add_code_sites(struct resolution *resolution, struct image *image, const st
 {
     struct code_search search = {.suggestion = {query->function}};
 
-    if (point_part(resolution->point, "return"))
-        check_returns(resolution, image);
+    check_returns(resolution, image);
     if (image_dwarf(image))
         search = search_code(resolution->program, image, query);
     add_spots(resolution, image, &search, query, prefix);

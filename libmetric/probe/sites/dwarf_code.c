@@ -1,10 +1,12 @@
-/* Finding functions, their inlined copies and their lines in DWARF. */
+/* Finding functions, their inlined copies and their lines in DWARF. The search walks the tree of each compilation
+ * unit, and considers every function and every place where one was inlined. For a line, it reads the rows of the
+ * line table that lie within the function, and leaves out those that belong to other functions inlined there. */
 #include "image.h"
 
 #include <dwarf.h>
 #include <fnmatch.h>
 
-struct walk {
+struct dwarf_walk {
     struct program *program;
     struct image *image;
     const struct code_query *query;
@@ -51,7 +53,7 @@ static const char *declaring_file(Dwarf_Die *die)
     return file ? file : "?";
 }
 
-static const char *full_path(struct walk *walk, const char *file)
+static const char *full_path(struct dwarf_walk *walk, const char *file)
 {
     const char *folder = text_of(&walk->unit, DW_AT_comp_dir);
 
@@ -75,7 +77,7 @@ static size_t first_row_from(Dwarf_Lines *lines, size_t count, uint64_t address)
     return low;
 }
 
-static struct code_rows rows_of(struct walk *walk, Dwarf_Die *function)
+static struct code_rows rows_of(struct dwarf_walk *walk, Dwarf_Die *function)
 {
     struct code_rows rows = {0};
     Dwarf_Addr base, start, end;
@@ -84,7 +86,8 @@ static struct code_rows rows_of(struct walk *walk, Dwarf_Die *function)
 
     if (dwarf_getsrclines(&walk->unit, &lines, &count) != 0)
         return rows;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(function, next, &base, &start, &end)) > 0;)
+    for (ptrdiff_t next = dwarf_ranges(function, 0, &base, &start, &end); next > 0;
+         next = dwarf_ranges(function, next, &base, &start, &end))
         for (size_t i = first_row_from(lines, count, start); i < count; i++) {
             Dwarf_Line *line = dwarf_onesrcline(lines, i);
             struct row_of_code row = {.file = dwarf_linesrc(line, NULL, NULL)};
@@ -122,7 +125,7 @@ static bool lives_in_frame(Dwarf_Die *function)
     return any;
 }
 
-static uint64_t after_prologue(struct walk *walk, struct code_spot *spot)
+static uint64_t after_prologue(struct dwarf_walk *walk, struct code_spot *spot)
 {
     struct code_rows rows = rows_of(walk, &spot->function);
 
@@ -133,6 +136,14 @@ static uint64_t after_prologue(struct walk *walk, struct code_spot *spot)
     for (size_t i = 1; i < rows.count; i++)
         if (rows.items[i].address > spot->entry)
             return rows.items[i].address;
+    return spot->entry;
+}
+
+/* The first address in a function at which its parameters can be read. */
+static uint64_t first_address(struct dwarf_walk *walk, struct code_spot *spot)
+{
+    if (!spot->inlined && lives_in_frame(&spot->function))
+        return after_prologue(walk, spot);
     return spot->entry;
 }
 
@@ -165,13 +176,16 @@ static void note_near_line(struct code_search *search, int line, int first)
 }
 
 /* A line may have several rows, and to probe them all would count it twice. Returns how many lines were wanted. */
-static size_t add_lines(struct walk *walk, struct code_spot spot, const char *file, bool add)
+static size_t add_lines(struct dwarf_walk *walk, struct code_spot spot, const char *file, bool add)
 {
     struct code_search *search = walk->search;
     struct code_rows rows = rows_of(walk, &spot.function);
-    int own_line = spot.line, base = walk->query->relative ? own_line : 0;
-    int64_t first = (int64_t)walk->query->first + base, last = (int64_t)walk->query->last + base;
-    size_t before = search->spots.count, found = 0;
+    int own_line = spot.line;
+    int base = walk->query->relative ? own_line : 0;
+    int64_t first = (int64_t)walk->query->first + base;
+    int64_t last = (int64_t)walk->query->last + base;
+    size_t before = search->spots.count;
+    size_t found = 0;
 
     for (const struct row_of_code *row = rows.items; row < rows.items + rows.count; row++) {
         size_t same = before;
@@ -185,9 +199,7 @@ static size_t add_lines(struct walk *walk, struct code_spot spot, const char *fi
         while (same < search->spots.count && search->spots.items[same].line != row->line)
             same++;
         spot.line = row->line;
-        spot.address = row->address == spot.entry && !spot.inlined && lives_in_frame(&spot.function)
-                           ? after_prologue(walk, &spot)
-                           : row->address;
+        spot.address = row->address == spot.entry ? first_address(walk, &spot) : row->address;
         if (add && same == search->spots.count)
             APPEND(walk->program, search->spots, spot);
         found++;
@@ -202,7 +214,7 @@ static bool entry_of(Dwarf_Die *function, Dwarf_Addr *entry)
     return dwarf_entrypc(function, entry) == 0 || dwarf_ranges(function, 0, &base, entry, &end) > 0;
 }
 
-static bool name_matches(struct walk *walk, Dwarf_Die *function, const char *name)
+static bool name_matches(struct dwarf_walk *walk, Dwarf_Die *function, const char *name)
 {
     const char *pattern = walk->query->function, *linked = text_of(function, DW_AT_linkage_name);
 
@@ -214,21 +226,24 @@ static bool name_matches(struct walk *walk, Dwarf_Die *function, const char *nam
 }
 
 /* gcc splits the rarely needed rest off a function. Entering that is no call of it. */
-static bool is_split_off(struct walk *walk, uint64_t entry)
+static bool is_split_off(struct dwarf_walk *walk, uint64_t entry)
 {
     const struct symbol *symbol = symbol_at(image_functions(walk->image), entry);
 
     return symbol && strstr(symbol->name, ".part.");
 }
 
-static void consider(struct walk *walk, Dwarf_Die *function, Dwarf_Die *outer)
+static void consider(struct dwarf_walk *walk, Dwarf_Die *function, Dwarf_Die *outer)
 {
     const struct code_query *query = walk->query;
     struct code_spot spot = {*function, *outer, text_of(function, DW_AT_name), .inlined = function != outer};
 
+    if (!spot.name || !entry_of(function, &spot.entry))
+        return;
     /* The linker leaves an address of 0 for code that it dropped. */
-    if (!spot.name || !entry_of(function, &spot.entry) || !spot.entry || !image_offset(walk->image, spot.entry) ||
-        !name_matches(walk, function, spot.name))
+    if (!spot.entry || !image_offset(walk->image, spot.entry))
+        return;
+    if (!name_matches(walk, function, spot.name))
         return;
 
     const char *file = declaring_file(function);
@@ -238,19 +253,39 @@ static void consider(struct walk *walk, Dwarf_Die *function, Dwarf_Die *outer)
     walk->search->functions++;
     walk->search->inlined += spot.inlined;
     dwarf_decl_line(function, &spot.line);
-    if ((spot.inlined ? query->calls_only : query->inline_only) ||
-        (query->exported_only && !dwarf_hasattr_integrate(function, DW_AT_external)))
+    if (spot.inlined ? query->calls_only : query->inline_only)
+        return;
+    if (query->exported_only && !dwarf_hasattr_integrate(function, DW_AT_external))
         return;
     if (query->statements) {
         add_lines(walk, spot, file, true);
-    } else if ((spot.inlined || !is_split_off(walk, spot.entry)) &&
-               (!query->lines || spot.line == query->first || add_lines(walk, spot, file, false))) {
-        spot.address = !spot.inlined && lives_in_frame(function) ? after_prologue(walk, &spot) : spot.entry;
-        APPEND(walk->program, walk->search->spots, spot);
+        return;
+    }
+    if (!spot.inlined && is_split_off(walk, spot.entry))
+        return;
+    /* For a function, lines only say which one is meant. */
+    if (query->lines && spot.line != query->first && !add_lines(walk, spot, file, false))
+        return;
+    spot.address = first_address(walk, &spot);
+    APPEND(walk->program, walk->search->spots, spot);
+}
+
+static bool may_hold_code(int tag, bool within_function)
+{
+    switch (tag) {
+    case DW_TAG_subprogram:
+    case DW_TAG_inlined_subroutine:
+    case DW_TAG_lexical_block:
+    case DW_TAG_namespace:
+    case DW_TAG_module:
+    case DW_TAG_class_type:
+        return true;
+    default:
+        return tag == DW_TAG_structure_type && within_function;
     }
 }
 
-static void walk_children(struct walk *walk, Dwarf_Die *parent, Dwarf_Die *outer, int depth)
+static void walk_children(struct dwarf_walk *walk, Dwarf_Die *parent, Dwarf_Die *outer, int depth)
 {
     Dwarf_Die child;
 
@@ -260,33 +295,40 @@ static void walk_children(struct walk *walk, Dwarf_Die *parent, Dwarf_Die *outer
 
         if (function || (tag == DW_TAG_inlined_subroutine && outer))
             consider(walk, &child, function ? &child : outer);
-        if (depth < MAX_DEPTH &&
-            (function || tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
-             tag == DW_TAG_module || tag == DW_TAG_class_type || (tag == DW_TAG_structure_type && outer)))
+        if (depth < MAX_DEPTH && may_hold_code(tag, outer != NULL))
             walk_children(walk, &child, function ? &child : outer, depth + 1);
     }
+}
+
+/* Walks all the units, or those whose own name matches `file`. Returns whether there were any. */
+static bool walk_units(struct dwarf_walk *walk, const char *file)
+{
+    bool found = false;
+
+    for (Dwarf_CU *unit = NULL; next_unit(walk->image->dwarf, &unit, &walk->unit);) {
+        const char *name = dwarf_diename(&walk->unit);
+
+        if (!file || (name && file_matches(file, full_path(walk, name)))) {
+            walk_children(walk, &walk->unit, NULL, 0);
+            found = true;
+        }
+    }
+    return found;
 }
 
 struct code_search search_code(struct program *program, struct image *image, const struct code_query *query)
 {
     struct code_search search = {.suggestion = {query->function}};
-    struct walk walk = {program, image, query, &search};
+    struct dwarf_walk walk = {program, image, query, &search};
     const char *extension = query->file ? strrchr(query->file, '.') : NULL;
 
-    /* A C file is nearly always a unit of its own, which saves reading all the others. */
-    for (int thorough = !extension || strcmp(extension, ".c") != 0; thorough < 2 && !search.functions; thorough++) {
-        bool has_unit = false;
+    /* A C file is nearly always a unit of its own, which saves reading all the others. A kernel has too many to try. */
+    if (extension && strcmp(extension, ".c") == 0) {
+        bool has_unit = walk_units(&walk, query->file);
 
-        for (Dwarf_CU *unit = NULL; next_unit(image->dwarf, &unit, &walk.unit);) {
-            const char *name = dwarf_diename(&walk.unit);
-
-            if (thorough || (name && file_matches(query->file, full_path(&walk, name)))) {
-                walk_children(&walk, &walk.unit, NULL, 0);
-                has_unit = true;
-            }
-        }
-        if (has_unit && image->kernel)
-            break;
+        if (search.functions || (has_unit && image->kernel))
+            return search;
     }
+    walk_units(&walk, NULL);
     return search;
 }

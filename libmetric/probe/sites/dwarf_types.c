@@ -25,6 +25,7 @@ static bool names_type(int tag)
            tag == DW_TAG_typedef || tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type;
 }
 
+/* `tagged` means that the name came after "struct" or the like, so that a typedef will not do. */
 static bool find_in(Dwarf_Die *scope, const char *name, bool tagged, Dwarf_Die *found, int depth)
 {
     Dwarf_Die child;
@@ -32,9 +33,9 @@ static bool find_in(Dwarf_Die *scope, const char *name, bool tagged, Dwarf_Die *
     EACH_CHILD (child, scope) {
         int tag = dwarf_tag(&child);
         const char *own = names_type(tag) ? dwarf_diename(&child) : NULL;
+        bool is_named = own && strcmp(own, name) == 0 && (!tagged || tag != DW_TAG_typedef);
 
-        if (own && strcmp(own, name) == 0 && !dwarf_hasattr(&child, DW_AT_declaration) &&
-            (!tagged || tag != DW_TAG_typedef)) {
+        if (is_named && !dwarf_hasattr(&child, DW_AT_declaration)) {
             *found = child;
             return true;
         }
@@ -151,8 +152,10 @@ static const struct c_type *convert(struct program *program, struct image *image
     }
     if (tag == DW_TAG_array_type)
         return dwarf_child(die, &other) == 0 ? with_dimensions(program, type, other, 0) : c_array(program, type, 0);
-    if (tag == DW_TAG_typedef || tag == DW_TAG_const_type)
-        type->name = tag == DW_TAG_typedef ? name : FORMAT(program, "%s const", type->name);
+    if (tag == DW_TAG_typedef)
+        type->name = name;
+    if (tag == DW_TAG_const_type)
+        type->name = FORMAT(program, "%s const", type->name);
     return type;
 }
 
@@ -168,6 +171,7 @@ const struct c_type *image_type(struct program *program, struct image *image, co
                   metric_span_skip(&rest, "class ") || metric_span_skip(&rest, "enum ");
     Dwarf_Die die;
 
-    return image_dwarf(image) && find_definition(image, rest.start, tagged, &die) ? convert(program, image, &die, 0)
-                                                                                  : NULL;
+    if (!image_dwarf(image) || !find_definition(image, rest.start, tagged, &die))
+        return NULL;
+    return convert(program, image, &die, 0);
 }

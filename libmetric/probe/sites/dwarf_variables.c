@@ -8,16 +8,21 @@ static const char *name_of(Dwarf_Die *die)
     return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &(Dwarf_Attribute){0}));
 }
 
-static bool is_static(Dwarf_Die *variable)
+static enum role role_of(Dwarf_Die *variable)
 {
     Dwarf_Attribute attribute;
     Dwarf_Op *operations;
     size_t count;
 
-    return dwarf_getlocation(dwarf_attr_integrate(variable, DW_AT_location, &attribute), &operations, &count) == 0 &&
-           count == 1 &&
-           (operations[0].atom == DW_OP_addr || operations[0].atom == DW_OP_addrx ||
-            operations[0].atom == DW_OP_GNU_addr_index);
+    if (dwarf_tag(variable) != DW_TAG_variable)
+        return ROLE_PARAMETER;
+    if (dwarf_getlocation(dwarf_attr_integrate(variable, DW_AT_location, &attribute), &operations, &count) != 0 ||
+        count != 1)
+        return ROLE_LOCAL;
+
+    uint8_t atom = operations[0].atom;
+    bool has_fixed_address = atom == DW_OP_addr || atom == DW_OP_addrx || atom == DW_OP_GNU_addr_index;
+    return has_fixed_address ? ROLE_STATIC : ROLE_LOCAL;
 }
 
 static bool is_listed(const struct site *site, const char *name)
@@ -39,7 +44,7 @@ static void add_scope(struct program *program, struct site *site, Dwarf_Die *sco
         if (!name || dwarf_hasattr_integrate(&child, DW_AT_declaration) || strncmp(name, "__func__", 8) == 0 ||
             strcmp(name, "__PRETTY_FUNCTION__") == 0)
             continue;
-        enum role role = tag != DW_TAG_variable ? ROLE_PARAMETER : is_static(&child) ? ROLE_STATIC : ROLE_LOCAL;
+        enum role role = role_of(&child);
 
         if (!statics_only || (role == ROLE_STATIC && !is_listed(site, name)))
             site_add_variable(program, site, name, role, dwarf_place(program, site, &child));
@@ -99,7 +104,10 @@ struct place image_variable(struct probe_script *script, struct site *site, cons
 
     if (!image_dwarf(site->image))
         return (struct place){0};
-    name = file ? metric_arena_copy(&program->arena, name, (size_t)(file++ - name)) : name;
+    if (file) {
+        name = metric_arena_copy(&program->arena, name, (size_t)(file - name));
+        file++;
+    }
     if (!file && site->find_variables == find_dwarf_variables) {
         Dwarf_Die outer = ((const struct code_spot *)site->origin)->outer;
 
@@ -107,9 +115,15 @@ struct place image_variable(struct probe_script *script, struct site *site, cons
             return dwarf_place(program, site, &variable);
     }
     /* To search all of a kernel would take a minute and a gigabyte. */
-    for (Dwarf_CU *each = NULL; (file || !site->image->kernel) && next_unit(site->image->dwarf, &each, &unit);)
-        if ((!file || (dwarf_diename(&unit) && file_matches(file, dwarf_diename(&unit)))) &&
-            find_global(&unit, name, !file, &variable, 0))
+    if (!file && site->image->kernel)
+        return (struct place){0};
+    for (Dwarf_CU *each = NULL; next_unit(site->image->dwarf, &each, &unit);) {
+        const char *unit_name = dwarf_diename(&unit);
+
+        if (file && (!unit_name || !file_matches(file, unit_name)))
+            continue;
+        if (find_global(&unit, name, !file, &variable, 0))
             return dwarf_place(program, site, &variable);
+    }
     return (struct place){0};
 }

@@ -18,26 +18,34 @@ static void file_close(struct elf_file *file)
     *file = (struct elf_file){-1};
 }
 
-/* Returns why not, or NULL. The file is read and not mapped, since a compiler may rewrite it under us. */
-static const char *file_open(struct elf_file *file, const char *path, struct stat *status)
+/* Returns why the open file cannot be probed, or NULL. It is read and not mapped, since a compiler may rewrite it under
+ * us; only a huge one, such as a kernel, is mapped. */
+static const char *file_begin(struct elf_file *file, struct stat *status)
 {
     GElf_Ehdr header;
-    const char *reason = NULL;
 
+    if (file->fd < 0 || fstat(file->fd, status) < 0)
+        return strerror(errno);
+    if (S_ISREG(status->st_mode))
+        file->elf = elf_begin(file->fd, status->st_size > (64 << 20) ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+    if (!file->elf || !gelf_getehdr(file->elf, &header))
+        return "it is not an ELF program or library";
+    if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return "it is not built for x86-64";
+    /* The segments are read now, since the tracer needs them and keeps no descriptors. */
+    gelf_getphdr(file->elf, 0, &(GElf_Phdr){0});
+    return NULL;
+}
+
+/* Returns why not, or NULL. */
+static const char *file_open(struct elf_file *file, const char *path, struct stat *status)
+{
     elf_version(EV_CURRENT);
     *file = (struct elf_file){open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    if (file->fd < 0 || fstat(file->fd, status) < 0)
-        reason = strerror(errno);
-    else if (!S_ISREG(status->st_mode) ||
-             !(file->elf = elf_begin(file->fd, status->st_size > (64 << 20) ? ELF_C_READ_MMAP : ELF_C_READ, NULL)) ||
-             !gelf_getehdr(file->elf, &header))
-        reason = "it is not an ELF program or library";
-    else if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
-        reason = "it is not built for x86-64";
+
+    const char *reason = file_begin(file, status);
     if (reason)
         file_close(file);
-    else /* read now, since the tracer needs them and keeps no descriptors */
-        gelf_getphdr(file->elf, 0, &(GElf_Phdr){0});
     return reason;
 }
 
@@ -49,7 +57,8 @@ struct image *image_open(struct probe_script *script, const char *path, const ch
     for (size_t i = 0; i < script->images.count; i++)
         if (strcmp(script->images.items[i]->path, path) == 0)
             return script->images.items[i];
-    if ((*reason = file_open(&opened.main, path, &opened.status)))
+    *reason = file_open(&opened.main, path, &opened.status);
+    if (*reason)
         return NULL;
 
     struct image *image = NEW(&script->program, struct image);
@@ -128,10 +137,12 @@ static bool try_debug_file(struct image *image, char *path, GElf_Word checksum)
 
 static void find_debug_file(struct image *image)
 {
+    static const char *const linked_places[] = {"%.*s/%s", "%.*s/.debug/%s", (DEBUG_ROOT "%.*s/%s")};
     struct metric_span id = image_build_id(image);
     struct metric_buffer path = {0};
     GElf_Word checksum = 0;
-    const char *link = dwelf_elf_gnu_debuglink(image->main.elf, &checksum), *slash = strrchr(image->path, '/');
+    const char *link = dwelf_elf_gnu_debuglink(image->main.elf, &checksum);
+    const char *slash = strrchr(image->path, '/');
     int folder = slash ? (int)(slash - image->path) : 0;
 
     if (image->debug_sought || image_section(image, ".debug_info"))
@@ -141,10 +152,11 @@ static void find_debug_file(struct image *image)
     for (size_t i = 0; i < id.length; i++)
         metric_buffer_printf(&path, i == 1 ? "/%02x" : "%02x", (unsigned char)id.start[i]);
     metric_buffer_add_text(&path, ".debug");
-    if (!try_debug_file(image, path.bytes, checksum) && link &&
-        !try_debug_file(image, metric_format("%.*s/%s", folder, image->path, link), checksum) &&
-        !try_debug_file(image, metric_format("%.*s/.debug/%s", folder, image->path, link), checksum))
-        try_debug_file(image, metric_format(DEBUG_ROOT "%.*s/%s", folder, image->path, link), checksum);
+    if (try_debug_file(image, path.bytes, checksum) || !link)
+        return;
+    for (size_t i = 0; i < METRIC_COUNT(linked_places); i++)
+        if (try_debug_file(image, metric_format(linked_places[i], folder, image->path, link), checksum))
+            return;
 }
 
 /* The next section after `section`, from NULL, whose name matches. */
@@ -154,7 +166,7 @@ static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, const char *pattern)
     size_t names = 0;
 
     elf_getshdrstrndx(elf, &names);
-    while ((section = elf_nextscn(elf, section))) {
+    for (section = elf_nextscn(elf, section); section; section = elf_nextscn(elf, section)) {
         const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
 
         if (name && fnmatch(pattern, name, FNM_EXTMATCH) == 0)
@@ -168,10 +180,29 @@ Elf_Scn *image_section(const struct image *image, const char *name)
     return next_section(image->main.elf, NULL, name);
 }
 
+/* A position-independent program has the same type as a library. The linker marks it in one of two ways. */
+bool image_is_program(const struct image *image)
+{
+    Elf_Data *data = elf_getdata(image_section(image, ".dynamic"), NULL);
+    GElf_Dyn entry;
+
+    if (image->fixed)
+        return true;
+    for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+        bool is_pie = entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE);
+
+        if (is_pie || entry.d_tag == DT_DEBUG)
+            return true;
+    }
+    return false;
+}
+
 /* libdw 0.188 takes it on trust that the last string of a section ends. */
 static bool strings_end(Elf *elf)
 {
-    for (Elf_Scn *section = NULL; (section = next_section(elf, section, "*debug*_str?(.dwo)"));) {
+    const char *strings = "*debug*_str?(.dwo)";
+
+    for (Elf_Scn *section = next_section(elf, NULL, strings); section; section = next_section(elf, section, strings)) {
         const Elf_Data *data = elf_getdata(section, NULL);
 
         if (data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
@@ -190,9 +221,10 @@ Dwarf *image_dwarf(struct image *image)
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL); /* first, since it unpacks the sections */
 
     if (dwarf && strings_end(elf))
-        return image->dwarf = dwarf;
-    dwarf_end(dwarf);
-    return NULL;
+        image->dwarf = dwarf;
+    else
+        dwarf_end(dwarf);
+    return image->dwarf;
 }
 
 static bool each_symbol(Elf *elf, bool (*take)(const char *name, const GElf_Sym *symbol, void *state), void *state)
@@ -200,7 +232,9 @@ static bool each_symbol(Elf *elf, bool (*take)(const char *name, const GElf_Sym 
     GElf_Shdr header;
     GElf_Sym symbol;
 
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+    if (!elf)
+        return false;
+    for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
         if (!gelf_getshdr(section, &header) || (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
             continue;
         Elf_Data *data = elf_getdata(section, NULL);
@@ -233,9 +267,9 @@ static int compare_symbols(const void *first, const void *second)
 
     if (a->address != b->address)
         return a->address > b->address ? 1 : -1;
-    return a->exported != b->exported ? a->exported - b->exported
-           : underscores              ? underscores
-                                      : strcmp(b->name, a->name);
+    if (a->exported != b->exported)
+        return a->exported - b->exported;
+    return underscores ? underscores : strcmp(b->name, a->name);
 }
 
 void symbols_sort(struct symbols *symbols)
@@ -268,9 +302,12 @@ const struct symbol *symbol_at(const struct symbols *symbols, uint64_t address)
         else
             high = middle;
     }
-    const struct symbol *symbol = low ? &symbols->items[low - 1] : NULL;
+    if (low == 0)
+        return NULL;
 
-    return symbol && (!symbol->size || address - symbol->address < symbol->size) ? symbol : NULL;
+    const struct symbol *symbol = &symbols->items[low - 1];
+    bool ends_before = symbol->size && address - symbol->address >= symbol->size;
+    return ends_before ? NULL : symbol;
 }
 
 static bool take_named(const char *name, const GElf_Sym *symbol, void *state)

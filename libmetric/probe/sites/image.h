@@ -44,31 +44,32 @@ struct image {
 struct image *image_open(struct probe_script *script, const char *path, const char **reason);
 /* From the file itself or from its separate debug file; NULL if there is none. */
 Dwarf *image_dwarf(struct image *image);
+/* Sorted by address, from the file and its debug file. They last as long as the script. */
 const struct symbols *image_functions(struct image *image);
 /* The last symbol that starts at or before the address, unless it is known to end before it; or NULL. */
 const struct symbol *symbol_at(const struct symbols *symbols, uint64_t address);
+/* Puts them in the order that symbol_at needs. */
 void symbols_sort(struct symbols *symbols);
 /* Finds a symbol of any kind, defined or not. */
 bool image_symbol(struct image *image, const char *name, uint64_t *address);
+/* The first section whose name matches a glob, or NULL. */
 Elf_Scn *image_section(const struct image *image, const char *name);
 /* Between addresses as linked and offsets in the file. They give 0 for what is not loaded. */
 uint64_t image_offset(const struct image *image, uint64_t address);
 uint64_t image_address(const struct image *image, uint64_t offset);
+/* Whether it is a program, and not a library that any program may load. */
+bool image_is_program(const struct image *image);
+/* Empty if the file has none. */
 struct metric_span image_build_id(const struct image *image);
 /* An expression for where something in the image lies when a site in it is hit. */
 struct node *image_pointer(struct program *program, const struct site *site, uint64_t address);
 
-/* tasks.c */
+/* returns.c: where a return probe under BPF would do harm. These fail with NEEDS_PTRACE. */
 
-/* A line of /proc/PID/maps. */
-struct mapping {
-    uint64_t start, end, offset, inode;
-    bool executable;
-    const char *path; /* or "" */
-};
-
-/* Calls `take` for each, until it returns true. */
-bool each_mapping(pid_t pid, bool (*take)(const struct mapping *mapping, void *state), void *state);
+/* Fails unless the returns of the file's functions are safe to probe in the way that the script will. */
+void check_returns(struct resolution *resolution, struct image *image);
+/* Whether a wildcard must leave a function's return out. Fails instead if the point names that function. */
+bool must_skip_return(struct resolution *resolution, const struct image *image, const char *name);
 
 /* process.c */
 
@@ -92,7 +93,9 @@ struct code_query {
     bool statements, calls_only, inline_only, exported_only;
 };
 
+/* Takes apart the string of a point's function() or statement(), or fails. */
 struct code_query parse_code_query(struct resolution *resolution);
+/* Whether a glob matches the path, or a tail of it that begins after a slash. */
 bool file_matches(const char *pattern, const char *path);
 /* Adds the sites that DWARF or else the symbols give, or fails. `prefix` is process("PATH") or kernel. */
 void add_code_sites(struct resolution *resolution, struct image *image, const struct code_query *query,
@@ -117,6 +120,7 @@ struct code_search {
     struct metric_suggestion suggestion;
 };
 
+/* Finds all that a query stands for. The image must have DWARF. */
 struct code_search search_code(struct program *program, struct image *image, const struct code_query *query);
 /* The next compilation unit, from NULL. */
 bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die);

@@ -25,23 +25,35 @@ void kernel_free(struct probe_script *script)
     free(script->kernel->symbols.items);
 }
 
+/* A line of /proc/kallsyms is "ADDRESS TYPE NAME", and perhaps a tab and a module. */
+static void add_symbol(struct probe_script *script, const char *line)
+{
+    char *rest;
+    uint64_t address = strtoull(line, &rest, 16);
+
+    if (rest[0] != ' ' || !rest[1] || !rest[2])
+        return;
+
+    char type = rest[1];
+    const char *name = rest + 3;
+    bool is_padding = strncmp(name, "__pfx_", 6) == 0;
+    if (!strchr("tTwW", type) || is_padding)
+        return;
+    name = metric_arena_copy(&script->program.arena, name, strcspn(name, "\t\n"));
+    METRIC_PUSH(script->kernel->symbols, (struct symbol){name, address, .exported = type == 'T'});
+}
+
 static const struct symbols *kernel_symbols(struct probe_script *script)
 {
     struct kernel *kernel = kernel_of(script);
     FILE *file = kernel->symbols_read ? NULL : fopen("/proc/kallsyms", "re");
-    char line[1024], *at;
+    char line[1024];
 
     kernel->symbols_read = true;
     if (!file)
         return &kernel->symbols;
-    while (fgets(line, sizeof line, file)) {
-        uint64_t address = strtoull(line, &at, 16);
-
-        if (at[0] == ' ' && at[1] && strchr("tTwW", at[1]) && at[2] && strncmp(at + 3, "__pfx_", 6) != 0)
-            METRIC_PUSH(kernel->symbols,
-                        (struct symbol){metric_arena_copy(&script->program.arena, at + 3, strcspn(at + 3, "\t\n")),
-                                        address, .exported = at[1] == 'T'});
-    }
+    while (fgets(line, sizeof line, file))
+        add_symbol(script, line);
     fclose(file);
     symbols_sort(&kernel->symbols);
     return &kernel->symbols;
@@ -99,7 +111,8 @@ static void add_functions(struct resolution *resolution, const char *pattern)
             continue;
         struct site *site = site_add(resolution, SITE_KERNEL);
 
-        site->symbol = site->function = symbol->name;
+        site->symbol = symbol->name;
+        site->function = symbol->name;
         site->address = symbol->address;
         site->expendable = wildcard;
         site->find_variables = find_function_variables;
@@ -132,7 +145,8 @@ static struct image *find_kernel_image(struct resolution *resolution)
     static const char *const places[] = {"/usr/lib/debug/boot/vmlinux-%s", "/usr/lib/debug/lib/modules/%s/vmlinux",
                                          "/boot/vmlinux-%s", "/lib/modules/%s/build/vmlinux"};
     struct probe_script *script = resolution->script;
-    const char *given = script->options->kernel_debug, *reason;
+    const char *given = script->options->kernel_debug;
+    const char *reason;
     struct image *image = given ? image_open(script, given, &reason) : NULL;
     struct utsname system;
 
@@ -168,9 +182,11 @@ static struct image *kernel_image(struct resolution *resolution)
     if (start == end || !image_symbol(image, "_stext", &linked) || (!start->address && !resolution->script->listing))
         fail_with(resolution->program, -EPERM, resolution->point->where,
                   "%s needs the addresses in /proc/kallsyms, which take CAP_SYSLOG", resolution->text);
-    image->kernel = image->fixed = true;
+    image->kernel = true;
+    image->fixed = true;
     image->slide = (int64_t)(start->address - linked);
-    return kernel->image = image;
+    kernel->image = image;
+    return image;
 }
 
 void resolve_kernel_code(struct resolution *resolution)

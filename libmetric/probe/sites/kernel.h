@@ -18,12 +18,14 @@ struct kernel {
     struct image *image;
 };
 
+/* Made empty at the first call. */
 struct kernel *kernel_of(struct probe_script *script);
 
 /* btf.c */
 
 /* Fails if the kernel has none. */
 const struct btf *kernel_btf(struct probe_script *script, struct where where);
+/* The type with an id in the BTF. */
 const struct c_type *btf_c_type(struct program *program, const struct btf *btf, uint32_t id);
 
 #endif

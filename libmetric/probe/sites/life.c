@@ -1,4 +1,6 @@
-/* Probes on the beginning and the end of processes and threads. */
+/* Probes on the beginning and the end of processes and threads. They are sites on fork, exec and exit, with
+ * statements in front of the handler that drop the events of other processes. The arrays and functions in those
+ * statements are declared in conf/tapset/tasks.stp. */
 #include "image.h"
 
 #include <inttypes.h>
@@ -25,17 +27,22 @@ static void add_life_site(struct resolution *resolution, enum site_kind kind, co
 }
 
 /* A process has lost its program by the time that BPF sees it end, so those that run it are noted beforehand. */
-static void enrol(struct resolution *resolution, const struct image *image, const char *runs, int key)
+static void track_processes(struct resolution *resolution, const struct image *image, const char *runs, int key)
 {
     struct program *program = resolution->program;
-    struct tasks all = numbered_entries("/proc");
+    procfs_ids all = {0};
     const char *running = "";
     struct stat status;
 
-    for (size_t i = 0; i < all.count; i++)
-        if (stat(FORMAT(program, "/proc/%d/exe", all.items[i]), &status) == 0 &&
-            status.st_ino == image->status.st_ino && status.st_dev == image->status.st_dev)
-            running = FORMAT(program, "%s __running[%d, %d] = 1;", running, key, all.items[i]);
+    metricd_procfs_list_processes(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        pid_t pid = (pid_t)all.items[i];
+
+        if (stat(process_path(pid, "exe").text, &status) < 0)
+            continue;
+        if (status.st_ino == image->status.st_ino && status.st_dev == image->status.st_dev)
+            running = FORMAT(program, "%s __running[%d, %d] = 1;", running, key, pid);
+    }
     free(all.items);
 
     const char *note =
@@ -49,7 +56,9 @@ static void enrol(struct resolution *resolution, const struct image *image, cons
 void resolve_process_life(struct resolution *resolution)
 {
     struct program *program = resolution->program;
-    const char *text, *only = "", *runs = "1";
+    const char *text;
+    const char *only = "";  /* statements that drop the events of other processes */
+    const char *runs = "1"; /* an expression: whether this process runs the program */
     bool threads = point_part(resolution->point, "thread");
     pid_t pid = point_pid(resolution);
     struct image *image = point_string(resolution->point, "process") ? point_image(resolution, &text) : NULL;
@@ -71,13 +80,16 @@ void resolve_process_life(struct resolution *resolution)
         return;
     }
     if (image) {
-        enrol(resolution, image, runs, key);
+        track_processes(resolution, image, runs, key);
         only = FORMAT(program, "if (!([%d, pid()] in __running)) next;", key);
     }
-    add_life_site(resolution, SITE_EXIT,
-                  threads ? FORMAT(program, "if (pid() == tid()) next; %s", only)
-                  : image
-                      ? FORMAT(program, "if (!__last_thread()) next; %s delete __running[%d, pid()];", only, key)
-                      : FORMAT(program, "%s if (!__last_thread()) next; if (__ended[%d, pid()]++) next;", only, key),
-                  false);
+
+    const char *prologue;
+    if (threads)
+        prologue = FORMAT(program, "if (pid() == tid()) next; %s", only);
+    else if (image)
+        prologue = FORMAT(program, "if (!__last_thread()) next; %s delete __running[%d, pid()];", only, key);
+    else
+        prologue = FORMAT(program, "%s if (!__last_thread()) next; if (__ended[%d, pid()]++) next;", only, key);
+    add_life_site(resolution, SITE_EXIT, prologue, false);
 }

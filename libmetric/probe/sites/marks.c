@@ -1,4 +1,6 @@
-/* SDT markers: notes that a program's author left, each with the assembler operands of its arguments. */
+/* SDT markers. A marker is a nop that a program's author placed, and an ELF note with its name, its address and its
+ * arguments. Each argument is a size and an operand in the assembler's syntax, such as "-4@8(%rbp)"; a negative size
+ * means that it is signed. */
 #include "image.h"
 
 #include <fnmatch.h>
@@ -6,18 +8,19 @@
 
 enum { STAPSDT_NOTE = 3 };
 
-struct operand {
+struct operand_parser {
     struct program *program;
     const struct site *site;
     const char *at;
 };
 
-static struct node *take_register(struct operand *operand)
+static struct node *take_register(struct operand_parser *operand)
 {
     if (*operand->at != '%')
         return NULL;
+    operand->at++;
 
-    size_t length = strcspn(++operand->at, ",) ");
+    size_t length = strcspn(operand->at, ",) ");
     int number = register_named((struct metric_span){operand->at, length});
 
     operand->at += length;
@@ -25,7 +28,7 @@ static struct node *take_register(struct operand *operand)
 }
 
 /* A sum of numbers and at most one symbol. */
-static struct node *take_displacement(struct operand *operand)
+static struct node *take_displacement(struct operand_parser *operand)
 {
     struct node *sum = node_number(operand->program, operand->site->where, 0);
     uint64_t address;
@@ -39,7 +42,8 @@ static struct node *take_displacement(struct operand *operand)
             operand->at = end;
             continue;
         }
-        operand->at += *operand->at == '+';
+        if (*operand->at == '+')
+            operand->at++;
 
         size_t length = strcspn(operand->at, "+-( ");
         if (sum->kind != NODE_NUMBER ||
@@ -53,15 +57,16 @@ static struct node *take_displacement(struct operand *operand)
 }
 
 /* displacement(base,index,scale) */
-static struct node *take_address(struct operand *operand)
+static struct node *take_address(struct operand_parser *operand)
 {
     struct program *program = operand->program;
     struct node *address = take_displacement(operand);
 
     if (!address || *operand->at != '(' || strncmp(operand->at, "(%rip)", 6) == 0)
         return address;
-    for (int position = 0; position < 2 && strchr("(,", *operand->at) && *operand->at; position++) {
-        if (*++operand->at == ',')
+    for (int position = 0; position < 2 && (*operand->at == '(' || *operand->at == ','); position++) {
+        operand->at++;
+        if (*operand->at == ',')
             continue;
         struct node *part = take_register(operand);
 
@@ -80,28 +85,30 @@ static void find_arguments(struct probe_script *script, struct site *site)
     struct program *program = &script->program;
     struct metric_span rest = metric_span_of(site->operands);
 
-    for (struct metric_span word; (word = metric_span_word(&rest, " ")).length;) {
+    for (struct metric_span word = metric_span_word(&rest, " "); word.length; word = metric_span_word(&rest, " ")) {
         const char *sign = memchr(word.start, '@', word.length);
         long size = sign ? strtol(word.start, NULL, 10) : 8;
-        struct operand operand = {program, site, sign ? sign + 1 : word.start};
+        struct operand_parser operand = {program, site, sign ? sign + 1 : word.start};
         struct place place = {c_integer(program, "long", (unsigned)labs(size % 16), size < 0)};
 
-        if (*operand.at == '%')
+        if (*operand.at == '%') {
             place.value = take_register(&operand);
-        else if (*operand.at == '$' && operand.at++)
+        } else if (*operand.at == '$') {
+            operand.at++;
             place.value = take_displacement(&operand);
-        else
+        } else {
             place.address = take_address(&operand);
+        }
         site_add_variable(program, site, FORMAT(program, "arg%zu", site->variables.count + 1), ROLE_PARAMETER, place);
     }
 }
 
-struct mark {
+struct sdt_note {
     uint64_t address, base, semaphore;
     const char *provider, *name, *operands;
 };
 
-static bool read_mark(const char *bytes, size_t size, struct mark *mark)
+static bool read_mark(const char *bytes, size_t size, struct sdt_note *mark)
 {
     const char **texts[] = {&mark->provider, &mark->name, &mark->operands};
     size_t offset = 3 * sizeof(uint64_t);
@@ -123,9 +130,9 @@ static const char *undashed(struct program *program, const char *name)
 {
     const char *dash = strchr(name, '-');
 
-    return dash && !strchr(name, '[')
-               ? FORMAT(program, "%.*s__%s", (int)(dash - name), name, undashed(program, dash + 1))
-               : name;
+    if (!dash || strchr(name, '['))
+        return name;
+    return FORMAT(program, "%.*s__%s", (int)(dash - name), name, undashed(program, dash + 1));
 }
 
 size_t add_mark_sites(struct resolution *resolution, struct image *image, const char *provider, const char *name,
@@ -136,15 +143,20 @@ size_t add_mark_sites(struct resolution *resolution, struct image *image, const 
     GElf_Shdr base = {0};
     GElf_Nhdr note;
     size_t owner, content, count = 0;
-    struct mark mark;
+    struct sdt_note mark;
 
     name = strlen(name) < METRIC_MAX_NAME ? undashed(program, name) : name;
     gelf_getshdr(image_section(image, ".stapsdt.base"), &base);
-    for (size_t next = 0; notes && (next = gelf_getnote(notes, next, &note, &owner, &content));) {
-        if (note.n_type != STAPSDT_NOTE || !read_mark((const char *)notes->d_buf + content, note.n_descsz, &mark) ||
-            fnmatch(provider ? provider : "*", mark.provider, 0) != 0 || fnmatch(name, mark.name, 0) != 0)
+    for (size_t next = 0; notes;) {
+        next = gelf_getnote(notes, next, &note, &owner, &content);
+        if (next == 0)
+            break;
+        if (note.n_type != STAPSDT_NOTE || !read_mark((const char *)notes->d_buf + content, note.n_descsz, &mark))
+            continue;
+        if (fnmatch(provider ? provider : "*", mark.provider, 0) != 0 || fnmatch(name, mark.name, 0) != 0)
             continue;
         struct site *site = site_add(resolution, SITE_USER);
+        /* A prelinker may have moved the code since the note was written. */
         uint64_t moved = base.sh_addr ? base.sh_addr - mark.base : 0;
         const struct symbol *function = symbol_at(image_functions(image), mark.address + moved);
 

@@ -40,8 +40,9 @@ static bool each_form(const char *forms, char form[MAX_FORM], size_t length,
     if (!forms[plain])
         return take(form, state);
     for (const char *at = forms + plain; *at != '}';) {
-        size_t size = strcspn(++at, ",}");
+        at++; /* past the brace or the comma */
 
+        size_t size = strcspn(at, ",}");
         memcpy(form + length + plain, at, size);
         at += size;
         if (each_form(strchr(at, '}') + 1, form, length + plain + size, take, state))
@@ -80,18 +81,24 @@ static bool offer(const char *form, void *state)
     return false;
 }
 
+static const char *argument_form(const struct part *part)
+{
+    if (!part->argument)
+        return "";
+    return part->argument->kind == NODE_NUMBER ? "(number)" : "(string)";
+}
+
 static const char *form_of(struct program *program, const struct point *point)
 {
     const char *form = "";
 
     for (size_t i = 0; i < point->parts.count; i++) {
         const struct part *part = &point->parts.items[i];
+        const char *name = part->name;
 
-        form = FORMAT(program, "%s%s%s%s", form, i ? "." : "",
-                      i == 1 && strcmp(form, "syscall") == 0 ? "NAME" : part->name,
-                      !part->argument                       ? ""
-                      : part->argument->kind == NODE_NUMBER ? "(number)"
-                                                            : "(string)");
+        if (i == 1 && strcmp(form, "syscall") == 0)
+            name = "NAME";
+        form = FORMAT(program, "%s%s%s%s", form, i ? "." : "", name, argument_form(part));
     }
     return form;
 }

@@ -16,7 +16,8 @@ char *metricd_probe_find_program(const char *name)
 
     if (strchr(name, '/'))
         return access(name, F_OK) == 0 ? metric_strdup(name) : NULL;
-    for (struct metric_span folder; (folder = metric_span_word(&rest, ":")).length;) {
+    for (struct metric_span folder = metric_span_word(&rest, ":"); folder.length;
+         folder = metric_span_word(&rest, ":")) {
         char *candidate = metric_format("%.*s/%s", METRIC_SPAN_ARGS(folder), name);
 
         if (access(candidate, X_OK) == 0 && stat(candidate, &status) == 0 && S_ISREG(status.st_mode))
@@ -37,7 +38,7 @@ struct library_search {
     const char *pattern, *path;
 };
 
-static bool take_library(const struct mapping *mapping, void *state)
+static bool take_library(const struct procfs_mapping *mapping, void *state)
 {
     struct library_search *search = state;
 
@@ -49,20 +50,22 @@ static bool take_library(const struct mapping *mapping, void *state)
 /* A process in a container has other files under the same names. */
 static const char *as_seen_by(struct program *program, pid_t pid, const char *path)
 {
-    const char *through = FORMAT(program, "/proc/%d/root%s", pid, path);
+    const char *through = FORMAT(program, "%s%s", process_path(pid, "root").text, path);
     struct stat theirs, ours;
 
-    return stat(through, &theirs) < 0 ||
-                   (stat(path, &ours) == 0 && ours.st_ino == theirs.st_ino && ours.st_dev == theirs.st_dev)
-               ? path
-               : through;
+    if (stat(through, &theirs) < 0)
+        return path;
+
+    bool is_ours_too = stat(path, &ours) == 0 && ours.st_ino == theirs.st_ino && ours.st_dev == theirs.st_dev;
+    return is_ours_too ? path : through;
 }
 
 const char *loaded_library(struct program *program, pid_t pid, const char *pattern)
 {
     struct library_search search = {program, pattern};
 
-    return each_mapping(pid, take_library, &search) ? as_seen_by(program, pid, search.path) : NULL;
+    metricd_procfs_each_mapping((uint32_t)pid, take_library, &search);
+    return search.path ? as_seen_by(program, pid, search.path) : NULL;
 }
 
 /* Takes the path over. */
@@ -80,23 +83,25 @@ const char *program_of(struct resolution *resolution, pid_t pid)
 {
     const struct probe_options *options = resolution->script->options;
     struct program *program = resolution->program;
-    char path[PATH_MAX];
+    struct metric_buffer link = {0};
 
     if (!pid && !options->target)
         fail_point(resolution, "%s names no program: write process(\"PATH\"), or give a target with -c or -x",
                    resolution->text);
     if (!pid && options->command)
         return in_full(program, metric_strdup(options->command));
-    pid = pid ? pid : options->target;
+    if (!pid)
+        pid = options->target;
 
-    const char *link = FORMAT(program, "/proc/%d/exe", pid);
-    ssize_t length = readlink(link, path, sizeof path - 1);
-
-    if (length < 0)
-        fail_with(program, -errno, resolution->point->where, "cannot find the program of process %d: %s", pid,
-                  errno == EACCES ? "that needs its own user, or CAP_SYS_PTRACE" : strerror(errno));
-    path[length] = '\0';
-    return strstr(path, " (deleted)") ? link : as_seen_by(program, pid, metric_arena_strdup(&program->arena, path));
+    int rc = metricd_procfs_exe((uint32_t)pid, &link);
+    const char *path = metric_arena_strdup(&program->arena, metric_buffer_text(&link));
+    metric_buffer_free(&link);
+    if (rc < 0)
+        fail_with(program, rc, resolution->point->where, "cannot find the program of process %d: %s", pid,
+                  rc == -EACCES ? "that needs its own user, or CAP_SYS_PTRACE" : strerror(-rc));
+    if (strstr(path, " (deleted)"))
+        return FORMAT(program, "%s", process_path(pid, "exe").text);
+    return as_seen_by(program, pid, path);
 }
 
 /* The first match that can be probed, which passes by linker scripts and 32-bit libraries; or NULL. */
@@ -118,7 +123,8 @@ struct image *image_named(struct probe_script *script, struct where where, const
 {
     struct program *program = &script->program;
     char *found = metricd_probe_find_program(name);
-    const char *path = found ? in_full(program, found) : first_match(script, name), *reason;
+    const char *path = found ? in_full(program, found) : first_match(script, name);
+    const char *reason;
 
     if (!path)
         fail_with(program, -ENOENT, where, "there is no program %s%s", name, strchr(name, '/') ? "" : " on the PATH");
@@ -138,32 +144,51 @@ static const char *run_path(struct program *program, const struct image *image)
     GElf_Dyn entry;
 
     for (int i = 0; data && gelf_getshdr(section, &header) && gelf_getdyn(data, i, &entry); i++) {
-        const char *folders = entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH
-                                  ? elf_strptr(image->main.elf, header.sh_link, entry.d_un.d_val)
-                                  : NULL;
+        if (entry.d_tag != DT_RUNPATH && entry.d_tag != DT_RPATH)
+            continue;
+        const char *folders = elf_strptr(image->main.elf, header.sh_link, entry.d_un.d_val);
+
         if (folders)
             return metric_arena_strdup(&program->arena, folders);
     }
     return "";
 }
 
-static const char *find_library(struct resolution *resolution, const struct image *image, pid_t pid, const char *name)
+/* Searches where the loader would, for a program that is not running yet. NULL if it is in none of those folders. */
+static const char *search_library_folders(struct probe_script *script, const struct image *image, const char *name)
 {
-    struct program *program = resolution->program;
-    const char *path = strchr(name, '/') ? name : pid ? loaded_library(program, pid, name) : NULL;
+    static const char *const suffixes[] = {".[0-9]*", ".so.[0-9]*", "", ".so"};
+    struct program *program = &script->program;
     const char *chosen = getenv("LD_LIBRARY_PATH");
     struct metric_span rest = metric_span_of(
         FORMAT(program, "%s:%s:/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib",
                chosen ? chosen : "", run_path(program, image)));
 
-    for (struct metric_span folder; !path && (folder = metric_span_word(&rest, ":")).length;) {
+    while (rest.length) {
+        struct metric_span folder = metric_span_word(&rest, ":");
         const char *origin = metric_span_skip(&folder, "$ORIGIN") ? dirname(FORMAT(program, "%s", image->path)) : "";
         const char *stem = FORMAT(program, "%s%.*s/%s", origin, METRIC_SPAN_ARGS(folder), name);
-        const char *const suffixes[] = {".[0-9]*", ".so.[0-9]*", "", ".so"};
 
-        for (size_t i = 0; i < METRIC_COUNT(suffixes) && !path; i++)
-            path = first_match(resolution->script, FORMAT(program, "%s%s", stem, suffixes[i]));
+        for (size_t i = 0; i < METRIC_COUNT(suffixes); i++) {
+            const char *path = first_match(script, FORMAT(program, "%s%s", stem, suffixes[i]));
+
+            if (path)
+                return path;
+        }
     }
+    return NULL;
+}
+
+static const char *find_library(struct resolution *resolution, const struct image *image, pid_t pid, const char *name)
+{
+    const char *path = NULL;
+
+    if (strchr(name, '/'))
+        return name;
+    if (pid)
+        path = loaded_library(resolution->program, pid, name);
+    if (!path)
+        path = search_library_folders(resolution->script, image, name);
     if (!path)
         fail_absent(resolution, "cannot find the library %s of %s; give its path", name, image->path);
     return path;
@@ -185,8 +210,8 @@ struct image *point_image(struct resolution *resolution, const char **text)
 {
     const struct probe_options *options = resolution->script->options;
     struct program *program = resolution->program;
-    const char *name = point_string(resolution->point, "process"),
-               *library = point_string(resolution->point, "library");
+    const char *name = point_string(resolution->point, "process");
+    const char *library = point_string(resolution->point, "library");
     pid_t pid = point_pid(resolution);
     struct image *image =
         image_named(resolution->script, resolution->point->where, name ? name : program_of(resolution, pid));
@@ -194,8 +219,10 @@ struct image *point_image(struct resolution *resolution, const char **text)
     *text = pid ? FORMAT(program, "process(%d)", pid) : FORMAT(program, "process(%s)", quoted(program, image->path));
     if (!library)
         return image;
-    image = image_named(resolution->script, resolution->point->where,
-                        find_library(resolution, image, pid || options->command ? pid : options->target, library));
+    /* A command has loaded none of its libraries yet, but a running target has. */
+    if (!pid && !options->command)
+        pid = options->target;
+    image = image_named(resolution->script, resolution->point->where, find_library(resolution, image, pid, library));
     *text = FORMAT(program, "%s.library(%s)", *text, quoted(program, image->path));
     return image;
 }

@@ -10,12 +10,16 @@ static void check_privilege(const struct resolution *resolution, const struct si
         return;
     if (options->engine == PROBE_PTRACE)
         fail_point(resolution, "%s needs BPF, and ptrace was asked for", resolution->text);
-    if (!bpf_permitted())
-        fail_with(resolution->program, -EPERM, site->where, "%s needs root, or CAP_BPF and CAP_PERFMON%s",
-                  resolution->text,
-                  options->resident ? "; see the agent's user and capabilities"
-                  : traceable       ? "; without them it can follow a process of your own, with -c or -x"
-                                    : "");
+    if (bpf_permitted())
+        return;
+
+    const char *advice = "";
+    if (options->resident)
+        advice = "; see the agent's user and capabilities";
+    else if (traceable)
+        advice = "; without them it can follow a process of your own, with -c or -x";
+    fail_with(resolution->program, -EPERM, site->where, "%s needs root, or CAP_BPF and CAP_PERFMON%s", resolution->text,
+              advice);
 }
 
 struct site *site_add(struct resolution *resolution, enum site_kind kind)
@@ -42,7 +46,8 @@ void site_make_return(struct resolution *resolution, struct site *site)
     site->returns = true;
     site->frame = NULL;
     site->variables = (struct c_variables){0};
-    site->address = site->entry ? site->entry : site->address;
+    if (site->entry)
+        site->address = site->entry;
 }
 
 void site_add_variable(struct program *program, struct site *site, const char *name, enum role role, struct place place)

@@ -1,8 +1,12 @@
-/* Sites: the single places that probe points stand for. */
+/* Sites: the single places that probe points stand for. A point such as process("app").function("parse_*") is
+ * resolved into one site for each function that matches. A site says where to attach and which variables are there.
+ * The compiler then gives it a copy of the handler of its own. */
 #ifndef PROBE_SITE_H
 #define PROBE_SITE_H
 
 #include "c_type.h"
+
+#include <metric-private/procfs.h>
 
 enum { MAX_SITES = 20000, ANY_SYSCALL = -1 };
 
@@ -81,7 +85,7 @@ struct site {
     struct node *guard; /* BPF drops the event if this is 0 */
     LIST(struct capture) captures;
     uint32_t record_size;
-    bool tally; /* the handler only counts, so it can run late and without a record */
+    bool only_counts; /* the handler only counts, so it can run late and without a record */
 };
 
 static inline bool site_has_events(const struct site *site)
@@ -116,14 +120,17 @@ int64_t point_number(const struct point *point, const char *name, int64_t otherw
 
 /* site.c */
 
+/* Adds a site to the resolution. Fails if we lack the privilege for its kind, or if there are too many. */
 struct site *site_add(struct resolution *resolution, enum site_kind kind) METRIC_NEVER_NULL;
 /* Makes a site fire at the return, and keeps what it was as its opener. */
 void site_make_return(struct resolution *resolution, struct site *site);
+/* For a site's find_variables function. */
 void site_add_variable(struct program *program, struct site *site, const char *name, enum role role,
                        struct place place);
+/* The context variables of a site, which are looked up at the first call. */
 const struct c_variables *site_variables(struct probe_script *script, struct site *site);
 
-/* One for each family of points. */
+/* One for each family of points in points.c. Each adds the sites of a point to its resolution, or fails. */
 
 void resolve_life_cycle(struct resolution *resolution);
 void resolve_timer(struct resolution *resolution);
@@ -152,9 +159,11 @@ size_t add_syscall_functions(struct resolution *resolution, const char *pattern)
 
 /* kernel.c */
 
+/* A type from the kernel's BTF, or NULL. Fails if the kernel has no BTF. */
 const struct c_type *kernel_type(struct probe_script *script, struct where where, const char *name);
-/* NULL if it is unknown. */
+/* The name of the kernel function at an address; NULL if it is unknown. */
 const char *kernel_symbol_at(struct probe_script *script, uint64_t address);
+/* Frees what was read of the kernel. */
 void kernel_free(struct probe_script *script);
 
 /* tasks.c */
@@ -168,16 +177,20 @@ struct task_name {
     char text[64];
 };
 
-/* The beginning of a file of /proc/TID, with a NUL after it. Returns its length, which is 0 if it cannot be read. */
-size_t task_read(pid_t tid, const char *name, char *text, size_t size);
 /* The number after a key in /proc/TID/status; or -1. */
 int64_t task_status(pid_t tid, const char *key);
+/* The thread's short name; or "" if it has gone. */
 struct task_name task_name(pid_t tid);
+/* The processor on which the thread ran last. */
 int64_t task_processor(pid_t tid);
-/* The entries of a folder of /proc that are numbers. */
-struct tasks numbered_entries(const char *path);
-/* A process and its descendants, or all their threads, but for `self` and its own. Release `items` with free(). */
-struct tasks process_family(pid_t root, pid_t self, bool threads);
+/* The path of a process's "exe", "root" or the like, through a living thread if its first one has ended. */
+struct procfs_path process_path(pid_t pid, const char *name);
+/* Appends the living threads of a process. */
+void add_threads(struct tasks *threads, pid_t pid);
+/* `root` and then its descendants, but for `self` and its own. Release `items` with free(). */
+struct tasks family_processes(pid_t root, pid_t self);
+/* The living threads of those. */
+struct tasks family_threads(pid_t root, pid_t self);
 
 /* process.c */
 
@@ -186,6 +199,7 @@ struct image *image_named(struct probe_script *script, struct where where, const
 /* These give a NULL type or NULL if the image's DWARF has no such thing. A name may be "variable@file.c". */
 struct place image_variable(struct probe_script *script, struct site *site, const char *name);
 const struct c_type *image_type(struct program *program, struct image *image, const char *name);
+/* Closes all the files that the script has opened. */
 void images_free(struct probe_script *script);
 
 #endif

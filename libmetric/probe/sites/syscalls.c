@@ -1,9 +1,10 @@
 /* Syscalls: their arguments, and the statements that give `name`, `argstr` and the rest. */
 #include "script.h"
 
+#include <assert.h>
 #include <fnmatch.h>
 
-struct kind {
+struct argument_kind {
     char letter;
     const char *type;
     unsigned size;
@@ -12,7 +13,7 @@ struct kind {
 };
 
 // clang-format off
-static const struct kind kinds[] = {
+static const struct argument_kind kinds[] = {
     {'i', "int",               4, true,  "%d",  "$%s"},
     {'u', "unsigned int",      4, false, "%u",  "$%s"},
     {'l', "long int",          8, true,  "%d",  "$%s"},
@@ -30,24 +31,37 @@ static const struct kind kinds[] = {
 };
 // clang-format on
 
-struct argument {
+struct syscall_argument {
     const char *name;
-    const struct kind *kind;
+    const struct argument_kind *kind;
     bool is_pointer;
 };
 
-static size_t arguments_of(struct program *program, const struct syscall *syscall, struct argument *arguments)
+static const struct argument_kind *kind_of(char letter)
+{
+    size_t i = 0;
+
+    while (kinds[i].letter != letter) {
+        i++;
+        assert(i < METRIC_COUNT(kinds));
+    }
+    return &kinds[i];
+}
+
+/* In the table, each argument is its name, a colon and the letter of its kind. Returns how many there are. */
+static size_t arguments_of(struct program *program, const struct syscall *syscall,
+                           struct syscall_argument arguments[REGISTER_ARGUMENTS])
 {
     struct metric_span rest = metric_span_of(syscall->arguments);
     size_t count = 0;
 
-    for (struct metric_span word; (word = metric_span_word(&rest, " ")).length; count++) {
-        const struct kind *kind = kinds;
+    while (rest.length) {
+        struct metric_span word = metric_span_word(&rest, " ");
+        const struct argument_kind *kind = kind_of(word.start[word.length - 1]);
+        const char *name = metric_arena_copy(&program->arena, word.start, word.length - 2);
 
-        while (kind->letter != word.start[word.length - 1])
-            kind++;
-        arguments[count] = (struct argument){metric_arena_copy(&program->arena, word.start, word.length - 2), kind,
-                                             strchr("psbv", kind->letter)};
+        assert(count < REGISTER_ARGUMENTS);
+        arguments[count++] = (struct syscall_argument){name, kind, strchr("psbv", kind->letter)};
     }
     return count;
 }
@@ -63,7 +77,7 @@ static void find_arguments(struct probe_script *script, struct site *site)
 {
     struct program *program = &script->program;
     const struct c_type *number = c_integer(program, "long int", 8, true);
-    struct argument arguments[REGISTER_ARGUMENTS];
+    struct syscall_argument arguments[REGISTER_ARGUMENTS];
     size_t count = site->origin ? arguments_of(program, site->origin, arguments) : 0;
 
     if (site->returns)
@@ -71,7 +85,7 @@ static void find_arguments(struct probe_script *script, struct site *site)
     if (!site->origin)
         add_register(program, site, "id", ROLE_PARAMETER, number, REGISTER_SYSCALL);
     for (size_t i = 0; i < count; i++) {
-        const struct kind *kind = arguments[i].kind;
+        const struct argument_kind *kind = arguments[i].kind;
         const struct c_type *type = c_integer(program, kind->type, kind->size, kind->is_signed);
 
         add_register(program, site, arguments[i].name, ROLE_PARAMETER,
@@ -83,15 +97,17 @@ static void find_arguments(struct probe_script *script, struct site *site)
 
 static const char *prologue_of(struct program *program, const struct syscall *syscall, bool returns)
 {
-    struct argument arguments[REGISTER_ARGUMENTS];
+    struct syscall_argument arguments[REGISTER_ARGUMENTS];
     size_t count = arguments_of(program, syscall, arguments);
-    const char *text = FORMAT(program, "name = \"%s\";", syscall->name), *format = "", *shown = "";
+    const char *text = FORMAT(program, "name = \"%s\";", syscall->name);
+    const char *format = ""; /* of argstr */
+    const char *shown = "";  /* its values */
 
     if (returns)
         return FORMAT(program, "%s " RETURN_STATEMENTS, text);
     for (size_t i = 0; i < count; i++) {
         const char *name = arguments[i].name;
-        const struct kind *kind = arguments[i].kind;
+        const struct argument_kind *kind = arguments[i].kind;
 
         if (kind->letter == 's')
             text = FORMAT(program, "%s %s = user_string_quoted($%s); %s_unquoted = user_string($%s, \"\");", text, name,

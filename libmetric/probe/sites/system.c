@@ -10,21 +10,40 @@ enum { PROFILE_FREQUENCY = 100, DEFAULT_PERF_PERIOD = 1000000, SHORTEST_TIMER = 
 void resolve_life_cycle(struct resolution *resolution)
 {
     const char *name = resolution->point->parts.items[0].name;
-    enum site_kind kind = strcmp(name, "begin") == 0   ? SITE_BEGIN
-                          : strcmp(name, "end") == 0   ? SITE_END
-                          : strcmp(name, "error") == 0 ? SITE_ERROR
-                                                       : SITE_NEVER;
+    enum site_kind kind = SITE_NEVER;
 
+    if (strcmp(name, "begin") == 0)
+        kind = SITE_BEGIN;
+    else if (strcmp(name, "end") == 0)
+        kind = SITE_END;
+    else if (strcmp(name, "error") == 0)
+        kind = SITE_ERROR;
     site_add(resolution, kind)->number = point_number(resolution->point, name, 0);
+}
+
+/* Nanoseconds; or 0 if the count is below 1 or comes to more than a year. The unit's first letter tells it apart. */
+static int64_t timer_interval(const char *unit, int64_t count)
+{
+    int64_t year = METRIC_SECOND * 86400 * 366;
+    int64_t scale = 1;
+
+    if (count < 1)
+        return 0;
+    if (unit[0] == 'h')
+        return METRIC_SECOND / count;
+    if (unit[0] == 's')
+        scale = METRIC_SECOND;
+    else if (unit[0] == 'm')
+        scale = METRIC_MILLISECOND;
+    else if (unit[0] == 'u')
+        scale = 1000;
+    return count > year / scale ? 0 : count * scale;
 }
 
 void resolve_timer(struct resolution *resolution)
 {
     const struct part *part = &resolution->point->parts.items[1];
-    char unit = part->name[0];
-    int64_t count = part->argument->number, year = METRIC_SECOND * 86400 * 366;
-    int64_t scale = unit == 's' ? METRIC_SECOND : unit == 'm' ? 1000000 : unit == 'u' ? 1000 : 1;
-    int64_t interval = count < 1 || count > year / scale ? 0 : unit == 'h' ? METRIC_SECOND / count : count * scale;
+    int64_t interval = timer_interval(part->name, part->argument->number);
 
     if (interval < SHORTEST_TIMER)
         fail_point(resolution, "a timer's interval is from 10 microseconds to a year");
@@ -46,7 +65,10 @@ void resolve_perf(struct resolution *resolution)
     struct site *site = site_add(resolution, SITE_PERF);
     site->perf.type = (uint32_t)point_number(point, "type", PERF_TYPE_SOFTWARE);
     site->perf.config = (uint64_t)point_number(point, "config", PERF_COUNT_SW_CPU_CLOCK);
-    *(by_frequency ? &site->perf.frequency : &site->perf.period) = (uint64_t)rate;
+    if (by_frequency)
+        site->perf.frequency = (uint64_t)rate;
+    else
+        site->perf.period = (uint64_t)rate;
     if (!resolution->script->listing && !bpf_has_perf_event(site))
         fail_absent(resolution, "this machine has no perf event of type %" PRIu32 " and config %" PRIu64 "%s",
                     site->perf.type, site->perf.config,
@@ -73,7 +95,8 @@ void resolve_netfilter(struct resolution *resolution)
     static const char *const hooks[] = {"NF_INET_PRE_ROUTING", "NF_INET_LOCAL_IN", "NF_INET_FORWARD",
                                         "NF_INET_LOCAL_OUT", "NF_INET_POST_ROUTING"};
     enum { FAMILY_IPV4 = 2, FAMILY_IPV6 = 10 };
-    const char *hook = point_string(resolution->point, "hook"), *family = point_string(resolution->point, "pf");
+    const char *hook = point_string(resolution->point, "hook");
+    const char *family = point_string(resolution->point, "pf");
     const char *priority_text = point_string(resolution->point, "priority");
     int64_t priority = 0;
     uint32_t number = 0;
