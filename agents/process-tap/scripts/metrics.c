@@ -2,8 +2,8 @@
 #include "resident.h"
 
 #include <errno.h>
+#include <metric-private/secrets.h>
 #include <metric/query.h>
-#include <metric/secrets.h>
 
 enum { RUNNING, SITES, HITS, LOST, ERRORS, FIELDS };
 
@@ -126,7 +126,7 @@ static struct metric_member *member_of(const struct global_reading *reading, con
 
     if (!reading->masks_keys)
         return metric_batch_member(reading->batch, indom, value->keys);
-    if (metric_mask(&name, value->keys.start, METRIC_TEXT_UNQUOTED_COMMAND))
+    if (metricd_mask(&name, value->keys.start, METRIC_TEXT_UNQUOTED_COMMAND))
         metric_buffer_printf(&name, " #%u", value->serial);
 
     struct metric_member *member =
