@@ -100,11 +100,14 @@ static int run(struct cli *cli, struct metric_error *err)
         return err->code;
 
     int rc = extract_merge(&extract, err);
-    if (metric_writer_close(extract.writer, &closing) < 0 && rc == 0)
-        rc = (*err = closing).code;
+    if (metric_writer_close(extract.writer, &closing) < 0 && rc == 0) {
+        *err = closing;
+        rc = closing.code;
+    }
     cli->failed |= cli_archive_notes(cli);
-    return rc == 0 && !extract.written ? metric_fail(err, -ENODATA, "no record of those metrics lies in that time")
-                                       : rc;
+    if (rc == 0 && !extract.written)
+        return metric_fail(err, -ENODATA, "no record of those metrics lies in that time");
+    return rc;
 }
 
 int main(int argc, char **argv)

@@ -16,7 +16,8 @@ static int advance(struct input *input, struct metric_error *err)
 {
     int rc = metric_stream_next(input->stream, &input->next, err);
 
-    input->next = rc == 0 ? input->next : NULL;
+    if (rc != 0)
+        input->next = NULL;
     return rc == METRIC_EEND ? 0 : rc;
 }
 
@@ -115,8 +116,9 @@ static int copy_next(struct extract *extract, struct input *inputs, size_t count
         }
 
     bool covered = any_recording(inputs, count);
-    input->hidden_gaps += sample->error && covered;
-    if (rc == 0 && !(sample->error && covered)) {
+    if (sample->error && covered) {
+        input->hidden_gaps++;
+    } else if (rc == 0) {
         /* A new epoch keeps rates from crossing a gap that the output does not show. */
         struct metric_sample *copy =
             input->hidden_gaps ? adapt(sample, NULL, input->hidden_gaps) : metric_sample_ref(sample);
@@ -137,7 +139,8 @@ static int copy_all(struct extract *extract, struct input *inputs, size_t count,
         struct input *first = NULL;
 
         for (struct input *input = inputs; input < inputs + count; input++)
-            first = input->next && (!first || input->next->time < first->next->time) ? input : first;
+            if (input->next && (!first || input->next->time < first->next->time))
+                first = input;
         if (!first)
             break;
         progress_show(&progress, first->next->time);
@@ -149,7 +152,8 @@ static int copy_all(struct extract *extract, struct input *inputs, size_t count,
             rc = extract_put(extract, NULL, gap, err);
             metric_sample_unref(gap);
         }
-        rc = rc == 0 ? copy_next(extract, inputs, count, first, err) : rc;
+        if (rc == 0)
+            rc = copy_next(extract, inputs, count, first, err);
     }
     progress_hide(&progress);
     return rc;
@@ -166,15 +170,20 @@ int extract_merge(struct extract *extract, struct metric_error *err)
     window.replay = METRIC_REPLAY_AS_WRITTEN;
     for (struct input *input = inputs; rc == 0 && input < inputs + count; input++) {
         input->context = extract->cli->contexts.items[input - inputs];
-        if ((rc = metric_stream_open(&input->stream, input->context, &extract->query, &window, err)) == 0 &&
-            (rc = advance(input, err)) == 0)
+        rc = metric_stream_open(&input->stream, input->context, &extract->query, &window, err);
+        if (rc == 0)
+            rc = advance(input, err);
+        if (rc == 0)
             rc = carry_over(extract, input, err);
     }
-    rc = rc == 0 ? copy_all(extract, inputs, count, err) : rc;
+    if (rc == 0)
+        rc = copy_all(extract, inputs, count, err);
 
     int flushed = extract_flush(extract, &flushing);
-    if (rc == 0 && flushed < 0 && flushed != METRIC_EEND)
-        rc = (*err = flushing).code;
+    if (rc == 0 && flushed < 0 && flushed != METRIC_EEND) {
+        *err = flushing;
+        rc = flushed;
+    }
     for (size_t i = 0; i < count; i++) {
         metric_sample_unref(inputs[i].next);
         metric_stream_close(inputs[i].stream);

@@ -12,13 +12,15 @@ enum {
     MOST_EXPANDED = 16 << 20 /* bytes of all lines, with their macros replaced */
 };
 
+#define BLANKS " \t\r\f"
+#define PUNCTUATION "{}[],"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 struct macro {
     const char *name, *value;
 };
 
-struct lexer {
+struct pcp_lexer {
     struct tokens *tokens;
     struct metric_arena *arena;
     METRIC_VECTOR(struct macro) macros; /* a later one hides an earlier */
@@ -28,9 +30,9 @@ struct lexer {
     bool in_comment;
 };
 
-static int lex_text(struct lexer *lexer, const char *path, const char *text, struct metric_error *err);
+static int lex_text(struct pcp_lexer *lexer, const char *path, const char *text, struct metric_error *err);
 
-static const char *find_macro(const struct lexer *lexer, struct metric_span name)
+static const char *find_macro(const struct pcp_lexer *lexer, struct metric_span name)
 {
     for (size_t i = lexer->macros.count; i-- > 0;)
         if (metric_span_is(name, lexer->macros.items[i].name))
@@ -38,31 +40,51 @@ static const char *find_macro(const struct lexer *lexer, struct metric_span name
     return NULL;
 }
 
-/* Drops comments, and replaces %name and %{name}. */
-static void expand(struct lexer *lexer, const char *at, struct metric_buffer *out)
+/* Adds the value of the macro that begins here, as %name or %{name}, or else one character. Returns how many it took.
+ */
+static size_t expand_one(const struct pcp_lexer *lexer, const char *at, struct metric_buffer *out)
 {
-    for (bool quoted = false; *at && lexer->expanded + out->length <= MOST_EXPANDED; at++) {
+    if (*at == '%') {
+        bool braced = at[1] == '{';
+        const char *start = at + 1 + braced;
+        struct metric_span name = {start, strspn(start, NAME_CHARACTERS)};
+        bool whole = name.length && (!braced || start[name.length] == '}');
+        const char *value = whole ? find_macro(lexer, name) : NULL;
+
+        if (value) {
+            metric_buffer_add_text(out, value);
+            return 1 + name.length + (braced ? 2 : 0);
+        }
+    }
+    metric_buffer_add(out, at, 1);
+    return 1;
+}
+
+/* Drops the comments of one line, and replaces its macros. */
+static void expand(struct pcp_lexer *lexer, const char *at, struct metric_buffer *out)
+{
+    bool quoted = false;
+
+    while (*at && lexer->expanded + out->length <= MOST_EXPANDED) {
         if (lexer->in_comment || (!quoted && strncmp(at, "/*", 2) == 0)) {
             const char *end = strstr(at + (lexer->in_comment ? 0 : 2), "*/");
-            if ((lexer->in_comment = !end))
+
+            lexer->in_comment = !end;
+            if (lexer->in_comment)
                 return;
-            at = end + 1;
+            at = end + 2;
             metric_buffer_add_text(out, " ");
             continue;
         }
         if (*at == '#' && !quoted)
             return;
-        quoted ^= *at == '"';
-
-        size_t brace = at[0] == '%' && at[1] == '{';
-        struct metric_span name = {at + 1 + brace, *at == '%' ? strspn(at + 1 + brace, NAME_CHARACTERS) : 0};
-        const char *value = name.length && (!brace || name.start[name.length] == '}') ? find_macro(lexer, name) : NULL;
-        metric_buffer_add(out, value ? value : at, value ? strlen(value) : 1);
-        at += value ? name.length + 2 * brace : 0;
+        if (*at == '"')
+            quoted = !quoted;
+        at += expand_one(lexer, at, out);
     }
 }
 
-static const char *unquote(struct lexer *lexer, struct metric_span text)
+static const char *unquote(struct pcp_lexer *lexer, struct metric_span text)
 {
     text = metric_span_trim(text);
     if (text.length >= 2 && strchr("\"'<", text.start[0]) && strchr("\"'>", text.start[text.length - 1]))
@@ -70,7 +92,7 @@ static const char *unquote(struct lexer *lexer, struct metric_span text)
     return metric_arena_copy(lexer->arena, text.start, text.length);
 }
 
-static int include(struct lexer *lexer, const char *from, const char *name, struct metric_error *err)
+static int include(struct pcp_lexer *lexer, const char *from, const char *name, struct metric_error *err)
 {
     const char *slash = strrchr(from, '/');
     const char *path =
@@ -88,28 +110,33 @@ static int include(struct lexer *lexer, const char *from, const char *name, stru
     return rc;
 }
 
-static int obey(struct lexer *lexer, const char *path, struct metric_span line, struct metric_error *err)
+static int read_directive(struct pcp_lexer *lexer, const char *path, struct metric_span line, struct metric_error *err)
 {
-    struct metric_span word = metric_span_word(&line, " \t"), rest = line, name = metric_span_word(&rest, " \t");
-    bool ends = metric_span_is(word, "%endif"), turns = metric_span_is(word, "%else");
+    struct metric_span word = metric_span_word(&line, " \t");
+    struct metric_span rest = line;
+    struct metric_span name = metric_span_word(&rest, " \t");
+    bool is_endif = metric_span_is(word, "%endif"), is_else = metric_span_is(word, "%else");
 
     if (metric_span_is(word, "%ifdef") || metric_span_is(word, "%ifndef")) {
+        bool defined = find_macro(lexer, name) != NULL;
+
         lexer->conditions++;
-        if (!lexer->skipping_from && !find_macro(lexer, name) == metric_span_is(word, "%ifdef"))
+        if (!lexer->skipping_from && defined != metric_span_is(word, "%ifdef"))
             lexer->skipping_from = lexer->conditions;
-    } else if (ends || turns) {
+    } else if (is_endif || is_else) {
         if (!lexer->conditions)
             return metric_fail(err, -EINVAL, "%.*s has no %%ifdef", METRIC_SPAN_ARGS(word));
         if (lexer->skipping_from == lexer->conditions)
             lexer->skipping_from = 0;
-        else if (turns && !lexer->skipping_from)
+        else if (is_else && !lexer->skipping_from)
             lexer->skipping_from = lexer->conditions;
-        lexer->conditions -= ends;
+        if (is_endif)
+            lexer->conditions--;
     } else if (lexer->skipping_from) {
         return 0;
     } else if (metric_span_is(word, "%define") || metric_span_is(word, "%undef")) {
-        METRIC_PUSH(lexer->macros,
-                    (struct macro){unquote(lexer, name), word.start[1] == 'd' ? unquote(lexer, rest) : NULL});
+        METRIC_PUSH(lexer->macros, (struct macro){unquote(lexer, name),
+                                                  metric_span_is(word, "%define") ? unquote(lexer, rest) : NULL});
     } else if (metric_span_is(word, "%include")) {
         return include(lexer, path, unquote(lexer, line), err);
     } else {
@@ -119,12 +146,18 @@ static int obey(struct lexer *lexer, const char *path, struct metric_span line, 
     return 0;
 }
 
-static int split(struct lexer *lexer, const char *at, const char *place, struct metric_error *err)
+static int split(struct pcp_lexer *lexer, const char *at, const char *place, struct metric_error *err)
 {
-    while (*(at += strspn(at, " \t\r\f"))) {
+    for (at += strspn(at, BLANKS); *at; at += strspn(at, BLANKS)) {
         bool quoted = *at == '"';
-        size_t length = quoted ? strcspn(++at, "\"") : strchr("{}[],", *at) ? 1 : strcspn(at, " \t\r\f{}[],\"");
+        size_t length = 1;
 
+        if (quoted) {
+            at++;
+            length = strcspn(at, "\"");
+        } else if (!strchr(PUNCTUATION, *at)) {
+            length = strcspn(at, BLANKS PUNCTUATION "\"");
+        }
         if (quoted && !at[length])
             return metric_fail(err, -EINVAL, "a quote is not closed");
         if (lexer->tokens->count == MOST_TOKENS)
@@ -135,7 +168,7 @@ static int split(struct lexer *lexer, const char *at, const char *place, struct 
     return 0;
 }
 
-static int lex_text(struct lexer *lexer, const char *path, const char *text, struct metric_error *err)
+static int lex_text(struct pcp_lexer *lexer, const char *path, const char *text, struct metric_error *err)
 {
     struct metric_span rest = metric_span_of(text), line;
     struct metric_buffer expanded = {0};
@@ -147,10 +180,11 @@ static int lex_text(struct lexer *lexer, const char *path, const char *text, str
         metric_buffer_clear(&expanded);
         expand(lexer, metric_arena_copy(lexer->arena, line.start, line.length), &expanded);
         line = metric_span_trim(metric_span_of(metric_buffer_text(&expanded)));
-        if ((lexer->expanded += expanded.length + 1) > MOST_EXPANDED)
+        lexer->expanded += expanded.length + 1;
+        if (lexer->expanded > MOST_EXPANDED)
             rc = metric_fail(err, -E2BIG, "with its macros and includes, the text passes the limit of 16 MiB");
         else if (line.length && line.start[0] == '%')
-            rc = obey(lexer, path, line, err);
+            rc = read_directive(lexer, path, line, err);
         else if (!lexer->skipping_from)
             rc = split(lexer, metric_buffer_text(&expanded), place, err);
         if (rc < 0)
@@ -162,7 +196,7 @@ static int lex_text(struct lexer *lexer, const char *path, const char *text, str
 
 int lex(struct tokens *tokens, const char *path, const char *text, struct metric_arena *arena, struct metric_error *err)
 {
-    struct lexer lexer = {tokens, arena};
+    struct pcp_lexer lexer = {tokens, arena};
     int rc = lex_text(&lexer, path, text, err);
 
     free(lexer.macros.items);

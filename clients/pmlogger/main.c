@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct job job;
+static struct logger_job job;
 static const char *config, *log_file, *limit, *finish;
 static const char *file_limit, *keep[KEEP_LIMITS], *sync_period, *interval;
 static bool check, ignored;
@@ -47,7 +47,7 @@ static const struct cli_program program = {
 };
 
 /* A plain number counts samples. As in PCP, "10M" is bytes and "10min" is time. */
-static int parse_extent(const char *text, struct extent *extent, struct metric_error *err)
+static int parse_extent(const char *text, struct amount *extent, struct metric_error *err)
 {
     struct metric_error unused;
 
@@ -63,7 +63,7 @@ static int parse_extent(const char *text, struct extent *extent, struct metric_e
 static int apply_options(struct settings *settings, struct metric_error *err)
 {
     struct metric_writer_options *writer = &settings->writer;
-    struct extent file = {0};
+    struct amount file = {0};
 
     if (interval &&
         (metric_interval_parse(interval, &settings->interval, err) < 0 || check_interval(settings->interval, err) < 0))

@@ -6,18 +6,18 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct parser {
+struct pcp_parser {
     struct settings *settings;
     const struct token *at, *end;
     struct metric_error *err;
 };
 
-static bool sees(const struct parser *parser, const char *word)
+static bool sees(const struct pcp_parser *parser, const char *word)
 {
     return parser->at < parser->end && !parser->at->quoted && strcmp(parser->at->text, word) == 0;
 }
 
-static bool takes(struct parser *parser, const char *word)
+static bool takes(struct pcp_parser *parser, const char *word)
 {
     bool seen = sees(parser, word);
 
@@ -25,7 +25,7 @@ static bool takes(struct parser *parser, const char *word)
     return seen;
 }
 
-static int expected(const struct parser *parser, const char *what)
+static int expected(const struct pcp_parser *parser, const char *what)
 {
     if (parser->at == parser->end)
         return metric_fail(parser->err, -EINVAL, "%s: expected %s before the end", parser->at[-1].place, what);
@@ -33,7 +33,7 @@ static int expected(const struct parser *parser, const char *what)
                        parser->at->text);
 }
 
-static int parse_when(struct parser *parser, int64_t *interval)
+static int parse_when(struct pcp_parser *parser, int64_t *interval)
 {
     bool once = takes(parser, "once");
 
@@ -54,17 +54,18 @@ static int parse_when(struct parser *parser, int64_t *interval)
     if (metric_interval_parse(text, interval, parser->err) < 0 ||
         (*interval && check_interval(*interval, parser->err) < 0))
         return metric_wrap(parser->err, "%s", number->place);
-    *interval = *interval ? *interval : ONCE;
+    if (*interval == 0)
+        *interval = ONCE;
     return 0;
 }
 
-static bool sees_access(const struct parser *parser)
+static bool sees_access(const struct pcp_parser *parser)
 {
     return sees(parser, "[") && parser->end - parser->at >= 3 && !parser->at[1].quoted &&
            strcmp(parser->at[1].text, "access") == 0;
 }
 
-static int parse_instances(struct parser *parser, struct rule *rule)
+static int parse_instances(struct pcp_parser *parser, struct rule *rule)
 {
     size_t most = 0;
 
@@ -81,14 +82,15 @@ static int parse_instances(struct parser *parser, struct rule *rule)
         if (!parser->at->quoted && strncmp(parser->at->text, "\u201c", 3) == 0)
             return expected(parser, "straight quotes");
         /* A process's name begins with its id, so the daemon can find those by itself. */
-        rule->by_number |= !parser->at->quoted && metric_span_u64(metric_span_of(parser->at->text), &(uint64_t){0}) &&
-                           !metric_name_within(rule->selector.name, "proc");
+        bool is_number = !parser->at->quoted && metric_span_u64(metric_span_of(parser->at->text), &(uint64_t){0});
+        if (is_number && !metric_name_within(rule->selector.name, "proc"))
+            rule->by_number = true;
         names[rule->selector.instance_count++] = parser->at++->text;
     }
     return 0;
 }
 
-static int parse_metric(struct parser *parser, struct rule rule, const char *what)
+static int parse_metric(struct pcp_parser *parser, struct rule rule, const char *what)
 {
     if (parser->at == parser->end || !(metric_name_valid(parser->at->text) || metric_name_is_glob(parser->at->text)))
         return expected(parser, what);
@@ -100,12 +102,13 @@ static int parse_metric(struct parser *parser, struct rule rule, const char *wha
     return 0;
 }
 
-static int parse_statement(struct parser *parser)
+static int parse_statement(struct pcp_parser *parser)
 {
     struct rule rule = {0};
 
     takes(parser, "log");
-    if (!(rule.mandatory = takes(parser, "mandatory")))
+    rule.mandatory = takes(parser, "mandatory");
+    if (!rule.mandatory)
         takes(parser, "advisory");
     if (takes(parser, "off"))
         rule.state = RULE_OFF;
@@ -128,7 +131,7 @@ int settings_parse_pcp(struct settings *settings, const char *path, const char *
 {
     struct tokens tokens = {0};
     int rc = lex(&tokens, path, text, &settings->arena, err);
-    struct parser parser = {settings, tokens.items, tokens.count ? tokens.items + tokens.count : NULL, err};
+    struct pcp_parser parser = {settings, tokens.items, tokens.count ? tokens.items + tokens.count : NULL, err};
     bool records = false;
 
     /* The [access] section says who may control a running logger. Nobody can. */

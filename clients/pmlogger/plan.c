@@ -28,11 +28,11 @@ static bool names_instance(const struct rule *rule, const struct metric_instance
 }
 
 /* With no instance, a rule that turns off only some is passed over, and one that turns on some counts in full. */
-static struct verdict apply_rules(const struct settings *settings, const struct metric_desc *desc,
-                                  const struct metric_instance *instance)
+static struct how_recorded apply_rules(const struct settings *settings, const struct metric_desc *desc,
+                                       const struct metric_instance *instance)
 {
     int64_t advised = 0, demanded = 0;
-    bool mandatory = false, picky = false;
+    bool mandatory = false, some_instances = false;
 
     for (const struct rule *rule = settings->rules.items; rule < settings->rules.items + settings->rules.count;
          rule++) {
@@ -40,25 +40,29 @@ static struct verdict apply_rules(const struct settings *settings, const struct 
             continue;
 
         bool partial = rule->selector.instance_count && desc->indom;
-        picky = picky || partial;
+        some_instances = some_instances || partial;
         if (partial && (instance ? !names_instance(rule, instance) : rule->state != RULE_ON))
             continue;
 
-        int64_t *interval = rule->mandatory ? &demanded : &advised,
-                own = rule->interval ? rule->interval : settings->interval;
-        *interval = rule->state != RULE_ON ? 0 : *interval && *interval < own ? *interval : own;
-        mandatory = rule->mandatory ? rule->state != RULE_MAYBE : mandatory;
+        int64_t *interval = rule->mandatory ? &demanded : &advised;
+        int64_t own = rule->interval ? rule->interval : settings->interval;
+        if (rule->state != RULE_ON)
+            *interval = 0;
+        else if (!*interval || own < *interval)
+            *interval = own;
+        if (rule->mandatory)
+            mandatory = rule->state != RULE_MAYBE;
     }
-    return (struct verdict){mandatory ? demanded : advised, picky};
+    return (struct how_recorded){mandatory ? demanded : advised, some_instances};
 }
 
-struct verdict judge(const struct settings *settings, const struct metric_desc *desc)
+struct how_recorded recording_of(const struct settings *settings, const struct metric_desc *desc)
 {
     return apply_rules(settings, desc, NULL);
 }
 
-bool judge_instance(const struct settings *settings, const struct metric_desc *desc,
-                    const struct metric_instance *instance)
+bool is_instance_recorded(const struct settings *settings, const struct metric_desc *desc,
+                          const struct metric_instance *instance)
 {
     return apply_rules(settings, desc, instance).interval != 0;
 }
@@ -94,10 +98,10 @@ static bool covers(const struct settings *settings, const struct metric_catalog 
                    size_t at, const char *subtree, int64_t interval)
 {
     char *name = metric_format("%s%sfuture_", subtree, *subtree ? "." : "");
-    struct verdict newcomer = judge(settings, &(struct metric_desc){name, .indom = ""});
+    struct how_recorded newcomer = recording_of(settings, &(struct metric_desc){name, .indom = ""});
 
     free(name);
-    if (newcomer.interval != interval || newcomer.picky)
+    if (newcomer.interval != interval || newcomer.some_instances)
         return false;
     for (size_t i = at; i-- > 0 && metric_name_within(catalog->descs[i].name, subtree);)
         if (fits[i] != UNSEEN)
@@ -118,10 +122,14 @@ struct metric_query plan_query(const struct settings *settings, const struct met
 
     for (size_t i = 0; i < catalog->count; i++) {
         const struct metric_desc *desc = &catalog->descs[i];
-        struct verdict verdict = desc->type == METRIC_NO_TYPE ? (struct verdict){0} : judge(settings, desc);
+        struct how_recorded recording =
+            desc->type == METRIC_NO_TYPE ? (struct how_recorded){0} : recording_of(settings, desc);
         bool hidden = (desc->flags & METRIC_COSTLY) && !settings->all;
 
-        fits[i] = verdict.interval != interval ? (hidden ? UNSEEN : UNWANTED) : hidden || verdict.picky ? APART : PLAIN;
+        if (recording.interval != interval)
+            fits[i] = hidden ? UNSEEN : UNWANTED;
+        else
+            fits[i] = hidden || recording.some_instances ? APART : PLAIN;
     }
     for (size_t i = 0; i < catalog->count; i++) {
         const char *name = catalog->descs[i].name;
@@ -141,59 +149,59 @@ struct metric_query plan_query(const struct settings *settings, const struct met
     return query;
 }
 
-void sieve_clear(struct sieve *sieve)
+void sample_filter_clear(struct sample_filter *filter)
 {
-    metric_catalog_unref(sieve->from);
-    metric_catalog_unref(sieve->to);
-    free(sieve->kept);
-    *sieve = (struct sieve){0};
+    metric_catalog_unref(filter->from);
+    metric_catalog_unref(filter->to);
+    free(filter->kept);
+    *filter = (struct sample_filter){0};
 }
 
-static void sieve_prepare(struct sieve *sieve, const struct settings *settings, int64_t interval,
-                          const struct metric_catalog *catalog)
+static void sample_filter_prepare(struct sample_filter *filter, const struct settings *settings, int64_t interval,
+                                  const struct metric_catalog *catalog)
 {
     size_t count = 0;
-    bool picky = false;
+    bool some_instances = false;
 
-    sieve_clear(sieve);
-    sieve->from = metric_catalog_ref(catalog);
-    sieve->kept = metric_alloc(catalog->count, sizeof *sieve->kept);
+    sample_filter_clear(filter);
+    filter->from = metric_catalog_ref(catalog);
+    filter->kept = metric_alloc(catalog->count, sizeof *filter->kept);
     for (size_t i = 0; i < catalog->count; i++) {
-        struct verdict verdict = judge(settings, &catalog->descs[i]);
+        struct how_recorded recording = recording_of(settings, &catalog->descs[i]);
 
-        if (verdict.interval == interval)
-            sieve->kept[count++] = (struct kept){i, verdict.picky};
-        picky = picky || verdict.picky;
+        if (recording.interval == interval)
+            filter->kept[count++] = (struct kept){i, recording.some_instances};
+        some_instances = some_instances || recording.some_instances;
     }
-    if (count == catalog->count && !picky)
+    if (count == catalog->count && !some_instances)
         return;
-    sieve->to = metric_catalog_new(count);
+    filter->to = metric_catalog_new(count);
     for (size_t i = 0; i < count; i++)
-        sieve->to->descs[i] = metric_desc_copy(&catalog->descs[sieve->kept[i].index], &sieve->to->arena);
+        filter->to->descs[i] = metric_desc_copy(&catalog->descs[filter->kept[i].index], &filter->to->arena);
 }
 
-struct metric_sample *sieve_pass(struct sieve *sieve, const struct settings *settings, int64_t interval,
-                                 struct metric_sample *sample)
+struct metric_sample *sample_filter_apply(struct sample_filter *filter, const struct settings *settings,
+                                          int64_t interval, struct metric_sample *sample)
 {
-    if (sieve->from != sample->catalog)
-        sieve_prepare(sieve, settings, interval, sample->catalog);
-    if (!sieve->to)
+    if (filter->from != sample->catalog)
+        sample_filter_prepare(filter, settings, interval, sample->catalog);
+    if (!filter->to)
         return sample;
 
-    struct metric_sample *passed = metric_sample_derive(sample, sieve->to);
+    struct metric_sample *passed = metric_sample_derive(sample, filter->to);
     for (size_t i = 0; i < passed->count; i++) {
-        const struct metric_result *from = &sample->results[sieve->kept[i].index];
+        const struct metric_result *from = &sample->results[filter->kept[i].index];
         struct metric_result *result = &passed->results[i];
 
         *result = *from;
-        result->desc = &sieve->to->descs[i];
+        result->desc = &filter->to->descs[i];
         metric_instances_ref(result->instances);
-        if (!sieve->kept[i].picky)
+        if (!filter->kept[i].some_instances)
             continue;
         result->values = metric_arena_alloc(&passed->arena, from->count, sizeof *result->values);
         result->count = 0;
         for (size_t j = 0; j < from->count; j++)
-            if (judge_instance(settings, from->desc, from->values[j].instance))
+            if (is_instance_recorded(settings, from->desc, from->values[j].instance))
                 result->values[result->count++] = from->values[j];
     }
     metric_sample_unref(sample);

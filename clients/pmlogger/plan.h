@@ -5,14 +5,14 @@
 #include "settings.h"
 
 /* How a metric is recorded. */
-struct verdict {
-    int64_t interval; /* 0 if it is not */
-    bool picky;       /* only some instances are */
+struct how_recorded {
+    int64_t interval;    /* 0 if it is not */
+    bool some_instances; /* only some instances are */
 };
 
-struct verdict judge(const struct settings *settings, const struct metric_desc *desc);
-bool judge_instance(const struct settings *settings, const struct metric_desc *desc,
-                    const struct metric_instance *instance);
+struct how_recorded recording_of(const struct settings *settings, const struct metric_desc *desc);
+bool is_instance_recorded(const struct settings *settings, const struct metric_desc *desc,
+                          const struct metric_instance *instance);
 bool rule_takes(const struct settings *settings, const struct rule *rule, const struct metric_desc *desc);
 
 /* The query for the metrics of the catalog that are recorded at this interval; it lives in the arena. It names whole
@@ -22,17 +22,17 @@ struct metric_query plan_query(const struct settings *settings, const struct met
                                struct metric_arena *arena);
 
 /* Takes out of a stream's samples whatever the rules leave out. All zeros at first. */
-struct sieve {
+struct sample_filter {
     struct metric_catalog *from, *to; /* `to` is NULL if all passes */
     struct kept {
         size_t index;
-        bool picky;
+        bool some_instances;
     } * kept;
 };
 
 /* Takes the sample, and returns it or another. */
-struct metric_sample *sieve_pass(struct sieve *sieve, const struct settings *settings, int64_t interval,
-                                 struct metric_sample *sample) METRIC_NEVER_NULL;
-void sieve_clear(struct sieve *sieve);
+struct metric_sample *sample_filter_apply(struct sample_filter *filter, const struct settings *settings,
+                                          int64_t interval, struct metric_sample *sample) METRIC_NEVER_NULL;
+void sample_filter_clear(struct sample_filter *filter);
 
 #endif

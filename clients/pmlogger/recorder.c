@@ -41,7 +41,7 @@ void recorder_check(const struct cli *cli, const struct settings *settings, stru
     }
 }
 
-static void open_stream(struct recorder *recorder, struct group *group)
+static void open_stream(struct recorder *recorder, struct interval_group *group)
 {
     struct metric_window window = {.interval = group->interval == ONCE ? 0 : group->interval};
 
@@ -71,7 +71,7 @@ static void make_groups(struct recorder *recorder)
         for (size_t i = 0; i < recorder->groups.count; i++)
             known = known || recorder->groups.items[i].interval == interval;
         if (!known)
-            METRIC_PUSH(recorder->groups, (struct group){interval, .redactor = {METRIC_MASK_SECRETS}});
+            METRIC_PUSH(recorder->groups, (struct interval_group){interval, .redactor = {METRIC_MASK_SECRETS}});
     }
 }
 
@@ -136,7 +136,7 @@ static void plan(struct recorder *recorder)
         check_host(recorder);
         recorder_check(recorder->cli, recorder->settings, recorder->context, catalog);
     }
-    for (struct group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
+    for (struct interval_group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
          group++) {
         struct metric_arena arena = {0};
         struct metric_query query = plan_query(recorder->settings, catalog, group->interval, &arena);
@@ -164,7 +164,7 @@ static int compare_samples(const void *left, const void *right)
 
 static bool is_over(const struct recorder *recorder)
 {
-    const struct extent *limit = &recorder->limit;
+    const struct amount *limit = &recorder->limit;
 
     return recorder->failure.code || (limit->rows && recorder->rows >= limit->rows) ||
            (limit->bytes && spool_status(recorder->spool).bytes >= limit->bytes);
@@ -177,12 +177,15 @@ static bool drain(struct recorder *recorder)
     struct metric_error gap = {0}, err;
     struct metric_sample *sample;
 
-    for (struct group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
+    for (struct interval_group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
          group++) {
         int rc = METRIC_EAGAIN;
 
-        while (group->stream && (rc = metric_stream_next(group->stream, &sample, &err)) == 0 && !sample->error) {
-            sample = sieve_pass(&group->sieve, recorder->settings, group->interval, sample);
+        while (group->stream) {
+            rc = metric_stream_next(group->stream, &sample, &err);
+            if (rc != 0 || sample->error)
+                break;
+            sample = sample_filter_apply(&group->filter, recorder->settings, group->interval, sample);
             METRIC_PUSH(samples, metricd_redact(&group->redactor, sample));
         }
         if (rc == 0) {
@@ -222,11 +225,14 @@ static void renew_once(struct recorder *recorder)
 {
     struct spool_status status = spool_status(recorder->spool);
     bool resumed = status.drops > recorder->drops && !status.problem.code;
+    bool new_file = recorder->files && status.files > recorder->files;
+    bool just_recorded = recorder->rows <= recorder->once_at + 1;
 
-    if (resumed || (status.files > recorder->files && recorder->files && recorder->rows > recorder->once_at + 1))
+    if (resumed || (new_file && !just_recorded))
         record_once_again(recorder);
     recorder->files = status.files;
-    recorder->drops = resumed ? status.drops : recorder->drops;
+    if (resumed)
+        recorder->drops = status.drops;
 }
 
 static void record(struct recorder *recorder)
@@ -265,10 +271,10 @@ void *recorder_run(void *argument)
     if (recorder->failure.code)
         cli_note(recorder->cli, "%s; nothing more is recorded in %s", recorder->failure.text, recorder->folder);
     recorder_report(recorder, true);
-    for (struct group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
+    for (struct interval_group *group = recorder->groups.items; group < recorder->groups.items + recorder->groups.count;
          group++) {
         metric_stream_close(group->stream);
-        sieve_clear(&group->sieve);
+        sample_filter_clear(&group->filter);
         metricd_redactor_clear(&group->redactor);
         metric_arena_free(&group->arena);
     }

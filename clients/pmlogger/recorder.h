@@ -9,18 +9,18 @@
 #include <pthread.h>
 
 /* Whichever of these is not 0 ends a run, or a file. */
-struct extent {
+struct amount {
     uint64_t rows, bytes;
     int64_t time;
 };
 
 /* The metrics of one interval. */
-struct group {
+struct interval_group {
     int64_t interval;
     struct metric_query query;
     struct metric_arena arena;
     struct metric_stream *stream;
-    struct sieve sieve;
+    struct sample_filter filter;
     struct metric_redactor redactor;
 };
 
@@ -28,7 +28,7 @@ struct recorder {
     const struct cli *cli;
     const struct settings *settings;
     struct metric_origin origin;
-    struct extent limit;
+    struct amount limit;
     int stop_fd, done_fd; /* readable when it is to stop; written to when it has */
     char *folder;
     struct spool *spool;
@@ -38,7 +38,7 @@ struct recorder {
     /* The thread's own. */
     struct metric_context *context;
     struct health *health; /* NULL until the first report */
-    METRIC_VECTOR(struct group) groups;
+    METRIC_VECTOR(struct interval_group) groups;
     int64_t plan_due, report_due, last_time;
     uint64_t rows, files, drops, once_at;
     bool in_gap, checked;

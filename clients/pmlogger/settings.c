@@ -50,14 +50,14 @@ static int add_metrics(struct settings *settings, struct metric_node_list list, 
 
 static int read_group(struct settings *settings, const struct metric_node *node, struct metric_error *err)
 {
-    struct group {
+    struct group_keys {
         const char *interval;
         struct metric_node_list metrics, exclude;
     } group = {0};
     static const struct metric_setting keys[] = {
-        {"interval", METRIC_SET_TEXT, offsetof(struct group, interval)},
-        {"metrics", METRIC_SET_TEXTS, offsetof(struct group, metrics), true},
-        {"exclude", METRIC_SET_TEXTS, offsetof(struct group, exclude)},
+        {"interval", METRIC_SET_TEXT, offsetof(struct group_keys, interval)},
+        {"metrics", METRIC_SET_TEXTS, offsetof(struct group_keys, metrics), true},
+        {"exclude", METRIC_SET_TEXTS, offsetof(struct group_keys, exclude)},
         {0},
     };
     int64_t interval = USUAL_INTERVAL;
@@ -99,7 +99,9 @@ static int read_yaml(struct settings *settings, const char *path, const char *te
         return err->code;
     settings->hosts = file.hosts;
     settings->interval = file.interval;
-    settings->writer.sync_period = metric_node_get(root, "sync") && !file.sync ? 1 : file.sync;
+    settings->writer.sync_period = file.sync;
+    if (file.sync == 0 && metric_node_get(root, "sync"))
+        settings->writer.sync_period = 1; /* after every row; to the writer, 0 means its default */
     for (size_t i = 0; i < file.groups.count; i++)
         if (read_group(settings, &file.groups.items[i], err) < 0)
             return err->code;
@@ -134,8 +136,10 @@ int settings_read(struct settings *settings, const char *path, struct metric_err
 
     const char *text = metric_buffer_text(&file), *name = strcmp(path, "-") == 0 ? "standard input" : path;
     bool pcp = is_pcp_syntax(text);
-    int rc = (pcp ? settings_parse_pcp : read_yaml)(settings, name, text, err);
-    settings->interval = pcp ? MINUTE : settings->interval;
+    int rc = pcp ? settings_parse_pcp(settings, name, text, err) : read_yaml(settings, name, text, err);
+
+    if (pcp)
+        settings->interval = MINUTE;
     metric_buffer_free(&file);
     return rc;
 }
@@ -144,7 +148,8 @@ void settings_finish(struct settings *settings)
 {
     static const struct metric_node processes = {METRIC_NODE_TEXT, .text = "proc"};
 
-    settings->interval = settings->interval ? settings->interval : 10 * METRIC_SECOND;
+    if (!settings->interval)
+        settings->interval = 10 * METRIC_SECOND;
     for (size_t i = 0; i < settings->rules.count; i++)
         if (settings->rules.items[i].state == RULE_ON)
             return;

@@ -10,7 +10,7 @@ enum { LONGEST_QUEUE = 1024, MOST_QUEUED_VALUES = 1 << 20 };
 
 static const struct metric_error too_slow = {-ENOBUFS, "the disk was too slow"};
 
-struct item {
+struct queued_sample {
     struct metric_sample *sample;
     const struct metric_about *about;
     size_t values;
@@ -27,7 +27,7 @@ struct spool {
 
     pthread_mutex_t lock; /* for all that follows */
     pthread_cond_t changed;
-    struct item queue[LONGEST_QUEUE];
+    struct queued_sample queue[LONGEST_QUEUE];
     size_t head, count, values;
     bool rotate, finishing, overflowed;
     uint64_t overflows;
@@ -44,11 +44,16 @@ static void take_outcome(struct spool *spool, int rc, const struct metric_error 
     if (now->files > status->files && rc == 0)
         keep_restore(spool->folder, &spool->keep);
     pthread_mutex_lock(&spool->lock);
-    bool progress = now->written > status->rows, begins = rc < 0 && rc != status->problem.code;
-    bool ends = rc == 0 && progress && status->problem.code;
-    *status = (struct spool_status){
-        now->written, now->dropped,         now->files,
-        now->bytes,   status->last_success, rc < 0 ? *err : ends ? (struct metric_error){0} : status->problem};
+    bool begins = rc < 0 && rc != status->problem.code;
+    bool ends = rc == 0 && now->written > status->rows && status->problem.code;
+    status->rows = now->written;
+    status->drops = now->dropped;
+    status->files = now->files;
+    status->bytes = now->bytes;
+    if (rc < 0)
+        status->problem = *err;
+    else if (ends)
+        status->problem = (struct metric_error){0};
     pthread_mutex_unlock(&spool->lock);
     if (begins)
         cli_note(spool->cli, "%s; carrying on until it can write again", err->text);
@@ -56,7 +61,7 @@ static void take_outcome(struct spool *spool, int rc, const struct metric_error 
         cli_note(spool->cli, "%s: writing again", spool->folder);
 }
 
-static void write_item(struct spool *spool, struct item item, bool rotate)
+static void write_item(struct spool *spool, struct queued_sample item, bool rotate)
 {
     struct metric_error err;
 
@@ -77,10 +82,10 @@ static void write_item(struct spool *spool, struct item item, bool rotate)
 }
 
 /* Returns no sample when the deadline has come, or when it is to finish. */
-static struct item await_item(struct spool *spool, int64_t deadline, bool *rotate, bool *finished)
+static struct queued_sample await_item(struct spool *spool, int64_t deadline, bool *rotate, bool *finished)
 {
     struct timespec until = {deadline / METRIC_SECOND, deadline % METRIC_SECOND};
-    struct item item = {0};
+    struct queued_sample item = {0};
 
     pthread_mutex_lock(&spool->lock);
     while (!spool->count && !spool->finishing &&
@@ -107,7 +112,7 @@ static void *run(void *argument)
 
     /* Rows that keep coming sync themselves in time; this is for the last before a pause. */
     for (bool rotate = false, finished = false; !finished;) {
-        struct item item = await_item(spool, sync_due, &rotate, &finished);
+        struct queued_sample item = await_item(spool, sync_due, &rotate, &finished);
 
         if (item.sample)
             write_item(spool, item, rotate);
@@ -143,7 +148,8 @@ int spool_open(struct spool **out, const struct cli *cli, const char *folder,
                             .keep = *keep,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
-    if ((errno = pthread_create(&spool->thread, NULL, run, spool)) == 0) {
+    errno = pthread_create(&spool->thread, NULL, run, spool);
+    if (errno == 0) {
         *out = spool;
         return 0;
     }
@@ -166,14 +172,15 @@ static const struct metric_about *keep_about(struct spool *spool, const struct m
     if (kept && same(kept->hostname, about->hostname) && same(kept->zone, about->zone) &&
         same(kept->labels, about->labels) && same(kept->version, about->version))
         return kept;
-    kept = spool->about = metric_arena_alloc(arena, 1, sizeof *kept);
+    kept = metric_arena_alloc(arena, 1, sizeof *kept);
+    spool->about = kept;
     *kept = (struct metric_about){NULL, metric_arena_strdup(arena, about->hostname),
                                   metric_arena_strdup(arena, about->zone), metric_arena_strdup(arena, about->labels),
                                   metric_arena_strdup(arena, about->version)};
     return kept;
 }
 
-static void enqueue(struct spool *spool, struct item item)
+static void enqueue(struct spool *spool, struct queued_sample item)
 {
     spool->queue[(spool->head + spool->count++) % LONGEST_QUEUE] = item;
     spool->values += item.values;
@@ -191,9 +198,9 @@ void spool_push(struct spool *spool, const struct metric_about *about, struct me
     bool full = spool->count >= LONGEST_QUEUE / part - 1 || spool->values > MOST_QUEUED_VALUES / part;
     bool begins = full && !spool->overflowed && !spool->finishing;
     if (begins)
-        enqueue(spool, (struct item){metric_sample_gap(NULL, sample->time, &too_slow)});
+        enqueue(spool, (struct queued_sample){metric_sample_gap(NULL, sample->time, &too_slow)});
     if (!full && !spool->finishing)
-        enqueue(spool, (struct item){metric_sample_ref(sample), keep_about(spool, about), values});
+        enqueue(spool, (struct queued_sample){metric_sample_ref(sample), keep_about(spool, about), values});
     spool->overflows += full;
     spool->overflowed = full;
     pthread_mutex_unlock(&spool->lock);

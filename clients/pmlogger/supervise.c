@@ -12,7 +12,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { FAREWELL_MILLISECONDS = 1000 };
+enum { STOP_MILLISECONDS = 1000 }; /* how long a recorder may take to stop */
 
 int catch_signals(void)
 {
@@ -36,7 +36,8 @@ static char *subfolder_for(const char *parent, const struct metric_origin *origi
     struct metric_buffer path = {0};
 
     metric_buffer_printf(&path, "%s/", parent);
-    host += strncmp(host, "tls://", strlen("tls://")) == 0 ? strlen("tls://") : 0;
+    if (strncmp(host, "tls://", strlen("tls://")) == 0)
+        host += strlen("tls://");
     for (const char *at = host; *at; at++)
         if (isalnum((unsigned char)*at) || strchr("-_:", *at) || (*at == '.' && at > host))
             metric_buffer_add(&path, at, 1);
@@ -64,7 +65,7 @@ static size_t await_recorders(struct recorder *recorders, size_t count, int sign
 
         if (stopping)
             eventfd_write(recorders->stop_fd, 1);
-        if (poll(fds, METRIC_COUNT(fds), stopping ? FAREWELL_MILLISECONDS : -1) == 0)
+        if (poll(fds, METRIC_COUNT(fds), stopping ? STOP_MILLISECONDS : -1) == 0)
             break;
         if (fds[0].revents && eventfd_read(fds[0].fd, &done) == 0)
             running -= done;
@@ -79,9 +80,9 @@ static size_t await_recorders(struct recorder *recorders, size_t count, int sign
 
 static int count_block(const struct metric_block *block, void *totals)
 {
-    ((struct extent *)totals)->rows += block->rows;
-    ((struct extent *)totals)->bytes += block->size;
-    ((struct extent *)totals)->time += block->last - block->first;
+    ((struct amount *)totals)->rows += block->rows;
+    ((struct amount *)totals)->bytes += block->size;
+    ((struct amount *)totals)->time += block->last - block->first;
     return 0;
 }
 
@@ -89,7 +90,7 @@ static int count_block(const struct metric_block *block, void *totals)
 static void report_growth(const struct recorder *recorder)
 {
     struct metric_context *archive = NULL;
-    struct extent totals = {0};
+    struct amount totals = {0};
     struct metric_error err;
 
     if (metric_context_open(&archive, &(struct metric_origin){METRIC_ORIGIN_ARCHIVE, recorder->folder}, 0, &err) == 0 &&
@@ -101,7 +102,7 @@ static void report_growth(const struct recorder *recorder)
     metric_context_close(archive);
 }
 
-static void finish(struct cli *cli, struct recorder *recorder, const struct job *job)
+static void finish(struct cli *cli, struct recorder *recorder, const struct logger_job *job)
 {
     struct metric_error err;
 
@@ -118,7 +119,7 @@ static void pass_on(const char *message, void *recorder)
     cli_note(((const struct recorder *)recorder)->cli, "%s", message);
 }
 
-static int open_archive(struct recorder *recorder, const struct job *job, struct metric_error *err)
+static int open_archive(struct recorder *recorder, const struct logger_job *job, struct metric_error *err)
 {
     struct metric_writer_options options = recorder->settings->writer;
     struct keep keep = keep_recall(recorder->cli, recorder->folder, recorder->settings->keep);
@@ -129,7 +130,7 @@ static int open_archive(struct recorder *recorder, const struct job *job, struct
     return spool_open(&recorder->spool, recorder->cli, recorder->folder, &options, &keep, job->rows_a_file, err);
 }
 
-int supervise(struct cli *cli, const struct settings *settings, const struct job *job, struct metric_error *err)
+int supervise(struct cli *cli, const struct settings *settings, const struct logger_job *job, struct metric_error *err)
 {
     size_t count = cli->contexts.count, running = 0;
     struct recorder *recorders = metric_alloc(count, sizeof *recorders);
@@ -147,9 +148,13 @@ int supervise(struct cli *cli, const struct settings *settings, const struct job
                                          .context = cli->contexts.items[i]};
         rc = open_archive(&recorders[i], job, err);
     }
-    for (; rc == 0 && running < count; running += rc == 0)
-        if ((errno = pthread_create(&recorders[running].thread, NULL, recorder_run, &recorders[running])))
+    while (rc == 0 && running < count) {
+        errno = pthread_create(&recorders[running].thread, NULL, recorder_run, &recorders[running]);
+        if (errno)
             rc = metric_fail_errno(err, "cannot start a thread");
+        else
+            running++;
+    }
 
     size_t hanging = await_recorders(recorders, running, job->signals, rc < 0);
     for (size_t i = 0; i < count; i++)

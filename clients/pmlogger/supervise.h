@@ -4,9 +4,9 @@
 
 #include "recorder.h"
 
-struct job {
+struct logger_job {
     const char *folder;
-    struct extent limit;
+    struct amount limit;
     uint64_t rows_a_file;
     bool report_growth;
     int signals; /* from catch_signals */
@@ -16,6 +16,6 @@ struct job {
 int catch_signals(void);
 /* Where that one of the command's sources is recorded: in `folder`, or in a subfolder of it. Release it with free(). */
 char *folder_of_host(const struct cli *cli, const struct settings *settings, const char *folder, size_t host);
-int supervise(struct cli *cli, const struct settings *settings, const struct job *job, struct metric_error *err);
+int supervise(struct cli *cli, const struct settings *settings, const struct logger_job *job, struct metric_error *err);
 
 #endif

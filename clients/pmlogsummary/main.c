@@ -8,7 +8,8 @@ static bool all, both, label, commas, tabs, ignored;
 
 static int take_percentiles(struct cli *cli __attribute__((unused)), const char *text, struct metric_error *err)
 {
-    struct metric_span rest = metric_span_of(text), word = metric_span_word(&rest, ", ");
+    struct metric_span rest = metric_span_of(text);
+    struct metric_span word = metric_span_word(&rest, ", ");
     double percent;
 
     do {
@@ -18,7 +19,8 @@ static int take_percentiles(struct cli *cli __attribute__((unused)), const char 
         if (columns.percentile_count == MOST_PERCENTILES)
             return metric_fail(err, -E2BIG, "more than %d percentiles", MOST_PERCENTILES);
         columns.percentiles[columns.percentile_count++] = percent;
-    } while ((word = metric_span_word(&rest, ", ")).length);
+        word = metric_span_word(&rest, ", ");
+    } while (word.length);
     return 0;
 }
 
@@ -75,7 +77,9 @@ static int run(struct cli *cli, struct metric_error *err)
         both = label = columns.least = columns.most = columns.count = true;
     columns.time_average = both || !(columns.mean || columns.sum);
     columns.mean |= both;
-    columns.separator = commas || cli->format == CLI_CSV ? ',' : tabs ? '\t' : ' ';
+    columns.separator = tabs ? '\t' : ' ';
+    if (commas || cli->format == CLI_CSV)
+        columns.separator = ',';
     if (columns.sum && (columns.mean || columns.least || columns.most || columns.bins || columns.percentile_count))
         return metric_fail(err, -EINVAL, "-s stands alone: a counter's other figures are rates, in other units");
     if (cli_open_archive(cli, err) < 0 || cli_query_instances(cli, 0, &query, err) < 0 ||

@@ -44,8 +44,11 @@ static void merge(struct sketch *sketch)
 static void compact(struct sketch *sketch)
 {
     qsort(sketch->buckets.items, sketch->buckets.count, sizeof(struct bucket), compare_buckets);
-    for (merge(sketch); sketch->buckets.count > MOST_DISTINCT && sketch->dropped_bits < MANTISSA_BITS; merge(sketch))
+    merge(sketch);
+    while (sketch->buckets.count > MOST_DISTINCT && sketch->dropped_bits < MANTISSA_BITS) {
         sketch->dropped_bits = sketch->dropped_bits ? sketch->dropped_bits + 1 : FIRST_ROUNDING;
+        merge(sketch);
+    }
 }
 
 void sketch_add(struct sketch *sketch, double value, uint64_t count)
@@ -67,8 +70,10 @@ double sketch_percentile(struct sketch *sketch, double percent)
     compact(sketch);
     for (size_t i = 0; i < sketch->buckets.count; i++)
         total += sketch->buckets.items[i].count;
-    while (at + 1 < sketch->buckets.count &&
-           (double)(below += sketch->buckets.items[at].count) * 100 < percent * (double)total)
-        at++;
+    for (; at + 1 < sketch->buckets.count; at++) {
+        below += sketch->buckets.items[at].count;
+        if ((double)below * 100 >= percent * (double)total)
+            break;
+    }
     return sketch->buckets.items[at].value;
 }

@@ -10,7 +10,7 @@
 static const int64_t grace_among_many = 250 * METRIC_MILLISECOND, grace_alone = 3 * METRIC_SECOND;
 static const int64_t grace_to_connect = METRIC_SECOND;
 
-struct track {
+struct sampled_source {
     struct metric_stream *stream;
     struct metric_rates *rates;
     struct metric_sample *sample, *raw, *previous; /* the latest */
@@ -21,7 +21,7 @@ struct track {
 
 struct metric_sampler {
     struct metric_context **contexts;
-    struct track *tracks;
+    struct sampled_source *tracks;
     struct metric_reading *readings;
     struct metric_round round;
     struct metric_window window;
@@ -39,14 +39,18 @@ static void share_steps(struct metric_window *window, struct metric_context *con
     for (size_t i = 0; i < count; i++) {
         const struct metric_about *about = metric_context_about(contexts[i]);
 
-        first = about->first && about->first < first ? about->first : first;
-        last = about->last > last ? about->last : last;
+        if (about->first && about->first < first)
+            first = about->first;
+        if (about->last > last)
+            last = about->last;
     }
-    window->start = window->start || first == METRIC_NEVER ? window->start : first;
+    if (!window->start && first != METRIC_NEVER)
+        window->start = first;
     window->flags &= ~(uint32_t)METRIC_FROM_FIRST_VALUE;
     if (window->flags & METRIC_FOLLOW)
         return;
-    window->end = window->end ? window->end : last;
+    if (!window->end)
+        window->end = last;
     window->flags &= ~(uint32_t)METRIC_TO_LAST_VALUE;
 }
 
@@ -71,11 +75,12 @@ int metric_sampler_open(struct metric_sampler **out, struct metric_context *cons
         share_steps(&sampler->window, contexts, count);
     for (size_t i = 0; i < count && rc == 0; i++) {
         sampler->contexts[i] = contexts[i];
-        sampler->tracks[i] = (struct track){.rates = metric_rates_new(flags), .expected = true};
+        sampler->tracks[i] = (struct sampled_source){.rates = metric_rates_new(flags), .expected = true};
         sampler->tracks[i].due = sampler->due + grace_to_connect - grace_among_many;
-        rc = metric_context_about(contexts[i])->live == sampler->live
-                 ? metric_stream_open(&sampler->tracks[i].stream, contexts[i], query, &sampler->window, err)
-                 : metric_fail(err, -EINVAL, "hosts and archives cannot be sampled together");
+        if (metric_context_about(contexts[i])->live == sampler->live)
+            rc = metric_stream_open(&sampler->tracks[i].stream, contexts[i], query, &sampler->window, err);
+        else
+            rc = metric_fail(err, -EINVAL, "hosts and archives cannot be sampled together");
     }
     if (rc < 0)
         metric_sampler_close(sampler);
@@ -88,7 +93,7 @@ void metric_sampler_close(struct metric_sampler *sampler)
 {
     if (!sampler)
         return;
-    for (struct track *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++) {
+    for (struct sampled_source *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++) {
         metric_stream_close(track->stream);
         metric_rates_free(track->rates);
         metric_sample_unref(track->sample);
@@ -103,13 +108,13 @@ void metric_sampler_close(struct metric_sampler *sampler)
 }
 
 /* Whether its latest sample is the one with which a stream begins, or begins again after a gap. */
-static bool has_just_opened(const struct track *track)
+static bool has_just_opened(const struct sampled_source *track)
 {
     return !track->previous || track->previous->error;
 }
 
 /* Among many hosts, one that has got ahead of the others skips to its latest sample. */
-static int pull(const struct metric_sampler *sampler, struct track *track, struct metric_error *err)
+static int pull(const struct metric_sampler *sampler, struct sampled_source *track, struct metric_error *err)
 {
     bool newest = sampler->live && sampler->round.count > 1;
     int64_t interval = sampler->window.interval;
@@ -138,7 +143,7 @@ static int pull(const struct metric_sampler *sampler, struct track *track, struc
     return 0;
 }
 
-static bool is_awaited(const struct metric_sampler *sampler, const struct track *track)
+static bool is_awaited(const struct metric_sampler *sampler, const struct sampled_source *track)
 {
     return !track->fresh && !track->ended && (track->expected || !sampler->live);
 }
@@ -147,7 +152,7 @@ static int64_t latest_due(const struct metric_sampler *sampler)
 {
     int64_t latest = 0;
 
-    for (const struct track *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++)
+    for (const struct sampled_source *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++)
         if (is_awaited(sampler, track) && track->due > latest)
             latest = track->due;
     return latest;
@@ -175,7 +180,7 @@ static int fill_round(struct metric_sampler *sampler, int fd, int64_t *call_by, 
     for (bool looked = false;; looked = true) {
         size_t fresh = 0, awaited = 0, ended = 0, finished = 0;
 
-        for (struct track *track = sampler->tracks; track < sampler->tracks + count; track++) {
+        for (struct sampled_source *track = sampler->tracks; track < sampler->tracks + count; track++) {
             if (pull(sampler, track, err) < 0)
                 return err->code;
             fresh += track->fresh;
@@ -197,7 +202,8 @@ static int fill_round(struct metric_sampler *sampler, int fd, int64_t *call_by, 
         if (looked && metric_time_monotonic() >= deadline)
             return 0;
         if (call_by && metric_time_monotonic() < deadline) {
-            *call_by = deadline < *call_by ? deadline : *call_by;
+            if (deadline < *call_by)
+                *call_by = deadline;
             return metric_fail(err, METRIC_EAGAIN, "%s", metric_strerror(METRIC_EAGAIN));
         }
         if (metric_context_wait(sampler->contexts, count, fd, deadline))
@@ -205,7 +211,8 @@ static int fill_round(struct metric_sampler *sampler, int fd, int64_t *call_by, 
     }
 }
 
-static struct metric_sample *make_silence(const struct track *track, const struct metric_context *context, int64_t time)
+static struct metric_sample *make_silence(const struct sampled_source *track, const struct metric_context *context,
+                                          int64_t time)
 {
     struct metric_error cause;
 
@@ -226,27 +233,36 @@ static void close_round(struct metric_sampler *sampler)
     int64_t time = sampler->live ? metric_time_now() - (now - sampler->due) : METRIC_NEVER;
     bool any_fresh = false;
 
-    for (const struct track *track = sampler->tracks; track < sampler->tracks + sampler->round.count; track++) {
+    for (const struct sampled_source *track = sampler->tracks; track < sampler->tracks + sampler->round.count;
+         track++) {
         any_fresh = any_fresh || track->fresh;
         if (track->fresh && (sampler->live || track->raw->time < time))
             time = track->raw->time;
     }
     for (size_t i = 0; i < sampler->round.count; i++) {
-        struct track *track = &sampler->tracks[i];
+        struct sampled_source *track = &sampler->tracks[i];
 
         /* An archive's sample waits for the round of its own time. */
         bool takes_part = track->fresh && (sampler->live || track->raw->time == time);
 
         metric_sample_unref(track->silence);
-        track->silence = takes_part ? NULL : make_silence(track, sampler->contexts[i], time);
-        sampler->readings[i] =
-            takes_part ? (struct metric_reading){sampler->contexts[i], track->sample, track->raw, track->previous}
-                       : (struct metric_reading){sampler->contexts[i], track->silence, track->silence};
+        track->silence = NULL;
+        if (takes_part) {
+            sampler->readings[i] =
+                (struct metric_reading){sampler->contexts[i], track->sample, track->raw, track->previous};
+        } else {
+            track->silence = make_silence(track, sampler->contexts[i], time);
+            sampler->readings[i] = (struct metric_reading){sampler->contexts[i], track->silence, track->silence};
+        }
         track->expected = track->expected && track->fresh;
         track->fresh = track->fresh && !takes_part;
     }
     /* This paces a single host, and the rounds in which no host is expected. */
-    sampler->due = (any_fresh ? now : sampler->due) + interval + (sampler->started ? 0 : interval / 2);
+    if (any_fresh)
+        sampler->due = now;
+    sampler->due += interval;
+    if (!sampler->started)
+        sampler->due += interval / 2;
     sampler->started = true;
 }
 

@@ -39,8 +39,9 @@ def keys_of(*patterns: str) -> tuple[bytes, ...]:
 
 ENGINE = within("libmetric/expr", "check* evaluate lexer pair parser reduce remember tree")
 TARGETS = {
-    "archive": Target(within("libmetric/archive", "format/block format/column_read format/file format/journal "
-                             "format/survey format/unseal read/*"), archives.ours, 4096),
+    "archive": Target(within("libmetric/archive", "format/block format/column_read format/file "
+                             "format/journal_read format/journal_frame format/unseal read/*")
+                      + within("libmetric/series", "replay/*"), archives.ours, 4096),
     "pcp-archive": Target("libmetric/archive/pcp/*.c", archives.pcp, 4096),
     "replies": Target(within("libmetric", "wire/decode source/live_stream host/child"), frames.replies, 2048),
     "requests": Target(within("libmetric", "server/answer server/filter server/requests server/session server/set "

@@ -227,7 +227,7 @@ TEST(nonsense_behind_good_checksums_does_no_harm)
     static uint64_t last[16][4];
     uint64_t seed = 5;
     struct metric_catalog *catalog = random_catalog(&seed, "m");
-    struct scribe *scribe = scribe_new(0, false);
+    struct journal_encoder *encoder = journal_encoder_new(0, false);
     struct metric_buffer sealed = {0};
     struct frame frame = {0};
     struct metric_error err;
@@ -236,21 +236,21 @@ TEST(nonsense_behind_good_checksums_does_no_harm)
     for (int64_t row = 1; row <= 6; row++) {
         struct metric_sample *sample = random_sample(&seed, catalog, last);
         sample->time = row * METRIC_SECOND;
-        assert_int_equal(scribe_add(scribe, NULL, sample, &err), 0);
+        assert_int_equal(journal_encoder_add(encoder, NULL, sample, &err), 0);
         metric_sample_unref(sample);
     }
-    struct block *block = journal_read(scribe->records.bytes, scribe->records.length, &(struct filter){0});
+    struct block *block = journal_read(encoder->records.bytes, encoder->records.length, &(struct filter){0});
     block_seal(block, &frame, &(struct help_memory){0}, &sealed);
     block_free(block);
 
     int fd = open("nonsense", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    char *records = metric_alloc(scribe->records.length, 1);
+    char *records = metric_alloc(encoder->records.length, 1);
     for (size_t round = 0; round < 2000; round++) {
-        garble(&seed, memcpy(records, scribe->records.bytes, scribe->records.length), scribe->records.length);
-        if ((block = journal_read(records, scribe->records.length, &(struct filter){.help = true})))
+        garble(&seed, memcpy(records, encoder->records.bytes, encoder->records.length), encoder->records.length);
+        if ((block = journal_read(records, encoder->records.length, &(struct filter){.help = true})))
             accepted[0] += read_all_rows(block) > 0;
         struct journal_digest digest = {0};
-        if ((block = journal_read_from(&digest, records, scribe->records.length, 3, &(struct filter){0})))
+        if ((block = journal_read_from(&digest, records, encoder->records.length, 3, &(struct filter){0})))
             read_all_rows(block);
         journal_digest_free(&digest);
         if ((block = reseal_garbled(&seed, &sealed, frame, fd)))
@@ -261,7 +261,7 @@ TEST(nonsense_behind_good_checksums_does_no_harm)
     close(fd);
     free(records);
     metric_buffer_free(&sealed);
-    scribe_free(scribe);
+    journal_encoder_free(encoder);
     metric_catalog_unref(catalog);
 }
 

@@ -3,6 +3,7 @@
 
 #include "table.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static bool takes_anything(void *unused, const struct metric_selector *selector)
@@ -41,14 +42,15 @@ bool filter_takes_instance(const struct filter *filter, const char *name, const 
 static struct schedule *make_schedule(struct block *block, const uint32_t *groups, size_t group_count)
 {
     struct schedule *schedule = metric_arena_alloc(&block->arena, 1, sizeof *schedule);
-    bool *member = metric_alloc(block->group_count, sizeof *member);
-    uint32_t *rank = schedule->rank = metric_arena_alloc(&block->arena, block->rows + 1, sizeof *rank);
+    bool *chosen = metric_alloc(block->group_count, sizeof *chosen);
+    uint32_t *rank = metric_arena_alloc(&block->arena, block->rows + 1, sizeof *rank);
 
+    schedule->rank = rank;
     for (size_t i = 0; i < group_count; i++)
-        member[groups[i]] = true;
+        chosen[groups[i]] = true;
     for (uint32_t row = 0; row < block->rows; row++)
-        rank[row + 1] = rank[row] + member[block->group_of[row]];
-    free(member);
+        rank[row + 1] = rank[row] + chosen[block->group_of[row]];
+    free(chosen);
 
     schedule->count = rank[block->rows];
     schedule->rows = metric_arena_alloc(&block->arena, schedule->count, sizeof *schedule->rows);
@@ -91,9 +93,10 @@ static bool find_schedules(struct block *block)
     return sane;
 }
 
-static bool series_fits(const struct block_metric *metric, const struct series *series)
+/* Whether the series suits its metric, and follows the one before in the order of ids and parts. */
+static bool series_fits(const struct block_metric *metric, const struct block_series *series)
 {
-    const struct series *before = series > metric->series ? series - 1 : NULL;
+    const struct block_series *before = series > metric->series ? series - 1 : NULL;
     uint32_t parts = metric->desc.type == METRIC_HISTOGRAM ? PART_COUNTS + METRIC_MAX_BUCKETS : 1;
 
     if (series->part >= parts || !series->member != !metric->desc.indom)
@@ -109,12 +112,11 @@ static bool measure_series(const struct block *block, struct block_metric *metri
 {
     const uint32_t *rank = metric->schedule->rank;
 
-    for (struct series *series = metric->series; series < metric->series + metric->series_count; series++) {
+    for (struct block_series *series = metric->series; series < metric->series + metric->series_count; series++) {
         if (!series_fits(metric, series))
             return false;
         for (uint32_t i = 0; i < series->flip_count; i += 2)
-            series->count +=
-                rank[i + 1 < series->flip_count ? series->flips[i + 1] : block->rows] - rank[series->flips[i]];
+            series->count += rank[series_goes_at(block, series, i)] - rank[series->flips[i]];
         *words += series->count + series->flip_count;
     }
     return *words <= MOST_WORDS;
@@ -161,6 +163,7 @@ static size_t latest(const uint32_t *rows, size_t stride, size_t count, uint32_t
 
 const struct naming *member_naming(const struct member *member, uint32_t row)
 {
+    assert(member->naming_count > 0);
     return &member->namings[latest(&member->namings->row, sizeof(struct naming), member->naming_count, row)];
 }
 
@@ -182,7 +185,7 @@ struct metric_instance block_instance(const struct block *block, const struct me
                                     naming->hidden};
 }
 
-bool series_is_real(const struct block_metric *metric, const struct series *series)
+bool series_is_real(const struct block_metric *metric, const struct block_series *series)
 {
     enum metric_type type = metric->desc.type;
 

@@ -1,5 +1,10 @@
-/* A block in memory: some rows of one host, by column. Sealed blocks, journals and PCP's archives all become this.
- * docs/archive-format.md explains the terms. */
+/* A block in memory: some rows of one host, by column. Sealed blocks, journals and PCP's archives all become this, so
+ * everything that reads an archive is written once.
+ *
+ * A row is one sample of a group of metrics, or a gap. A member is an instance. A series is one part of one metric's
+ * value for one member, and holds a 64-bit word for each row in which it is present. A block knows all of that
+ * structure as soon as it is opened, but decodes a series' words only when `read` is called. docs/archive-format.md has
+ * the other terms. */
 #ifndef ARCHIVE_BLOCK_H
 #define ARCHIVE_BLOCK_H
 
@@ -43,7 +48,7 @@ struct member {
     struct naming *namings;
 };
 
-struct series {
+struct block_series {
     const struct member *member; /* NULL for a single value */
     uint32_t part, column;
     uint32_t flip_count;
@@ -63,7 +68,7 @@ struct block_metric {
     struct metric_desc desc;
     uint32_t status_count, series_count;
     struct status *statuses;
-    struct series *series; /* by the member's id, then by part */
+    struct block_series *series; /* by the member's id, then by part */
     bool wanted;
     bool lost; /* its values are damaged */
     const struct schedule *schedule;
@@ -88,7 +93,7 @@ struct block {
     struct block_metric *metrics; /* by name; one name is there twice if its descriptor changed */
 
     /* Reads a series of a wanted metric into room for series->count words. Returns as column_read does. */
-    size_t (*read)(const struct block *block, const struct block_metric *metric, const struct series *series,
+    size_t (*read)(const struct block *block, const struct block_metric *metric, const struct block_series *series,
                    uint64_t *words);
     void (*release)(void *source);
     void *source;
@@ -105,6 +110,7 @@ struct filter {
 /* For reading only the times of a block's rows, and its host. */
 extern const struct filter filter_of_nothing;
 
+/* Whether it takes any instance of this metric. */
 bool filter_takes(const struct filter *filter, const char *name);
 /* With NULL, whether it takes all the metric's instances. */
 bool filter_takes_instance(const struct filter *filter, const char *name, const struct metric_instance *instance);
@@ -118,16 +124,26 @@ static inline bool time_is_sane(int64_t time)
     return time > -FARTHEST_TIME && time < FARTHEST_TIME;
 }
 
+/* NULL for 0, and for a number that the block does not have. */
 static inline const char *block_string(const struct block *block, uint64_t number)
 {
     return number && number < block->string_count ? block->strings[number].start : NULL;
 }
 
+/* The member under the name that it has in this row. The texts are the block's. */
 struct metric_instance block_instance(const struct block *block, const struct member *member, uint32_t row);
+/* The naming that holds in this row; before the first, the first. The member must have one. */
 const struct naming *member_naming(const struct member *member, uint32_t row);
+/* The status that holds in this row; before the first, all zeros. */
 const struct status *status_at(const struct status *statuses, uint32_t count, uint32_t row);
+/* The row at which a series goes, after it came at flip number `flip`, which is even. */
+static inline uint32_t series_goes_at(const struct block *block, const struct block_series *series, uint32_t flip)
+{
+    return flip + 1 < series->flip_count ? series->flips[flip + 1] : block->rows;
+}
+
 /* Whether the series holds the bits of doubles. */
-bool series_is_real(const struct block_metric *metric, const struct series *series);
+bool series_is_real(const struct block_metric *metric, const struct block_series *series);
 
 /* A descriptor's two halves, as journals and blocks store them. The getters borrow their texts. */
 void desc_put(struct metric_buffer *out, const struct metric_desc *desc);

@@ -12,10 +12,12 @@ struct reader {
     bool failed;
 };
 
+/* XXH3-64. It is part of the format, so it can never change. */
 uint64_t checksum(const void *bytes, size_t length, uint64_t seed);
 /* Reads exactly `length` bytes; false if the file ends first, or cannot be read. */
 bool read_at(int fd, void *bytes, size_t length, uint64_t offset);
 
+/* Maps 0, -1, 1, -2 and so on to 0, 1, 2, 3, so that small differences of either sign are short. */
 static inline uint64_t zigzag(uint64_t number)
 {
     return (number << 1) ^ (0 - (number >> 63));
@@ -26,6 +28,7 @@ static inline uint64_t unzigzag(uint64_t number)
     return (number >> 1) ^ (0 - (number & 1));
 }
 
+/* Writes LEB128 into room for LONGEST_VARINT bytes, and returns its end. */
 static inline uint8_t *write_varint(uint8_t *at, uint64_t number)
 {
     for (; number >= 0x80; number >>= 7)
@@ -38,7 +41,9 @@ static inline void put_number(struct metric_buffer *out, uint64_t number)
 {
     if (out->capacity - out->length <= LONGEST_VARINT)
         metric_buffer_reserve(out, LONGEST_VARINT);
-    out->length = (size_t)((char *)write_varint((uint8_t *)out->bytes + out->length, number) - out->bytes);
+
+    uint8_t *start = (uint8_t *)out->bytes + out->length;
+    out->length += (size_t)(write_varint(start, number) - start);
 }
 
 static inline void put_signed(struct metric_buffer *out, uint64_t number)
@@ -65,7 +70,9 @@ static inline void put_bytes(struct metric_buffer *out, const void *bytes, size_
 /* NULL is stored as the empty text. */
 static inline void put_text(struct metric_buffer *out, const char *text)
 {
-    metric_buffer_add(out, text ? text : "", text ? strlen(text) + 1 : 1);
+    const char *stored = text ? text : "";
+
+    metric_buffer_add(out, stored, strlen(stored) + 1);
 }
 
 static inline struct reader reader_of(const void *bytes, size_t length)
@@ -80,6 +87,7 @@ static inline size_t reader_left(const struct reader *in)
     return (size_t)(in->end - in->at);
 }
 
+/* Returns 0, which a getter can pass on as its value. Every later getter fails too. */
 static inline uint32_t reader_fail(struct reader *in)
 {
     in->failed = true;
@@ -133,6 +141,7 @@ static inline struct reader get_bytes(struct reader *in)
     return get_part(in, get_count(in));
 }
 
+/* A little-endian number of up to 8 bytes. */
 static inline uint64_t get_fixed(struct reader *in, size_t size)
 {
     struct reader part = get_part(in, size);

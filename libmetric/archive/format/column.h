@@ -1,4 +1,14 @@
-/* The column codec: a run of 64-bit words as a short head, and residuals that go into a page. */
+/* The column codec, which stores the 64-bit words of one series without loss.
+ *
+ * A column is its first word and its steps, the differences from each word to the next, divided by their greatest
+ * common divisor. The steps are then predicted, and only what the prediction misses is stored: the residuals. A gauge
+ * that hovers is best predicted by its usual level, a steady counter by its usual step, and a clock by the step before.
+ * Many metrics move together, as free and used memory do, so the steps of up to three earlier columns may be added or
+ * taken away first. Reals that are really short decimals are stored as scaled integers.
+ *
+ * What a reader needs to know of all that is the column's head. Heads are small and always read. Residuals go into
+ * pages, which are compressed one by one, so that reading one metric decompresses little else. All arithmetic wraps at
+ * 64 bits, which is why no input can overflow it. docs/archive-format.md gives the bytes. */
 #ifndef ARCHIVE_COLUMN_H
 #define ARCHIVE_COLUMN_H
 
@@ -31,6 +41,8 @@ struct column_output {
 
 /* Adds a column of at least one word to an output that began as all zeros. It spoils `words`. */
 void column_write(struct column_output *out, uint64_t *words, size_t count, bool real);
+/* Makes the residuals since the last page, if there are any, a page. */
+void column_end_page(struct column_output *out);
 void column_output_free(struct column_output *out);
 
 struct column_input {
@@ -53,8 +65,9 @@ static inline uint64_t column_unscale(uint64_t word, unsigned decimal)
 {
     static const double powers[MOST_DIGITS + 1] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
     double real = (double)(int64_t)word / powers[(decimal - 1) / 2];
+    bool was_float = decimal % 2 == 0;
 
-    return bits_of(decimal % 2 ? real : (float)real);
+    return bits_of(was_float ? (float)real : real);
 }
 
 #endif

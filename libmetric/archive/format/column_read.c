@@ -1,6 +1,7 @@
 /* Decoding columns. All arithmetic wraps at 64 bits. */
 #include "column.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static void read_references(struct column_input *in, size_t column, struct reader *details)
@@ -29,7 +30,8 @@ bool column_read_heads(struct column_input *in, struct reader streams[HEAD_STREA
         struct head *head = &in->heads[i];
         uint8_t bits = streams[HEAD_MODES].at[i];
 
-        *head = (struct head){get_signed(&streams[HEAD_FIRSTS]), 1, .mode = bits & 3, .reference_count = bits >> 2 & 3};
+        *head = (struct head){.divisor = 1, .mode = bits & 3, .reference_count = bits >> 2 & 3};
+        head->first = get_signed(&streams[HEAD_FIRSTS]);
         if (!bits)
             continue;
         if (bits & HEAD_DECIMAL)
@@ -41,7 +43,8 @@ bool column_read_heads(struct column_input *in, struct reader streams[HEAD_STREA
         read_references(in, i, details);
         head->offset = offset;
         if (bits & HEAD_RESIDUALS)
-            offset += head->length = get_below(details, UINT32_MAX - offset);
+            head->length = get_below(details, UINT32_MAX - offset);
+        offset += head->length;
     }
     return !details->failed && !streams[HEAD_FIRSTS].failed;
 }
@@ -73,7 +76,7 @@ static bool read_residuals(const struct column_input *in, const struct head *hea
         if (word)
             out[i] = unzigzag(word);
         else
-            i += get_below(&page, count);
+            i += get_below(&page, count); /* a zero is followed by how many more there are */
     }
     return !page.failed;
 }
@@ -92,8 +95,10 @@ static bool read_steps(const struct column_input *in, size_t column, uint64_t *s
         steps[i] = level - last;
         last = level;
     }
-    for (size_t i = 0; head->mode == COLUMN_DELTA2 && i < count; i++)
-        steps[i] = last += steps[i];
+    for (size_t i = 0; head->mode == COLUMN_DELTA2 && i < count; i++) {
+        last += steps[i];
+        steps[i] = last;
+    }
     if (!head->reference_count)
         return whole;
 
@@ -111,14 +116,18 @@ static bool read_steps(const struct column_input *in, size_t column, uint64_t *s
 size_t column_read(const struct column_input *in, size_t column, uint64_t *words, size_t count)
 {
     const struct head *head = &in->heads[column];
-    uint64_t word = words[0] = head->first, divisor = head->divisor;
+    uint64_t word = head->first, divisor = head->divisor;
 
+    assert(column < in->count && count > 0);
+    words[0] = word;
     if (head->mode == COLUMN_CONSTANT)
         count = 1;
     else if (!read_steps(in, column, words + 1, count - 1))
         return 0;
-    for (size_t i = 1; i < count; i++)
-        words[i] = word += words[i] * divisor;
+    for (size_t i = 1; i < count; i++) {
+        word += words[i] * divisor;
+        words[i] = word;
+    }
     for (size_t i = 0; head->decimal && i < count; i++)
         words[i] = column_unscale(words[i], head->decimal);
     return count;

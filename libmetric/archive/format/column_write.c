@@ -1,6 +1,10 @@
-/* Encoding columns: each takes the cheapest of its modes, and may lean on earlier columns that move as it does. */
+/* Encoding columns. Every mode is tried, and the one whose residuals look cheapest wins. Then we look for an earlier
+ * column that moves as this one does, take its steps away, and try the modes again on what is left, for as long as that
+ * gets cheaper. Comparing with every earlier column in full would be quadratic, so only the latest are remembered,
+ * those are compared at a dozen places, and just the best three in full. */
 #include "column.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -11,14 +15,14 @@ enum {
     REFERENCE_COST = 28, /* in bits */
 };
 
-struct candidate {
+struct earlier_column {
     uint64_t *steps, hash;
     size_t count, capacity, column;
     uint8_t depth;
 };
 
 struct column_pool {
-    struct candidate ring[POOL_SIZE];
+    struct earlier_column ring[POOL_SIZE];
     size_t added;
     uint64_t *best, *trial, *rest; /* residuals: the cheapest so far, one being tried, and what references leave */
     size_t capacity;
@@ -36,8 +40,11 @@ static size_t cost_of(const uint64_t *residuals, size_t count)
 {
     size_t cost = 0;
 
-    for (size_t i = 0; i < count; i++)
-        cost += bits_for(residuals[i]) + (i && !residuals[i] && residuals[i - 1] ? 3 : 0);
+    for (size_t i = 0; i < count; i++) {
+        bool begins_zeros = i && !residuals[i] && residuals[i - 1];
+
+        cost += bits_for(residuals[i]) + (begins_zeros ? 3 : 0);
+    }
     return cost;
 }
 
@@ -101,13 +108,13 @@ static uint64_t typical(const uint64_t *numbers, size_t count)
     return taken ? (uint64_t)sorted[taken / 2] : 0;
 }
 
-struct choice {
+struct encoding {
     struct head head;
     size_t cost;
 };
 
 /* Takes the residuals in `trial`, less `head.base`, if they are the cheapest so far. */
-static void offer(struct column_pool *pool, size_t count, struct head head, struct choice *choice)
+static void offer(struct column_pool *pool, size_t count, struct head head, struct encoding *choice)
 {
     uint64_t *trial = pool->trial;
 
@@ -116,18 +123,19 @@ static void offer(struct column_pool *pool, size_t count, struct head head, stru
     size_t cost = cost_of(trial, count) + bits_for(head.base) + head.reference_count * REFERENCE_COST;
     if (cost >= choice->cost)
         return;
-    *choice = (struct choice){head, cost};
+    *choice = (struct encoding){head, cost};
     pool->trial = pool->best;
     pool->best = trial;
 }
 
 static void try_modes(struct column_pool *pool, const uint64_t *steps, size_t count, struct head head,
-                      struct choice *choice)
+                      struct encoding *choice)
 {
     head.mode = COLUMN_DELTA;
     memcpy(pool->trial, steps, count * sizeof *steps);
     offer(pool, count, head, choice);
-    if ((head.base = typical(steps, count))) {
+    head.base = typical(steps, count);
+    if (head.base) {
         memcpy(pool->trial, steps, count * sizeof *steps);
         offer(pool, count, head, choice);
     }
@@ -146,11 +154,12 @@ static void try_modes(struct column_pool *pool, const uint64_t *steps, size_t co
 }
 
 struct match {
-    const struct candidate *candidate;
+    const struct earlier_column *candidate;
     bool subtract;
     size_t cost;
 };
 
+/* Puts it among the finalists, which are in the order of their cost. */
 static void rank_match(struct match *finalists, struct match match)
 {
     for (size_t i = 0; i < FINALISTS; i++)
@@ -177,7 +186,7 @@ static void find_finalists(const struct column_pool *pool, const uint64_t *steps
         finalists[i] = (struct match){.cost = alone};
 
     for (size_t back = 1; back <= POOL_SIZE && back <= pool->added; back++) {
-        const struct candidate *other = &pool->ring[(pool->added - back) % POOL_SIZE];
+        const struct earlier_column *other = &pool->ring[(pool->added - back) % POOL_SIZE];
         if (other->count != count)
             continue;
         if (other->hash == hash) {
@@ -191,7 +200,8 @@ static void find_finalists(const struct column_pool *pool, const uint64_t *steps
             less += bits_for(steps[places[i]] - other->steps[places[i]]);
             more += bits_for(steps[places[i]] + other->steps[places[i]]);
         }
-        rank_match(finalists, (struct match){other, more < less, more < less ? more : less});
+        bool opposite = more < less;
+        rank_match(finalists, (struct match){other, .subtract = opposite, .cost = opposite ? more : less});
     }
 }
 
@@ -203,7 +213,7 @@ static void take_away(uint64_t *out, const uint64_t *steps, size_t count, struct
 
 /* Adds one reference after another, for as long as what is left gets cheaper. */
 static void try_references(struct column_output *out, const uint64_t *steps, size_t count, struct head head,
-                           struct choice *choice)
+                           struct encoding *choice)
 {
     struct column_pool *pool = out->pool;
     size_t left = cost_of(steps, count);
@@ -216,22 +226,27 @@ static void try_references(struct column_output *out, const uint64_t *steps, siz
         for (size_t i = 0; i < FINALISTS && finalists[i].candidate && best.cost; i++) {
             take_away(pool->trial, steps, count, finalists[i]);
             finalists[i].cost = cost_of(pool->trial, count);
-            best = finalists[i].cost < best.cost ? finalists[i] : best;
+            if (finalists[i].cost < best.cost)
+                best = finalists[i];
         }
         if (!best.candidate)
             return;
         take_away(pool->rest, steps, count, best);
         steps = pool->rest;
         left = best.cost;
-        head.references[head.reference_count++] = (uint32_t)(2 * (out->count - best.candidate->column) + best.subtract);
-        head.depth = best.candidate->depth >= head.depth ? best.candidate->depth + 1 : head.depth;
+
+        size_t distance = out->count - best.candidate->column;
+        head.references[head.reference_count++] = (uint32_t)(2 * distance + best.subtract);
+        if (head.depth <= best.candidate->depth)
+            head.depth = best.candidate->depth + 1;
+        assert(head.depth <= DEEPEST_REFERENCE);
         try_modes(pool, steps, count, head, choice);
     }
 }
 
 static void remember(struct column_output *out, const uint64_t *steps, size_t count, uint8_t depth)
 {
-    struct candidate *candidate = &out->pool->ring[out->pool->added++ % POOL_SIZE];
+    struct earlier_column *candidate = &out->pool->ring[out->pool->added++ % POOL_SIZE];
 
     candidate->steps = metric_grow(candidate->steps, &candidate->capacity, count, sizeof *steps);
     memcpy(candidate->steps, steps, count * sizeof *steps);
@@ -241,9 +256,23 @@ static void remember(struct column_output *out, const uint64_t *steps, size_t co
     candidate->depth = depth;
 }
 
+static size_t open_page_size(const struct column_output *out)
+{
+    size_t pages = out->page_ends.count;
+
+    return out->residuals.length - (pages ? out->page_ends.items[pages - 1] : 0);
+}
+
+void column_end_page(struct column_output *out)
+{
+    if (open_page_size(out))
+        METRIC_PUSH(out->page_ends, out->residuals.length);
+}
+
+/* Returns how many bytes they took. Zeros at the end take none. */
 static uint32_t put_residuals(struct column_output *out, const uint64_t *residuals, size_t count)
 {
-    size_t start = out->residuals.length, zeros = 0, pages = out->page_ends.count;
+    size_t start = out->residuals.length, zeros = 0;
 
     for (size_t i = 0; i < count; i++) {
         if (!residuals[i]) {
@@ -257,17 +286,24 @@ static uint32_t put_residuals(struct column_output *out, const uint64_t *residua
         put_signed(&out->residuals, residuals[i]);
         zeros = 0;
     }
-    if (out->residuals.length - (pages ? out->page_ends.items[pages - 1] : 0) >= PAGE_SIZE_WANTED)
-        METRIC_PUSH(out->page_ends, out->residuals.length);
+    if (open_page_size(out) >= PAGE_SIZE_WANTED)
+        column_end_page(out);
     return (uint32_t)(out->residuals.length - start);
 }
 
 static void put_head(struct column_output *out, const struct head *head)
 {
     struct metric_buffer *details = &out->heads[HEAD_DETAILS];
-    uint8_t bits = (uint8_t)(head->mode | head->reference_count << 2 | (head->divisor > 1 ? HEAD_DIVISOR : 0) |
-                             (head->base ? HEAD_BASE : 0) | (head->length ? HEAD_RESIDUALS : 0) |
-                             (head->decimal ? HEAD_DECIMAL : 0));
+    uint8_t bits = (uint8_t)(head->mode | head->reference_count << 2);
+
+    if (head->divisor > 1)
+        bits |= HEAD_DIVISOR;
+    if (head->base)
+        bits |= HEAD_BASE;
+    if (head->length)
+        bits |= HEAD_RESIDUALS;
+    if (head->decimal)
+        bits |= HEAD_DECIMAL;
 
     metric_buffer_add(&out->heads[HEAD_MODES], &bits, 1);
     put_signed(&out->heads[HEAD_FIRSTS], head->first);
@@ -286,8 +322,10 @@ static void put_head(struct column_output *out, const struct head *head)
 
 static struct column_pool *prepare_pool(struct column_output *out, size_t count)
 {
-    struct column_pool *pool = out->pool = out->pool ? out->pool : metric_alloc(1, sizeof *pool);
+    if (!out->pool)
+        out->pool = metric_alloc(1, sizeof *out->pool);
 
+    struct column_pool *pool = out->pool;
     if (count > pool->capacity) {
         pool->best = metric_grow(pool->best, &(size_t){0}, count, sizeof(uint64_t));
         pool->trial = metric_grow(pool->trial, &(size_t){0}, count, sizeof(uint64_t));
@@ -299,6 +337,8 @@ static struct column_pool *prepare_pool(struct column_output *out, size_t count)
 
 void column_write(struct column_output *out, uint64_t *words, size_t count, bool real)
 {
+    assert(count > 0);
+
     struct column_pool *pool = prepare_pool(out, count);
     struct head head = {.decimal = real ? scale_reals(words, count, pool->trial) : 0};
     uint64_t *steps = words;
@@ -307,8 +347,9 @@ void column_write(struct column_output *out, uint64_t *words, size_t count, bool
     count--;
     for (size_t i = 0; i < count; i++)
         steps[i] = words[i + 1] - words[i];
-    if ((head.divisor = divide_steps(steps, count))) {
-        struct choice choice = {.cost = SIZE_MAX};
+    head.divisor = divide_steps(steps, count);
+    if (head.divisor) { /* or else it is constant */
+        struct encoding choice = {.cost = SIZE_MAX};
 
         try_modes(pool, steps, count, head, &choice);
         try_references(out, steps, count, head, &choice);

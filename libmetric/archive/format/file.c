@@ -12,6 +12,10 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Below these, no sum of rows or of offsets can overflow. */
+#define ROW_LIMIT (UINT64_C(1) << 44)
+#define OFFSET_LIMIT (UINT64_C(1) << 62)
+
 static const char file_magic[] = {'m', 'e', 't', 'r', 'i', 'c', 'd', '\n'};
 static const char frame_magic[] = {'\x89', 'm', 'f'};
 
@@ -76,8 +80,9 @@ int file_head_read(int fd, enum file_kind kind, struct file_head *head, struct m
     if (read.version != FORMAT_VERSION || (read.flags & FLAGS_REQUIRED))
         return metric_fail(err, -ENOTSUP, "it needs a later release (format version %u, flags %#x)", read.version,
                            read.flags);
-    if (read.kind != kind || !time_is_sane(read.time) || read.first_row >> 44 ||
-        (read.volume[0] && !volume_name_parse(read.volume, &(uint64_t){0})))
+
+    bool volume_is_named_well = !read.volume[0] || volume_name_parse(read.volume, &(uint64_t){0});
+    if (read.kind != kind || !time_is_sane(read.time) || read.first_row >= ROW_LIMIT || !volume_is_named_well)
         return metric_fail(err, -EBADMSG, "its header makes no sense");
     *head = read;
     return 0;
@@ -115,7 +120,7 @@ bool frame_get(const void *bytes, struct frame *frame)
     frame->first = (int64_t)get_fixed(&in, 8);
     frame->last = (int64_t)get_fixed(&in, 8);
     frame->names = get_fixed(&in, 8);
-    return frame->length >= FRAME_SIZE && !(frame->first_row >> 44) && !(frame->offset >> 62) &&
+    return frame->length >= FRAME_SIZE && frame->first_row < ROW_LIMIT && frame->offset < OFFSET_LIMIT &&
            time_is_sane(frame->first) && time_is_sane(frame->last);
 }
 
@@ -137,7 +142,9 @@ bool volume_name_parse(const char *name, uint64_t *number)
         return false;
     for (size_t i = 0; i < sizeof shape; i++) {
         char c = name[digits + i];
-        if (shape[i] == '0' ? c < '0' || c > '9' : c != shape[i])
+        bool fits = shape[i] == '0' ? c >= '0' && c <= '9' : c == shape[i];
+
+        if (!fits)
             return false;
     }
     return metric_span_u64((struct metric_span){name, digits}, number);
@@ -154,6 +161,7 @@ int64_t volume_name_time(const char *name)
     return llabs(seconds) < FARTHEST_TIME / METRIC_SECOND ? seconds * METRIC_SECOND : 0;
 }
 
+/* A longer name has a larger number. */
 static int compare_names(const void *a, const void *b)
 {
     size_t left = strlen(a), right = strlen(b);
@@ -168,7 +176,7 @@ int volume_names_list(int folder, struct volume_names *names, struct metric_erro
 
     if (!listing)
         return metric_fail_errno(err, "cannot list it");
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
         struct volume_name name = {0};
         if (!volume_name_parse(entry->d_name, &(uint64_t){0}))
             continue;

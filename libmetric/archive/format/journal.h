@@ -30,24 +30,22 @@ enum journal_entry {
 };
 
 /* Turns samples into the records of one journal, in memory. */
-struct scribe {
+struct journal_encoder {
     struct metric_buffer records;
     uint32_t rows;
     int64_t first, last; /* the earliest and latest times */
 };
 
 /* `seed` is the number of the first row. With `stepped`, the wall clock was set just before it. */
-struct scribe *scribe_new(uint64_t seed, bool stepped) METRIC_NEVER_NULL;
-/* Whether scribe_add can take the sample. */
-int scribe_check(const struct metric_sample *sample, struct metric_error *err);
-/* Joins the values of a metric that two selectors chose. */
-void scribe_join(struct metric_result *into, const struct metric_result *other, struct metric_arena *arena);
+struct journal_encoder *journal_encoder_new(uint64_t seed, bool stepped) METRIC_NEVER_NULL;
+/* Whether journal_encoder_add can take the sample. */
+int journal_check_sample(const struct metric_sample *sample, struct metric_error *err);
 /* Adds a row, unless a descriptor is wrong. `about` may be NULL. */
-int scribe_add(struct scribe *scribe, const struct metric_about *about, const struct metric_sample *sample,
-               struct metric_error *err);
+int journal_encoder_add(struct journal_encoder *encoder, const struct metric_about *about,
+                        const struct metric_sample *sample, struct metric_error *err);
 /* Whether it holds as much as one block should. */
-bool scribe_is_full(const struct scribe *scribe);
-void scribe_free(struct scribe *scribe);
+bool journal_encoder_is_full(const struct journal_encoder *encoder);
+void journal_encoder_free(struct journal_encoder *encoder);
 
 struct journal_record {
     uint32_t length, row;
@@ -59,8 +57,8 @@ struct journal_record {
 /* Takes the next record, without looking at its checksum. */
 bool journal_get_record(struct reader *in, struct journal_record *record);
 
-/* How much of some records is good. */
-struct journal_survey {
+/* How much of some records is good: those from the start up to the first that is not whole. */
+struct journal_span {
     size_t length;
     uint32_t rows;
     int64_t first, last;
@@ -68,21 +66,22 @@ struct journal_survey {
     int64_t stranded_last; /* the time of the last of those */
 };
 
-/* Carries a survey that began as all zeros on to the end of `length` bytes. */
-void journal_survey(struct journal_survey *survey, const void *records, size_t length, uint64_t seed);
+/* Carries on from `good`, which began as all zeros, to the end of `length` bytes. */
+void journal_measure(struct journal_span *good, const void *records, size_t length, uint64_t seed);
 /* Reads records that are known to be whole; NULL if they make no sense. The block does not borrow them. */
 struct block *journal_read(const void *records, size_t length, const struct filter *filter);
+
+struct digest_series {
+    uint64_t word;
+    bool present;
+};
 
 /* The first records of a journal, condensed into one row of no group. All zeros has none of them. */
 struct journal_digest {
     uint32_t rows;
     size_t length;               /* of those records */
     struct metric_buffer record; /* their entries that define or name things */
-    METRIC_VECTOR(struct digest_series {
-        uint64_t word;
-        bool present;
-    })
-    series;
+    METRIC_VECTOR(struct digest_series) series;
 };
 
 /* As journal_read, but the block's row 1 is the journal's row `row`, and its row 0 is not to be shown. The digest is

@@ -1,5 +1,9 @@
-/* A block's layout: all that it holds but descriptors and columns. What several metrics or series share is stored once.
- */
+/* A block's layout: all that it holds but descriptors and columns.
+ *
+ * Most of that repeats. The forty metrics of a process all come and go in the same rows, and fail together. So three
+ * kinds of thing are each stored once, in a numbered list: a presence (the rows at which a series comes and goes), a
+ * history (a metric's changes of status) and a shape (a metric's series, each with its member and presence). A metric
+ * is then just the numbers of its history and its shape. */
 #include "column.h"
 #include "sealed.h"
 #include "table.h"
@@ -76,7 +80,8 @@ void layout_write(const struct block *block, struct metric_buffer parts[LAYOUT_P
         uint64_t previous = 0;
 
         put_number(&shape, metric->series_count);
-        for (const struct series *series = metric->series; series < metric->series + metric->series_count; series++) {
+        for (const struct block_series *series = metric->series; series < metric->series + metric->series_count;
+             series++) {
             uint64_t member = series->member ? (uint64_t)(series->member - block->members) + 1 : 0;
 
             for (size_t i = 0; i < series->flip_count; i++)
@@ -98,20 +103,20 @@ void layout_write(const struct block *block, struct metric_buffer parts[LAYOUT_P
 }
 
 /* A shared item, which is decoded when it is first needed. */
-struct item {
+struct shared_item {
     struct reader bytes;
     void *decoded;
     uint32_t count;
 };
 
-struct items {
+struct shared_items {
     size_t count;
-    struct item *items;
+    struct shared_item *items;
 };
 
-static struct items get_items(struct reader *in, struct metric_arena *arena)
+static struct shared_items get_items(struct reader *in, struct metric_arena *arena)
 {
-    struct items list = {0};
+    struct shared_items list = {0};
 
     for (struct reader counter = *in; reader_left(&counter) && list.count < MOST_THINGS; list.count++)
         get_bytes(&counter);
@@ -127,7 +132,8 @@ static struct status *get_statuses(struct reader *in, struct block *block, uint3
 
     struct status *statuses = metric_arena_alloc(&block->arena, *count, sizeof *statuses);
     for (uint32_t i = 0, row = 0; i < *count; i++) {
-        statuses[i].row = row += get_below(in, block->rows - row);
+        row += get_below(in, block->rows - row);
+        statuses[i].row = row;
         statuses[i].epoch = get_number(in);
         statuses[i].error = get_error(in);
         statuses[i].message = get_below(in, block->string_count);
@@ -137,7 +143,7 @@ static struct status *get_statuses(struct reader *in, struct block *block, uint3
 
 static void get_strings(struct reader *in, struct block *block, struct metric_arena *scratch)
 {
-    struct items list = get_items(in, scratch);
+    struct shared_items list = get_items(in, scratch);
 
     block->string_count = (uint32_t)list.count + 1;
     block->strings = metric_arena_alloc(&block->arena, block->string_count, sizeof *block->strings);
@@ -181,8 +187,10 @@ static void get_members(struct reader *in, struct block *block)
         for (uint32_t i = 0, row = 0; i < member->naming_count; i++) {
             struct naming *naming = &member->namings[i];
 
-            naming->row = row += get_below(in, block->rows - row);
-            naming->name = (uint32_t)(name += get_signed(in));
+            row += get_below(in, block->rows - row);
+            name += get_signed(in);
+            naming->row = row;
+            naming->name = (uint32_t)name;
             naming->labels = get_below(in, block->string_count);
             naming->owner = get_below(in, UINT64_MAX) - 1;
             naming->hidden = get_number(in) & 1;
@@ -191,30 +199,33 @@ static void get_members(struct reader *in, struct block *block)
     }
 }
 
-static bool get_presence(struct item *item, struct block *block)
+static bool get_presence(struct shared_item *item, struct block *block)
 {
     if (item->decoded)
         return true;
 
-    uint32_t *flips = item->decoded = metric_arena_alloc(&block->arena, reader_left(&item->bytes), sizeof *flips);
-    for (uint32_t least = 0; reader_left(&item->bytes); least = flips[item->count++] + 1)
+    uint32_t *flips = metric_arena_alloc(&block->arena, reader_left(&item->bytes), sizeof *flips);
+    for (uint32_t least = 0; reader_left(&item->bytes); item->count++) {
         flips[item->count] = least + get_below(&item->bytes, block->rows - least);
+        least = flips[item->count] + 1;
+    }
+    item->decoded = flips;
     return !item->bytes.failed;
 }
 
-static bool get_series(struct reader shape, struct block *block, struct block_metric *metric, struct items presences,
-                       size_t column)
+static bool get_series(struct reader shape, struct block *block, struct block_metric *metric,
+                       struct shared_items presences, size_t column)
 {
     metric->series = metric_arena_alloc(&block->arena, metric->series_count, sizeof *metric->series);
     for (uint32_t i = 0, member = 0; i < metric->series_count; i++) {
         member += get_below(&shape, block->member_count + 1 - member);
         uint32_t part = get_below(&shape, UINT32_MAX);
-        struct item *presence = &presences.items[get_below(&shape, presences.count)];
+        struct shared_item *presence = &presences.items[get_below(&shape, presences.count)];
 
         if (shape.failed || !get_presence(presence, block))
             return false;
-        metric->series[i] = (struct series){member ? &block->members[member - 1] : NULL, part, (uint32_t)column + i,
-                                            presence->count, presence->decoded};
+        metric->series[i] = (struct block_series){member ? &block->members[member - 1] : NULL, part,
+                                                  (uint32_t)column + i, presence->count, presence->decoded};
     }
     return true;
 }
@@ -222,20 +233,21 @@ static bool get_series(struct reader shape, struct block *block, struct block_me
 /* Also counts the columns. */
 static bool get_metrics(struct reader *parts, struct block *block, size_t *column, struct metric_arena *scratch)
 {
-    struct items presences = get_items(&parts[LAYOUT_PRESENCES], scratch);
-    struct items histories = get_items(&parts[LAYOUT_HISTORIES], scratch);
-    struct items shapes = get_items(&parts[LAYOUT_SHAPES], scratch);
+    struct shared_items presences = get_items(&parts[LAYOUT_PRESENCES], scratch);
+    struct shared_items histories = get_items(&parts[LAYOUT_HISTORIES], scratch);
+    struct shared_items shapes = get_items(&parts[LAYOUT_SHAPES], scratch);
     struct reader *in = &parts[LAYOUT_METRICS];
 
     for (struct block_metric *metric = block->metrics; metric < block->metrics + block->metric_count; metric++) {
-        struct item *history = &histories.items[get_below(in, histories.count)];
+        struct shared_item *history = &histories.items[get_below(in, histories.count)];
         uint32_t number = get_below(in, shapes.count);
         if (in->failed)
             return false;
 
         struct reader shape = shapes.items[number].bytes;
         uint32_t count = get_count(&shape);
-        if (shape.failed || (*column += count) > MOST_THINGS)
+        *column += count;
+        if (shape.failed || *column > MOST_THINGS)
             return false;
         if (!metric->wanted)
             continue;

@@ -1,10 +1,17 @@
-/* Sealing a block. */
+/* Sealing a block: turning the rows of a journal into the compact form in which they are kept.
+ *
+ * A sealed block is a frame, a table, and sections. The names section holds the descriptors, the help section their
+ * texts, and the layout all other structure with the heads of the columns. The residuals of the columns follow in
+ * pages. Each section is compressed and checksummed by itself, so a reader decompresses only what it wants, and damage
+ * costs only the section that it hits. */
 #include "column.h"
 #include "sealed.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { COMPRESSION_LEVEL = 7, WINDOW_LOG = 20, TABLE_LOG = 17 };
+enum { SHORTEST_PIECE = 256 }; /* a shorter one does not repay entropy tables of its own */
 
 struct sealer {
     ZSTD_CCtx *zstd;
@@ -31,10 +38,12 @@ static uint64_t put_section(struct sealer *sealer, enum section_kind kind, const
     ZSTD_CCtx_setPledgedSrcSize(sealer->zstd, size);
     for (size_t i = 0; i < pieces; i++) {
         ZSTD_inBuffer in = {bytes, ends[i], done};
-        if (i + 1 < pieces && ends[i] - done < 256)
+        bool last = i + 1 == pieces;
+
+        if (!last && ends[i] - done < SHORTEST_PIECE)
             continue;
         /* With room for the worst case, it can fail only for want of memory. */
-        if (ZSTD_compressStream2(sealer->zstd, &out, &in, i + 1 < pieces ? ZSTD_e_flush : ZSTD_e_end) != 0)
+        if (ZSTD_compressStream2(sealer->zstd, &out, &in, last ? ZSTD_e_end : ZSTD_e_flush) != 0)
             abort();
         done = ends[i];
     }
@@ -71,31 +80,39 @@ static void put_help(struct sealer *sealer, const struct block *block, struct he
     if (content != memory->content)
         *memory = (struct help_memory){content};
     memory->uses++;
-    if (memory->uses & (memory->uses - 1))
-        put_entry(sealer, SECTION_HELP, 0, help.length, memory->check);
-    else
+
+    bool power_of_two = (memory->uses & (memory->uses - 1)) == 0;
+    if (power_of_two)
         memory->check = put_section(sealer, SECTION_HELP, help.bytes, &help.length, 1);
+    else
+        put_entry(sealer, SECTION_HELP, 0, help.length, memory->check);
     metric_buffer_free(&help);
 }
 
-/* The group of each row; then for each group, its rows' times and how far the monotonic clock was from them. */
+/* The wall times of a group's rows; or with `offsets`, how far the monotonic clock was from them. */
+static void write_times(struct column_output *out, const struct block *block, uint32_t group, bool offsets,
+                        uint64_t *words)
+{
+    size_t count = 0;
+
+    words[0] = 0; /* a column with no words still has a head */
+    for (size_t row = 0; row < block->rows; row++)
+        if (block->group_of[row] == group)
+            words[count++] = (uint64_t)(offsets ? block->monotonic[row] - block->time[row] : block->time[row]);
+    column_write(out, words, count ? count : 1, false);
+}
+
 static void write_row_columns(struct column_output *out, const struct block *block, uint64_t *words)
 {
     for (size_t row = 0; row < block->rows; row++)
         words[row] = block->group_of[row];
     column_write(out, words, block->rows, false);
-    for (size_t i = 0; i < 2 * (size_t)block->group_count; i++) {
-        size_t count = 0;
-
-        words[0] = 0;
-        for (size_t row = 0; row < block->rows; row++)
-            if (block->group_of[row] == i / 2)
-                words[count++] = (uint64_t)(i % 2 ? block->monotonic[row] - block->time[row] : block->time[row]);
-        column_write(out, words, count ? count : 1, false);
+    for (uint32_t group = 0; group < block->group_count; group++) {
+        write_times(out, block, group, false, words);
+        write_times(out, block, group, true, words);
     }
     /* Every reader needs these, so they have a small page to themselves. */
-    if (out->residuals.length > (out->page_ends.count ? out->page_ends.items[out->page_ends.count - 1] : 0))
-        METRIC_PUSH(out->page_ends, out->residuals.length);
+    column_end_page(out);
 }
 
 static void write_columns(struct column_output *out, const struct block *block)
@@ -104,11 +121,12 @@ static void write_columns(struct column_output *out, const struct block *block)
 
     write_row_columns(out, block, words);
     for (const struct block_metric *metric = block->metrics; metric < block->metrics + block->metric_count; metric++)
-        for (const struct series *series = metric->series; series < metric->series + metric->series_count; series++) {
+        for (const struct block_series *series = metric->series; series < metric->series + metric->series_count;
+             series++) {
             size_t count = block->read(block, metric, series, words);
             column_write(out, words, count ? count : 1, series_is_real(metric, series));
         }
-    METRIC_PUSH(out->page_ends, out->residuals.length);
+    column_end_page(out);
     free(words);
 }
 
@@ -134,6 +152,7 @@ void block_seal(const struct block *block, struct frame *frame, struct help_memo
     struct sealer sealer = {ZSTD_createCCtx()};
     struct column_output columns = {0};
 
+    assert(block->rows > 0);
     if (!sealer.zstd)
         abort();
     ZSTD_CCtx_setParameter(sealer.zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
@@ -143,19 +162,23 @@ void block_seal(const struct block *block, struct frame *frame, struct help_memo
     put_help(&sealer, block, help);
     write_columns(&columns, block);
     put_layout(&sealer, block, &columns);
-    for (size_t i = 0, start = 0; i < columns.page_ends.count; start = columns.page_ends.items[i++])
-        if (columns.page_ends.items[i] > start)
-            put_section(&sealer, SECTION_PAGE, columns.residuals.bytes + start,
-                        &(size_t){columns.page_ends.items[i] - start}, 1);
+    for (size_t i = 0, start = 0; i < columns.page_ends.count; i++) {
+        size_t size = columns.page_ends.items[i] - start;
+
+        put_section(&sealer, SECTION_PAGE, columns.residuals.bytes + start, &size, 1);
+        start += size;
+    }
 
     frame->kind = FRAME_BLOCK;
     frame->flags = block->stepped ? FRAME_STEPPED : 0;
-    frame->length = (uint32_t)(FRAME_SIZE + 12 + sealer.table.length + sealer.body.length);
+    frame->length = (uint32_t)(FRAME_SIZE + TABLE_LEAD_SIZE + sealer.table.length + sealer.body.length);
     frame->rows = block->rows;
     frame->first = frame->last = block->time[0];
     for (size_t row = 1; row < block->rows; row++) {
-        frame->first = block->time[row] < frame->first ? block->time[row] : frame->first;
-        frame->last = block->time[row] > frame->last ? block->time[row] : frame->last;
+        if (block->time[row] < frame->first)
+            frame->first = block->time[row];
+        if (block->time[row] > frame->last)
+            frame->last = block->time[row];
     }
     frame_put(out, frame);
     put_u32(out, sealer.sections);

@@ -9,6 +9,7 @@
 /* A reader passes over kinds that it does not know. */
 enum section_kind { SECTION_NAMES = 1, SECTION_HELP, SECTION_LAYOUT, SECTION_PAGE };
 enum { SECTION_ENTRY_SIZE = 20, MOST_SECTIONS = 1 << 16 };
+enum { TABLE_LEAD_SIZE = 12 }; /* the count of sections, and the checksum of their table */
 
 /* The parts of the layout section, before the streams of column heads. */
 enum {

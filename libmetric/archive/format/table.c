@@ -22,12 +22,14 @@ uint32_t table_find(const struct table *table, const void *key, size_t length)
 
 bool table_add(struct table *table, const void *key, size_t length, uint32_t *number)
 {
-    if ((*number = table_find(table, key, length)) != TABLE_MISSING)
+    *number = table_find(table, key, length);
+    if (*number != TABLE_MISSING)
         return false;
 
     struct table_entry *entry = metric_arena_alloc(&table->arena, 1, sizeof *entry + length);
     memcpy(entry->key, key ? key : "", length);
-    *number = entry->number = table->count++;
+    entry->number = table->count++;
+    *number = entry->number;
     HASH_ADD_KEYPTR(hh, table->entries, entry->key, length, entry);
     return true;
 }

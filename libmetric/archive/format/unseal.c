@@ -1,18 +1,23 @@
-/* Reading a sealed block: only the sections that hold what is wanted. */
+/* Reading a sealed block: only the sections that hold what is wanted.
+ *
+ * The names and the layout are always read. Then the pages that the wanted metrics need are decompressed, while the
+ * file is still at hand; their columns are decoded later, one by one. A metric whose page is damaged is marked as lost,
+ * and the others are unharmed. Damaged names or help are taken from another block of the volume that has the same. */
 #include "column.h"
 #include "sealed.h"
 
 #include <stdlib.h>
 
+struct residual_page {
+    uint64_t start; /* among the residuals of all the block's columns */
+    struct section *section;
+};
+
 struct opened {
     struct sealed sealed; /* valid only while the block is being read */
     size_t count;
     struct section *sections;
-    METRIC_VECTOR(struct page {
-        uint64_t start;
-        struct section *section;
-    })
-    pages;
+    METRIC_VECTOR(struct residual_page) pages;
     struct metric_catalog *names;
     struct column_input columns;
 };
@@ -40,7 +45,8 @@ static void close_block(void *source)
 
 static bool get_sections(struct opened *opened, struct reader in, const struct frame *frame)
 {
-    uint64_t offset = frame->offset + FRAME_SIZE + 12 + reader_left(&in), total = 0, residuals = 0;
+    uint64_t offset = frame->offset + FRAME_SIZE + TABLE_LEAD_SIZE + reader_left(&in);
+    uint64_t total = 0, residuals = 0;
 
     opened->count = reader_left(&in) / SECTION_ENTRY_SIZE;
     opened->sections = metric_alloc(opened->count, sizeof *opened->sections);
@@ -53,7 +59,7 @@ static bool get_sections(struct opened *opened, struct reader in, const struct f
         offset += section->stored;
         total += section->size + (uint64_t)section->stored;
         if (section->kind == SECTION_PAGE) {
-            METRIC_PUSH(opened->pages, (struct page){residuals, section});
+            METRIC_PUSH(opened->pages, (struct residual_page){residuals, section});
             residuals += section->size;
         }
     }
@@ -63,7 +69,7 @@ static bool get_sections(struct opened *opened, struct reader in, const struct f
 /* Reads the table of sections. */
 static struct opened *open_block(const struct sealed *sealed, const struct frame *frame)
 {
-    uint8_t lead[12];
+    uint8_t lead[TABLE_LEAD_SIZE];
     struct reader in = reader_of(lead, sizeof lead);
 
     if ((frame->flags & FLAGS_REQUIRED) || !read_at(sealed->fd, lead, sizeof lead, frame->offset + FRAME_SIZE))
@@ -85,12 +91,15 @@ static struct opened *open_block(const struct sealed *sealed, const struct frame
     return NULL;
 }
 
+/* The decompressed bytes, which the section keeps; NULL if they are damaged, or stored elsewhere. */
 static const void *load(const struct sealed *sealed, struct section *section)
 {
     if (section->tried || !section->stored)
         return section->bytes;
     section->tried = true;
-    if (!sealed->unsealer->zstd && !(sealed->unsealer->zstd = ZSTD_createDCtx()))
+    if (!sealed->unsealer->zstd)
+        sealed->unsealer->zstd = ZSTD_createDCtx();
+    if (!sealed->unsealer->zstd)
         abort();
 
     void *stored = metric_grow(NULL, &(size_t){0}, section->stored, 1);
@@ -123,8 +132,8 @@ static struct reader load_copy(const struct sealed *sealed, enum section_kind ki
 
     for (size_t i = 0; copy.failed && i <= sealed->sibling_count; i++) {
         const struct frame *frame = i ? &sealed->siblings[i - 1] : sealed->frame;
-        struct opened *opened =
-            frame->names == sealed->frame->names || kind == SECTION_HELP ? open_block(sealed, frame) : NULL;
+        bool may_have_it = kind == SECTION_HELP || frame->names == sealed->frame->names;
+        struct opened *opened = may_have_it ? open_block(sealed, frame) : NULL;
         struct section *section = find_section(opened, kind);
 
         if (section && section->check == check && load(sealed, section))
@@ -136,13 +145,17 @@ static struct reader load_copy(const struct sealed *sealed, enum section_kind ki
 
 static struct metric_catalog *read_names(const struct sealed *sealed)
 {
+    enum { SHORTEST_DESCRIPTOR = 12 };
     struct metric_arena arena = {0};
     struct reader in = load_copy(sealed, SECTION_NAMES, sealed->frame->names, &arena);
-    struct metric_catalog *names = metric_catalog_new(in.failed ? 0 : get_below(&in, reader_left(&in) / 12 + 1));
-    const char *texts = in.failed ? "" : metric_arena_copy(&names->arena, in.at, reader_left(&in));
 
+    if (in.failed)
+        return NULL;
+
+    /* The descriptors borrow their texts, so the catalog keeps the bytes. */
+    struct metric_catalog *names = metric_catalog_new(get_below(&in, reader_left(&in) / SHORTEST_DESCRIPTOR + 1));
     if (!in.failed)
-        in = reader_of(texts, reader_left(&in));
+        in = reader_of(metric_arena_copy(&names->arena, in.at, reader_left(&in)), reader_left(&in));
     metric_arena_free(&arena);
     for (size_t i = 0; i < names->count && !in.failed; i++)
         desc_get(&in, &names->descs[i]);
@@ -207,11 +220,12 @@ static const uint8_t *find_residuals(void *source, const struct head *head)
     if (!opened->pages.count)
         return NULL;
 
-    const struct page *page = &opened->pages.items[low];
-    const uint8_t *bytes = opened->sealed.unsealer ? load(&opened->sealed, page->section) : page->section->bytes;
-    return bytes && (uint64_t)head->offset + head->length <= page->start + page->section->size
-               ? bytes + (head->offset - page->start)
-               : NULL;
+    const struct residual_page *page = &opened->pages.items[low];
+    bool file_at_hand = opened->sealed.unsealer != NULL;
+    const uint8_t *bytes = file_at_hand ? load(&opened->sealed, page->section) : page->section->bytes;
+    if (!bytes || (uint64_t)head->offset + head->length > page->start + page->section->size)
+        return NULL;
+    return bytes + (head->offset - page->start);
 }
 
 static bool read_all(const struct column_input *columns, size_t column, uint64_t *words, size_t count)
@@ -223,6 +237,7 @@ static bool read_all(const struct column_input *columns, size_t column, uint64_t
     return got;
 }
 
+/* Times are stored group by group, and are dealt back into the order of the rows. `words` has room for two a row. */
 static bool read_rows(struct block *block, const struct column_input *columns, uint64_t *words)
 {
     uint32_t *next = metric_alloc(block->group_count + 1, sizeof *next); /* where each group's times start */
@@ -232,8 +247,11 @@ static bool read_rows(struct block *block, const struct column_input *columns, u
     block->group_of = metric_arena_alloc(&block->arena, block->rows, sizeof *block->group_of);
     block->time = metric_arena_alloc(&block->arena, block->rows, sizeof *block->time);
     block->monotonic = metric_arena_alloc(&block->arena, block->rows, sizeof *block->monotonic);
-    for (size_t row = 0; sane && row < block->rows && (sane = words[row] < block->group_count); row++)
-        next[(block->group_of[row] = (uint32_t)words[row]) + 1]++;
+    for (size_t row = 0; sane && row < block->rows; row++) {
+        sane = words[row] < block->group_count;
+        block->group_of[row] = sane ? (uint32_t)words[row] : GAP_GROUP;
+        next[block->group_of[row] + 1]++;
+    }
     for (size_t group = 0; sane && group < block->group_count; group++) {
         uint32_t count = next[group + 1];
         next[group + 1] += next[group];
@@ -250,24 +268,29 @@ static bool read_rows(struct block *block, const struct column_input *columns, u
 }
 
 static size_t read_series(const struct block *block, const struct block_metric *metric __attribute__((unused)),
-                          const struct series *series, uint64_t *words)
+                          const struct block_series *series, uint64_t *words)
 {
-    return series->count
-               ? column_read(&((const struct opened *)block->source)->columns, series->column, words, series->count)
-               : 0;
+    const struct opened *opened = block->source;
+
+    return series->count ? column_read(&opened->columns, series->column, words, series->count) : 0;
 }
 
 static bool fill_block(struct block *block, struct opened *opened, const struct filter *filter)
 {
     struct section *layout = find_section(opened, SECTION_LAYOUT);
 
-    if (!layout || !load(&opened->sealed, layout) || !(opened->names = sealed_names(&opened->sealed, filter->help)))
+    if (!layout || !load(&opened->sealed, layout))
+        return false;
+    opened->names = sealed_names(&opened->sealed, filter->help);
+    if (!opened->names)
         return false;
     block->metric_count = (uint32_t)opened->names->count;
     block->metrics = metric_arena_alloc(&block->arena, block->metric_count, sizeof *block->metrics);
-    for (size_t i = 0; i < block->metric_count; i++)
-        if ((block->metrics[i].wanted = filter_takes(filter, opened->names->descs[i].name)))
+    for (size_t i = 0; i < block->metric_count; i++) {
+        block->metrics[i].wanted = filter_takes(filter, opened->names->descs[i].name);
+        if (block->metrics[i].wanted)
             block->metrics[i].desc = opened->names->descs[i];
+    }
     opened->columns = (struct column_input){.residuals = find_residuals, .source = opened};
     if (!layout_read(block, reader_of(layout->bytes, layout->size), &opened->columns))
         return false;
@@ -283,11 +306,13 @@ static bool fill_block(struct block *block, struct opened *opened, const struct 
 
 struct block *sealed_read(const struct sealed *sealed, const struct filter *filter)
 {
-    struct opened *opened =
-        sealed->frame->rows && sealed->frame->rows <= MOST_ROWS ? open_block(sealed, sealed->frame) : NULL;
+    if (sealed->frame->rows == 0 || sealed->frame->rows > MOST_ROWS)
+        return NULL;
 
+    struct opened *opened = open_block(sealed, sealed->frame);
     if (!opened)
         return NULL;
+
     struct block *block = metric_alloc(1, sizeof *block);
     *block = (struct block){.rows = sealed->frame->rows,
                             .stepped = sealed->frame->flags & FRAME_STEPPED,

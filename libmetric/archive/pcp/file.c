@@ -93,10 +93,14 @@ static void restart(struct pcp_file *file)
     file->taken = file->given = 0;
     file->started = true;
     ZSTD_freeDCtx(file->zstd);
-    file->zstd = file->compression == ZSTD ? ZSTD_createDCtx() : NULL;
-    file->ended = file->broken = file->compression == ZSTD
-                                     ? !file->zstd
-                                     : lzma_stream_decoder(&file->xz, XZ_MEMORY_LIMIT, LZMA_CONCATENATED) != LZMA_OK;
+    file->zstd = NULL;
+    if (file->compression == ZSTD) {
+        file->zstd = ZSTD_createDCtx();
+        file->broken = !file->zstd;
+    } else {
+        file->broken = lzma_stream_decoder(&file->xz, XZ_MEMORY_LIMIT, LZMA_CONCATENATED) != LZMA_OK;
+    }
+    file->ended = file->broken;
 }
 
 static void step_xz(struct pcp_file *file, ZSTD_outBuffer *out, bool last)
@@ -115,7 +119,8 @@ static void step_xz(struct pcp_file *file, ZSTD_outBuffer *out, bool last)
 
 static void step_zstd(struct pcp_file *file, ZSTD_outBuffer *out, bool last)
 {
-    size_t before = out->pos, outcome = ZSTD_decompressStream(file->zstd, out, &file->input);
+    size_t before = out->pos;
+    size_t outcome = ZSTD_decompressStream(file->zstd, out, &file->input);
 
     file->ended = ZSTD_isError(outcome) || (last && out->pos == before);
     file->broken = file->ended && (ZSTD_isError(outcome) || !file->between_frames);
@@ -132,7 +137,12 @@ static size_t decompress(struct pcp_file *file, void *bytes, size_t length)
             file->input = (ZSTD_inBuffer){file->buffer, got > 0 ? (size_t)got : 0};
             file->taken += file->input.size;
         }
-        (file->compression == XZ ? step_xz : step_zstd)(file, &out, file->input.size == 0);
+
+        bool last = file->input.size == 0;
+        if (file->compression == XZ)
+            step_xz(file, &out, last);
+        else
+            step_zstd(file, &out, last);
     }
     file->given += out.pos;
     return out.pos;
@@ -159,7 +169,8 @@ size_t pcp_file_read(struct pcp_file *file, void *bytes, size_t length, uint64_t
     keep_up_to(file, offset + length);
 
     size_t known = offset >= file->kept.length ? 0 : file->kept.length - offset;
-    known = known < length ? known : length;
+    if (known > length)
+        known = length;
     if (known)
         memcpy(bytes, file->kept.bytes + offset, known);
     if (known == length)

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 enum record_tag { DESC = 1, INDOM_2, LABELS_2, TEXT, INDOM, INDOM_DELTA, LABELS };
+enum { PCP_STRING = 6, PCP_EVENT = 9, PCP_HIGHRES_EVENT = 10 }; /* the types up to strings are in our order */
+enum { PCP_COUNTER = 1, PCP_DISCRETE = 4 };
 enum label_level { OF_HOST = 1, OF_DOMAIN = 2, OF_INDOM = 4, OF_CLUSTER = 8, OF_ITEM = 16, OF_INSTANCES = 32 };
 enum text_kind { ONE_LINE = 1, LONG_TEXT = 2, OF_PMID = 4, FOR_INDOM = 8, IS_HELP = 256 /* ours */ };
 
@@ -63,31 +65,44 @@ static const char *keep_labels(struct pcp_meta *meta, struct reader json, const 
     return metric_labels_valid(text) ? text : NULL;
 }
 
-/* With `first`, it only names instances that have no name yet. */
-static void apply(struct pcp_meta *meta, struct pcp_indom *indom, const struct pcp_event *event, bool first)
+static void apply_labels(struct pcp_meta *meta, struct pcp_indom *indom, struct reader in, bool only_new)
 {
-    struct reader in = event->body;
-    uint32_t count = pcp_get(&in), id;
+    uint32_t count = pcp_get(&in);
 
-    for (uint32_t i = 0; event->labels && i < count && !in.failed; i++) {
+    for (uint32_t i = 0; i < count && !in.failed; i++) {
+        uint32_t id;
         struct reader json = get_label_set(&in, &id);
         struct metric_instance *instance = find_instance(meta, indom, id);
 
-        if (!first || !instance->labels)
+        if (!only_new || !instance->labels)
             instance->labels = keep_labels(meta, json, instance->labels);
     }
-    if (event->labels)
-        return;
+}
 
-    struct reader ids = get_part(&in, (size_t)count * 4), offsets = get_part(&in, (size_t)count * 4);
+/* The record is a count, the ids, the offsets of their names, and the names. */
+static void apply_names(struct pcp_meta *meta, struct pcp_indom *indom, struct reader in, bool only_new)
+{
+    size_t count = pcp_get(&in);
+    struct reader ids = get_part(&in, count * 4);
+    struct reader offsets = get_part(&in, count * 4);
+
     while (reader_left(&offsets)) {
         struct metric_instance *instance = find_instance(meta, indom, pcp_get(&ids));
         uint32_t offset = pcp_get(&offsets); /* -1 for one that a delta removes */
+        bool is_named = offset < reader_left(&in) && memchr(in.at + offset, 0, reader_left(&in) - offset);
 
-        if (offset < reader_left(&in) && memchr(in.at + offset, 0, reader_left(&in) - offset) &&
-            !(first && instance->name))
+        if (is_named && (!only_new || !instance->name))
             instance->name = (const char *)in.at + offset;
     }
+}
+
+/* With `only_new`, an instance keeps any name or labels that it has. */
+static void apply(struct pcp_meta *meta, struct pcp_indom *indom, const struct pcp_event *event, bool only_new)
+{
+    if (event->labels)
+        apply_labels(meta, indom, event->body, only_new);
+    else
+        apply_names(meta, indom, event->body, only_new);
 }
 
 void pcp_indom_advance(struct pcp_meta *meta, struct pcp_indom *indom, int64_t time)
@@ -100,9 +115,11 @@ void pcp_indom_advance(struct pcp_meta *meta, struct pcp_indom *indom, int64_t t
     for (; indom->applied < indom->events.count && indom->events.items[indom->applied].time <= time; indom->applied++)
         apply(meta, indom, &indom->events.items[indom->applied], false);
     /* Labels are stamped a little after the first values that they belong to. */
-    for (size_t i = indom->applied; i < indom->events.count && i < indom->applied + 4 && !indom->labelled; i++)
-        if ((indom->labelled = indom->events.items[i].labels))
+    for (size_t i = indom->applied; i < indom->events.count && i < indom->applied + 4 && !indom->labelled; i++) {
+        indom->labelled = indom->events.items[i].labels;
+        if (indom->labelled)
             apply(meta, indom, &indom->events.items[i], true);
+    }
 }
 
 const struct metric_instance *pcp_indom_find(struct pcp_meta *meta, struct pcp_indom *indom, uint32_t number)
@@ -110,7 +127,8 @@ const struct metric_instance *pcp_indom_find(struct pcp_meta *meta, struct pcp_i
     struct metric_instance *instance = find_instance(meta, indom, number);
 
     /* A value may come before the record that names its instance. */
-    indom->foreseen = indom->foreseen > indom->applied ? indom->foreseen : indom->applied;
+    if (indom->foreseen < indom->applied)
+        indom->foreseen = indom->applied;
     while (!instance->name && indom->foreseen < indom->events.count)
         apply(meta, indom, &indom->events.items[indom->foreseen++], true);
     if (!instance->name)
@@ -133,19 +151,26 @@ static struct metric_units units_of(uint32_t bits)
     return units;
 }
 
+static enum metric_semantics semantics_of(uint32_t semantics, enum metric_type type)
+{
+    if (semantics == PCP_COUNTER && type != METRIC_STRING)
+        return METRIC_COUNTER;
+    return semantics == PCP_DISCRETE ? METRIC_DISCRETE : METRIC_INSTANT;
+}
+
 static void read_desc(struct pcp_meta *meta, struct reader *in, const char *path, struct timeline *timeline)
 {
     struct pcp_metric metric = {pcp_get(in)};
-    uint32_t type = pcp_get(in), indom = pcp_get(in), semantics = pcp_get(in);
+    uint32_t type = pcp_get(in);
+    uint32_t indom = pcp_get(in);
+    uint32_t semantics = pcp_get(in);
     struct metric_desc desc = {.units = units_of(pcp_get(in))};
     struct metric_error err;
 
     if (in->failed || !table_add(&meta->pmids, &metric.pmid, sizeof metric.pmid, &(uint32_t){0}))
         return;
-    desc.type = type <= 6 ? METRIC_I32 + type : METRIC_NO_TYPE;
-    desc.semantics = semantics == 1 && desc.type != METRIC_STRING ? METRIC_COUNTER
-                     : semantics == 4                             ? METRIC_DISCRETE
-                                                                  : METRIC_INSTANT;
+    desc.type = type <= PCP_STRING ? METRIC_I32 + type : METRIC_NO_TYPE;
+    desc.semantics = semantics_of(semantics, desc.type);
     metric.indom = indom == PCP_NONE ? NULL : find_indom(meta, indom);
     desc.indom = metric.indom ? metric.indom->name : NULL;
     for (uint32_t names = pcp_get(in); names > 0 && !in->failed; names--) {
@@ -156,7 +181,7 @@ static void read_desc(struct pcp_meta *meta, struct reader *in, const char *path
             continue;
         if (desc.type == METRIC_NO_TYPE)
             timeline_note(timeline, false, "%s: skipping %.300s: %s cannot be read", path, desc.name,
-                          type == 9 || type == 10 ? "event records" : "blobs");
+                          type == PCP_EVENT || type == PCP_HIGHRES_EVENT ? "event records" : "blobs");
         else if (metric_desc_check(&desc, &err) < 0)
             timeline_note(timeline, false, "%s: skipping a metric: %s", path, err.text);
         else
@@ -191,7 +216,8 @@ static const char *find_text(struct pcp_meta *meta, uint32_t kind, uint32_t id)
 static void read_timed(struct pcp_meta *meta, struct reader *in, bool labels, int version)
 {
     int64_t time = pcp_get_time(in, version);
-    uint32_t level = labels ? pcp_get(in) & 63 : OF_INSTANCES, id = pcp_get(in);
+    uint32_t level = labels ? pcp_get(in) & 63 : OF_INSTANCES;
+    uint32_t id = pcp_get(in);
 
     if (in->failed)
         return;
@@ -210,7 +236,9 @@ static void read_record(struct pcp_meta *meta, struct reader *in, const char *pa
     if (tag == DESC) {
         read_desc(meta, in, path, timeline);
     } else if (tag == TEXT) {
-        uint32_t kind = pcp_get(in) & 15, id = pcp_get(in);
+        uint32_t kind = pcp_get(in) & 15;
+        uint32_t id = pcp_get(in);
+
         keep_text(meta, IS_HELP | kind, id, *in);
     } else if (tag >= INDOM_2 && tag <= LABELS) {
         read_timed(meta, in, tag == LABELS_2 || tag == LABELS, tag < TEXT ? 2 : 3);
@@ -256,7 +284,8 @@ void pcp_meta_read(struct pcp_meta *meta, const char *base, struct timeline *tim
         meta->version = label.version;
         read_records(meta, pcp_file_path(file), got || pcp_file_is_broken(file), timeline);
         meta->labels = find_text(meta, OF_HOST, 0);
-        meta->labels = meta->labels && metric_labels_valid(meta->labels) ? meta->labels : NULL;
+        if (meta->labels && !metric_labels_valid(meta->labels))
+            meta->labels = NULL;
     }
     pcp_file_close(file);
     free(stem);

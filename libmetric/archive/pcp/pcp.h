@@ -42,18 +42,20 @@ struct pcp_label {
 
 int pcp_label_read(struct pcp_file *file, struct pcp_label *label, struct metric_error *err);
 
+/* A record that names a domain's instances, or gives them labels, from its time on. */
+struct pcp_event {
+    int64_t time;
+    bool labels;
+    struct reader body;
+};
+
 /* An instance domain. It remembers every instance that it ever has, under the name that it had most lately. */
 struct pcp_indom {
     uint32_t id;
     const char *name;
     struct table numbers;
     METRIC_VECTOR(struct metric_instance *) instances;
-    METRIC_VECTOR(struct pcp_event {
-        int64_t time;
-        bool labels;
-        struct reader body;
-    })
-    events;
+    METRIC_VECTOR(struct pcp_event) events;
     size_t applied, foreseen; /* how many events are past, and how many have been searched for missing names */
     bool labelled;
 };
@@ -85,6 +87,7 @@ void pcp_meta_free(struct pcp_meta *meta);
 
 /* Brings the names up to this time. */
 void pcp_indom_advance(struct pcp_meta *meta, struct pcp_indom *indom, int64_t time);
+/* One that is never named is called by its number. */
 const struct metric_instance *pcp_indom_find(struct pcp_meta *meta, struct pcp_indom *indom, uint32_t number);
 
 /* Makes samples of value records. Set the first two; the rest begins as zeros. */
@@ -97,7 +100,7 @@ struct pcp_decoder {
     METRIC_VECTOR(uint32_t) numbers;
     METRIC_VECTOR(struct reader) sets;
     METRIC_VECTOR(const struct pcp_metric *) recent;
-    bool strangers; /* some values had no descriptor */
+    bool undescribed; /* some values had no descriptor */
 };
 
 /* NULL if the record makes no sense. The sample borrows from the record and the metadata, and has no instance lists. */

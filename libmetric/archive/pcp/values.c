@@ -40,12 +40,13 @@ static bool get_datum(enum metric_type type, uint32_t format, uint32_t word, str
 
 static int compare_values(const void *left, const void *right)
 {
-    uint64_t a = ((const struct metric_value *)left)->instance->id,
-             b = ((const struct metric_value *)right)->instance->id;
+    uint64_t a = ((const struct metric_value *)left)->instance->id;
+    uint64_t b = ((const struct metric_value *)right)->instance->id;
 
     return (a > b) - (a < b);
 }
 
+/* Into the order of ids, in which they mostly are already. An instance that is there twice is kept once. */
 static void sort_values(struct metric_result *result)
 {
     size_t kept = 1;
@@ -115,10 +116,12 @@ static bool find_sets(struct pcp_decoder *decoder, struct reader *in, uint32_t c
             METRIC_PUSH(decoder->recent, NULL);
         const struct pcp_metric *metric = decoder->recent.items[i];
         if (!metric || metric->pmid != pmid)
-            metric = decoder->recent.items[i] = pcp_meta_find(meta, pmid);
+            metric = pcp_meta_find(meta, pmid);
+        decoder->recent.items[i] = metric;
         if (values > 0)
             get_part(in, 4 + (size_t)values * 8);
-        decoder->strangers |= !metric && values > 0;
+        if (!metric && values > 0)
+            decoder->undescribed = true;
         if (metric && decoder->wanted[metric - meta->metrics.items]) {
             METRIC_PUSH(decoder->numbers, (uint32_t)(metric - meta->metrics.items));
             METRIC_PUSH(decoder->sets, set);

@@ -1,4 +1,8 @@
-/* A PCP archive as a volume of a timeline. Runs of its records stand in for blocks, by way of a journal in memory. */
+/* A PCP archive as a volume of a timeline.
+ *
+ * PCP stores row after row, with no blocks. So we list its records once, reading only their lengths and times, and cut
+ * them into runs of up to 900, which stand in for blocks. To read a run, we decode its records into samples, encode
+ * those as a journal in memory, and read that as any journal. Replay then need not know whose archive it has. */
 #include "format/journal.h"
 #include "pcp.h"
 
@@ -122,39 +126,53 @@ static void add_record(struct volume *volume, struct frame record, int64_t *prev
     run->last = record.last;
 }
 
-/* Reads only the length and the time of each record. Leaves a hole in the row numbers if the file is damaged. */
-static void list_file(struct timeline *timeline, struct pcp_volume *pcp, uint64_t number, uint64_t *row,
+/* Reads only the length and the time of each record. False if the file is damaged. */
+static bool list_records(struct timeline *timeline, struct pcp_volume *pcp, uint64_t offset, uint64_t *row,
+                         int64_t *previous)
+{
+    struct pcp_file *file = pcp->file;
+    size_t lead = pcp->label.version == 2 ? 12 : 16;
+    uint8_t bytes[16];
+
+    for (;; ++*row) {
+        struct reader in = reader_of(bytes, pcp_file_read(file, bytes, lead, offset));
+        if (!reader_left(&in) && !pcp_file_is_broken(file))
+            return true;
+
+        uint32_t length = pcp_get(&in);
+        int64_t time = pcp_get_time(&in, pcp->label.version);
+        bool sane = !in.failed && length >= lead + 8 && length <= PCP_LARGEST_RECORD;
+
+        /* A record ends with its length again. */
+        in = reader_of(bytes, sane ? pcp_file_read(file, bytes, 4, offset + length - 4) : 0);
+        if (pcp_get(&in) != length || in.failed) {
+            timeline_note_loss(timeline, pcp_file_path(file), "it is damaged or cut short", "its metrics", *previous,
+                               FARTHEST_TIME);
+            return false;
+        }
+        add_record(&pcp->public, (struct frame){FRAME_BLOCK, 0, offset, length, 1, *row, time, time, pcp->file_number},
+                   previous);
+        if (length > lead + 8) /* or else it is a mark, which holds no values */
+            pcp->last_values = time;
+        offset += length;
+    }
+}
+
+/* False if the file is missing or damaged. */
+static bool list_file(struct timeline *timeline, struct pcp_volume *pcp, uint64_t number, uint64_t *row,
                       int64_t *previous)
 {
     struct pcp_file *file = file_of(timeline, pcp, number);
-    size_t lead = pcp->label.version == 2 ? 12 : 16;
-    uint8_t bytes[16];
     struct pcp_label label;
     struct metric_error err;
 
-    if (file && pcp_label_read(file, &label, &err) < 0)
+    if (!file)
+        return false;
+    if (pcp_label_read(file, &label, &err) < 0) {
         timeline_note(timeline, true, "%s", err.text);
-    else if (file)
-        for (uint64_t offset = label.length;; ++*row) {
-            struct reader in = reader_of(bytes, pcp_file_read(file, bytes, lead, offset));
-            if (!reader_left(&in) && !pcp_file_is_broken(file))
-                return;
-
-            uint32_t length = pcp_get(&in);
-            int64_t time = pcp_get_time(&in, pcp->label.version);
-            bool sane = !in.failed && length >= lead + 8 && length <= PCP_LARGEST_RECORD;
-            in = reader_of(bytes, sane ? pcp_file_read(file, bytes, 4, offset + length - 4) : 0);
-            if (pcp_get(&in) != length || in.failed) {
-                timeline_note_loss(timeline, pcp_file_path(file), "it is damaged or cut short", "its metrics",
-                                   *previous, FARTHEST_TIME);
-                break;
-            }
-            add_record(&pcp->public, (struct frame){FRAME_BLOCK, 0, offset, length, 1, *row, time, time, number},
-                       previous);
-            pcp->last_values = length > lead + 8 ? time : pcp->last_values;
-            offset += length;
-        }
-    ++*row;
+        return false;
+    }
+    return list_records(timeline, pcp, label.length, row, previous);
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -204,57 +222,79 @@ static void list(struct timeline *timeline, struct volume *volume)
             timeline_note(timeline, true, "%s.%" PRIu64 " is missing", volume->path, numbers[i - 1] + 1);
             row++;
         }
-        if (!i || numbers[i] != numbers[i - 1])
-            list_file(timeline, (struct pcp_volume *)volume, numbers[i], &row, &previous);
+        if (i && numbers[i] == numbers[i - 1])
+            continue; /* it is there both plain and compressed */
+        if (!list_file(timeline, (struct pcp_volume *)volume, numbers[i], &row, &previous))
+            row++; /* a hole in the numbers is a gap */
     }
     free(numbers);
     volume->end = volume->start;
     volume_measure(volume);
 }
 
-static void describe(struct timeline *timeline, struct volume *volume, struct census *census)
+static void describe(struct timeline *timeline, struct volume *volume, struct desc_search *search)
 {
-    if (census->descs.count && (volume->last < census->from || volume->first > census->to))
+    if (search->descs.count && (volume->last < search->from || volume->first > search->to))
         return;
 
-    const struct pcp_meta *meta = meta_of(timeline, (struct pcp_volume *)volume, census->filter.help);
+    const struct pcp_meta *meta = meta_of(timeline, (struct pcp_volume *)volume, search->filter.help);
     for (size_t i = 0; i < meta->metrics.count; i++)
         for (size_t j = 0; j < meta->metrics.items[i].descs.count; j++)
-            census_offer(census, &meta->metrics.items[i].descs.items[j]);
+            desc_search_offer(search, &meta->metrics.items[i].descs.items[j]);
 }
 
-static bool transcribe(struct timeline *timeline, struct pcp_volume *pcp, const struct frame *run,
-                       struct pcp_decoder *decoder, struct scribe *scribe)
+static bool read_record(struct pcp_file *file, uint64_t offset, struct metric_buffer *record)
+{
+    uint8_t lead[4];
+    struct reader in = reader_of(lead, pcp_file_read(file, lead, sizeof lead, offset));
+    size_t length = pcp_get(&in);
+
+    if (length <= 8 || length > PCP_LARGEST_RECORD)
+        return false;
+
+    /* The lead is not read again, since going back in a compressed file is costly. */
+    size_t rest = length - sizeof lead;
+    metric_buffer_clear(record);
+    metric_buffer_add(record, lead, sizeof lead);
+    record->length += pcp_file_read(file, metric_buffer_reserve(record, rest), rest, offset + sizeof lead);
+    return record->length == length;
+}
+
+/* A record that makes no sense becomes a gap. */
+static struct metric_sample *decode_record(struct timeline *timeline, const struct pcp_volume *pcp,
+                                           struct pcp_decoder *decoder, const struct metric_buffer *record)
+{
+    struct metric_sample *sample = pcp_decode(decoder, (const uint8_t *)record->bytes, record->length);
+    struct metric_error err;
+
+    if (sample && journal_check_sample(sample, &err) == 0)
+        return sample;
+    metric_sample_unref(sample);
+
+    struct reader in = reader_of(record->bytes + 4, record->length - 4);
+    int64_t time = pcp_get_time(&in, pcp->label.version);
+    const char *loss =
+        timeline_note_loss(timeline, pcp_file_path(pcp->file), "a record is damaged", "its metrics", time, time);
+    metric_fail(&err, -EBADMSG, "%s", loss);
+    return metric_sample_gap(NULL, time, &err);
+}
+
+static bool encode_run(struct timeline *timeline, struct pcp_volume *pcp, const struct frame *run,
+                       struct pcp_decoder *decoder, struct journal_encoder *encoder)
 {
     struct pcp_file *file = file_of(timeline, pcp, run->names);
     struct metric_about about = {.hostname = pcp->label.host, .zone = pcp->label.zone, .labels = decoder->meta->labels};
     struct metric_buffer record = {0};
     struct metric_error err;
-    bool whole = file;
+    bool whole = file != NULL;
 
-    for (uint64_t offset = run->offset; whole && scribe->rows < run->rows; offset += record.length) {
-        metric_buffer_clear(&record);
-        struct reader in = reader_of(metric_buffer_reserve(&record, 4), 4);
-        whole = pcp_file_read(file, record.bytes, 4, offset) == 4;
-
-        size_t length = whole ? pcp_get(&in) : 0;
-        if (!(whole = length > 8 && length <= PCP_LARGEST_RECORD &&
-                      pcp_file_read(file, metric_buffer_reserve(&record, length) + 4, length - 4, offset + 4) ==
-                          length - 4))
+    for (uint64_t offset = run->offset; whole && encoder->rows < run->rows; offset += record.length) {
+        whole = read_record(file, offset, &record);
+        if (!whole)
             break;
-        record.length = length;
 
-        struct metric_sample *sample = pcp_decode(decoder, (uint8_t *)record.bytes, length);
-        if (!sample || scribe_check(sample, &err) < 0) {
-            in = reader_of(record.bytes + 4, length - 4);
-            int64_t time = pcp_get_time(&in, pcp->label.version);
-            metric_fail(
-                &err, -EBADMSG, "%s",
-                timeline_note_loss(timeline, pcp_file_path(file), "a record is damaged", "its metrics", time, time));
-            metric_sample_unref(sample);
-            sample = metric_sample_gap(NULL, time, &err);
-        }
-        whole = scribe_add(scribe, &about, sample, &err) == 0;
+        struct metric_sample *sample = decode_record(timeline, pcp, decoder, &record);
+        whole = journal_encoder_add(encoder, &about, sample, &err) == 0;
         metric_sample_unref(sample);
     }
     metric_buffer_free(&record);
@@ -266,14 +306,14 @@ static struct block *read_run(struct timeline *timeline, struct volume *volume, 
 {
     struct pcp_volume *pcp = (struct pcp_volume *)volume;
     struct pcp_decoder decoder = {meta_of(timeline, pcp, filter->help), filter};
-    struct scribe *scribe = scribe_new(0, run->flags & FRAME_STEPPED);
+    struct journal_encoder *encoder = journal_encoder_new(0, run->flags & FRAME_STEPPED);
     struct block *block = NULL;
 
-    if (transcribe(timeline, pcp, run, &decoder, scribe))
-        block = journal_read(scribe->records.bytes, scribe->records.length, filter);
-    if (decoder.strangers)
+    if (encode_run(timeline, pcp, run, &decoder, encoder))
+        block = journal_read(encoder->records.bytes, encoder->records.length, filter);
+    if (decoder.undescribed)
         timeline_note(timeline, true, "%s: skipping values whose metrics have no descriptor", volume->path);
-    scribe_free(scribe);
+    journal_encoder_free(encoder);
     pcp_decoder_free(&decoder);
     return block;
 }
@@ -313,14 +353,17 @@ int pcp_open(struct timeline *timeline, const char *base, struct metric_error *e
     struct pcp_volume *pcp = metric_alloc(1, sizeof *pcp);
     uint64_t start = timeline->parts * PART_POSITIONS;
     pcp->label = label;
-    pcp->public = (struct volume){&ops,
-                                  metric_strdup(base),
-                                  label.version == 2 ? "PCP 2" : "PCP 3",
-                                  start,
-                                  start,
-                                  start + PART_POSITIONS / 2,
-                                  label.start,
-                                  FARTHEST_TIME};
+    pcp->public = (struct volume){
+        .ops = &ops,
+        .path = metric_strdup(base),
+        .format = label.version == 2 ? "PCP 2" : "PCP 3",
+        .base = start,
+        .start = start,
+        .first = label.start,
+        /* Where it ends is not known until it is listed. */
+        .end = start + PART_POSITIONS / 2,
+        .last = FARTHEST_TIME,
+    };
     METRIC_PUSH(timeline->volumes, &pcp->public);
     return 0;
 }

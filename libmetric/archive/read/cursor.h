@@ -28,6 +28,7 @@ struct stretch {
     struct metric_error gap;
 };
 
+/* False at the end, for now: a timeline that is followed may grow. */
 bool walk_next(struct walk *walk, struct stretch *stretch);
 
 /* Makes samples of a block's rows. It takes the block, and borrows the filter. */
@@ -36,7 +37,7 @@ struct rows *rows_open(struct block *block, const struct filter *filter) METRIC_
 struct metric_sample *rows_sample(struct rows *rows, uint32_t row);
 void rows_close(struct rows *rows);
 /* Whether the filter takes the series' instance, under any of its names. */
-bool series_is_wanted(const struct block *block, const struct block_metric *metric, const struct series *series,
+bool series_is_wanted(const struct block *block, const struct block_metric *metric, const struct block_series *series,
                       const struct filter *filter);
 
 struct record {
@@ -57,6 +58,7 @@ struct cursor {
 bool cursor_next(struct cursor *cursor, struct record *record);
 /* The same from the last row to the first. The walk's position is then that after the next row. */
 bool cursor_previous(struct cursor *cursor, struct record *record);
+/* Of the row that cursor_next will look at first. */
 uint64_t cursor_position(const struct cursor *cursor);
 void cursor_close(struct cursor *cursor);
 

@@ -1,4 +1,10 @@
-/* A folder: its volumes, and the journal that holds the rows after theirs. Readers take no lock and change nothing. */
+/* A folder: its volumes, and the journal that holds the rows after theirs.
+ *
+ * Readers take no lock and change nothing, while a writer may be moving rows from the journal into a volume. The
+ * journal's header says how much of the open volume is committed, and the writer replaces the journal with a rename. So
+ * we open the journal first, read the volume only as far as it says, and begin again if it was replaced meanwhile.
+ * Rows are numbered through the whole archive, so a jump in the numbers shows what is missing, and between what times.
+ */
 #include "format/journal.h"
 #include "volume.h"
 
@@ -16,7 +22,7 @@ struct journal_volume {
     struct volume public;
     struct file_head head;
     struct metric_buffer records;
-    struct journal_survey survey;
+    struct journal_span good;
     struct journal_digest digest;
 };
 
@@ -38,22 +44,22 @@ static struct block *read_journal(struct timeline *timeline __attribute__((unuse
 {
     struct journal_volume *journal = (struct journal_volume *)volume;
 
-    return journal_read(journal->records.bytes, journal->survey.length, filter);
+    return journal_read(journal->records.bytes, journal->good.length, filter);
 }
 
 static struct block *resume_journal(struct volume *volume, uint32_t row, const struct filter *filter)
 {
     struct journal_volume *journal = (struct journal_volume *)volume;
 
-    return journal_read_from(&journal->digest, journal->records.bytes, journal->survey.length, row, filter);
+    return journal_read_from(&journal->digest, journal->records.bytes, journal->good.length, row, filter);
 }
 
-static void describe_journal(struct timeline *timeline, struct volume *volume, struct census *census)
+static void describe_journal(struct timeline *timeline, struct volume *volume, struct desc_search *search)
 {
-    struct block *block = read_journal(timeline, volume, NULL, &census->filter);
+    struct block *block = read_journal(timeline, volume, NULL, &search->filter);
 
     for (size_t i = block ? block->metric_count : 0; i-- > 0;)
-        census_offer(census, &block->metrics[i].desc);
+        desc_search_offer(search, &block->metrics[i].desc);
     block_free(block);
 }
 
@@ -70,29 +76,31 @@ static const struct volume_ops journal_ops = {
 static void extend_journal(struct folder *folder, uint64_t size)
 {
     struct journal_volume *journal = folder->journal;
-    struct journal_survey *survey = &journal->survey;
+    struct journal_span *good = &journal->good;
     struct volume *volume = &journal->public;
-    size_t known = journal->records.length = survey->length;
+    size_t known = good->length;
 
+    journal->records.length = known;
     folder->journal_size = size;
-    size = size > LARGEST_PART ? LARGEST_PART : size;
+    if (size > LARGEST_PART)
+        size = LARGEST_PART;
     if (size > FILE_HEAD_SIZE + known) {
         size_t more = size - FILE_HEAD_SIZE - known;
         if (read_at(folder->journal_fd, metric_buffer_reserve(&journal->records, more), more, FILE_HEAD_SIZE + known))
             journal->records.length += more;
     }
-    journal_survey(survey, journal->records.bytes, journal->records.length, journal->head.first_row);
+    journal_measure(good, journal->records.bytes, journal->records.length, journal->head.first_row);
     volume->frames.count = 0;
-    volume->end = volume->start + survey->rows;
-    volume->first = survey->first;
-    volume->last = survey->last;
+    volume->end = volume->start + good->rows;
+    volume->first = good->first;
+    volume->last = good->last;
 
     /* The first entry of the first record says whether the clock was set. */
-    bool stepped = survey->length > RECORD_HEAD_SIZE && journal->records.bytes[RECORD_HEAD_SIZE] == ENTRY_STEP;
-    if (survey->rows)
+    bool stepped = good->length > RECORD_HEAD_SIZE && journal->records.bytes[RECORD_HEAD_SIZE] == ENTRY_STEP;
+    if (good->rows)
         METRIC_PUSH(volume->frames,
-                    (struct frame){FRAME_BLOCK, stepped ? FRAME_STEPPED : 0, FILE_HEAD_SIZE, (uint32_t)survey->length,
-                                   survey->rows, journal->head.first_row, survey->first, survey->last});
+                    (struct frame){FRAME_BLOCK, stepped ? FRAME_STEPPED : 0, FILE_HEAD_SIZE, (uint32_t)good->length,
+                                   good->rows, journal->head.first_row, good->first, good->last});
 }
 
 static bool has_writer(const struct folder *folder)
@@ -110,26 +118,37 @@ static bool has_writer(const struct folder *folder)
 static void check_journal(struct timeline *timeline, const struct folder *folder, bool written)
 {
     const struct journal_volume *journal = folder->journal;
-    const struct journal_survey *survey = &journal->survey;
-    int64_t good = survey->rows ? survey->last : journal->head.time ? journal->head.time : FARTHEST_TIME;
+    const struct journal_span *good = &journal->good;
+    int64_t last_good = FARTHEST_TIME;
 
-    if (survey->stranded)
-        timeline_note_loss(timeline, journal->public.path, "a record is damaged", "all metrics", good,
-                           survey->stranded_last);
-    else if (FILE_HEAD_SIZE + survey->length < folder->journal_size && !written)
-        timeline_note_loss(timeline, journal->public.path, "its end is damaged or cut short", "all metrics", good,
+    if (good->rows)
+        last_good = good->last;
+    else if (journal->head.time)
+        last_good = journal->head.time;
+    if (good->stranded)
+        timeline_note_loss(timeline, journal->public.path, "a record is damaged", "all metrics", last_good,
+                           good->stranded_last);
+    else if (FILE_HEAD_SIZE + good->length < folder->journal_size && !written)
+        timeline_note_loss(timeline, journal->public.path, "its end is damaged or cut short", "all metrics", last_good,
                            FARTHEST_TIME);
+}
+
+static int64_t last_known_time(const struct folder *folder)
+{
+    return folder->rows_known ? folder->last_time : FARTHEST_TIME;
 }
 
 /* Sets the volume's positions, and reports any rows that are missing before it. */
 static void append(struct timeline *timeline, struct folder *folder, struct volume *volume, int64_t resumed)
 {
+    bool rows_are_missing = folder->rows_known ? volume->start > folder->next_row : folder->fault != NULL;
+
     if (folder->rows_known && volume->start < folder->next_row)
         folder->base += folder->next_row - volume->start + 1; /* it has come from another archive */
-    else if (folder->rows_known ? volume->start > folder->next_row : folder->fault != NULL)
-        timeline_note_loss(timeline, folder->fault ? folder->suspect : folder->path,
-                           folder->fault ? folder->fault : "a file is missing", "all metrics",
-                           folder->rows_known ? folder->last_time : FARTHEST_TIME, resumed);
+    else if (rows_are_missing && folder->fault)
+        timeline_note_loss(timeline, folder->suspect, folder->fault, "all metrics", last_known_time(folder), resumed);
+    else if (rows_are_missing)
+        timeline_note_loss(timeline, folder->path, "a file is missing", "all metrics", folder->last_time, resumed);
     folder->fault = NULL;
     folder->rows_known = true;
     folder->next_row = volume->end;
@@ -180,9 +199,10 @@ static int add_volume(struct timeline *timeline, struct folder *folder, const ch
 
 static void add_journal(struct timeline *timeline, struct folder *folder, const struct file_head *head, uint64_t size)
 {
-    struct journal_volume *journal = folder->journal = metric_alloc(1, sizeof *journal);
+    struct journal_volume *journal = metric_alloc(1, sizeof *journal);
     bool written = has_writer(folder);
 
+    folder->journal = journal;
     journal->head = *head;
     journal->public = (struct volume){&journal_ops,   metric_format("%s/" JOURNAL_NAME, folder->path),
                                       "metricd 1",    .start = head->first_row,
@@ -196,8 +216,9 @@ static void add_journal(struct timeline *timeline, struct folder *folder, const 
 static int open_journal(struct timeline *timeline, struct folder *folder, struct file_head *head, uint64_t *size,
                         struct metric_error *err)
 {
-    int rc = folder->journal_fd = open_regular(folder->fd, JOURNAL_NAME, size, err);
+    int rc = open_regular(folder->fd, JOURNAL_NAME, size, err);
 
+    folder->journal_fd = rc;
     if (rc >= 0)
         rc = file_head_read(folder->journal_fd, FILE_JOURNAL, head, err);
     if (rc == -EBADMSG || rc == -ENOENT)
@@ -214,7 +235,8 @@ static int load(struct timeline *timeline, struct folder *folder, struct metric_
     struct volume_names names = {0};
     struct file_head head = {0};
     uint64_t size = 0, due = 0, newest = 0;
-    int journal = open_journal(timeline, folder, &head, &size, err), rc = journal;
+    int journal = open_journal(timeline, folder, &head, &size, err);
+    int rc = journal;
     struct metric_error fault = *err;
 
     if (volume_names_list(folder->fd, &names, err) < 0)
@@ -224,9 +246,14 @@ static int load(struct timeline *timeline, struct folder *folder, struct metric_
     bool stale = volume_name_parse(head.volume, &due) && due < newest; /* as in a copy of a running archive */
 
     for (size_t i = 0; i < names.count; i++) {
-        uint64_t limit = !stale && strcmp(names.items[i].text, head.volume) == 0 ? head.volume_length : UINT64_MAX;
-        int opened = limit ? add_volume(timeline, folder, names.items[i].text, limit, err) : 0;
-        rc = opened < 0 && opened != -ENOENT ? opened : rc;
+        bool is_open = !stale && strcmp(names.items[i].text, head.volume) == 0;
+
+        if (is_open && !head.volume_length)
+            continue; /* nothing in it is committed yet */
+
+        int opened = add_volume(timeline, folder, names.items[i].text, is_open ? head.volume_length : UINT64_MAX, err);
+        if (opened < 0 && opened != -ENOENT)
+            rc = opened;
     }
     free(names.items);
 
@@ -235,11 +262,11 @@ static int load(struct timeline *timeline, struct folder *folder, struct metric_
     } else if (journal == -EBADMSG) {
         char *path = metric_format("%s/" JOURNAL_NAME, folder->path);
         timeline_note_loss(timeline, path, fault.text, size > FILE_HEAD_SIZE ? "all metrics" : "any metrics",
-                           folder->rows_known ? folder->last_time : FARTHEST_TIME, FARTHEST_TIME);
+                           last_known_time(folder), FARTHEST_TIME);
         free(path);
     } else if (folder->fault) {
-        timeline_note_loss(timeline, folder->suspect, folder->fault, "any metrics",
-                           folder->rows_known ? folder->last_time : FARTHEST_TIME, FARTHEST_TIME);
+        timeline_note_loss(timeline, folder->suspect, folder->fault, "any metrics", last_known_time(folder),
+                           FARTHEST_TIME);
     }
     /* Files that are unreadable or too new are a failure only if nothing else is there. */
     for (size_t i = folder->first_volume; i < timeline->volumes.count; i++)
@@ -287,7 +314,9 @@ int folder_open(struct timeline *timeline, const char *path, struct metric_error
 
     if (fd < 0)
         return metric_fail_errno(err, "%s", path);
-    struct folder *folder = timeline->followed = metric_alloc(1, sizeof *folder);
+
+    struct folder *folder = metric_alloc(1, sizeof *folder);
+    timeline->followed = folder;
     *folder = (struct folder){metric_strdup(path), fd, -1, timeline->volumes.count, timeline->parts * PART_POSITIONS};
     return load_settled(timeline, folder, err);
 }
@@ -333,13 +362,13 @@ bool folder_refresh(struct timeline *timeline, struct folder *folder)
         reload(timeline, folder);
         return true;
     }
-    if (!folder->journal || size == FILE_HEAD_SIZE + folder->journal->survey.length)
+    if (!folder->journal || size == FILE_HEAD_SIZE + folder->journal->good.length)
         return false;
 
-    uint32_t rows = folder->journal->survey.rows;
+    uint32_t rows = folder->journal->good.rows;
     extend_journal(folder, size);
     check_journal(timeline, folder, true);
-    return folder->journal->survey.rows > rows;
+    return folder->journal->good.rows > rows;
 }
 
 void folder_close(struct folder *folder)

@@ -10,16 +10,16 @@
 
 enum { MOST_PARTS = 1 << 15 };
 
-struct part {
+struct archive_path {
     char *path;
     int (*open)(struct timeline *timeline, const char *path, struct metric_error *err);
     bool optional; /* it was found in a folder, so its failure must not hide the others */
     int64_t first;
 };
 
-struct parts {
+struct archive_paths {
     size_t count, capacity;
-    struct part *items;
+    struct archive_path *items;
 };
 
 static bool has_file(const char *folder, const char *name)
@@ -31,26 +31,35 @@ static bool has_file(const char *folder, const char *name)
     return there;
 }
 
-static int find_in_folder(struct parts *parts, const char *path, struct metric_error *err)
+/* An archive may have both a plain and a compressed .meta file, and is still one archive. Takes `base`. */
+static void add_pcp_once(struct archive_paths *parts, size_t from, char *base)
+{
+    for (size_t i = from; i < parts->count; i++)
+        if (strcmp(parts->items[i].path, base) == 0) {
+            free(base);
+            return;
+        }
+    METRIC_PUSH(*parts, (struct archive_path){base, pcp_open, .optional = true});
+}
+
+/* A folder is an archive of ours if it has a journal or a volume. Otherwise it may hold PCP's. */
+static int find_in_folder(struct archive_paths *parts, const char *path, struct metric_error *err)
 {
     DIR *listing = opendir(path);
-    size_t before = parts->count;
-    bool ours = has_file(path, JOURNAL_NAME);
-    char *example = NULL;
 
     if (!listing)
         return metric_fail_errno(err, "%s", path);
-    for (const struct dirent *entry; !ours && (entry = readdir(listing));) {
+
+    size_t before = parts->count;
+    bool ours = has_file(path, JOURNAL_NAME);
+    char *example = NULL; /* of an archive within it, for the message */
+
+    for (const struct dirent *entry = readdir(listing); entry && !ours; entry = readdir(listing)) {
         char *child = metric_format("%s/%s", path, entry->d_name);
         char *base = strstr(entry->d_name, ".meta") ? pcp_base_name(child) : NULL;
 
-        for (size_t i = before; base && i < parts->count; i++)
-            if (strcmp(parts->items[i].path, base) == 0) {
-                free(base);
-                base = NULL;
-            }
         if (base)
-            METRIC_PUSH(*parts, (struct part){base, pcp_open, true});
+            add_pcp_once(parts, before, base);
         ours = volume_name_parse(entry->d_name, &(uint64_t){0});
         if (!example && entry->d_name[0] != '.' && has_file(child, JOURNAL_NAME))
             example = child;
@@ -61,7 +70,7 @@ static int find_in_folder(struct parts *parts, const char *path, struct metric_e
     while (ours && parts->count > before)
         free(parts->items[--parts->count].path);
     if (ours)
-        METRIC_PUSH(*parts, (struct part){metric_strdup(path), folder_open});
+        METRIC_PUSH(*parts, (struct archive_path){metric_strdup(path), folder_open});
 
     int rc = 0;
     if (parts->count == before && example)
@@ -72,31 +81,35 @@ static int find_in_folder(struct parts *parts, const char *path, struct metric_e
     return rc;
 }
 
-static int find_parts(struct parts *parts, const char *path, struct metric_error *err)
+static int find_parts(struct archive_paths *parts, const char *path, struct metric_error *err)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
     int cause = errno;
-    char *base;
 
     if (exists && S_ISDIR(status.st_mode))
         return find_in_folder(parts, path, err);
-    if ((base = pcp_base_name(path)))
-        METRIC_PUSH(*parts, (struct part){base, pcp_open});
+
+    char *base = pcp_base_name(path);
+    if (base)
+        METRIC_PUSH(*parts, (struct archive_path){base, pcp_open});
     else if (exists)
-        METRIC_PUSH(*parts, (struct part){metric_strdup(path), volume_open_alone});
+        METRIC_PUSH(*parts, (struct archive_path){metric_strdup(path), volume_open_alone});
     else
         return metric_fail(err, -cause, "%s: %s", path, metric_strerror(-cause));
     return 0;
 }
 
-static int find_listed(struct parts *parts, const char *path, struct metric_error *err)
+/* Commas divide a list, unless there is really a file of the whole name. */
+static int find_listed(struct archive_paths *parts, const char *path, struct metric_error *err)
 {
     int rc = find_parts(parts, path, err);
 
     if (rc != -ENOENT && rc != -ENAMETOOLONG)
         return rc;
-    for (struct metric_span rest = metric_span_of(path), word; (word = metric_span_word(&rest, ",")).length;) {
+
+    struct metric_span rest = metric_span_of(path);
+    for (struct metric_span word = metric_span_word(&rest, ","); word.length; word = metric_span_word(&rest, ",")) {
         char *one = metric_format("%.*s", METRIC_SPAN_ARGS(word));
         rc = find_parts(parts, one, err);
         free(one);
@@ -155,13 +168,13 @@ bool is_archive_file(const char *path)
 
 static int compare_parts(const void *left, const void *right)
 {
-    const struct part *a = left, *b = right;
+    const struct archive_path *a = left, *b = right;
 
     return a->first != b->first ? (a->first > b->first) - (a->first < b->first) : strcmp(a->path, b->path);
 }
 
 /* Opening reads only headers, so each part is opened once to learn when it begins. */
-static void sort_parts(struct parts *parts)
+static void sort_parts(struct archive_paths *parts)
 {
     for (size_t i = 0; i < parts->count; i++) {
         struct timeline trial = {.open_fd = -1};
@@ -200,7 +213,7 @@ static void check_overlap(struct timeline *timeline, size_t from, const char *pa
     }
 }
 
-static int open_parts(struct timeline *timeline, struct parts *parts, struct metric_error *err)
+static int open_parts(struct timeline *timeline, struct archive_paths *parts, struct metric_error *err)
 {
     struct reach reach = {0};
     int rc = 0;
@@ -214,7 +227,8 @@ static int open_parts(struct timeline *timeline, struct parts *parts, struct met
 
         folder_close(timeline->followed);
         timeline->followed = NULL;
-        if ((rc = parts->items[i].open(timeline, parts->items[i].path, err)) == 0) {
+        rc = parts->items[i].open(timeline, parts->items[i].path, err);
+        if (rc == 0) {
             check_overlap(timeline, from, parts->items[i].path, &reach);
             continue;
         }
@@ -227,7 +241,7 @@ static int open_parts(struct timeline *timeline, struct parts *parts, struct met
 
 int timeline_open(struct timeline *timeline, const char *path, struct metric_error *err)
 {
-    struct parts parts = {0};
+    struct archive_paths parts = {0};
 
     *timeline = (struct timeline){.open_fd = -1};
     int rc = find_listed(&parts, path, err);

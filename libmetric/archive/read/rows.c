@@ -1,30 +1,34 @@
-/* Turning the columns of a block back into samples. A metric is decoded when it is first needed. */
+/* Turning the columns of a block back into samples.
+ *
+ * A metric is decoded when it is first needed. We then list which of its series are present, and work out for how many
+ * rows that list will hold: until some series comes, goes or is renamed. Within those rows, a sample costs only one
+ * look-up for each value, and shares its list of instances with the sample before. */
 #include "cursor.h"
 
 #include <stdlib.h>
 
-struct column {
+struct decoded_column {
     const uint64_t *words; /* NULL for an instance that is not wanted */
     bool constant;
 };
 
 /* A series that is present. */
 struct active {
-    const struct series *series;
+    const struct block_series *series;
     const uint64_t *words;
     uint32_t bias; /* its word is number rank - bias */
     bool constant;
 };
 
 struct unpacked {
-    struct column *columns;
+    struct decoded_column *columns;
     /* The rest holds for the rows from `from` up to `until`, between which no series comes, goes or is renamed. */
     uint32_t from, until, active_count, value_count;
     struct active *active;
     struct metric_instances *instances;
 };
 
-struct plan {
+struct row_plan {
     struct metric_catalog *catalog;
     uint32_t *metrics;
 };
@@ -33,7 +37,7 @@ struct rows {
     struct block *block;
     const struct filter *filter;
     struct unpacked **metrics;
-    struct plan *plans;
+    struct row_plan *plans;
     /* The latest list of instances, which the next metric will probably share. */
     struct metric_instances *list;
     METRIC_VECTOR(const struct naming *) listed, wanted;
@@ -64,7 +68,7 @@ void rows_close(struct rows *rows)
     free(rows);
 }
 
-bool series_is_wanted(const struct block *block, const struct block_metric *metric, const struct series *series,
+bool series_is_wanted(const struct block *block, const struct block_metric *metric, const struct block_series *series,
                       const struct filter *filter)
 {
     for (size_t i = 0; series->member && i < series->member->naming_count; i++) {
@@ -88,13 +92,15 @@ static struct unpacked *unpack(struct rows *rows, struct block_metric *metric)
         if (!metric->series[i].count || (!all && !series_is_wanted(block, metric, &metric->series[i], rows->filter)))
             continue;
         size_t count = block->read(block, metric, &metric->series[i], words);
-        unpacked->columns[i] = (struct column){(void *)metric_arena_copy(&block->arena, words, count * 8), count == 1};
+        unpacked->columns[i] =
+            (struct decoded_column){(void *)metric_arena_copy(&block->arena, words, count * 8), count == 1};
         metric->lost = !count;
     }
     free(words);
     return unpacked;
 }
 
+/* Narrows the rows around `row` for which the list holds, so that they do not reach across a change. 0 is none. */
 static void narrow(struct unpacked *unpacked, uint32_t row, uint32_t change)
 {
     if (change <= row && change > unpacked->from)
@@ -131,14 +137,18 @@ static void find_active(struct rows *rows, const struct block_metric *metric, st
     unpacked->until = rows->block->rows;
     rows->wanted.count = 0;
     for (size_t i = 0; i < metric->series_count; i++) {
-        const struct series *series = &metric->series[i];
-        const struct column *column = &unpacked->columns[i];
+        const struct block_series *series = &metric->series[i];
+        const struct decoded_column *column = &unpacked->columns[i];
         uint32_t passed = 0, bias = 0;
 
         if (!column->words)
             continue;
-        for (; passed < series->flip_count && series->flips[passed] <= row; passed++)
-            bias += passed % 2 ? 0 - rank[series->flips[passed]] : rank[series->flips[passed]];
+        for (; passed < series->flip_count && series->flips[passed] <= row; passed++) {
+            if (passed % 2 == 0)
+                bias += rank[series->flips[passed]];
+            else
+                bias -= rank[series->flips[passed]];
+        }
         narrow(unpacked, row, passed ? series->flips[passed - 1] : 0);
         narrow(unpacked, row, passed < series->flip_count ? series->flips[passed] : 0);
         if (passed % 2 == 0)
@@ -149,8 +159,8 @@ static void find_active(struct rows *rows, const struct block_metric *metric, st
             const struct naming *naming = member_naming(series->member, row);
 
             narrow(unpacked, row, naming->row);
-            narrow(unpacked, row,
-                   naming + 1 < series->member->namings + series->member->naming_count ? naming[1].row : 0);
+            if (naming + 1 < series->member->namings + series->member->naming_count)
+                narrow(unpacked, row, naming[1].row);
             METRIC_PUSH(rows->wanted, naming);
         }
     }
@@ -172,7 +182,7 @@ static const struct metric_histogram *join_histogram(const struct block *block, 
 
     if (!buckets || left < PART_COUNTS + buckets)
         return NULL;
-    const struct series *last = parts[PART_COUNTS + buckets - 1].series;
+    const struct block_series *last = parts[PART_COUNTS + buckets - 1].series;
     if (last->member != parts->series->member || last->part != PART_COUNTS + buckets - 1)
         return NULL;
 
@@ -203,12 +213,15 @@ static bool fill_values(const struct block *block, const struct unpacked *unpack
         value->instance = unpacked->instances ? &unpacked->instances->items[result->count] : NULL;
         value->datum.u = word_of(active, rank);
         result->count++;
-        if (type == METRIC_STRING &&
-            !(value->datum.s = metric_arena_strdup(arena, block_string(block, value->datum.u))))
-            return false;
-        if (type == METRIC_HISTOGRAM &&
-            !(value->datum.h = join_histogram(block, active, unpacked->active_count - i, rank, arena)))
-            return false;
+        if (type == METRIC_STRING) {
+            value->datum.s = metric_arena_strdup(arena, block_string(block, value->datum.u));
+            if (!value->datum.s)
+                return false;
+        } else if (type == METRIC_HISTOGRAM) {
+            value->datum.h = join_histogram(block, active, unpacked->active_count - i, rank, arena);
+            if (!value->datum.h)
+                return false;
+        }
     }
     result->instances = metric_instances_ref(unpacked->instances);
     return true;
@@ -218,9 +231,12 @@ static void fill_result(struct rows *rows, uint32_t number, uint32_t row, struct
                         struct metric_arena *arena)
 {
     struct block_metric *metric = &rows->block->metrics[number];
-    struct unpacked *unpacked = rows->metrics[number] =
-        rows->metrics[number] ? rows->metrics[number] : unpack(rows, metric);
     const struct status *status = status_at(metric->statuses, metric->status_count, row);
+
+    if (!rows->metrics[number])
+        rows->metrics[number] = unpack(rows, metric);
+
+    struct unpacked *unpacked = rows->metrics[number];
 
     result->epoch = status->epoch;
     result->error = status->error;
@@ -228,14 +244,17 @@ static void fill_result(struct rows *rows, uint32_t number, uint32_t row, struct
         result->message = metric_arena_strdup(arena, block_string(rows->block, status->message));
     if (!metric->lost && (row < unpacked->from || row >= unpacked->until))
         find_active(rows, metric, unpacked, row);
-    if (metric->lost || (!result->error && unpacked->value_count &&
-                         !fill_values(rows->block, unpacked, metric->schedule->rank[row], result, arena)))
+
+    bool damaged = metric->lost;
+    if (!damaged && !result->error && unpacked->value_count)
+        damaged = !fill_values(rows->block, unpacked, metric->schedule->rank[row], result, arena);
+    if (damaged)
         *result = (struct metric_result){result->desc, .error = -EBADMSG, .message = "the archive is damaged here"};
     else if (result->error && !result->message)
         result->message = metric_strerror(result->error);
 }
 
-static void make_plan(struct block *block, const struct group *group, struct plan *plan)
+static void make_plan(struct block *block, const struct group *group, struct row_plan *plan)
 {
     size_t count = 0;
 
@@ -251,7 +270,7 @@ static void make_plan(struct block *block, const struct group *group, struct pla
 struct metric_sample *rows_sample(struct rows *rows, uint32_t row)
 {
     struct block *block = rows->block;
-    struct plan *plan = &rows->plans[block->group_of[row]];
+    struct row_plan *plan = &rows->plans[block->group_of[row]];
 
     if (!plan->catalog)
         make_plan(block, &block->groups[block->group_of[row]], plan);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-struct scan {
+struct block_scan {
     const struct block *block;
     uint64_t position; /* of the block */
     const struct filter *filter;
@@ -13,14 +13,14 @@ struct scan {
     METRIC_VECTOR(struct slab_run) runs;
 
     /* The column that was decoded last. */
-    const struct series *loaded;
+    const struct block_series *loaded;
     size_t word_count;
     uint64_t *words;
 };
 
 static const union metric_datum *load_run(const struct slab *slab, const struct slab_run *run, bool *constant)
 {
-    struct scan *scan = slab->loader;
+    struct block_scan *scan = slab->loader;
 
     if (scan->loaded != run->column) {
         scan->loaded = run->column;
@@ -33,14 +33,14 @@ static const union metric_datum *load_run(const struct slab *slab, const struct 
 }
 
 /* Adds the runs that a series has among the metric's records from number `begin` up to `end`. */
-static void add_runs(struct scan *scan, const struct series *series, uint32_t begin, uint32_t end)
+static void add_runs(struct block_scan *scan, const struct block_series *series, uint32_t begin, uint32_t end)
 {
     const struct schedule *schedule = scan->metric->schedule;
     uint32_t words_before = 0;
 
     for (uint32_t i = 0; i < series->flip_count; i += 2) {
         uint32_t comes = schedule->rank[series->flips[i]];
-        uint32_t goes = i + 1 < series->flip_count ? schedule->rank[series->flips[i + 1]] : schedule->count;
+        uint32_t goes = schedule->rank[series_goes_at(scan->block, series, i)];
         uint32_t first = comes > begin ? comes : begin;
         uint32_t last = goes < end ? goes : end;
 
@@ -55,7 +55,7 @@ static void add_runs(struct scan *scan, const struct series *series, uint32_t be
     }
 }
 
-static int give_slab(struct scan *scan, const struct status *status, uint32_t begin, uint32_t end)
+static int give_slab(struct block_scan *scan, const struct status *status, uint32_t begin, uint32_t end)
 {
     const struct block_metric *metric = scan->metric;
     bool all = filter_takes_instance(scan->filter, metric->desc.name, NULL);
@@ -94,7 +94,7 @@ static uint32_t next_change(const struct block_metric *metric, const struct stat
 }
 
 /* Gives the rows from `first_row` up to `end_row`, none of which is a gap. */
-static int give_metric(struct scan *scan, uint32_t first_row, uint32_t end_row)
+static int give_metric(struct block_scan *scan, uint32_t first_row, uint32_t end_row)
 {
     const struct block_metric *metric = scan->metric;
     const struct schedule *schedule = metric->schedule;
@@ -113,7 +113,7 @@ static int give_metric(struct scan *scan, uint32_t first_row, uint32_t end_row)
     return rc;
 }
 
-static int give_rows(struct scan *scan, uint32_t first_row, uint32_t end_row)
+static int give_rows(struct block_scan *scan, uint32_t first_row, uint32_t end_row)
 {
     const struct block *block = scan->block;
     int rc = 0;
@@ -129,7 +129,7 @@ static int give_rows(struct scan *scan, uint32_t first_row, uint32_t end_row)
 int scan_block(const struct stretch *stretch, const struct filter *filter, slab_fn *fn, void *argument)
 {
     const struct block *block = stretch->block;
-    struct scan scan = {block, stretch->start, filter, fn, argument};
+    struct block_scan scan = {block, stretch->start, filter, fn, argument};
     int rc = 0;
 
     scan.words = metric_grow(NULL, &(size_t){0}, block->rows, sizeof *scan.words);
@@ -154,10 +154,12 @@ static void verify_block(struct timeline *timeline, const struct extent *extent,
     for (size_t i = 0; block && i < block->metric_count; i++) {
         struct block_metric *metric = &block->metrics[i];
 
-        for (size_t j = 0; !metric->lost && j < metric->series_count; j++)
-            if ((metric->lost = metric->series[j].count && !block->read(block, metric, &metric->series[j], words)))
+        for (size_t j = 0; !metric->lost && j < metric->series_count; j++) {
+            metric->lost = metric->series[j].count && !block->read(block, metric, &metric->series[j], words);
+            if (metric->lost)
                 timeline_note_loss(timeline, extent->volume->path, "a column makes no sense", metric->desc.name,
                                    extent->frame->first, extent->frame->last);
+        }
     }
     if (block && extent->volume->ops->verify)
         extent->volume->ops->verify(timeline, extent->volume, extent->frame);

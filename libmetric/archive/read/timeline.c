@@ -31,8 +31,10 @@ void timeline_measure(struct timeline *timeline)
             volume->last = next;
         if (volume->start == volume->end)
             continue;
-        timeline->first = empty || volume->first < timeline->first ? volume->first : timeline->first;
-        timeline->last = empty || volume->last > timeline->last ? volume->last : timeline->last;
+        if (empty || volume->first < timeline->first)
+            timeline->first = volume->first;
+        if (empty || volume->last > timeline->last)
+            timeline->last = volume->last;
         empty = false;
         next = volume->first;
     }
@@ -155,9 +157,11 @@ bool timeline_find_before(struct timeline *timeline, uint64_t position, struct e
         if (volume->start >= position)
             continue;
         list(timeline, volume);
-        for (size_t j = volume->frames.count; j-- > 0;)
-            if ((*extent = extent_of(volume, &volume->frames.items[j])).start < position)
+        for (size_t j = volume->frames.count; j-- > 0;) {
+            *extent = extent_of(volume, &volume->frames.items[j]);
+            if (extent->start < position)
                 return true;
+        }
     }
     return false;
 }
@@ -193,33 +197,33 @@ struct block *timeline_read(struct timeline *timeline, const struct extent *exte
     return NULL;
 }
 
-void census_offer(struct census *census, const struct metric_desc *desc)
+void desc_search_offer(struct desc_search *search, const struct metric_desc *desc)
 {
-    if (filter_takes(&census->filter, desc->name) &&
-        table_add(&census->names, desc->name, strlen(desc->name), &(uint32_t){0}))
-        METRIC_PUSH(census->descs, metric_desc_copy(desc, &census->arena));
+    if (filter_takes(&search->filter, desc->name) &&
+        table_add(&search->names, desc->name, strlen(desc->name), &(uint32_t){0}))
+        METRIC_PUSH(search->descs, metric_desc_copy(desc, &search->arena));
 }
 
-bool census_is_complete(const struct census *census)
+bool desc_search_is_complete(const struct desc_search *search)
 {
-    const struct metric_query *query = &census->filter.index->query;
+    const struct metric_query *query = &search->filter.index->query;
 
     for (size_t i = 0; i < query->count; i++)
-        if (table_find(&census->names, query->selectors[i].name, strlen(query->selectors[i].name)) == TABLE_MISSING)
+        if (table_find(&search->names, query->selectors[i].name, strlen(query->selectors[i].name)) == TABLE_MISSING)
             return false;
     return true;
 }
 
-void census_take(struct census *census, struct timeline *timeline)
+void desc_search_run(struct desc_search *search, struct timeline *timeline)
 {
-    for (size_t i = timeline->volumes.count; i-- > 0 && !census_is_complete(census);)
-        timeline->volumes.items[i]->ops->describe(timeline, timeline->volumes.items[i], census);
+    for (size_t i = timeline->volumes.count; i-- > 0 && !desc_search_is_complete(search);)
+        timeline->volumes.items[i]->ops->describe(timeline, timeline->volumes.items[i], search);
 }
 
-void census_free(struct census *census)
+void desc_search_free(struct desc_search *search)
 {
-    table_free(&census->names);
-    table_free(&census->seen_lists);
-    free(census->descs.items);
-    metric_arena_free(&census->arena);
+    table_free(&search->names);
+    table_free(&search->seen_lists);
+    free(search->descs.items);
+    metric_arena_free(&search->arena);
 }

@@ -12,7 +12,7 @@
 #define PART_POSITIONS (UINT64_C(1) << 48) /* set aside for each archive of a list */
 
 struct timeline;
-struct census;
+struct desc_search;
 
 /* A volume or a journal of ours, or a whole archive of PCP's. */
 struct volume {
@@ -30,7 +30,7 @@ struct volume_ops {
     /* Fills in the frames. */
     void (*list)(struct timeline *timeline, struct volume *volume);
     /* Offers its descriptors, the newest first. */
-    void (*describe)(struct timeline *timeline, struct volume *volume, struct census *census);
+    void (*describe)(struct timeline *timeline, struct volume *volume, struct desc_search *search);
     /* NULL if the block is lost. */
     struct block *(*read)(struct timeline *timeline, struct volume *volume, const struct frame *frame,
                           const struct filter *filter);
@@ -70,6 +70,7 @@ bool timeline_refresh(struct timeline *timeline);
 /* Finds the times of the first and last rows. */
 void timeline_measure(struct timeline *timeline);
 void timeline_close(struct timeline *timeline);
+/* Closes all but the first `keep`. */
 void timeline_drop_volumes(struct timeline *timeline, size_t keep);
 
 /* The same text is noted once. */
@@ -93,7 +94,7 @@ struct block *timeline_read(struct timeline *timeline, const struct extent *exte
                             const char **loss);
 
 /* The newest descriptor of each metric that a query takes. */
-struct census {
+struct desc_search {
     struct filter filter;
     int64_t from, to; /* a volume that is costly to open may be left out if it lies outside these */
     struct table names, seen_lists;
@@ -101,17 +102,20 @@ struct census {
     struct metric_arena arena;
 };
 
-void census_take(struct census *census, struct timeline *timeline);
-void census_offer(struct census *census, const struct metric_desc *desc);
+/* Goes from the newest volume to the oldest, and stops early once it is complete. */
+void desc_search_run(struct desc_search *search, struct timeline *timeline);
+/* Keeps a copy, if it is wanted and is the first of its name. */
+void desc_search_offer(struct desc_search *search, const struct metric_desc *desc);
 /* Whether every selector names a metric that has been found. */
-bool census_is_complete(const struct census *census);
-void census_free(struct census *census);
+bool desc_search_is_complete(const struct desc_search *search);
+void desc_search_free(struct desc_search *search);
 
 /* Each of these adds one part to the timeline. */
 int folder_open(struct timeline *timeline, const char *path, struct metric_error *err);
 int volume_open_alone(struct timeline *timeline, const char *path, struct metric_error *err);
 int pcp_open(struct timeline *timeline, const char *base, struct metric_error *err);
 
+/* Whether anything has changed. */
 bool folder_refresh(struct timeline *timeline, struct folder *folder);
 void folder_close(struct folder *folder);
 /* The contract is that of metric_archive_has_file. */

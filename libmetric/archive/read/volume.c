@@ -1,4 +1,8 @@
-/* A volume: sealed blocks, and once it is closed, an index of them. */
+/* A volume: sealed blocks, and once it is closed, an index of them.
+ *
+ * Opening a closed volume reads only its header and its last frame, which says what times it covers. The index is read
+ * when a block is first wanted. Without a whole index, blocks are found by their own frames. Each frame holds its own
+ * offset and a checksum, so after damage a search finds the next one with no false matches. */
 #include "volume.h"
 
 #include <errno.h>
@@ -19,9 +23,11 @@ bool volume_read_end(int fd, uint64_t size, struct frame *end)
 {
     uint8_t bytes[FRAME_SIZE];
 
-    return size >= FILE_HEAD_SIZE + FRAME_SIZE && read_at(fd, bytes, sizeof bytes, size - FRAME_SIZE) &&
-           frame_get(bytes, end) && end->kind == FRAME_INDEX && end->offset == size - FRAME_SIZE &&
-           end->length <= size && end->length % FRAME_SIZE == 0;
+    if (size < FILE_HEAD_SIZE + FRAME_SIZE || !read_at(fd, bytes, sizeof bytes, size - FRAME_SIZE))
+        return false;
+    if (!frame_get(bytes, end) || end->kind != FRAME_INDEX)
+        return false;
+    return end->offset == size - FRAME_SIZE && end->length <= size && end->length % FRAME_SIZE == 0;
 }
 
 /* Whether the frame is that of a block which can come next. */
@@ -34,7 +40,7 @@ static bool follows(const struct volume *volume, const struct frame *frame, uint
 }
 
 /* The first frame that knows its own place, from `offset` on. */
-static bool search(int fd, uint64_t offset, uint64_t size, struct frame *frame)
+static bool find_frame(int fd, uint64_t offset, uint64_t size, struct frame *frame)
 {
     uint8_t *bytes = metric_alloc(SEARCH_STEP + FRAME_SIZE, 1);
     bool found = false;
@@ -58,7 +64,7 @@ void volume_scan(int fd, uint64_t size, struct volume *volume)
     for (uint64_t offset = FILE_HEAD_SIZE; offset + FRAME_SIZE <= size; offset = frame.offset + frame.length) {
         bool there = read_at(fd, bytes, sizeof bytes, offset) && frame_get(bytes, &frame) && frame.offset == offset;
 
-        if (!there && !search(fd, offset + 1, size, &frame))
+        if (!there && !find_frame(fd, offset + 1, size, &frame))
             break;
         if (follows(volume, &frame, size))
             METRIC_PUSH(volume->frames, frame);
@@ -70,10 +76,13 @@ void volume_measure(struct volume *volume)
     for (size_t i = 0; i < volume->frames.count; i++) {
         const struct frame *frame = &volume->frames.items[i];
 
-        volume->start = i ? volume->start : volume->base + frame->first_row;
+        if (i == 0)
+            volume->start = volume->base + frame->first_row;
         volume->end = volume->base + frame->first_row + frame->rows;
-        volume->first = i && volume->first < frame->first ? volume->first : frame->first;
-        volume->last = i && volume->last > frame->last ? volume->last : frame->last;
+        if (i == 0 || frame->first < volume->first)
+            volume->first = frame->first;
+        if (i == 0 || frame->last > volume->last)
+            volume->last = frame->last;
     }
 }
 
@@ -85,7 +94,8 @@ static int descriptor_of(struct timeline *timeline, const struct volume *volume)
         if (timeline->open_fd >= 0)
             close(timeline->open_fd);
         timeline->open_volume = volume;
-        if ((timeline->open_fd = open_regular(AT_FDCWD, volume->path, &(uint64_t){0}, &err)) < 0)
+        timeline->open_fd = open_regular(AT_FDCWD, volume->path, &(uint64_t){0}, &err);
+        if (timeline->open_fd < 0)
             timeline_note_loss(timeline, volume->path, err.text, "all metrics", volume->first, volume->last);
     }
     return timeline->open_fd;
@@ -98,9 +108,11 @@ static bool read_index(int fd, struct sealed_volume *sealed)
     bool whole = read_at(fd, bytes, length, sealed->end.offset - length);
     struct frame frame;
 
-    for (size_t at = 0; whole && at < length; at += FRAME_SIZE)
-        if ((whole = frame_get(bytes + at, &frame) && follows(&sealed->public, &frame, sealed->size)))
+    for (size_t at = 0; whole && at < length; at += FRAME_SIZE) {
+        whole = frame_get(bytes + at, &frame) && follows(&sealed->public, &frame, sealed->size);
+        if (whole)
             METRIC_PUSH(sealed->public.frames, frame);
+    }
     free(bytes);
     return whole;
 }
@@ -128,8 +140,8 @@ static void list(struct timeline *timeline, struct volume *volume)
     }
     note_holes(timeline, volume);
 
-    const struct frame *first = volume->frames.items,
-                       *last = volume->frames.count ? first + volume->frames.count - 1 : NULL;
+    const struct frame *first = volume->frames.items;
+    const struct frame *last = volume->frames.count ? first + volume->frames.count - 1 : NULL;
     if (!last || first->first_row > sealed->end.first_row)
         timeline_note_loss(timeline, volume->path, "its start is damaged", "all metrics", volume->first,
                            last ? first->first : volume->last);
@@ -143,24 +155,24 @@ static struct sealed locate(struct timeline *timeline, const struct volume *volu
                            volume->frames.count};
 }
 
-static void describe(struct timeline *timeline, struct volume *volume, struct census *census)
+static void describe(struct timeline *timeline, struct volume *volume, struct desc_search *search)
 {
     if (!volume->listed)
         list(timeline, volume);
     volume->listed = true;
-    for (size_t i = volume->frames.count; i-- > 0 && !census_is_complete(census);) {
+    for (size_t i = volume->frames.count; i-- > 0 && !desc_search_is_complete(search);) {
         const struct frame *frame = &volume->frames.items[i];
-        if (table_find(&census->seen_lists, &frame->names, sizeof frame->names) != TABLE_MISSING)
+        if (table_find(&search->seen_lists, &frame->names, sizeof frame->names) != TABLE_MISSING)
             continue;
 
         struct sealed sealed = locate(timeline, volume, frame);
-        struct metric_catalog *names = sealed_names(&sealed, census->filter.help);
+        struct metric_catalog *names = sealed_names(&sealed, search->filter.help);
         if (names)
-            table_add(&census->seen_lists, &frame->names, sizeof frame->names, &(uint32_t){0});
+            table_add(&search->seen_lists, &frame->names, sizeof frame->names, &(uint32_t){0});
         else
             timeline_note_loss(timeline, volume->path, "a block is damaged", "all metrics", frame->first, frame->last);
         for (size_t j = 0; names && j < names->count; j++)
-            census_offer(census, &names->descs[names->count - 1 - j]);
+            desc_search_offer(search, &names->descs[names->count - 1 - j]);
         metric_catalog_unref(names);
     }
 }
@@ -210,7 +222,9 @@ int volume_open(struct volume **out, struct timeline *timeline, const char *path
         timeline_note(timeline, true, "%s: %s", path, err->text);
 
     struct sealed_volume *sealed = metric_alloc(1, sizeof *sealed);
-    struct volume *volume = *out = &sealed->public;
+    struct volume *volume = &sealed->public;
+
+    *out = volume;
     *volume = (struct volume){&ops, metric_strdup(path), "metricd 1", .expires = report->head.flags & VOLUME_EXPIRES};
     sealed->size = size < limit ? size : limit;
     if (limit == UINT64_MAX && volume_read_end(fd, size, &sealed->end)) {

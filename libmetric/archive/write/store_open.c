@@ -43,20 +43,20 @@ static char *seal_leftovers(struct store *store, int fd, uint64_t size)
 {
     size_t length = (size > LARGEST_PART ? LARGEST_PART : size) - FILE_HEAD_SIZE;
     char *records = metric_alloc(length, 1), *warning = NULL;
-    struct journal_survey survey = {.last = store->head.time};
+    struct journal_span good = {.last = store->head.time};
     struct metric_error err;
 
     if (read_at(fd, records, length, FILE_HEAD_SIZE))
-        journal_survey(&survey, records, length, store->head.first_row);
-    if (survey.rows && store_seal(store, records, survey.length, &err) < 0)
+        journal_measure(&good, records, length, store->head.first_row);
+    if (good.rows && store_seal(store, records, good.length, &err) < 0)
         warning = metric_strdup(err.text);
-    else if (survey.stranded)
+    else if (good.stranded)
         warning = metric_format("%s/" JOURNAL_NAME ": a record is damaged: lost all metrics from %s to %s", store->path,
-                                metric_time_format_iso(survey.last ? survey.last : survey.stranded_last).text,
-                                metric_time_format_iso(survey.stranded_last).text);
-    else if (survey.length < length)
+                                metric_time_format_iso(good.last ? good.last : good.stranded_last).text,
+                                metric_time_format_iso(good.stranded_last).text);
+    else if (good.length < length)
         warning = metric_format("%s/" JOURNAL_NAME ": its end is damaged or cut short: keeping the %u rows before that",
-                                store->path, survey.rows);
+                                store->path, good.rows);
     free(records);
     return warning;
 }

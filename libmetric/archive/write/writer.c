@@ -23,7 +23,7 @@
 enum { DEFAULT_FILE_SIZE = 256 << 20, FEWEST_ROWS = 8, MOST_WAITING_ROWS = 900, MOST_WAITING_BYTES = 64 << 20 };
 
 struct batch {
-    struct metric_buffer records; /* once it is finished; until then the scribe has them */
+    struct metric_buffer records; /* once it is finished; until then the encoder has them */
     uint32_t rows, rows_written;
     int64_t first_time, last_time;
     bool begins_file;
@@ -37,7 +37,7 @@ struct metric_writer {
     char *warning;
 
     METRIC_VECTOR(struct batch) batches; /* those that are not committed, the oldest first */
-    struct scribe *scribe;               /* fills the last of them; NULL if that is finished too */
+    struct journal_encoder *encoder;     /* fills the last of them; NULL if that is finished too */
     bool journal_begun;                  /* the journal on disk is that of the first batch */
     bool stalled;                        /* the last attempt to write failed */
     bool unsynced, rotate, step_due;
@@ -69,7 +69,7 @@ static void release(struct metric_writer *writer)
     for (size_t i = 0; i < writer->batches.count; i++)
         metric_buffer_free(&writer->batches.items[i].records);
     free(writer->batches.items);
-    scribe_free(writer->scribe);
+    journal_encoder_free(writer->encoder);
     store_close(&writer->store);
     free(writer->warning);
     free(writer);
@@ -107,18 +107,18 @@ int writer_open(struct metric_writer **out, const char *folder, const struct met
 
 static struct batch *open_batch(const struct metric_writer *writer)
 {
-    assert(writer->scribe && writer->batches.count);
+    assert(writer->encoder && writer->batches.count);
     return &writer->batches.items[writer->batches.count - 1];
 }
 
 static void finish_batch(struct metric_writer *writer)
 {
-    if (!writer->scribe)
+    if (!writer->encoder)
         return;
-    open_batch(writer)->records = writer->scribe->records;
-    writer->scribe->records = (struct metric_buffer){0};
-    scribe_free(writer->scribe);
-    writer->scribe = NULL;
+    open_batch(writer)->records = writer->encoder->records;
+    writer->encoder->records = (struct metric_buffer){0};
+    journal_encoder_free(writer->encoder);
+    writer->encoder = NULL;
 }
 
 static void count_written(struct metric_writer *writer, struct batch *batch)
@@ -190,7 +190,7 @@ static int commit_first_batch(struct metric_writer *writer, struct metric_error 
 
 static bool has_finished_batch(const struct metric_writer *writer)
 {
-    return writer->batches.count > (writer->scribe ? 1 : 0);
+    return writer->batches.count > (writer->encoder ? 1 : 0);
 }
 
 static int write_batches(struct metric_writer *writer, struct metric_error *err)
@@ -200,10 +200,10 @@ static int write_batches(struct metric_writer *writer, struct metric_error *err)
     while (has_finished_batch(writer))
         if (commit_first_batch(writer, err) < 0)
             return err->code;
-    if (!writer->scribe || (writer->options.flags & METRIC_WRITER_BULK))
+    if (!writer->encoder || (writer->options.flags & METRIC_WRITER_BULK))
         return 0;
-    writer->unsynced |= writer->store.journal_length < writer->scribe->records.length;
-    if (store_append(&writer->store, &writer->scribe->records, err) < 0)
+    writer->unsynced |= writer->store.journal_length < writer->encoder->records.length;
+    if (store_append(&writer->store, &writer->encoder->records, err) < 0)
         return err->code;
     count_written(writer, open_batch(writer));
     retention_follow(&writer->retention, &writer->store);
@@ -286,7 +286,7 @@ int writer_sync(struct metric_writer *writer, struct metric_error *err)
 
 static bool has_room_to_wait(const struct metric_writer *writer)
 {
-    size_t bytes = writer->scribe ? writer->scribe->records.length : 0;
+    size_t bytes = writer->encoder ? writer->encoder->records.length : 0;
 
     for (size_t i = 0; i < writer->batches.count; i++)
         bytes += writer->batches.items[i].records.length;
@@ -294,26 +294,26 @@ static bool has_room_to_wait(const struct metric_writer *writer)
 }
 
 /* A block is about a quarter of the size of its journal. */
-static uint64_t block_estimate(const struct scribe *scribe)
+static uint64_t block_estimate(const struct journal_encoder *encoder)
 {
-    return scribe->records.length / 4;
+    return encoder->records.length / 4;
 }
 
 static bool is_batch_full(const struct metric_writer *writer)
 {
-    const struct scribe *scribe = writer->scribe;
+    const struct journal_encoder *encoder = writer->encoder;
     uint64_t limit = writer->retention.journal_limit;
 
-    if (scribe_is_full(scribe))
+    if (journal_encoder_is_full(encoder))
         return true;
-    if (scribe->rows < FEWEST_ROWS || has_finished_batch(writer))
+    if (encoder->rows < FEWEST_ROWS || has_finished_batch(writer))
         return false;
-    return block_estimate(scribe) >= writer->options.file_size || (limit && scribe->records.length >= limit);
+    return block_estimate(encoder) >= writer->options.file_size || (limit && encoder->records.length >= limit);
 }
 
 static bool is_file_full(const struct metric_writer *writer)
 {
-    uint64_t size = writer->store.head.volume_length + block_estimate(writer->scribe);
+    uint64_t size = writer->store.head.volume_length + block_estimate(writer->encoder);
     uint64_t limit = writer->retention.file_limit;
 
     return size >= writer->options.file_size || (limit && size >= limit);
@@ -334,14 +334,14 @@ static uint64_t next_row_number(const struct metric_writer *writer)
 /* Makes sure that there is an open batch with room for a row at this time. */
 static void prepare_batch(struct metric_writer *writer, int64_t time)
 {
-    if (!writer->scribe || (writer->scribe->rows && llabs(time - writer->file_start) >= writer->options.file_span))
+    if (!writer->encoder || (writer->encoder->rows && llabs(time - writer->file_start) >= writer->options.file_span))
         writer->rotate = true;
     if (!writer->rotate && !writer->step_due && !is_batch_full(writer))
         return;
 
     bool begins_file = writer->rotate || is_file_full(writer);
     finish_batch(writer);
-    writer->scribe = scribe_new(next_row_number(writer), writer->step_due);
+    writer->encoder = journal_encoder_new(next_row_number(writer), writer->step_due);
     METRIC_PUSH(writer->batches, (struct batch){.first_time = time, .begins_file = begins_file});
     if (begins_file)
         writer->file_start = time;
@@ -372,7 +372,7 @@ static int add_row(struct metric_writer *writer, const struct metric_about *abou
 {
     struct batch *batch = open_batch(writer);
 
-    if (scribe_add(writer->scribe, about, sample, err) < 0)
+    if (journal_encoder_add(writer->encoder, about, sample, err) < 0)
         return err->code;
     if (!batch->rows || sample->time > writer->last_time)
         writer->last_time = sample->time;
@@ -412,7 +412,7 @@ static int add_to_batch(struct metric_writer *writer, const struct metric_about 
 {
     int64_t time = sample->time;
 
-    if (scribe_check(sample, err) < 0)
+    if (journal_check_sample(sample, err) < 0)
         return err->code;
     if (!has_room_to_wait(writer)) {
         finish_batch(writer); /* a block may fit where its journal does not */

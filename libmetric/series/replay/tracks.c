@@ -83,12 +83,12 @@ void tracks_open(struct tracks *tracks, const struct metric_query *query)
 
 void tracks_discover(struct tracks *tracks, struct timeline *timeline, int64_t from, int64_t to)
 {
-    struct census census = {{&tracks->index, .help = tracks->index.query.flags & METRIC_QUERY_HELP}, from, to};
+    struct desc_search search = {{&tracks->index, .help = tracks->index.query.flags & METRIC_QUERY_HELP}, from, to};
 
-    census_take(&census, timeline);
-    for (size_t i = 0; i < census.descs.count; i++)
-        tracks_find(tracks, &census.descs.items[i]);
-    census_free(&census);
+    desc_search_run(&search, timeline);
+    for (size_t i = 0; i < search.descs.count; i++)
+        tracks_find(tracks, &search.descs.items[i]);
+    desc_search_free(&search);
 }
 
 struct track *const *tracks_bind(struct tracks *tracks, const struct metric_sample *record)

@@ -23,8 +23,8 @@ static void plan(const struct settings *settings)
                                               &everything, &err) == 0);
     for (size_t i = 0; i < everything->count; i++) {
         const struct metric_desc *desc = everything->results[i].desc;
-        int64_t interval = judge(settings, desc).interval;
-        struct sieve sieve = {0};
+        int64_t interval = recording_of(settings, desc).interval;
+        struct sample_filter filter = {0};
         bool asked = false;
 
         if (!interval)
@@ -34,10 +34,10 @@ static void plan(const struct settings *settings)
             asked = asked || metric_selector_takes(&query.selectors[j], query.flags, desc);
         EXPECT(asked);
 
-        struct metric_sample *kept = sieve_pass(&sieve, settings, interval, metric_sample_ref(everything));
+        struct metric_sample *kept = sample_filter_apply(&filter, settings, interval, metric_sample_ref(everything));
         EXPECT(metric_sample_find(kept, desc->name));
         metric_sample_unref(kept);
-        sieve_clear(&sieve);
+        sample_filter_clear(&filter);
     }
 }
 

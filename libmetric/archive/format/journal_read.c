@@ -58,7 +58,8 @@ static void read_group(struct draft *draft, struct reader *in)
     struct group group = {.metrics = metric_arena_alloc(&draft->block->arena, reader_left(in), sizeof(uint32_t))};
 
     for (uint64_t number = 0; reader_left(in);) {
-        if ((number += get_signed(in)) >= draft->metrics.count)
+        number += get_signed(in);
+        if (number >= draft->metrics.count)
             reader_fail(in);
         group.metrics[group.count++] = (uint32_t)number;
     }
@@ -99,7 +100,36 @@ static struct status read_cause(struct draft *draft, struct reader *in, uint64_t
     return status;
 }
 
-/* Reads flips, or with `values`, changes. The first pass only measures them. */
+/* The first pass only counts flips, so that the second has room for them. */
+static void add_flip(struct draft *draft, struct draft_series *series, struct reader *in)
+{
+    if (series->last_flip > draft->row)
+        reader_fail(in); /* twice in one row */
+    if (draft->filling)
+        series->flips[series->flip_count] = draft->row;
+    series->flip_count++;
+    series->last_flip = draft->row + 1;
+}
+
+/* Likewise, the first pass only measures changes. */
+static void add_change(struct draft *draft, struct draft_series *series, uint64_t difference, struct reader *in)
+{
+    uint8_t spare[2 * LONGEST_VARINT];
+    uint8_t *start = draft->filling ? series->end : spare;
+
+    if (series->last_change > draft->row)
+        reader_fail(in);
+
+    uint8_t *end = write_varint(start, draft->row + 1 - series->last_change);
+    end = write_varint(end, difference);
+    if (draft->filling)
+        series->end = end;
+    else
+        series->size += (uint32_t)(end - start);
+    series->last_change = draft->row + 1;
+}
+
+/* Reads flips, or with `values`, changes. */
 static void read_changes(struct draft *draft, struct reader *in, bool values)
 {
     for (uint64_t number = 0; reader_left(in);) {
@@ -109,23 +139,12 @@ static void read_changes(struct draft *draft, struct reader *in, bool values)
             reader_fail(in);
             return;
         }
-        struct draft_series *series = &draft->series.items[number];
-        uint32_t *last = values ? &series->last_change : &series->last_flip;
-        uint8_t spare[2 * LONGEST_VARINT];
 
-        if (!series->wanted)
-            continue;
-        if (*last > draft->row)
-            reader_fail(in);
-        if (values && draft->filling)
-            series->end = write_varint(write_varint(series->end, draft->row + 1 - *last), difference);
-        else if (values)
-            series->size += (uint32_t)(write_varint(write_varint(spare, draft->row + 1 - *last), difference) - spare);
-        else if (draft->filling)
-            series->flips[series->flip_count++] = draft->row;
-        else
-            series->flip_count++;
-        *last = draft->row + 1;
+        struct draft_series *series = &draft->series.items[number];
+        if (series->wanted && values)
+            add_change(draft, series, difference, in);
+        else if (series->wanted)
+            add_flip(draft, series, in);
     }
 }
 
@@ -168,6 +187,12 @@ static void read_entry(struct draft *draft, uint64_t tag, struct reader *in)
     }
 }
 
+static bool is_too_large(const struct draft *draft)
+{
+    return draft->metrics.count > MOST_THINGS || draft->members.count > MOST_THINGS ||
+           draft->series.count > MOST_THINGS || draft->strings.count > MOST_THINGS || draft->groups.count > MOST_ROWS;
+}
+
 static bool read_records(struct draft *draft, struct reader in)
 {
     struct journal_record record;
@@ -182,9 +207,7 @@ static bool read_records(struct draft *draft, struct reader in)
                 read_changes(draft, &body, tag == ENTRY_VALUES);
             else if (!draft->filling)
                 read_entry(draft, tag, &body);
-            if (body.failed || draft->metrics.count > MOST_THINGS || draft->members.count > MOST_THINGS ||
-                draft->series.count > MOST_THINGS || draft->strings.count > MOST_THINGS ||
-                draft->groups.count > MOST_ROWS)
+            if (body.failed || is_too_large(draft))
                 return false;
         }
     }
@@ -210,7 +233,7 @@ static int compare_members(const void *left, const void *right)
 
 static int compare_series(const void *left, const void *right)
 {
-    const struct series *a = left, *b = right;
+    const struct block_series *a = left, *b = right;
 
     return a->member != b->member ? ORDER((uintptr_t)a->member, (uintptr_t)b->member) : ORDER(a->part, b->part);
 }
@@ -237,8 +260,10 @@ static void place_names(struct draft *draft)
         struct block_metric *metric = &block->metrics[i];
 
         draft->metrics.items[entry->number].place = i;
-        *metric = (struct block_metric){entry->metric.desc, (uint32_t)entry->statuses.count, 0,
-                                        KEEP(block, entry->statuses), .wanted = entry->metric.wanted};
+        metric->desc = entry->metric.desc;
+        metric->wanted = entry->metric.wanted;
+        metric->statuses = KEEP(block, entry->statuses);
+        metric->status_count = (uint32_t)entry->statuses.count;
         metric->series = metric_arena_alloc(&block->arena, entry->metric.series_count, sizeof *metric->series);
     }
 
@@ -267,13 +292,14 @@ static void place_series(struct draft *draft)
         struct member *member = entry->member ? &block->members[draft->members.items[entry->member - 1].place] : NULL;
 
         entry->flips = metric_arena_alloc(&block->arena, entry->flip_count, sizeof *entry->flips);
-        entry->end = entry->changes = metric_arena_alloc(&block->arena, entry->size, 1);
+        entry->changes = metric_arena_alloc(&block->arena, entry->size, 1);
+        entry->end = entry->changes;
         metric->series[metric->series_count++] =
-            (struct series){member, entry->part, i, entry->flip_count, entry->flips};
+            (struct block_series){member, entry->part, i, entry->flip_count, entry->flips};
         entry->flip_count = entry->last_flip = entry->last_change = 0;
     }
     for (uint32_t i = 0; i < block->metric_count; i++)
-        qsort(block->metrics[i].series, block->metrics[i].series_count, sizeof(struct series), compare_series);
+        qsort(block->metrics[i].series, block->metrics[i].series_count, sizeof(struct block_series), compare_series);
 }
 
 static bool place_groups(struct draft *draft)
@@ -289,17 +315,18 @@ static bool place_groups(struct draft *draft)
     return true;
 }
 
-static size_t read_words(const struct block *block, const struct block_metric *metric, const struct series *series,
-                         uint64_t *words)
+static size_t read_words(const struct block *block, const struct block_metric *metric,
+                         const struct block_series *series, uint64_t *words)
 {
     const struct draft_series *entry = (const struct draft_series *)block->source + series->column;
     const struct schedule *schedule = metric->schedule;
     struct reader in = reader_of(entry->changes, entry->size);
-    uint64_t word = 0, due = entry->size ? get_number(&in) : UINT64_MAX;
+    uint64_t word = 0;
+    uint64_t due = entry->size ? get_number(&in) : UINT64_MAX; /* 1 + the row of its next change */
     size_t count = 0;
 
     for (uint32_t i = 0; i < series->flip_count; i += 2) {
-        uint32_t end = schedule->rank[i + 1 < series->flip_count ? series->flips[i + 1] : block->rows];
+        uint32_t end = schedule->rank[series_goes_at(block, series, i)];
 
         for (uint32_t at = schedule->rank[series->flips[i]]; at < end; at++) {
             while (due <= schedule->rows[at] + 1) {
@@ -354,10 +381,11 @@ struct block *journal_read(const void *records, size_t length, const struct filt
         free(draft.metrics.items[i].statuses.items);
     for (size_t i = 0; i < draft.members.count; i++)
         free(draft.members.items[i].namings.items);
-    void *memory[] = {draft.strings.items, draft.metrics.items, draft.members.items, draft.groups.items,
-                      draft.gaps.items};
-    for (size_t i = 0; i < METRIC_COUNT(memory); i++)
-        free(memory[i]);
+    free(draft.strings.items);
+    free(draft.metrics.items);
+    free(draft.members.items);
+    free(draft.groups.items);
+    free(draft.gaps.items);
     if (sane)
         return block;
     block_free(block);

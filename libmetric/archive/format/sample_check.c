@@ -1,18 +1,21 @@
-/* Getting a sample ready for the scribe. */
+/* Checking that a sample can be stored, before any of it is. */
 #include "journal.h"
 
 #include <errno.h>
 
 enum { LARGEST_SAMPLE_WORDS = 1 << 21, LARGEST_SAMPLE_TEXT = 64 << 20 };
 
+/* Returns what is wrong, or NULL. Adds to the counts of words and of bytes of text. */
 static const char *check_values(const struct metric_result *result, size_t *words, size_t *text)
 {
     const struct metric_desc *desc = result->desc;
 
-    for (const struct metric_value *value = result->values; value && value < result->values + result->count; value++) {
+    for (size_t i = 0; i < result->count; i++) {
+        const struct metric_value *value = &result->values[i];
+
         if (!value->instance != !desc->indom)
             return "its values do not fit its instance domain";
-        if (value > result->values && (!value->instance || value[-1].instance->id >= value->instance->id))
+        if (i > 0 && (!value->instance || value[-1].instance->id >= value->instance->id))
             return "its values are not in the order of their instances' ids";
         if (desc->type == METRIC_STRING)
             *text += strlen(value->datum.s);
@@ -23,7 +26,7 @@ static const char *check_values(const struct metric_result *result, size_t *word
     return NULL;
 }
 
-int scribe_check(const struct metric_sample *sample, struct metric_error *err)
+int journal_check_sample(const struct metric_sample *sample, struct metric_error *err)
 {
     size_t words = sample->count, text = 0;
 
@@ -38,23 +41,4 @@ int scribe_check(const struct metric_sample *sample, struct metric_error *err)
         return metric_fail(err, -EFBIG, "a sample holds more than %d values or %d MiB of text", LARGEST_SAMPLE_WORDS,
                            LARGEST_SAMPLE_TEXT >> 20);
     return 0;
-}
-
-void scribe_join(struct metric_result *into, const struct metric_result *other, struct metric_arena *arena)
-{
-    struct metric_value *values = metric_arena_alloc(arena, into->count + other->count, sizeof *values);
-    size_t count = 0;
-
-    for (size_t a = 0, b = 0; a < into->count || b < other->count; count++) {
-        uint64_t mine = a < into->count && into->values[a].instance ? into->values[a].instance->id : 0;
-        uint64_t theirs = b < other->count && other->values[b].instance ? other->values[b].instance->id : 0;
-        bool take_mine = a < into->count && (b == other->count || mine <= theirs);
-
-        values[count] = take_mine ? into->values[a++] : other->values[b];
-        b += b < other->count && (!take_mine || mine == theirs);
-    }
-    into->values = values;
-    into->count = count;
-    into->instances = NULL; /* its values now point into two lists */
-    into->error = count ? 0 : into->error;
 }

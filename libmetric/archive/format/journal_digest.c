@@ -1,4 +1,8 @@
-/* Reading the end of a journal, by way of one record that stands for all those before it. */
+/* Reading the end of a journal, by way of one record that stands for all those before it.
+ *
+ * A record holds only what has changed, so a follower would have to read the whole journal again for each new row. In
+ * place of that, we keep the old records' entries that define or name something, and the latest word and presence of
+ * each series. Those make one valid record, and with the new records after it, a short journal that reads as usual. */
 #include "journal.h"
 
 #include <stdlib.h>
@@ -13,12 +17,15 @@ void journal_digest_free(struct journal_digest *digest)
 static bool apply_changes(struct journal_digest *digest, struct reader *in, bool values)
 {
     for (uint64_t number = 0; reader_left(in);) {
-        if ((number += get_signed(in)) >= digest->series.count)
+        number += get_signed(in);
+        if (number >= digest->series.count)
             return false;
+
+        struct digest_series *series = &digest->series.items[number];
         if (values)
-            digest->series.items[number].word += get_signed(in);
+            series->word += get_signed(in);
         else
-            digest->series.items[number].present ^= true;
+            series->present = !series->present;
     }
     return !in->failed;
 }
@@ -53,10 +60,14 @@ static bool advance(struct journal_digest *digest, const char *records, size_t l
         journal_digest_free(digest);
     if (!digest->record.length)
         metric_buffer_add(&digest->record, head, sizeof head);
-    for (struct reader in = reader_of(records + digest->length, length - digest->length); digest->rows < row;
-         digest->rows++, digest->length += record.length)
+
+    struct reader in = reader_of(records + digest->length, length - digest->length);
+    while (digest->rows < row) {
         if (!journal_get_record(&in, &record) || !absorb(digest, record.entries))
             return false;
+        digest->rows++;
+        digest->length += record.length;
+    }
     return true;
 }
 

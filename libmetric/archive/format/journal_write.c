@@ -12,7 +12,7 @@
 
 enum { PLANS = 16 };
 
-struct slot {
+struct series_slot {
     uint64_t id, word;
     uint32_t series, member;
     uint16_t part;
@@ -20,7 +20,7 @@ struct slot {
 };
 
 struct known_metric {
-    METRIC_VECTOR(struct slot) slots; /* by id, then by part */
+    METRIC_VECTOR(struct series_slot) slots; /* by id, then by part */
     uint32_t domain;
     struct status status;
     uint32_t planned_for, planned_at; /* to spot one that is twice in a catalog */
@@ -40,7 +40,7 @@ struct known_member {
 };
 
 /* How the results of one catalog are written. */
-struct plan {
+struct catalog_plan {
     struct metric_catalog *catalog;
     uint32_t group;
     uint32_t moves; /* how many metrics had moved when its group was found */
@@ -50,8 +50,8 @@ struct plan {
     } * steps;
 };
 
-struct state {
-    struct scribe public;
+struct encoder_state {
+    struct journal_encoder public;
     uint64_t seed;
     bool stepped, full;
     struct table strings, metric_keys, domain_keys, member_keys, groups;
@@ -60,7 +60,7 @@ struct state {
     METRIC_VECTOR(struct known_domain) domains;
     METRIC_VECTOR(struct known_member) members;
     METRIC_VECTOR(uint32_t) group_rows;
-    struct plan plans[PLANS];
+    struct catalog_plan plans[PLANS];
     uint32_t plan_count, moves, series_count, about[ABOUT_FIELDS];
     size_t words;
     struct metric_arena arena;
@@ -69,9 +69,9 @@ struct state {
     uint32_t last_flip, last_value;
 };
 
-struct scribe *scribe_new(uint64_t seed, bool stepped)
+struct journal_encoder *journal_encoder_new(uint64_t seed, bool stepped)
 {
-    struct state *s = metric_alloc(1, sizeof *s);
+    struct encoder_state *s = metric_alloc(1, sizeof *s);
 
     s->seed = seed;
     s->stepped = stepped;
@@ -81,14 +81,14 @@ struct scribe *scribe_new(uint64_t seed, bool stepped)
 }
 
 /* Moves `body` into the record. */
-static void emit(struct state *s, enum journal_entry tag, struct metric_buffer *body)
+static void emit(struct encoder_state *s, enum journal_entry tag, struct metric_buffer *body)
 {
     put_number(&s->public.records, tag);
     put_bytes(&s->public.records, body->bytes, body->length);
     body->length = 0;
 }
 
-static void emit_numbers(struct state *s, enum journal_entry tag, const uint64_t *numbers, size_t count)
+static void emit_numbers(struct encoder_state *s, enum journal_entry tag, const uint64_t *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         put_number(&s->entry, numbers[i]);
@@ -98,7 +98,7 @@ static void emit_numbers(struct state *s, enum journal_entry tag, const uint64_t
 #define EMIT(s, tag, ...)                                                                                              \
     emit_numbers(s, tag, (const uint64_t[]){__VA_ARGS__}, METRIC_COUNT(((const uint64_t[]){__VA_ARGS__})))
 
-static uint32_t intern_bytes(struct state *s, const void *bytes, size_t length)
+static uint32_t intern_bytes(struct encoder_state *s, const void *bytes, size_t length)
 {
     uint32_t number;
 
@@ -111,15 +111,17 @@ static uint32_t intern_bytes(struct state *s, const void *bytes, size_t length)
 }
 
 /* `likely` is the number that the text had last time. */
-static uint32_t intern(struct state *s, const char *text, uint64_t likely)
+static uint32_t intern(struct encoder_state *s, const char *text, uint64_t likely)
 {
     if (!text)
         return 0;
-    return likely && strcmp(s->texts.items[likely], text) == 0 ? (uint32_t)likely : intern_bytes(s, text, strlen(text));
+    if (likely && strcmp(s->texts.items[likely], text) == 0)
+        return (uint32_t)likely;
+    return intern_bytes(s, text, strlen(text));
 }
 
 /* A `name` of NULL makes a new one. */
-static uint32_t find_domain(struct state *s, const char *name)
+static uint32_t find_domain(struct encoder_state *s, const char *name)
 {
     char *key = name ? metric_format("%s", name) : metric_format("#%zu", s->domains.count);
     uint32_t number;
@@ -132,7 +134,7 @@ static uint32_t find_domain(struct state *s, const char *name)
 
 /* The whole descriptor is the key, by way of two checksums, since help texts are long. A metric that moves is written
  * again, and `copy` tells that from the original. */
-static bool add_metric(struct state *s, const struct metric_desc *desc, uint64_t copy, uint32_t *number)
+static bool add_metric(struct encoder_state *s, const struct metric_desc *desc, uint64_t copy, uint32_t *number)
 {
     desc_put(&s->entry, desc);
     desc_put_help(&s->entry, desc);
@@ -147,7 +149,7 @@ static bool add_metric(struct state *s, const struct metric_desc *desc, uint64_t
     return true;
 }
 
-static uint32_t find_metric(struct state *s, const struct metric_desc *desc)
+static uint32_t find_metric(struct encoder_state *s, const struct metric_desc *desc)
 {
     uint32_t number;
 
@@ -162,7 +164,7 @@ static uint32_t find_metric(struct state *s, const struct metric_desc *desc)
     return number;
 }
 
-static void fill_plan(struct state *s, struct plan *plan)
+static void fill_plan(struct encoder_state *s, struct catalog_plan *plan)
 {
     for (uint32_t i = 0; i < plan->catalog->count; i++) {
         plan->steps[i].metric = TABLE_MISSING;
@@ -181,7 +183,7 @@ static void fill_plan(struct state *s, struct plan *plan)
 }
 
 /* Call it once the row's results are written, since any of their metrics may have moved. */
-static uint32_t find_group(struct state *s, struct plan *plan)
+static uint32_t find_group(struct encoder_state *s, struct catalog_plan *plan)
 {
     struct metric_buffer group = {0};
 
@@ -199,10 +201,11 @@ static uint32_t find_group(struct state *s, struct plan *plan)
     }
     metric_buffer_free(&group);
     plan->moves = s->moves;
-    return ++plan->group;
+    plan->group++; /* 0 is that of gaps */
+    return plan->group;
 }
 
-static struct plan *find_plan(struct state *s, const struct metric_catalog *catalog)
+static struct catalog_plan *find_plan(struct encoder_state *s, const struct metric_catalog *catalog)
 {
     for (size_t i = 0; i < PLANS; i++)
         if (s->plans[i].catalog == catalog)
@@ -210,18 +213,19 @@ static struct plan *find_plan(struct state *s, const struct metric_catalog *cata
     return NULL;
 }
 
-static struct plan *make_plan(struct state *s, const struct metric_catalog *catalog)
+static struct catalog_plan *make_plan(struct encoder_state *s, const struct metric_catalog *catalog)
 {
-    struct plan *plan = &s->plans[s->plan_count++ % PLANS];
+    struct catalog_plan *plan = &s->plans[s->plan_count++ % PLANS];
 
     metric_catalog_unref(plan->catalog);
     free(plan->steps);
-    *plan = (struct plan){metric_catalog_ref(catalog), .steps = metric_alloc(catalog->count, sizeof *plan->steps)};
+    *plan =
+        (struct catalog_plan){metric_catalog_ref(catalog), .steps = metric_alloc(catalog->count, sizeof *plan->steps)};
     fill_plan(s, plan);
     return plan;
 }
 
-static uint32_t find_member(struct state *s, uint32_t domain, uint64_t id)
+static uint32_t find_member(struct encoder_state *s, uint32_t domain, uint64_t id)
 {
     uint64_t key[] = {domain, id};
     uint32_t number;
@@ -233,14 +237,16 @@ static uint32_t find_member(struct state *s, uint32_t domain, uint64_t id)
     return number;
 }
 
-static void check_naming(struct state *s, uint32_t number, const struct metric_instance *instance)
+static void check_naming(struct encoder_state *s, uint32_t number, const struct metric_instance *instance)
 {
     struct known_member *member = &s->members.items[number];
     struct naming was = member->naming;
 
     if (member->checked == s->public.rows + 1)
         return;
-    struct naming now = {0, intern(s, instance->name, was.name), 0, instance->owner, instance->hidden};
+
+    struct naming now = {.owner = instance->owner, .hidden = instance->hidden};
+    now.name = intern(s, instance->name, was.name);
     now.labels = intern(s, instance->labels, was.labels);
     if (!member->checked || now.name != was.name || now.labels != was.labels || now.owner != was.owner ||
         now.hidden != was.hidden)
@@ -249,13 +255,13 @@ static void check_naming(struct state *s, uint32_t number, const struct metric_i
     member->checked = s->public.rows + 1;
 }
 
-static bool is_text(const struct state *s, uint32_t number, const char *text)
+static bool is_text(const struct encoder_state *s, uint32_t number, const char *text)
 {
     return number && text ? strcmp(s->texts.items[number], text) == 0 : !number && !text;
 }
 
 /* Whether the result calls each of its instances what earlier results of this row have called it. */
-static bool agrees(const struct state *s, uint32_t domain, const struct metric_result *result)
+static bool agrees(const struct encoder_state *s, uint32_t domain, const struct metric_result *result)
 {
     const struct known_domain *known = &s->domains.items[domain];
 
@@ -278,7 +284,7 @@ static bool agrees(const struct state *s, uint32_t domain, const struct metric_r
 }
 
 /* Returns the metric's number, which is a new one if it already has series: those cannot change their members. */
-static uint32_t move_metric(struct state *s, uint32_t number, const struct metric_result *result)
+static uint32_t move_metric(struct encoder_state *s, uint32_t number, const struct metric_result *result)
 {
     uint32_t from = s->metrics.items[number].domain;
     uint32_t to = s->domains.items[from].offshoot;
@@ -298,7 +304,7 @@ static uint32_t move_metric(struct state *s, uint32_t number, const struct metri
 }
 
 /* Returns the metric under which the result can be written without renaming the instances of another. */
-static uint32_t place_result(struct state *s, uint32_t number, const struct metric_result *result)
+static uint32_t place_result(struct encoder_state *s, uint32_t number, const struct metric_result *result)
 {
     while (s->metrics.items[number].successor)
         number = s->metrics.items[number].successor;
@@ -314,7 +320,7 @@ static uint32_t place_result(struct state *s, uint32_t number, const struct metr
     return number;
 }
 
-static void set_present(struct state *s, struct slot *slot, bool present)
+static void set_present(struct encoder_state *s, struct series_slot *slot, bool present)
 {
     if (slot->present == present)
         return;
@@ -323,26 +329,33 @@ static void set_present(struct state *s, struct slot *slot, bool present)
     s->last_flip = slot->series;
 }
 
+static bool comes_before(const struct series_slot *slot, uint64_t id, uint16_t part)
+{
+    return slot->id < id || (slot->id == id && slot->part < part);
+}
+
 /* Walks from slot `*at` to that of this part of the instance, which it adds if need be. Those it passes are absent. */
-static struct slot *reach_slot(struct state *s, uint32_t number, size_t *at, const struct metric_instance *instance,
-                               uint16_t part)
+static struct series_slot *reach_slot(struct encoder_state *s, uint32_t number, size_t *at,
+                                      const struct metric_instance *instance, uint16_t part)
 {
     struct known_metric *metric = &s->metrics.items[number];
     uint64_t id = instance ? instance->id : 0;
-    struct slot *slots = metric->slots.items;
+    struct series_slot *slots = metric->slots.items;
 
-    while (*at < metric->slots.count && (slots[*at].id < id || (slots[*at].id == id && slots[*at].part < part)))
-        set_present(s, &slots[(*at)++], false);
+    for (; *at < metric->slots.count && comes_before(&slots[*at], id, part); ++*at)
+        set_present(s, &slots[*at], false);
     if (*at == metric->slots.count || slots[*at].id != id || slots[*at].part != part) {
-        struct slot slot = {id, 0, s->series_count++, instance ? find_member(s, metric->domain, id) + 1 : 0, part};
+        struct series_slot slot = {.id = id, .series = s->series_count++, .part = part};
 
+        if (instance)
+            slot.member = find_member(s, metric->domain, id) + 1;
         EMIT(s, ENTRY_SERIES, number, slot.member, part);
         METRIC_PUSH(metric->slots, slot);
         slots = metric->slots.items;
         memmove(&slots[*at + 1], &slots[*at], (metric->slots.count - 1 - *at) * sizeof slot);
         slots[*at] = slot;
     }
-    struct slot *slot = &slots[(*at)++];
+    struct series_slot *slot = &slots[(*at)++];
     if (instance)
         check_naming(s, slot->member - 1, instance);
     set_present(s, slot, true);
@@ -350,7 +363,7 @@ static struct slot *reach_slot(struct state *s, uint32_t number, size_t *at, con
     return slot;
 }
 
-static void set_word(struct state *s, struct slot *slot, uint64_t word)
+static void set_word(struct encoder_state *s, struct series_slot *slot, uint64_t word)
 {
     if (slot->word == word)
         return;
@@ -360,7 +373,7 @@ static void set_word(struct state *s, struct slot *slot, uint64_t word)
     slot->word = word;
 }
 
-static void add_histogram(struct state *s, uint32_t metric, size_t *at, const struct metric_value *value)
+static void add_histogram(struct encoder_state *s, uint32_t metric, size_t *at, const struct metric_value *value)
 {
     const struct metric_histogram *histogram = value->datum.h;
     uint64_t bounds[METRIC_MAX_BUCKETS];
@@ -376,14 +389,16 @@ static void add_histogram(struct state *s, uint32_t metric, size_t *at, const st
 
 static uint64_t error_number(int error)
 {
-    return error == 0 ? 0 : error < 0 && error > -INT32_MAX ? (uint64_t)-error : EIO;
+    bool is_code = error <= 0 && error > -INT32_MAX;
+
+    return is_code ? (uint64_t)-error : EIO;
 }
 
-static void add_result(struct state *s, uint32_t number, const struct metric_result *result)
+static void add_result(struct encoder_state *s, uint32_t number, const struct metric_result *result)
 {
     struct known_metric *metric = &s->metrics.items[number];
-    struct status was = metric->status,
-                  now = {0, intern(s, result->message, was.message), result->epoch, result->error};
+    struct status was = metric->status;
+    struct status now = {0, intern(s, result->message, was.message), result->epoch, result->error};
     enum metric_type type = result->desc->type;
     size_t at = 0;
 
@@ -391,11 +406,13 @@ static void add_result(struct state *s, uint32_t number, const struct metric_res
         EMIT(s, ENTRY_STATUS, number, now.epoch, error_number(now.error), now.message);
         metric->status = now;
     }
-    for (const struct metric_value *value = result->values; value && value < result->values + result->count; value++) {
+    for (size_t i = 0; i < result->count; i++) {
+        const struct metric_value *value = &result->values[i];
+
         if (type == METRIC_HISTOGRAM) {
             add_histogram(s, number, &at, value);
         } else {
-            struct slot *slot = reach_slot(s, number, &at, value->instance, 0);
+            struct series_slot *slot = reach_slot(s, number, &at, value->instance, 0);
             set_word(s, slot, type == METRIC_STRING ? intern(s, value->datum.s, slot->word) : value->datum.u);
         }
     }
@@ -403,7 +420,35 @@ static void add_result(struct state *s, uint32_t number, const struct metric_res
         set_present(s, &metric->slots.items[at++], false);
 }
 
-static void add_results(struct state *s, struct plan *plan, const struct metric_sample *sample)
+static uint64_t id_of(const struct metric_value *value)
+{
+    return value->instance ? value->instance->id : 0;
+}
+
+/* Joins the values of a metric that two selectors chose. Both lists are in the order of ids. */
+static void join_results(struct metric_result *into, const struct metric_result *other, struct metric_arena *arena)
+{
+    struct metric_value *values = metric_arena_alloc(arena, into->count + other->count, sizeof *values);
+    size_t count = 0, theirs = 0;
+
+    for (size_t mine = 0; mine < into->count; mine++) {
+        uint64_t id = id_of(&into->values[mine]);
+
+        for (; theirs < other->count && id_of(&other->values[theirs]) <= id; theirs++)
+            if (id_of(&other->values[theirs]) < id)
+                values[count++] = other->values[theirs];
+        values[count++] = into->values[mine];
+    }
+    while (theirs < other->count)
+        values[count++] = other->values[theirs++];
+    into->values = values;
+    into->count = count;
+    into->instances = NULL; /* its values now point into two lists */
+    if (count)
+        into->error = 0;
+}
+
+static void add_results(struct encoder_state *s, struct catalog_plan *plan, const struct metric_sample *sample)
 {
     struct metric_arena arena = {0};
 
@@ -413,7 +458,7 @@ static void add_results(struct state *s, struct plan *plan, const struct metric_
             continue;
         struct metric_result result = sample->results[i];
         for (uint32_t twin = plan->steps[i].twin; twin; twin = plan->steps[twin].twin)
-            scribe_join(&result, &sample->results[twin], &arena);
+            join_results(&result, &sample->results[twin], &arena);
         plan->steps[i].metric = place_result(s, plan->steps[i].metric, &result);
         add_result(s, plan->steps[i].metric, &result);
     }
@@ -424,7 +469,7 @@ static void add_results(struct state *s, struct plan *plan, const struct metric_
     metric_arena_free(&arena);
 }
 
-static void add_about(struct state *s, const struct metric_about *about)
+static void add_about(struct encoder_state *s, const struct metric_about *about)
 {
     const char *texts[ABOUT_FIELDS] = {about->hostname, about->zone, about->labels, about->version};
     uint32_t now[ABOUT_FIELDS];
@@ -436,41 +481,45 @@ static void add_about(struct state *s, const struct metric_about *about)
     memcpy(s->about, now, sizeof now);
 }
 
-static void close_record(struct state *s, size_t start, int64_t time, uint32_t group)
+static void close_record(struct encoder_state *s, size_t start, int64_t time, uint32_t group)
 {
-    struct scribe *scribe = &s->public;
-    char *record = scribe->records.bytes + start;
-    size_t length = scribe->records.length - start;
+    struct journal_encoder *encoder = &s->public;
+    char *record = encoder->records.bytes + start;
+    size_t length = encoder->records.length - start;
 
     memcpy(record + RECORD_LENGTH_AT, &(uint32_t){htole32((uint32_t)length)}, 4);
     memcpy(record, &(uint64_t){htole64(checksum(record + 8, length - 8, s->seed))}, 8);
-    scribe->first = scribe->rows && scribe->first < time ? scribe->first : time;
-    scribe->last = scribe->rows && scribe->last > time ? scribe->last : time;
-    scribe->rows++;
+    if (!encoder->rows || time < encoder->first)
+        encoder->first = time;
+    if (!encoder->rows || time > encoder->last)
+        encoder->last = time;
+    encoder->rows++;
+    s->group_rows.items[group]++;
 
     /* A group's first row brings all its names, so even a very wide block is given a few rows. */
-    bool heavy = s->words >= BLOCK_WORDS || scribe->records.length >= BLOCK_BYTES || s->series_count >= BLOCK_SERIES;
-    bool huge = s->words >= 2 * (size_t)BLOCK_WORDS || scribe->records.length >= 8 * (size_t)BLOCK_BYTES ||
+    bool heavy = s->words >= BLOCK_WORDS || encoder->records.length >= BLOCK_BYTES || s->series_count >= BLOCK_SERIES;
+    bool huge = s->words >= 2 * (size_t)BLOCK_WORDS || encoder->records.length >= 8 * (size_t)BLOCK_BYTES ||
                 s->series_count >= 8 * BLOCK_SERIES || s->texts.count >= 8 * (size_t)BLOCK_SERIES;
-    s->full = s->full || ++s->group_rows.items[group] >= GROUP_ROWS || scribe->rows >= BLOCK_ROWS || huge ||
-              (heavy && scribe->rows >= 8);
+    bool long_enough = s->group_rows.items[group] >= GROUP_ROWS || encoder->rows >= BLOCK_ROWS;
+    if (long_enough || huge || (heavy && encoder->rows >= 8))
+        s->full = true;
 }
 
-int scribe_add(struct scribe *scribe, const struct metric_about *about, const struct metric_sample *sample,
-               struct metric_error *err)
+int journal_encoder_add(struct journal_encoder *encoder, const struct metric_about *about,
+                        const struct metric_sample *sample, struct metric_error *err)
 {
-    struct state *s = (struct state *)scribe;
-    struct plan *plan = sample->error ? NULL : find_plan(s, sample->catalog);
-    size_t start = scribe->records.length;
+    struct encoder_state *s = (struct encoder_state *)encoder;
+    struct catalog_plan *plan = sample->error ? NULL : find_plan(s, sample->catalog);
+    size_t start = encoder->records.length;
 
     for (size_t i = 0; !plan && !sample->error && i < sample->count; i++)
         if (sample->catalog->descs[i].type != METRIC_NO_TYPE && metric_desc_check(&sample->catalog->descs[i], err) < 0)
             return err->code;
-    put_u64(&scribe->records, 0);
-    put_u32(&scribe->records, 0);
-    put_u32(&scribe->records, scribe->rows);
-    put_u64(&scribe->records, (uint64_t)sample->time);
-    if (s->stepped && !scribe->rows)
+    put_u64(&encoder->records, 0); /* the checksum and the length, which close_record fills in */
+    put_u32(&encoder->records, 0);
+    put_u32(&encoder->records, encoder->rows);
+    put_u64(&encoder->records, (uint64_t)sample->time);
+    if (s->stepped && !encoder->rows)
         emit(s, ENTRY_STEP, &s->entry);
     if (about)
         add_about(s, about);
@@ -478,7 +527,8 @@ int scribe_add(struct scribe *scribe, const struct metric_about *about, const st
         uint32_t message = intern(s, sample->message, 0);
         EMIT(s, ENTRY_GAP, error_number(sample->error), message);
     } else {
-        plan = plan ? plan : make_plan(s, sample->catalog);
+        if (!plan)
+            plan = make_plan(s, sample->catalog);
         add_results(s, plan, sample);
     }
     uint32_t group = plan ? find_group(s, plan) : GAP_GROUP;
@@ -487,14 +537,14 @@ int scribe_add(struct scribe *scribe, const struct metric_about *about, const st
     return 0;
 }
 
-bool scribe_is_full(const struct scribe *scribe)
+bool journal_encoder_is_full(const struct journal_encoder *encoder)
 {
-    return ((const struct state *)scribe)->full;
+    return ((const struct encoder_state *)encoder)->full;
 }
 
-void scribe_free(struct scribe *scribe)
+void journal_encoder_free(struct journal_encoder *encoder)
 {
-    struct state *s = (struct state *)scribe;
+    struct encoder_state *s = (struct encoder_state *)encoder;
 
     if (!s)
         return;
@@ -504,13 +554,20 @@ void scribe_free(struct scribe *scribe)
     }
     for (size_t i = 0; i < s->metrics.count; i++)
         free(s->metrics.items[i].slots.items);
-    struct table *tables[] = {&s->strings, &s->metric_keys, &s->domain_keys, &s->member_keys, &s->groups};
-    for (size_t i = 0; i < METRIC_COUNT(tables); i++)
-        table_free(tables[i]);
-    void *memory[] = {s->texts.items,        s->metrics.items, s->members.items, s->group_rows.items, s->domains.items,
-                      scribe->records.bytes, s->entry.bytes,   s->flips.bytes,   s->values.bytes};
-    for (size_t i = 0; i < METRIC_COUNT(memory); i++)
-        free(memory[i]);
+    table_free(&s->strings);
+    table_free(&s->metric_keys);
+    table_free(&s->domain_keys);
+    table_free(&s->member_keys);
+    table_free(&s->groups);
+    free(s->texts.items);
+    free(s->metrics.items);
+    free(s->members.items);
+    free(s->group_rows.items);
+    free(s->domains.items);
+    metric_buffer_free(&encoder->records);
+    metric_buffer_free(&s->entry);
+    metric_buffer_free(&s->flips);
+    metric_buffer_free(&s->values);
     metric_arena_free(&s->arena);
     free(s);
 }
