@@ -94,7 +94,7 @@ static int add_places(struct access *access, const char *text, struct metric_err
 {
     struct metric_address address;
 
-    if (metric_address_parse(&address, text, err) < 0)
+    if (metricd_address_parse(&address, text, err) < 0)
         return err->code;
     if (address.name[0])
         return metric_fail(err, -EINVAL, "\"%s\" is not unix:PATH or a numeric address, such as 127.0.0.1:44421", text);
@@ -123,7 +123,7 @@ static int add_places(struct access *access, const char *text, struct metric_err
 /* A path that is empty is the default socket. */
 static int add_socket(struct access *access, const char *path, struct metric_error *err)
 {
-    char *standard = metric_default_socket(), *text = metric_format("unix:%s", *path ? path : standard);
+    char *standard = metricd_default_socket(), *text = metric_format("unix:%s", *path ? path : standard);
     int rc = add_places(access, text, err);
 
     free(standard);

@@ -2,10 +2,9 @@
 #ifndef DAEMON_ACCESS_H
 #define DAEMON_ACCESS_H
 
-#include "config/settings.h"
-#include "server/server.h"
-#include "source/address.h"
-
+#include <metric-private/address.h>
+#include <metric-private/server.h>
+#include <metric-private/settings.h>
 #include <netinet/in.h>
 
 struct place {

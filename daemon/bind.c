@@ -41,7 +41,7 @@ static int reclaim(const struct metric_endpoint *endpoint, struct metric_error *
     const char *path = path_of(endpoint);
     struct stat status;
 
-    if (metric_socket_folder_is_unsafe(path))
+    if (metricd_socket_folder_is_unsafe(path))
         return metric_fail(err, -EPERM, "its folder is not yours alone");
     if (lstat(path, &status) < 0)
         return 0;

@@ -3,7 +3,7 @@
 #define DAEMON_BIND_H
 
 #include "privilege.h"
-#include "source/address.h"
+#include <metric-private/address.h>
 
 struct bound {
     int fd;

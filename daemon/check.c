@@ -35,7 +35,7 @@ static _Noreturn void check_in_child(const struct metric_settings *settings, con
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* only now, since a change of user clears it */
     if (rc < 0)
         metric_node_fail(agent->node, &finding.error, "agent %s: %s", agent->name, finding.error.text);
-    else if (metric_agent_check(settings, agent, &finding.isolate, &finding.error) == 0)
+    else if (metricd_agent_check(settings, agent, &finding.isolate, &finding.error) == 0)
         finding.error.code = 0;
     _exit(write(report, &finding, sizeof finding) != sizeof finding);
 }

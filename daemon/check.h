@@ -2,7 +2,7 @@
 #ifndef DAEMON_CHECK_H
 #define DAEMON_CHECK_H
 
-#include "host/host.h"
+#include <metric-private/host.h>
 
 struct verdict {
     struct metric_error error; /* its code is 0 if all is well */

@@ -4,9 +4,9 @@
 #include "check.h"
 #include "log.h"
 #include "privilege.h"
-#include "server/server.h"
 
 #include <errno.h>
+#include <metric-private/server.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -61,8 +61,8 @@ static _Noreturn void run_agent(const struct metric_settings *settings, const st
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* only now, since a change of user clears it */
     if (getppid() != launcher)
         _exit(1);
-    if (rc == 0 && metric_solo_open(&solo, settings, agent->name, fd, log_line, &err) == 0) {
-        metric_solo_run(solo);
+    if (rc == 0 && metricd_solo_open(&solo, settings, agent->name, fd, log_line, &err) == 0) {
+        metricd_solo_run(solo);
         _exit(0);
     }
     log_printf("agent %s: %s", agent->name, err.text);
@@ -77,7 +77,7 @@ static void dismiss(struct child *child)
 
 void children_start(struct children *children, const struct metric_settings *settings, const char *agent, int fd)
 {
-    const struct metric_agent_settings *listed = metric_settings_agent(settings, agent);
+    const struct metric_agent_settings *listed = metricd_settings_agent(settings, agent);
     pid_t launcher = getpid();
 
     if (!listed || children->running.count == MOST_CHILDREN)
@@ -100,7 +100,7 @@ void children_dismiss_unlisted(struct children *children, const struct metric_se
 {
     for (size_t i = 0; i < children->running.count; i++) {
         struct child *child = &children->running.items[i];
-        const struct metric_agent_settings *listed = settings ? metric_settings_agent(settings, child->agent) : NULL;
+        const struct metric_agent_settings *listed = settings ? metricd_settings_agent(settings, child->agent) : NULL;
 
         if (!listed || (listed->isolate_given && !listed->isolate))
             dismiss(child);

@@ -3,8 +3,7 @@
 #ifndef DAEMON_CHILDREN_H
 #define DAEMON_CHILDREN_H
 
-#include "config/settings.h"
-
+#include <metric-private/settings.h>
 #include <sys/types.h>
 
 struct child {

@@ -49,7 +49,7 @@ static int apply(struct daemon *daemon, const struct metric_settings *settings, 
 {
     daemon->applying = true;
     daemon->settled = false;
-    int rc = metric_host_configure(daemon->host, settings, verdict->placements, err);
+    int rc = metricd_host_configure(daemon->host, settings, verdict->placements, err);
     daemon->applying = false;
     if (rc < 0) {
         listeners_abandon(&daemon->listeners);
@@ -64,7 +64,7 @@ static int apply(struct daemon *daemon, const struct metric_settings *settings, 
 static void end_reload(struct daemon *daemon)
 {
     uv_timer_stop(&daemon->verdict_timer);
-    metric_settings_unref(daemon->proposed);
+    metricd_settings_unref(daemon->proposed);
     daemon->proposed = NULL;
 }
 
@@ -108,7 +108,7 @@ static void begin_reload(struct daemon *daemon)
     daemon->reload_again = daemon->proposed != NULL;
     if (daemon->reload_again)
         return;
-    if (metric_settings_open(&daemon->proposed, daemon->path, &err) < 0 ||
+    if (metricd_settings_open(&daemon->proposed, daemon->path, &err) < 0 ||
         check_same_user(daemon->proposed, &err) < 0 || launcher_check(&daemon->launcher, &err) < 0) {
         fail_reload(daemon, &err);
         return;
@@ -187,9 +187,9 @@ static int start_serving(struct daemon *daemon, const struct metric_settings *se
     if (privilege_find(&privilege, settings, NULL, err) < 0 ||
         listeners_propose(&daemon->listeners, settings, err) < 0 || privilege_assume(&privilege, err) < 0)
         return err->code;
-    daemon->host = metric_host_new(&daemon->loop, &(struct metric_host_hooks){log_line, launch, on_settled, daemon});
-    if (metric_server_new(&daemon->server, &daemon->loop, daemon->host, NULL, NULL, err) < 0 ||
-        metric_host_build_in(daemon->host, &own_metrics, daemon, err) < 0)
+    daemon->host = metricd_host_new(&daemon->loop, &(struct metric_host_hooks){log_line, launch, on_settled, daemon});
+    if (metricd_server_new(&daemon->server, &daemon->loop, daemon->host, NULL, NULL, err) < 0 ||
+        metricd_host_build_in(daemon->host, &own_metrics, daemon, err) < 0)
         return err->code;
     daemon->listeners.server = daemon->server;
     return apply(daemon, settings, verdict, err);
@@ -208,9 +208,9 @@ static int serve(struct daemon *daemon, const struct metric_settings *settings, 
         uv_run(&daemon->loop, UV_RUN_DEFAULT);
 
     listeners_close(&daemon->listeners);
-    metric_server_close(daemon->server);
-    metric_host_close(daemon->host);
-    metric_settings_unref(daemon->proposed);
+    metricd_server_close(daemon->server);
+    metricd_host_close(daemon->host);
+    metricd_settings_unref(daemon->proposed);
     uv_close((uv_handle_t *)&daemon->verdicts, NULL);
     uv_close((uv_handle_t *)&daemon->verdict_timer, NULL);
     for (size_t i = 0; i < METRIC_COUNT(daemon->signals); i++)

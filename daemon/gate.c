@@ -51,7 +51,7 @@ static int read_tls(struct gate *gate, const struct metric_node *node, bool with
     gate->checks_certificates = keys.setup.authorities != NULL;
     gate->tls_is_optional = keys.optional;
     if (with_secrets &&
-        (metric_tls_load(&gate->tls, err) < 0 || gate->tls->open(&gate->tls_context, &keys.setup, err) < 0))
+        (metricd_tls_load(&gate->tls, err) < 0 || gate->tls->open(&gate->tls_context, &keys.setup, err) < 0))
         return metric_node_fail(node, err, "tls: %s", err->text);
     return 0;
 }
@@ -114,7 +114,7 @@ static int add_rule(struct gate *gate, const struct metric_node *node, bool with
 
 int gate_read(struct gate *gate, const struct metric_settings *settings, bool with_secrets, struct metric_error *err)
 {
-    *gate = (struct gate){metric_settings_ref(settings)};
+    *gate = (struct gate){metricd_settings_ref(settings)};
 
     int rc = settings->tls ? read_tls(gate, settings->tls, with_secrets, err) : 0;
     for (size_t i = 0; i < settings->access.count && rc == 0; i++)
@@ -133,7 +133,7 @@ void gate_free(struct gate *gate)
     free(gate->rules.items);
     if (gate->tls_context)
         gate->tls->close(gate->tls_context);
-    metric_settings_unref(gate->settings);
+    metricd_settings_unref(gate->settings);
     *gate = (struct gate){0};
 }
 
@@ -197,7 +197,7 @@ static void grant(const struct rule *rule, struct metric_rights *rights)
 {
     for (size_t right = 0; right < METRIC_RIGHTS; right++)
         for (size_t i = 0; i < rule->subtrees[right].count; i++)
-            metric_rights_grant(rights, (enum metric_right)right, rule->subtrees[right].items[i].text);
+            metricd_rights_grant(rights, (enum metric_right)right, rule->subtrees[right].items[i].text);
 }
 
 int gate_admit(const struct gate *gate, const struct metric_endpoint *from, bool tls_only,

@@ -3,7 +3,7 @@
 #define DAEMON_GATE_H
 
 #include "access.h"
-#include "server/server.h"
+#include <metric-private/server.h>
 
 struct gate {
     struct metric_settings *settings; /* which the rules borrow from */

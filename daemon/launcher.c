@@ -37,7 +37,7 @@ struct state {
 static void send_verdict(struct state *state, struct verdict verdict)
 {
     if (verdict.error.code) {
-        metric_settings_unref(state->checked);
+        metricd_settings_unref(state->checked);
         state->checked = NULL;
     }
     send(state->socket, &verdict, sizeof verdict, MSG_NOSIGNAL);
@@ -48,13 +48,13 @@ static void obey(struct state *state, const struct order *order, int fd)
     struct verdict verdict = {0};
 
     if (order->kind == CHECK) {
-        metric_settings_unref(state->checked);
+        metricd_settings_unref(state->checked);
         state->checked = NULL;
-        if (metric_settings_open(&state->checked, state->path, &verdict.error) == 0)
+        if (metricd_settings_open(&state->checked, state->path, &verdict.error) == 0)
             verdict = check_settings(state->checked, false);
         send_verdict(state, verdict);
     } else if (order->kind == COMMIT && state->checked) {
-        metric_settings_unref(state->current);
+        metricd_settings_unref(state->current);
         state->current = state->checked;
         state->checked = NULL;
         children_dismiss_unlisted(&state->children, state->current);

@@ -2,10 +2,10 @@
 #include "listeners.h"
 
 #include "log.h"
-#include "source/dial.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <metric-private/address.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -38,7 +38,7 @@ static void complain(void *data, int fd, const struct metric_error *cause)
 static void refuse(struct listeners *listeners, int fd, const struct metric_error *cause)
 {
     complain(listeners, fd, cause);
-    metric_server_refuse(listeners->server, fd, cause);
+    metricd_server_refuse(listeners->server, fd, cause);
 }
 
 static void admit(struct listeners *listeners, int fd, const struct metric_endpoint *from)
@@ -50,11 +50,11 @@ static void admit(struct listeners *listeners, int fd, const struct metric_endpo
     if (local)
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials});
     else
-        metric_socket_tune(fd, IDLE_SECONDS);
+        metricd_socket_tune(fd, IDLE_SECONDS);
     const struct metric_peer peer = {credentials.uid, credentials.uid == 0 || credentials.uid == geteuid(),
                                      .party = endpoint_party(from, credentials.uid)};
     if (access_check(&listeners->access, from, &cause) < 0 ||
-        metric_server_has_room(listeners->server, &peer, listeners->max_clients, &cause) < 0) {
+        metricd_server_has_room(listeners->server, &peer, listeners->max_clients, &cause) < 0) {
         refuse(listeners, fd, &cause);
         return;
     }
@@ -62,7 +62,7 @@ static void admit(struct listeners *listeners, int fd, const struct metric_endpo
         log_printf("new client: pid %d, uid %u", credentials.pid, credentials.uid);
     else if (listeners->log_clients)
         log_printf("new client: %s", endpoint_format(from).text);
-    metric_server_adopt(listeners->server, fd, peer);
+    metricd_server_adopt(listeners->server, fd, peer);
 }
 
 static void refuse_for_want_of_descriptors(struct listener *listener)
@@ -211,8 +211,8 @@ void listeners_commit(struct listeners *listeners, const struct metric_settings 
     gate_free(&listeners->gate);
     listeners->gate = listeners->proposed_gate;
     listeners->proposed_gate = (struct gate){0};
-    metric_server_set_gate(listeners->server, &(struct metric_gate){listeners->gate.tls, listeners->gate.tls_context,
-                                                                    judge_client, complain, listeners});
+    metricd_server_set_gate(listeners->server, &(struct metric_gate){listeners->gate.tls, listeners->gate.tls_context,
+                                                                     judge_client, complain, listeners});
     if (listeners->accepting)
         listeners_start(listeners);
 }

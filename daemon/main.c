@@ -38,10 +38,10 @@ static int run(const char *path, bool check, struct metric_error *err)
 
     if (!path && access(DEFAULT_CONFIG, F_OK) == 0)
         path = DEFAULT_CONFIG;
-    if (metric_settings_open(&settings, path, err) < 0)
+    if (metricd_settings_open(&settings, path, err) < 0)
         return err->code;
     int rc = check ? check_only(path, settings, err) : daemon_run(path, settings, err);
-    metric_settings_unref(settings);
+    metricd_settings_unref(settings);
     return rc;
 }
 

@@ -48,14 +48,14 @@ static void put_text(struct metric_batch *batch, struct metric_member *member, c
 static void read_identity(struct metric_batch *batch)
 {
     put_text(batch, NULL, "version", metric_version());
-    put_text(batch, NULL, "hostname", metric_server_hostname(daemon_of(batch)->server));
+    put_text(batch, NULL, "hostname", metricd_server_hostname(daemon_of(batch)->server));
     put_text(batch, NULL, "zone", metric_zone_name().text);
 }
 
 static void read_counts(struct metric_batch *batch)
 {
     const struct daemon *daemon = daemon_of(batch);
-    const struct metric_server_counts *counts = metric_server_counts(daemon->server);
+    const struct metric_server_counts *counts = metricd_server_counts(daemon->server);
     struct timespec cpu = {0};
 
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
@@ -84,7 +84,7 @@ static void read_agents(struct metric_batch *batch)
 {
     struct metric_agent_status status;
 
-    for (size_t i = 0; metric_host_status(daemon_of(batch)->host, i, &status); i++) {
+    for (size_t i = 0; metricd_host_status(daemon_of(batch)->host, i, &status); i++) {
         struct metric_member *member = metric_batch_member(batch, &agents, metric_span_of(status.name));
         const uint64_t fields[AGENT_FIELDS] = {
             [ISOLATED] = status.isolated,   [AGENT_PID] = status.pid ? status.pid : METRIC_UNKNOWN,

@@ -2,8 +2,7 @@
 #ifndef DAEMON_PRIVILEGE_H
 #define DAEMON_PRIVILEGE_H
 
-#include "config/settings.h"
-
+#include <metric-private/settings.h>
 #include <sys/types.h>
 
 struct privilege {

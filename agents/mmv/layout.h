@@ -2,8 +2,8 @@
 #ifndef MMV_LAYOUT_H
 #define MMV_LAYOUT_H
 
-#include "format.h"
 #include "roster.h"
+#include <metric-private/mmv_format.h>
 
 enum { STAMP_BYTES = 64, PCP_STRING_BYTES = 256 };
 

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <math.h>
 #include <metric-private/ascii.h>
+#include <metric-private/text.h>
 #include <stdlib.h>
 
 static_assert(METRIC_MAX_BUCKETS == 1024, "a message states it");
@@ -308,16 +309,20 @@ int exposition_add(struct exposition *exposition, struct metric_span text, const
     struct metric_span line;
     size_t good = 0, bad = 0;
 
-    if (metric_span_skip(&text, "\xff\xfe") || metric_span_skip(&text, "\xfe\xff"))
-        return metric_fail(err, -EILSEQ, "it is in UTF-16; save it as UTF-8");
     if (text.length && memchr(text.start, '\r', text.length - 1) && !memchr(text.start, '\n', text.length))
         return metric_fail(err, -EILSEQ, "its lines end in CR alone; save it with LF");
-    metric_span_skip(&text, "\xef\xbb\xbf");
     for (size_t number = 1; exposition->samples <= MOST_SAMPLES && metric_span_line(&text, &line); number++) {
-        if ((line = metric_span_trim(line)).length == 0)
+        struct metric_error encoding;
+        bool is_text = metricd_text_decode(&line, NULL, &encoding) == 0; /* by line, so that a bad one costs no other */
+
+        line = metric_span_trim(line);
+        if (line.length == 0)
             continue;
         bool comment = metric_span_skip(&line, "#");
-        const char *fault = (comment ? take_comment : take_sample)(&parser, line);
+        const char *fault = "not UTF-8 text; save it as UTF-8";
+
+        if (is_text)
+            fault = comment ? take_comment(&parser, line) : take_sample(&parser, line);
 
         exposition->samples += !comment;
         good += !comment && !fault;

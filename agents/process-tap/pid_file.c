@@ -2,6 +2,7 @@
 #include "pid_file.h"
 
 #include <metric-private/procfs.h>
+#include <metric-private/text.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,7 +30,8 @@ int pid_file_read(const char *path, struct pid_file *file, struct metric_error *
     close(fd);
 
     struct metric_span text = {bytes, length > 0 ? length : 0};
-    metric_span_skip(&text, "\xef\xbb\xbf");
+    if (metricd_text_decode(&text, NULL, err) < 0) /* its message would quote a byte of a file that may be private */
+        return metric_fail(err, -EINVAL, "%s does not hold a pid: it is not UTF-8 text", path);
     if (length <= 0 || !metric_span_u64(metric_span_word(&text, " \t\r\n"), &pid) || pid == 0 || pid > INT_MAX)
         return metric_fail(err, -EINVAL, "%s does not hold a pid", path);
     *file = (struct pid_file){(uint32_t)pid, status.st_mtim.tv_sec * METRIC_SECOND + status.st_mtim.tv_nsec};

@@ -4,6 +4,7 @@
 #include "print.h"
 
 #include <errno.h>
+#include <metric-private/text.h>
 #include <unistd.h>
 
 enum { LONGEST_LINE = 65536 };
@@ -97,12 +98,15 @@ static int read_commands(struct shell *shell, struct metric_error *err)
             fputs(prompting ? "\n" : "", stdout);
             break;
         }
-        if (strncmp(line, "\xff\xfe", 2) == 0 || strncmp(line, "\xfe\xff", 2) == 0)
-            return metric_fail(err, -EILSEQ, "the commands are in UTF-16; save them as UTF-8");
         if (strcspn(line, "\n") > LONGEST_LINE)
             return metric_fail(err, -E2BIG, "line %zu is longer than the limit of %d bytes", number, LONGEST_LINE);
-        line[strcspn(line, "\r\n")] = '\0';
-        run_line(shell, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), prompting);
+        struct metric_span text = {line, strcspn(line, "\n")};
+        if (text.length > 0 && line[text.length - 1] == '\r')
+            text.length--;
+        line[text.length] = '\0';
+        if (metricd_text_decode(&text, NULL, err) < 0)
+            return metric_wrap(err, "standard input:%zu", number);
+        run_line(shell, text.start, prompting);
     }
     return 0;
 }

@@ -1,11 +1,10 @@
 /* Starting and stopping the agent. */
 #include "subject.h"
 
-#include "server/server.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <metric-private/server.h>
 #include <metric/install.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -42,7 +41,7 @@ static int settings_for(struct metric_settings **out, const char *agent, const c
     metric_buffer_printf(&text, "agents: {%s", script ? "python: {scripts: " : file ? "test: {path: " : "");
     metric_buffer_add_json(&text, agent);
     metric_buffer_printf(&text, "%s%.*s}}", file ? ", " : ": {", METRIC_SPAN_ARGS(rest));
-    int rc = metric_settings_parse(out, "command line", text.bytes, err);
+    int rc = metricd_settings_parse(out, "command line", text.bytes, err);
     metric_buffer_free(&text);
     return rc;
 }
@@ -58,11 +57,11 @@ static _Noreturn void host_agent(struct metric_settings *settings, const char *a
     dup2(STDERR_FILENO, STDOUT_FILENO);
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     close(listener);
-    if (metric_solo_open(&solo, settings, agent, fd, log_line, &err) < 0)
+    if (metricd_solo_open(&solo, settings, agent, fd, log_line, &err) < 0)
         _exit(write(report, &err, sizeof err) < 0);
     close(report);
-    metric_settings_unref(settings);
-    metric_solo_run(solo);
+    metricd_settings_unref(settings);
+    metricd_solo_run(solo);
     _exit(0);
 }
 
@@ -134,18 +133,18 @@ int subject_open(struct subject *subject, const struct cli *cli, const char *con
     logging_cli = cli;
     if (config && keys)
         return metric_fail(err, -EINVAL, "the agent's keys come from %s, so no others can be given", config);
-    if ((config ? metric_settings_open(&settings, config, err) : settings_for(&settings, agent, keys, err)) < 0)
+    if ((config ? metricd_settings_open(&settings, config, err) : settings_for(&settings, agent, keys, err)) < 0)
         return err->code;
 
     const struct metric_agent_settings *listed =
-        config ? metric_settings_agent(settings, agent) : settings->agents.items;
+        config ? metricd_settings_agent(settings, agent) : settings->agents.items;
     if (listed && (listed->user || listed->capabilities.count))
         cli_note(cli, "agent %s runs as you, whatever its \"user\" and \"capabilities\" say", listed->name);
     int rc = !listed            ? metric_fail(err, -ENOENT, "%s has no agent \"%s\"", config, agent)
              : !mkdtemp(folder) ? metric_fail_errno(err, "cannot make a folder in /tmp")
                                 : start(subject, settings, listed->name, folder, err);
     rmdir(folder);
-    metric_settings_unref(settings);
+    metricd_settings_unref(settings);
     if (rc < 0)
         end_by_force(subject);
     return rc;
@@ -208,10 +207,10 @@ int subjects_list(struct cli *cli, const char *config, struct metric_error *err)
 
     if (!config)
         return list_installed(cli, err);
-    if (metric_settings_open(&settings, config, err) < 0)
+    if (metricd_settings_open(&settings, config, err) < 0)
         return err->code;
     for (size_t i = 0; i < settings->agents.count; i++)
         METRIC_PUSH(cli->operands, metric_arena_strdup(&cli->arena, settings->agents.items[i].name));
-    metric_settings_unref(settings);
+    metricd_settings_unref(settings);
     return 0;
 }

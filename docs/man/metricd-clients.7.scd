@@ -124,11 +124,15 @@ text that a spreadsheet would take for a formula is led by an apostrophe.
 
 # FILES
 
-Configuration, rules, views, reports, scripts and lists are UTF-8 text. Lines may end
-in LF, CRLF or CR, the last needs no end, and byte-order marks are dropped.
-UTF-16 is refused. Tabs are spaces, except that YAML cannot be indented with
-them. No-break spaces, curly quotes and dashes, as text pasted from a page has,
-are kept in comments and strings; where one is a mistake, the message names it.
+Configuration, rules, views, reports, scripts and lists are UTF-8 text, which
+may begin with a byte-order mark. Lines end in LF or CRLF, and the last needs no
+end. A file in another encoding, or with a CR that is not followed by an LF, is
+refused with a message that gives the line and the cause. A tab counts as a
+space, except that YAML cannot be indented with tabs.
+
+Text that is pasted from a web page may hold no-break spaces or curly quotes,
+which look like their plain forms but are not taken for them. Where such a
+character causes an error, the message gives its code point, such as U+00A0.
 
 # ENVIRONMENT
 

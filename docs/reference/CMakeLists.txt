@@ -1,6 +1,5 @@
 # metricd-metrics(7), from the tables of the agents that were built and of the daemon.
 add_executable(write-reference main.c ${PROJECT_SOURCE_DIR}/daemon/own_metrics.c ${PROJECT_SOURCE_DIR}/daemon/reports.c)
-target_include_directories(write-reference PRIVATE ${PROJECT_SOURCE_DIR}/libmetric)
 target_link_libraries(write-reference PRIVATE metric PkgConfig::uv)
 set_target_properties(write-reference PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

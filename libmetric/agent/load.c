@@ -78,7 +78,7 @@ int agent_load(struct metric_agent **out, const struct metric_settings *all, con
     struct metric_agent *agent = metric_alloc(1, sizeof *agent);
     agent->mail_bell = bell;
     memcpy(&agent->def, def, def->size);
-    agent->all_settings = metric_settings_ref(all);
+    agent->all_settings = metricd_settings_ref(all);
     agent->settings = own;
     agent->built_in = built_in != NULL;
     agent->state = built_in ? state : metric_alloc(1, agent->def.state_size);
@@ -98,8 +98,8 @@ int agent_load(struct metric_agent **out, const struct metric_settings *all, con
     return rc;
 }
 
-int metric_agent_check(const struct metric_settings *all, const struct metric_agent_settings *own, bool *isolate,
-                       struct metric_error *err)
+int metricd_agent_check(const struct metric_settings *all, const struct metric_agent_settings *own, bool *isolate,
+                        struct metric_error *err)
 {
     struct metric_agent *agent;
 
@@ -195,7 +195,7 @@ static void free_agent(struct metric_agent *agent)
     close(agent->mail_bell);
     if (!agent->built_in)
         free(agent->state);
-    metric_settings_unref(agent->all_settings);
+    metricd_settings_unref(agent->all_settings);
     pthread_mutex_destroy(&agent->lock);
 
     int farewell = agent->farewell;

@@ -3,16 +3,13 @@
 #ifndef AGENT_LOADED_H
 #define AGENT_LOADED_H
 
-#include "config/settings.h"
 #include "read.h"
 
+#include <metric-private/agent.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 enum { MOST_TARGETS = 1024, REMEMBERED_LINES = 64, REMEMBERED_UNITS = 16 };
-
-/* Takes one line, from any thread. */
-typedef void metric_log_fn(const char *line);
 
 /* One source on one target, with all that lasts between its reads. Only its target's thread touches it; or the loop,
  * if it is quick. */
@@ -107,9 +104,6 @@ void agent_start(struct metric_agent *agent);
 /* Ends the host's use of it. Its last thread to return closes it, and then `farewell` unless that is -1. */
 void agent_stop(struct metric_agent *agent, int farewell);
 struct mail agent_take_mail(struct metric_agent *agent);
-/* Loads, configures and closes an agent, and says whether it asks to be isolated. */
-int metric_agent_check(const struct metric_settings *all, const struct metric_agent_settings *own, bool *isolate,
-                       struct metric_error *err);
 
 /* For the other files of this folder. Those that say so need the lock held. */
 

@@ -1,7 +1,7 @@
 /* Error codes and messages. Some names are in parentheses because the linter wraps them in macros. */
 #include <metric/error.h>
 
-#include "lookalike.h"
+#include "utf8.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -24,14 +24,17 @@ const char *metric_strerror(int code)
 }
 
 /* A message that quotes what is wrong is no help if that looks right. */
-static void name_lookalike(char *text, size_t size)
+static void name_quoted_character(char *text, size_t size)
 {
-    const char *first = strchr(text, '"'), *last = strrchr(text, '"');
-    const char *name = first ? lookalike_in((struct metric_span){first, (size_t)(last - first)}) : NULL;
-    size_t length = strlen(text);
+    const char *first = strchr(text, '"');
+    const char *last = strrchr(text, '"');
 
-    if (name && !strstr(text, name))
-        snprintf(text + length, size - length, "; it holds %s", name);
+    if (!first || strstr(last, "U+"))
+        return;
+    uint32_t character = utf8_first_beyond_ascii((struct metric_span){first, (size_t)(last - first)});
+    size_t length = strlen(text);
+    if (character)
+        snprintf(text + length, size - length, "; it holds " UTF8_NOT_ASCII, character);
 }
 
 /* Formats into a spare buffer, since an argument may be err->text itself. */
@@ -48,7 +51,7 @@ static int compose(struct metric_error *err, int code, const char *cause, const 
         size_t length = strlen(text);
         snprintf(text + length, sizeof text - length, ": %s", cause);
     } else if (code == -EINVAL) {
-        name_lookalike(text, sizeof text);
+        name_quoted_character(text, sizeof text);
     }
     memcpy(err->text, text, sizeof text);
     err->code = code < 0 ? code : -EIO;

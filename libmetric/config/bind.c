@@ -1,8 +1,8 @@
 /* Reading nodes into structs, by a table of settings. */
 #include "tree.h"
 
-#include "base/lookalike.h"
 #include "base/shared.h"
+#include "base/utf8.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -44,9 +44,9 @@ int(metric_node_fail)(const struct metric_node *node, struct metric_error *err, 
     va_end(arguments);
     metric_fail(err, -EINVAL, "%s", text);
 
-    const char *lookalike = node->text ? lookalike_in(metric_span_of(node->text)) : NULL;
-    if (lookalike && !strstr(err->text, lookalike))
-        metric_fail(err, -EINVAL, "%s; it holds %s", text, lookalike);
+    uint32_t character = node->text ? utf8_first_beyond_ascii(metric_span_of(node->text)) : 0;
+    if (character && !strstr(err->text, "U+"))
+        metric_fail(err, -EINVAL, "%s; it holds " UTF8_NOT_ASCII, text, character);
     metric_wrap(err, "%s:%u", node->file, node->line);
     return -EINVAL;
 }

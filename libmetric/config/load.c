@@ -1,9 +1,10 @@
 /* YAML text to a tree of nodes. It is built from libyaml's events, so the limits hold while it grows. */
 #include "tree.h"
 
-#include "base/lookalike.h"
+#include "base/utf8.h"
 
 #include <errno.h>
+#include <metric-private/text.h>
 #include <metric/text.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -49,21 +50,22 @@ static int explain(const struct loader *loader)
         number = 0;
         for (size_t i = 0; i < parser->problem_offset && loader->text[i]; i++)
             number += loader->text[i] == '\n';
-        problem = strstr(problem, "UTF-8") ? "this line is not UTF-8; save the file as UTF-8" : problem;
     }
     struct metric_span line = line_of(loader->text, number);
     if (line.start[strspn(line.start, " ")] == '\t')
         problem = "YAML is indented with spaces, and this line has a tab";
-    else if (strncmp(line.start, "```", 3) == 0)
-        problem = "a line of ``` is Markdown, and not YAML";
 
-    /* A key that is not taken for one is noticed only on the line after it. */
-    size_t suspect = number > 0 && !lookalike_in(line) ? number - 1 : number;
-    const char *lookalike = lookalike_in(line_of(loader->text, suspect));
-    if (lookalike)
-        return metric_fail(loader->err, -EINVAL, "%s:%zu: %s; line %zu holds %s", loader->file, number + 1, problem,
-                           suspect + 1, lookalike);
-    return metric_fail(loader->err, -EINVAL, "%s:%zu: %s", loader->file, number + 1, problem);
+    metric_fail(loader->err, -EINVAL, "%s:%zu: %s", loader->file, number + 1, problem);
+
+    /* A key that is not taken for one is noticed only on the line after it, so the line before may be at fault. */
+    for (size_t suspect = number > 0 ? number - 1 : 0; suspect <= number; suspect++) {
+        uint32_t character = utf8_first_beyond_ascii(line_of(loader->text, suspect));
+
+        if (character)
+            metric_fail(loader->err, -EINVAL, "%s; line %zu holds " UTF8_NOT_ASCII, loader->err->text, suspect + 1,
+                        character);
+    }
+    return -EINVAL;
 }
 
 static int advance(struct loader *loader)
@@ -208,13 +210,19 @@ static const char *folder_of(const char *name, struct metric_arena *arena)
 
 int metric_config_parse(struct metric_config **out, const char *name, const char *text, struct metric_error *err)
 {
+    struct metric_span decoded = metric_span_of(text);
+
+    if (metricd_text_decode(&decoded, name, err) < 0)
+        return err->code;
+
     struct metric_config *config = metric_alloc(1, sizeof *config);
-    struct loader loader = {.config = config, .text = text, .err = err};
+    struct loader loader = {.config = config, .text = decoded.start, .err = err};
 
     loader.file = metric_arena_strdup(&config->arena, name);
     config->folder = folder_of(name, &config->arena);
     yaml_parser_initialize(&loader.parser);
-    yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text, strlen(text));
+    yaml_parser_set_encoding(&loader.parser, YAML_UTF8_ENCODING);
+    yaml_parser_set_input_string(&loader.parser, (const unsigned char *)decoded.start, decoded.length);
     int rc = load_stream(&loader);
     yaml_event_delete(&loader.event);
     yaml_parser_delete(&loader.parser);

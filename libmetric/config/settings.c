@@ -1,10 +1,10 @@
 /* The keys of the daemon's configuration, and its includes. */
-#include "settings.h"
 
 #include "base/shared.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <metric-private/settings.h>
 #include <metric/install.h>
 #include <metric/query.h>
 #include <metric/time.h>
@@ -126,7 +126,7 @@ static int check_subtrees(struct metric_node_list list, struct metric_error *err
 static int add_agent(struct metric_settings *settings, const struct metric_node *node, struct metric_error *err)
 {
     struct metric_agent_settings agent = {.name = node->key, .node = node, .timeout = 2 * METRIC_SECOND};
-    const struct metric_agent_settings *twin = metric_settings_agent(settings, node->key);
+    const struct metric_agent_settings *twin = metricd_settings_agent(settings, node->key);
     struct metric_node *common = metric_arena_alloc(&settings->arena, 1, sizeof *common);
 
     if (!is_plain_name(agent.name) || strcmp(agent.name, "metricd") == 0)
@@ -260,20 +260,20 @@ static int add_file(struct metric_settings *settings, const char *path, bool inc
     return add_keys(settings, metric_config_root(config), included, err);
 }
 
-int metric_settings_open(struct metric_settings **out, const char *path, struct metric_error *err)
+int metricd_settings_open(struct metric_settings **out, const char *path, struct metric_error *err)
 {
     struct metric_settings *settings = shared_new(sizeof *settings);
     int rc = add_file(settings, path, false, err);
 
     settings->is_default = !path;
     if (rc < 0)
-        metric_settings_unref(settings);
+        metricd_settings_unref(settings);
     else
         *out = settings;
     return rc;
 }
 
-int metric_settings_parse(struct metric_settings **out, const char *name, const char *text, struct metric_error *err)
+int metricd_settings_parse(struct metric_settings **out, const char *name, const char *text, struct metric_error *err)
 {
     struct metric_config *config;
 
@@ -283,13 +283,13 @@ int metric_settings_parse(struct metric_settings **out, const char *name, const 
     METRIC_PUSH(settings->files, config);
     int rc = add_keys(settings, metric_config_root(config), false, err);
     if (rc < 0)
-        metric_settings_unref(settings);
+        metricd_settings_unref(settings);
     else
         *out = settings;
     return rc;
 }
 
-struct metric_settings *metric_settings_ref(const struct metric_settings *settings)
+struct metric_settings *metricd_settings_ref(const struct metric_settings *settings)
 {
     return shared_ref(settings);
 }
@@ -308,12 +308,12 @@ static void clear_settings(void *object)
     metric_arena_free(&settings->arena);
 }
 
-void metric_settings_unref(const struct metric_settings *settings)
+void metricd_settings_unref(const struct metric_settings *settings)
 {
     shared_unref(settings, clear_settings);
 }
 
-const struct metric_agent_settings *metric_settings_agent(const struct metric_settings *settings, const char *name)
+const struct metric_agent_settings *metricd_settings_agent(const struct metric_settings *settings, const char *name)
 {
     for (size_t i = 0; i < settings->agents.count; i++)
         if (strcmp(settings->agents.items[i].name, name) == 0)

@@ -15,7 +15,7 @@ static const int64_t child_allowance = 250 * METRIC_MILLISECOND;
 /* Opening is slower than reading on a busy machine, and clients are better kept waiting than given errors. */
 static const int64_t least_time_to_start = 5 * METRIC_SECOND;
 
-struct metric_host *metric_host_new(uv_loop_t *loop, const struct metric_host_hooks *hooks)
+struct metric_host *metricd_host_new(uv_loop_t *loop, const struct metric_host_hooks *hooks)
 {
     struct metric_host *host = metric_alloc(1, sizeof *host);
 
@@ -154,7 +154,7 @@ static int provider_new(struct provider **out, struct metric_host *host, const s
         free(provider);
         return rc;
     }
-    metric_settings_ref(all);
+    metricd_settings_ref(all);
     uv_timer_init(host->loop, &provider->timer);
     provider->timer.data = provider;
     *out = provider;
@@ -189,7 +189,7 @@ static void free_provider(uv_handle_t *timer)
     free(provider->sources.items);
     free(provider->lanes.items);
     free(provider->rows.items);
-    metric_settings_unref(provider->all_settings);
+    metricd_settings_unref(provider->all_settings);
     free(provider);
 }
 
@@ -204,8 +204,8 @@ static void provider_stop(struct provider *provider)
     uv_close((uv_handle_t *)&provider->timer, free_provider);
 }
 
-int metric_host_build_in(struct metric_host *host, const struct metric_agent_def *def, void *state,
-                         struct metric_error *err)
+int metricd_host_build_in(struct metric_host *host, const struct metric_agent_def *def, void *state,
+                          struct metric_error *err)
 {
     static const struct metric_node no_keys = {.file = "built in"};
     static const struct metric_agent_settings settings = {
@@ -242,8 +242,8 @@ static bool is_among(const struct provider *provider, struct provider *const *pr
     return false;
 }
 
-int metric_host_configure(struct metric_host *host, const struct metric_settings *settings,
-                          const enum metric_placement *placements, struct metric_error *err)
+int metricd_host_configure(struct metric_host *host, const struct metric_settings *settings,
+                           const enum metric_placement *placements, struct metric_error *err)
 {
     struct provider *wanted[METRIC_MOST_AGENTS], *fresh[METRIC_MOST_AGENTS];
     size_t wanted_count = 0, fresh_count = 0, kept = 0;
@@ -275,8 +275,8 @@ int metric_host_configure(struct metric_host *host, const struct metric_settings
     host->providers.count = kept;
     for (size_t i = 0; i < wanted_count; i++)
         METRIC_PUSH(host->providers, wanted[i]);
-    metric_settings_unref(host->settings);
-    host->settings = metric_settings_ref(settings);
+    metricd_settings_unref(host->settings);
+    host->settings = metricd_settings_ref(settings);
     host_renew_namespace(host);
     host->settling = false;
     for (size_t i = 0; i < fresh_count; i++)
@@ -290,7 +290,7 @@ int metric_host_configure(struct metric_host *host, const struct metric_settings
     return 0;
 }
 
-void metric_host_close(struct metric_host *host)
+void metricd_host_close(struct metric_host *host)
 {
     if (!host)
         return;
@@ -301,13 +301,13 @@ void metric_host_close(struct metric_host *host)
         poll_until(&(struct pollfd){host->farewells[0], POLLIN}, 1, metric_time_monotonic() + time_to_close);
         close(host->farewells[0]);
     }
-    metric_settings_unref(host->settings);
+    metricd_settings_unref(host->settings);
     free(host->providers.items);
     free(host->rows.items);
     free(host);
 }
 
-bool metric_host_status(const struct metric_host *host, size_t index, struct metric_agent_status *status)
+bool metricd_host_status(const struct metric_host *host, size_t index, struct metric_agent_status *status)
 {
     static const char *const states[] = {"starting", "running", "failed"};
 

@@ -2,9 +2,8 @@
 #ifndef MMV_FILE_H
 #define MMV_FILE_H
 
-#include "format.h"
-
 #include <limits.h>
+#include <metric-private/mmv_format.h>
 #include <metric/mmv.h>
 #include <pthread.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* Updates, with atomic instructions alone. A handle is the address of its cells in the file. */
-#include "format.h"
 
 #include <math.h>
+#include <metric-private/mmv_format.h>
 #include <metric/mmv.h>
 #include <stdbool.h>
 #include <time.h>

@@ -2,6 +2,8 @@
 #include <metric-private/ascii.h>
 #include <metric/query.h>
 
+#include "base/utf8.h"
+
 static bool is_letter(char c)
 {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
@@ -65,19 +67,6 @@ static bool is_ascii(const char *text)
     return true;
 }
 
-/* Takes one character from text that is known to be UTF-8. */
-static uint32_t take_code_point(const unsigned char **text)
-{
-    uint32_t first = *(*text)++, rest = 0;
-    unsigned followers = 0;
-
-    if (first < 0x80)
-        return first;
-    for (; (**text & 0xc0) == 0x80; followers++)
-        rest = rest << 6 | (*(*text)++ & 0x3fU);
-    return (first & (0x3fU >> followers)) << (6 * followers) | rest;
-}
-
 void metricd_buffer_add_ascii(struct metric_buffer *buffer, const char *text, const char *kept)
 {
     if (is_ascii(text)) {
@@ -86,10 +75,11 @@ void metricd_buffer_add_ascii(struct metric_buffer *buffer, const char *text, co
     }
     bool is_utf8 = metric_text_is_utf8(text);
 
-    for (const unsigned char *next = (const unsigned char *)text; *next;) {
-        char first = (char)*next;
-        uint32_t code = is_utf8 ? take_code_point(&next) : *next++;
+    while (*text) {
+        char first = *text;
+        uint32_t code = (unsigned char)first;
 
+        text += is_utf8 ? utf8_decode(text, &code) : 1;
         if (is_letter(first) || (first >= '0' && first <= '9') || strchr(kept, first))
             metric_buffer_add(buffer, &first, 1);
         else if (!is_utf8)

@@ -1,7 +1,7 @@
 /* Queries and selectors, and the `host:metric[instances]` syntax. */
 #include <metric/query.h>
 
-#include "base/lookalike.h"
+#include "base/utf8.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -122,7 +122,7 @@ int metric_spec_parse(const char *text, struct metric_origin *origin, struct met
     struct metric_span trimmed = metric_span_trim((struct metric_span){name, (size_t)(end - name)});
     *selector = (struct metric_selector){metric_arena_copy(arena, trimmed.start, trimmed.length)};
     *origin = (struct metric_origin){METRIC_ORIGIN_DEFAULT};
-    if (trimmed.length == 0 || name == text + 1 || lookalike_in(trimmed))
+    if (trimmed.length == 0 || name == text + 1 || utf8_first_beyond_ascii(trimmed))
         return metric_fail(err, -EINVAL, "\"%s\" should be METRIC, HOST:METRIC or ARCHIVE/METRIC", text);
     if (name > text)
         *origin = (struct metric_origin){name[-1] == ':' ? METRIC_ORIGIN_HOST : METRIC_ORIGIN_ARCHIVE,

@@ -82,7 +82,7 @@ int greeting_take(struct session *session, const Metricd__Request *request, stru
     return 0;
 }
 
-void metric_server_set_gate(struct metric_server *server, const struct metric_gate *gate)
+void metricd_server_set_gate(struct metric_server *server, const struct metric_gate *gate)
 {
     struct session *session, *next;
     struct metric_error err;

@@ -20,7 +20,7 @@ void identity_free(struct identity *identity)
 {
     if (identity) {
         metric_arena_free(&identity->arena);
-        metric_settings_unref(identity->settings);
+        metricd_settings_unref(identity->settings);
     }
     free(identity);
 }
@@ -56,7 +56,7 @@ static const struct identity *current(struct metric_server *server)
         return identity;
     identity_free(identity);
     identity = server->identity = metric_alloc(1, sizeof *identity);
-    identity->settings = metric_settings_ref(settings);
+    identity->settings = metricd_settings_ref(settings);
     identity->made = now;
     uname(&names);
 
@@ -68,7 +68,7 @@ static const struct identity *current(struct metric_server *server)
     return identity;
 }
 
-const char *metric_server_hostname(struct metric_server *server)
+const char *metricd_server_hostname(struct metric_server *server)
 {
     return current(server)->hostname;
 }

@@ -46,8 +46,8 @@ size_t party_room(const struct party *party, size_t held, size_t left)
     return party->admin ? left : left > held ? (left - held) / 2 : 0;
 }
 
-int metric_server_has_room(const struct metric_server *server, const struct metric_peer *peer, uint64_t most,
-                           struct metric_error *err)
+int metricd_server_has_room(const struct metric_server *server, const struct metric_peer *peer, uint64_t most,
+                            struct metric_error *err)
 {
     const struct party *party = find(server, &peer->party);
 

@@ -4,7 +4,7 @@
 #include <metric/query.h>
 #include <stdlib.h>
 
-void metric_rights_grant(struct metric_rights *rights, enum metric_right right, const char *pattern)
+void metricd_rights_grant(struct metric_rights *rights, enum metric_right right, const char *pattern)
 {
     METRIC_PUSH(rights->patterns[right], metric_strdup(pattern));
     if (right != METRIC_MAY_READ)

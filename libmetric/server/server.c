@@ -47,8 +47,8 @@ static void on_namespace_changed(void *observer)
         uv_check_start(&server->relayout, on_relayout);
 }
 
-int metric_server_new(struct metric_server **out, uv_loop_t *loop, struct metric_host *host, void (*left)(void *data),
-                      void *data, struct metric_error *err)
+int metricd_server_new(struct metric_server **out, uv_loop_t *loop, struct metric_host *host, void (*left)(void *data),
+                       void *data, struct metric_error *err)
 {
     struct metric_server *server = metric_alloc(1, sizeof *server);
 
@@ -75,7 +75,7 @@ static void close_relayout(uv_handle_t *handle)
     uv_close((uv_handle_t *)&((struct metric_server *)handle->data)->relayout, free_server);
 }
 
-void metric_server_close(struct metric_server *server)
+void metricd_server_close(struct metric_server *server)
 {
     if (!server)
         return;
@@ -88,12 +88,12 @@ void metric_server_close(struct metric_server *server)
     uv_close((uv_handle_t *)&server->greeting_timer, close_relayout);
 }
 
-const struct metric_server_counts *metric_server_counts(const struct metric_server *server)
+const struct metric_server_counts *metricd_server_counts(const struct metric_server *server)
 {
     return &server->counts;
 }
 
-void metric_server_refuse(struct metric_server *server, int fd, const struct metric_error *cause)
+void metricd_server_refuse(struct metric_server *server, int fd, const struct metric_error *cause)
 {
     struct channel channel = channel_open(fd, 0);
 

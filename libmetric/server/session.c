@@ -231,7 +231,7 @@ static void on_socket(uv_poll_t *poll, int status, int events)
         session_flush(session);
 }
 
-void metric_server_adopt(struct metric_server *server, int fd, struct metric_peer peer)
+void metricd_server_adopt(struct metric_server *server, int fd, struct metric_peer peer)
 {
     struct session *session = metric_alloc(1, sizeof *session);
 

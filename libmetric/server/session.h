@@ -2,7 +2,8 @@
 #ifndef SERVER_SESSION_H
 #define SERVER_SESSION_H
 
-#include "server.h"
+#include "host/host.h"
+#include "rights.h"
 #include "wire/channel.h"
 #include "wire/codec.h"
 

@@ -1,6 +1,6 @@
 /* A host and a server for one client. */
-#include "server.h"
 
+#include <metric-private/server.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ static void on_settled(void *data)
 {
     struct metric_solo *solo = data;
 
-    metric_server_adopt(solo->server, solo->fd, (struct metric_peer){geteuid(), .admin = true, .trusted = true});
+    metricd_server_adopt(solo->server, solo->fd, (struct metric_peer){geteuid(), .admin = true, .trusted = true});
 }
 
 static void on_left(void *data)
@@ -25,15 +25,15 @@ static void on_left(void *data)
 
 static void close_solo(struct metric_solo *solo)
 {
-    metric_server_close(solo->server);
-    metric_host_close(solo->host);
+    metricd_server_close(solo->server);
+    metricd_host_close(solo->host);
     uv_run(&solo->loop, UV_RUN_DEFAULT);
     uv_loop_close(&solo->loop);
     free(solo);
 }
 
-int metric_solo_open(struct metric_solo **out, const struct metric_settings *settings, const char *agent, int fd,
-                     metric_log_fn *log, struct metric_error *err)
+int metricd_solo_open(struct metric_solo **out, const struct metric_settings *settings, const char *agent, int fd,
+                      metric_log_fn *log, struct metric_error *err)
 {
     struct metric_solo *solo = metric_alloc(1, sizeof *solo);
     enum metric_placement placements[METRIC_MOST_AGENTS];
@@ -47,10 +47,10 @@ int metric_solo_open(struct metric_solo **out, const struct metric_settings *set
         placements[i] =
             !agent || strcmp(settings->agents.items[i].name, agent) == 0 ? METRIC_IN_PROCESS : METRIC_LEFT_OUT;
     solo->fd = fd;
-    solo->host = metric_host_new(&solo->loop, &(struct metric_host_hooks){log, .settled = on_settled, .data = solo});
-    rc = metric_server_new(&solo->server, &solo->loop, solo->host, on_left, solo, err);
+    solo->host = metricd_host_new(&solo->loop, &(struct metric_host_hooks){log, .settled = on_settled, .data = solo});
+    rc = metricd_server_new(&solo->server, &solo->loop, solo->host, on_left, solo, err);
     if (rc == 0)
-        rc = metric_host_configure(solo->host, settings, placements, err);
+        rc = metricd_host_configure(solo->host, settings, placements, err);
     if (rc < 0)
         close_solo(solo);
     else
@@ -58,7 +58,7 @@ int metric_solo_open(struct metric_solo **out, const struct metric_settings *set
     return rc;
 }
 
-void metric_solo_run(struct metric_solo *solo)
+void metricd_solo_run(struct metric_solo *solo)
 {
     uv_run(&solo->loop, UV_RUN_DEFAULT);
     close_solo(solo);

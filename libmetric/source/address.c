@@ -1,5 +1,5 @@
 /* The host syntax, and the default sockets. */
-#include "address.h"
+#include "dial.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -13,7 +13,7 @@
 
 #define FALLBACK_FOLDER "/tmp/metricd-%u"
 
-char *metric_default_socket(void)
+char *metricd_default_socket(void)
 {
     const char *chosen = secure_getenv("METRICD_SOCKET"), *runtime = secure_getenv("XDG_RUNTIME_DIR");
 
@@ -26,7 +26,7 @@ char *metric_default_socket(void)
     return metric_format(FALLBACK_FOLDER "/metricd.sock", geteuid());
 }
 
-bool metric_socket_folder_is_unsafe(const char *path)
+bool metricd_socket_folder_is_unsafe(const char *path)
 {
     char folder[32];
     struct stat status;
@@ -59,9 +59,9 @@ static int add_path(struct metric_address *address, const char *path, struct met
 
 static int add_default_sockets(struct metric_address *address, struct metric_error *err)
 {
-    char *own = metric_default_socket();
+    char *own = metricd_default_socket();
     const char *chosen = secure_getenv("METRICD_SOCKET");
-    int rc = metric_socket_folder_is_unsafe(own) ? 0 : add_path(address, own, err);
+    int rc = metricd_socket_folder_is_unsafe(own) ? 0 : add_path(address, own, err);
 
     if (rc == 0 && !(chosen && *chosen) && strcmp(own, METRIC_SYSTEM_SOCKET) != 0)
         rc = add_path(address, METRIC_SYSTEM_SOCKET, err);
@@ -158,7 +158,7 @@ static int parse(struct metric_address *address, struct metric_span text, struct
     return parse_network(address, text.start, err);
 }
 
-int metric_address_parse(struct metric_address *address, const char *text, struct metric_error *err)
+int metricd_address_parse(struct metric_address *address, const char *text, struct metric_error *err)
 {
     memset(address, 0, sizeof *address);
     return parse(address, metric_span_of(text), err) < 0 ? metric_wrap(err, "address \"%.300s\"", text) : 0;

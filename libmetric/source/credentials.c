@@ -77,7 +77,8 @@ static int refresh(struct metric_error *err)
     held.stamp = stamp;
     if (setup.key && !setup.certificate)
         return metric_fail(err, -EINVAL, "the key %s needs its certificate, from --cert-file", setup.key);
-    if (metric_tls_load(&held.tls, err) < 0 || (path_of(TOKEN) && metric_token_read(&token, path_of(TOKEN), err) < 0) ||
+    if (metricd_tls_load(&held.tls, err) < 0 ||
+        (path_of(TOKEN) && metric_token_read(&token, path_of(TOKEN), err) < 0) ||
         held.tls->open(&context, &setup, err) < 0) {
         free(token);
         return held.context ? 0 : err->code;

@@ -33,7 +33,7 @@ struct dial {
     struct metric_error failure;
 };
 
-void metric_socket_tune(int fd, int idle_seconds)
+void metricd_socket_tune(int fd, int idle_seconds)
 {
     const int on = 1, probes = 5, interval = idle_seconds / probes + 1;
 
@@ -113,7 +113,7 @@ static int begin_attempt(struct dial *dial)
     if (dial->fd < 0)
         return errno;
     if (endpoint->address.ss_family != AF_UNIX)
-        metric_socket_tune(dial->fd, 5);
+        metricd_socket_tune(dial->fd, 5);
     dial->deadline = metric_time_monotonic() + time_to_connect;
     return connect(dial->fd, (const struct sockaddr *)&endpoint->address, endpoint->length) < 0 ? errno : 0;
 }

@@ -2,8 +2,7 @@
 #ifndef SOURCE_DIAL_H
 #define SOURCE_DIAL_H
 
-#include "address.h"
-
+#include <metric-private/address.h>
 #include <poll.h>
 
 struct dial;
@@ -15,7 +14,7 @@ int dial_step(struct dial *dial, struct metric_error *err);
 int64_t dial_watch(const struct dial *dial, struct pollfd *wanted);
 void dial_free(struct dial *dial);
 
-/* No delay for small writes, and probes that find a vanished peer within about `idle_seconds` times two. */
-void metric_socket_tune(int fd, int idle_seconds);
+/* Fills in the endpoints of a name. It blocks. */
+int address_resolve(struct metric_address *address, struct metric_error *err);
 
 #endif

@@ -3,9 +3,9 @@
 
 #include "base/thread.h"
 #include "credentials.h"
-#include "server/server.h"
 
 #include <errno.h>
+#include <metric-private/server.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -310,7 +310,7 @@ static void close_live(struct metric_context *context)
 
 static void *serve_locally(void *solo)
 {
-    metric_solo_run(solo);
+    metricd_solo_run(solo);
     return NULL;
 }
 
@@ -320,19 +320,19 @@ static int start_local(struct live *live, const char *path, struct metric_error 
     struct metric_solo *solo = NULL;
     int ends[2];
 
-    if (metric_settings_open(&settings, path, err) < 0)
+    if (metricd_settings_open(&settings, path, err) < 0)
         return err->code;
     int rc = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? metric_fail_errno(err, "socketpair") : 0;
     if (rc == 0) {
         greet(live, ends[0]);
-        rc = metric_solo_open(&solo, settings, NULL, ends[1], NULL, err);
+        rc = metricd_solo_open(&solo, settings, NULL, ends[1], NULL, err);
         if (rc < 0)
             close(ends[1]);
     }
-    metric_settings_unref(settings);
+    metricd_settings_unref(settings);
     if (rc == 0 && (rc = thread_start(&live->local_thread, "metric-host", serve_locally, solo, err)) < 0) {
         channel_close(&live->channel);
-        metric_solo_run(solo); /* which ends at once, as its client has gone */
+        metricd_solo_run(solo); /* which ends at once, as its client has gone */
     }
     live->is_local = rc == 0;
     return rc;
@@ -353,7 +353,7 @@ int live_open(struct metric_context **out, const struct metric_origin *origin, u
     live->patience = least_patience;
     live->silence_limit = METRIC_NEVER;
 
-    int rc = local ? start_local(live, origin->text, err) : metric_address_parse(&live->address, address, err);
+    int rc = local ? start_local(live, origin->text, err) : metricd_address_parse(&live->address, address, err);
     if (rc == 0 && live->address.tls)
         rc = credentials_check(err);
     if (rc == 0 && (flags & METRIC_NO_WAIT) && !local)

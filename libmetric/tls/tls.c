@@ -1,7 +1,7 @@
 /* The TLS module, on OpenSSL's memory BIOs. */
-#include "tls.h"
 
 #include <errno.h>
+#include <metric-private/tls.h>
 #include <metric/memory.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>

@@ -44,7 +44,7 @@ static void compact(struct metric_buffer *buffer, size_t *done)
         metric_buffer_free(buffer);
 }
 
-int metric_tls_load(const struct tls_module **out, struct metric_error *err)
+int metricd_tls_load(const struct tls_module **out, struct metric_error *err)
 {
     return *out ? 0 : metric_install_load("tls", "metric_tls_module", (const void **)out, err);
 }

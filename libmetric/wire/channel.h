@@ -2,8 +2,7 @@
 #ifndef WIRE_CHANNEL_H
 #define WIRE_CHANNEL_H
 
-#include "tls/tls.h"
-
+#include <metric-private/tls.h>
 #include <metric/memory.h>
 #include <metric/text.h>
 #include <metricd.pb-c.h>

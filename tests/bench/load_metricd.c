@@ -1,10 +1,10 @@
 /* The load for metricd, through libmetric's own protocol code. */
 #include "load.h"
 
-#include "source/address.h"
 #include "wire/codec.h"
 #include "wire/request.h"
 
+#include <metric-private/address.h>
 #include <metric/time.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ void load_open(const char *host, size_t wanted, const char **names, size_t count
 
     for (size_t i = 0; i < count; i++)
         selectors[i].name = names[i];
-    check(metric_address_parse(&address, host, &err));
+    check(metricd_address_parse(&address, host, &err));
     clients = metric_alloc(client_count = wanted, sizeof *clients);
     for (struct client *client = clients; client < clients + client_count; client++) {
         int fd = socket(address.endpoints[0].address.ss_family, SOCK_STREAM, 0);

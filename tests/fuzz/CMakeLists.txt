@@ -52,7 +52,6 @@ metricd_fuzz(derived LOADS module-archive module-regex)
 metricd_fuzz(erlang LINK agent-erlang -Wl,--wrap=socket,--wrap=connect,--wrap=recv LOADS agent-erlang)
 metricd_fuzz(mmv SOURCES tests/fuzz/agents.c agents/mmv/layout.c agents/mmv/own.c agents/mmv/pcp.c LINK agent-roster
              LOADS agent-mmv)
-target_include_directories(fuzz-mmv PRIVATE ${PROJECT_SOURCE_DIR}/libmetric/mmv)
 metricd_fuzz(openmetrics SOURCES ${rostered} agents/openmetrics/exposition.c agents/openmetrics/line.c
              LINK agent-roster PkgConfig::uv)
 metricd_fuzz(pcp-archive SOURCES tests/fuzz/archives.c LOADS module-archive)

@@ -15,8 +15,8 @@ void serving_open(struct serving *serving, struct metric_host_hooks hooks)
 
     hooks.settled = on_settled;
     EXPECT(uv_loop_init(&serving->loop) == 0);
-    serving->host = metric_host_new(&serving->loop, &hooks);
-    EXPECT(metric_server_new(&serving->server, &serving->loop, serving->host, NULL, NULL, &err) == 0);
+    serving->host = metricd_host_new(&serving->loop, &hooks);
+    EXPECT(metricd_server_new(&serving->server, &serving->loop, serving->host, NULL, NULL, &err) == 0);
 }
 
 void serving_open_built_in(struct serving *serving, const struct metric_agent_def *agent)
@@ -24,10 +24,10 @@ void serving_open_built_in(struct serving *serving, const struct metric_agent_de
     static struct metric_settings *settings;
     struct metric_error err;
 
-    EXPECT(settings || metric_settings_open(&settings, fuzz_file("empty.yaml", metric_span_of("")), &err) == 0);
+    EXPECT(settings || metricd_settings_open(&settings, fuzz_file("empty.yaml", metric_span_of("")), &err) == 0);
     serving_open(serving, (struct metric_host_hooks){0});
-    EXPECT(metric_host_build_in(serving->host, agent, NULL, &err) == 0);
-    EXPECT(metric_host_configure(serving->host, settings, NULL, &err) == 0);
+    EXPECT(metricd_host_build_in(serving->host, agent, NULL, &err) == 0);
+    EXPECT(metricd_host_configure(serving->host, settings, NULL, &err) == 0);
 }
 
 int serving_connect(struct serving *serving, struct metric_peer peer)
@@ -35,7 +35,7 @@ int serving_connect(struct serving *serving, struct metric_peer peer)
     int ends[2];
 
     EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
-    metric_server_adopt(serving->server, ends[1], peer);
+    metricd_server_adopt(serving->server, ends[1], peer);
     return ends[0];
 }
 
@@ -72,8 +72,8 @@ void serving_run(struct serving *serving, int client)
 
 void serving_close(struct serving *serving)
 {
-    metric_server_close(serving->server);
-    metric_host_close(serving->host);
+    metricd_server_close(serving->server);
+    metricd_host_close(serving->host);
     uv_run(&serving->loop, UV_RUN_DEFAULT);
     EXPECT(uv_loop_close(&serving->loop) == 0);
 }

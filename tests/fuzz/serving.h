@@ -4,7 +4,7 @@
 
 #include "fuzz.h"
 
-#include "server/server.h"
+#include <metric-private/server.h>
 
 struct serving {
     uv_loop_t loop;

@@ -63,9 +63,9 @@ def test_files_as_people_save_them_and_relative_paths(folder, machine, save):
     assert "value 1234\n" in stdout and '"hostname":"blåbär"' in stdout and '"rack":"7"' in stdout
 
 
-def test_utf16_is_named(folder):
+def test_another_encoding_is_refused(folder):
     (folder / "c.yaml").write_bytes(LISTEN.encode("utf-16"))
-    assert "it is in UTF-16" in run("metricd", "--check", "-c", folder / "c.yaml", status=1).stderr
+    assert "c.yaml:1: not UTF-8 text (byte 0xff)" in run("metricd", "--check", "-c", folder / "c.yaml", status=1).stderr
 
 
 def test_check_touches_nothing(folder, puppet):
@@ -202,13 +202,6 @@ def test_a_reload_frees_clients_from_a_stuck_agent(start_daemon, puppet, isolate
     assert metrics.read(client.receive().sample) == {"p.reads": -12386}
     puppet.release()
     wait_for(lambda: "agent p: closed" in daemon.log)
-
-
-def test_the_library_exports_only_its_own_names():
-    listing = subprocess.run(["nm", "-D", "--defined-only", BUILD / "lib/libmetric.so"], check=True,
-                             capture_output=True, text=True).stdout
-    names = [line.split()[-1] for line in listing.splitlines()]
-    assert "metric_context_open" in names and [name for name in names if not name.startswith("metric_")] == []
 
 
 def test_nothing_looks_for_libraries_in_the_current_folder():

@@ -263,7 +263,7 @@ def test_a_bad_line_costs_itself_and_names_its_cause(folder):
 
 
 @pytest.mark.parametrize("text, cause", [
-    (TEXT.encode("utf-16"), "it is in UTF-16"), ("<html>\n", "it is not Prometheus text: line 1"),
+    (TEXT.encode("utf-16"), "not UTF-8 text"), ("<html>\n", "it is not Prometheus text: line 1"),
     ("# HELP a A\ra 1\r", "its lines end in CR alone"), ("a 1\n" * 200001, "more than the limit of 200000 samples"),
 ], ids=["utf16", "html", "cr", "many"])
 def test_what_cannot_be_read_at_all(folder, text, cause):

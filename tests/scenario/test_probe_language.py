@@ -194,7 +194,7 @@ def test_files_as_people_save_them(folder):
         (folder / f"{number}.stp").write_bytes(content)
         assert run("pmstap", folder / f"{number}.stp").stdout == "héllo\n"
     (folder / "wide.stp").write_bytes(script.encode("utf-16"))
-    assert "UTF-16" in run("pmstap", folder / "wide.stp", status=1).stderr
+    assert "wide.stp:1: not UTF-8 text (byte 0xff)" in run("pmstap", folder / "wide.stp", status=1).stderr
     assert "missing.stp" in run("pmstap", folder / "missing.stp", status=1).stderr
     assert run("pmstap", "-", "-o", folder / "out", input=script).stdout == ""
     assert (folder / "out").read_text() == "héllo\n"

@@ -99,12 +99,11 @@ def test_line_ends_marks_and_blanks_change_nothing(kind, read):
     assert {"metricd": "東京", "host_list": "db1 db1", "rules": "東京 5 minute", "view_yaml": "東京"}.get(
         kind, "5 minute") in clean
     indented = text if kind in ("metricd", "pmlogger_yaml", "view_yaml") else text.replace("\n    ", "\n\t")
-    ends = itertools.cycle(["\r\r\n", "\r", "\r\n", "\n"])
+    ends = itertools.cycle(["\r\n", "\n"])
     variants = {
         "Windows": "\ufeff" + text.replace("\n", "\r\n"),
-        "CR, and none at the end": text.replace("\n", "\r").rstrip(),
+        "no end to the last line": text.rstrip(),
         "mixed line ends": re.sub("\n", lambda _: next(ends), text),
-        "joined from two files": "\ufeff" + text.replace("\n", "\n\ufeff", 1),
         "tabs": re.sub(r"(?<!\\)\n", " \t\n", indented.replace("·", "\t")),
     }
     assert {name: read(variant) for name, variant in variants.items()} == dict.fromkeys(variants, clean)
@@ -112,26 +111,33 @@ def test_line_ends_marks_and_blanks_change_nothing(kind, read):
 
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_what_cannot_be_read_is_named(kind, read):
-    with pytest.raises(Refused, match="file: it is in UTF-16; save it as UTF-8"):
+    with pytest.raises(Refused, match=r"file:1: not UTF-8 text \(byte 0xff\); save it as UTF-8"):
         read(SAMPLES[kind], "utf-16")
-    with pytest.raises(Refused, match=r"a no-break space \(U\+00A0\)"):
+    with pytest.raises(Refused, match=r"file:3: not UTF-8 text \(byte 0xfc\)"):
+        read("\r\n\n# Zürich\n", "latin-1")
+    with pytest.raises(Refused, match=r"file:2: not UTF-8 text \(byte 0x00\)"):
+        read("\r\n# \0\n")
+    with pytest.raises(Refused, match="file:1: a CR without an LF after it"):
+        read(SAMPLES[kind].replace("\n", "\r"))
+    with pytest.raises(Refused, match=r"U\+00A0, which is not ASCII"):
         read(SAMPLES[kind].replace("·", "\u00a0"))
 
 
 @pytest.mark.parametrize("kind", ["pmlogger_yaml", "pmlogger_pcp", "rules", "pmrep", "script", "metric_list",
                                   "view_pcp"])
 def test_curly_quotes_are_not_taken_for_part_of_a_name(kind, read):
-    with pytest.raises(Refused, match=r"a curly quote \(U\+201C\)"):
+    with pytest.raises(Refused, match=r"U\+201C"):
         read(re.sub(r'(?s)"(.*?)"', r"“\1”", SAMPLES[kind]))
 
 
 @pytest.mark.parametrize("kind", ["metricd"])
 @pytest.mark.parametrize("text, encoding, cause", [
     ("agents:\n\tos: {}\n", "utf-8", "file:2: YAML is indented with spaces, and this line has a tab"),
-    ("agents: {}\nhostname: Zürich\n", "latin-1", "file:2: this line is not UTF-8"),
-    ("```yaml\nagents: {}\n```\n", "utf-8", "file:1: a line of ``` is Markdown"),
-    ("agents:\u00a0{}\n", "utf-8", "file:1: .* a no-break space"),
-    ("agents:\n\u00a0\u00a0os: {}\n", "utf-8", "file:2: .* a no-break space"),
+    ("agents: {}\nhostname: Zürich\n", "latin-1", "file:2: not UTF-8 text"),
+    ("```yaml\nagents: {}\n```\n", "utf-8", "file:1: found character that cannot start any token"),
+    ("agents:\u00a0{}\n", "utf-8", r"file:1: .* U\+00A0"),
+    ("agents:\n\u00a0\u00a0os: {}\n", "utf-8", r"file:2: .* U\+00A0"),
+    ("agents:\n\u2003os: {}\n", "utf-8", r"file:2: .* U\+2003"),
 ])
 def test_yaml_says_what_to_mend(read, text, encoding, cause):
     with pytest.raises(Refused, match=cause):

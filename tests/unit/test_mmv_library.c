@@ -1,7 +1,7 @@
 /* The library for applications, from inside one. What the agent makes of its files is in test_mmv.py. */
 #include "check.h"
 
-#include "mmv/format.h"
+#include <metric-private/mmv_format.h>
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <metric-private/text.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,8 +11,10 @@ static int take_first_line(struct metric_span text, char *secret, const char *pa
 {
     struct metric_span line = {0};
 
-    metric_span_skip(&text, "\xef\xbb\xbf");
-    if (!metric_span_line(&text, &line) || line.length == 0)
+    metric_span_line(&text, &line);
+    if (metricd_text_decode(&line, path, err) < 0)
+        return metric_fail(err, -EILSEQ, "%s:1: not UTF-8 text; save it as UTF-8", path);
+    if (line.length == 0)
         return metric_fail(err, -EINVAL, "the first line of %s is empty", path);
     if (line.length > REMOTE_MAX_SECRET || memchr(line.start, '\0', line.length))
         return metric_fail(err, -EINVAL, "the first line of %s is not text of at most %d bytes", path,

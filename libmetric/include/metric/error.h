@@ -34,8 +34,8 @@ struct metric_error {
 /* The general meaning of a code, as a static string. */
 const char *metric_strerror(int code);
 
-/* Each of these fills `err` and returns its negative code. With -EINVAL, metric_fail also names a no-break space, a
- * curly quote or the like that it finds between the message's double quotes. */
+/* Each of these fills `err` and returns its negative code. With -EINVAL, metric_fail also gives the code point of the
+ * first character beyond ASCII between the message's double quotes. */
 int metric_fail(struct metric_error *err, int code, const char *format, ...) METRIC_PRINTF(3, 4);
 /* Takes the code from errno, and appends ": " and its meaning. */
 int metric_fail_errno(struct metric_error *err, const char *format, ...) METRIC_PRINTF(2, 3);

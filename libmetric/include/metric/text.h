@@ -31,8 +31,9 @@ void metric_buffer_add_csv(struct metric_buffer *buffer, const char *text);
 
 bool metric_text_is_utf8(const char *text);
 
-/* Reads a file that a person wrote ("-" is standard input) into an empty buffer, without byte-order marks, and with
- * LF for each CRLF or CR. Refuses more than `limit` bytes, UTF-16 and NUL bytes. */
+/* Reads a file that a person wrote ("-" is standard input) into an empty buffer, without a leading byte-order mark, and
+ * with LF for each CRLF. Refuses more than `limit` bytes, what is not UTF-8, a NUL, and a CR that is not before an LF.
+ */
 int metric_text_read(struct metric_buffer *buffer, const char *path, size_t limit, struct metric_error *err);
 
 /* "Did you mean": set `wanted`, offer every candidate, then read `best`. It is NULL if none was close. */

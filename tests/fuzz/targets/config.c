@@ -36,7 +36,7 @@ void fuzz_one(struct metric_span input)
     struct gate gate;
 
     if (!write_file("metricd.yaml", fuzz_part(&input)) || !write_file("more/more.yaml", input) ||
-        !fuzz_ok(metric_settings_open(&settings, fuzz_path("metricd.yaml"), &err), &err))
+        !fuzz_ok(metricd_settings_open(&settings, fuzz_path("metricd.yaml"), &err), &err))
         return;
     if (fuzz_ok(access_read(&access, settings, &err), &err))
         access_free(&access);
@@ -44,6 +44,6 @@ void fuzz_one(struct metric_span input)
         gate_free(&gate);
     for (size_t i = 0; i < settings->agents.count; i++)
         if (!metric_node_get(settings->agents.items[i].node, "path"))
-            fuzz_ok(metric_agent_check(settings, &settings->agents.items[i], &(bool){0}, &err), &err);
-    metric_settings_unref(settings);
+            fuzz_ok(metricd_agent_check(settings, &settings->agents.items[i], &(bool){0}, &err), &err);
+    metricd_settings_unref(settings);
 }

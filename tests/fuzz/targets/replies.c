@@ -81,9 +81,9 @@ static void answer_daemon(struct metric_span input)
     int fd = -1;
 
     EXPECT(settings ||
-           metric_settings_open(&settings, fuzz_file("yaml", metric_span_of("agents: {a: {path: a.so}}")), &err) == 0);
+           metricd_settings_open(&settings, fuzz_file("yaml", metric_span_of("agents: {a: {path: a.so}}")), &err) == 0);
     serving_open(&serving, (struct metric_host_hooks){.launch = keep_socket, .data = &fd});
-    EXPECT(metric_host_configure(serving.host, settings, (enum metric_placement[]){METRIC_IN_CHILD}, &err) == 0);
+    EXPECT(metricd_host_configure(serving.host, settings, (enum metric_placement[]){METRIC_IN_CHILD}, &err) == 0);
 
     int client = serving_connect_watcher(&serving);
     EXPECT(fd >= 0);
@@ -94,7 +94,7 @@ static void answer_daemon(struct metric_span input)
     }
     close(fd);
     serving_run(&serving, client);
-    EXPECT(metric_server_counts(serving.server)->clients == 1); /* whatever the agent did */
+    EXPECT(metricd_server_counts(serving.server)->clients == 1); /* whatever the agent did */
     close(client);
     serving_close(&serving);
 }

@@ -63,8 +63,8 @@ static int confine(void *unused, const struct metric_proof *proof, struct metric
     if (proof->token && proof->token[0] == 'x')
         return metric_fail(err, METRIC_EDENIED, "not that token");
     rights->confined = true;
-    metric_rights_grant(rights, METRIC_MAY_READ, "*.c*");
-    metric_rights_grant(rights, METRIC_MAY_STORE, "name");
+    metricd_rights_grant(rights, METRIC_MAY_READ, "*.c*");
+    metricd_rights_grant(rights, METRIC_MAY_STORE, "name");
     return 0;
 }
 
@@ -75,7 +75,7 @@ void fuzz_one(struct metric_span input)
 
     serving_open_built_in(&serving, &metric_agent_descriptor);
     if (client_is & CONFINED)
-        metric_server_set_gate(serving.server, &(struct metric_gate){.admit = confine});
+        metricd_server_set_gate(serving.server, &(struct metric_gate){.admit = confine});
 
     int client = serving_connect(&serving, (struct metric_peer){1000, client_is & ADMIN, client_is & TRUSTED});
     while (input.length) {

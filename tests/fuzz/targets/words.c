@@ -2,10 +2,9 @@
  * Whatever can be written out again must read back the same. */
 #include "fuzz.h"
 
-#include "source/address.h"
-
 #include <json.h>
 #include <math.h>
+#include <metric-private/address.h>
 
 static const int64_t now = 1700000000 * METRIC_SECOND;
 
@@ -85,7 +84,7 @@ static void try_names(const char *text)
 
     metric_suggestion_offer(&suggestion, "kernel.all.load");
     EXPECT(!metric_name_valid(text) || metric_name_matches(text, text));
-    fuzz_ok(metric_address_parse(&address, text, &err), &err);
+    fuzz_ok(metricd_address_parse(&address, text, &err), &err);
     fuzz_ok(metric_selector_add_instances(&selector, text, &fuzz_arena, &err), &err);
     if (!fuzz_ok(metric_spec_parse(text, &origin, &selector, &fuzz_arena, &err), &err))
         return;

@@ -1,6 +1,6 @@
-/* The daemon's configuration file, which `--local` reads too. Not installed. */
-#ifndef CONFIG_SETTINGS_H
-#define CONFIG_SETTINGS_H
+/* The daemon's configuration file, which `--local` reads too. */
+#ifndef METRIC_PRIVATE_SETTINGS_H
+#define METRIC_PRIVATE_SETTINGS_H
 
 #include <metric/config.h>
 
@@ -35,11 +35,11 @@ struct metric_settings {
 };
 
 /* A NULL path gives the default agents, and no addresses. */
-int metric_settings_open(struct metric_settings **out, const char *path, struct metric_error *err);
+int metricd_settings_open(struct metric_settings **out, const char *path, struct metric_error *err);
 /* The same from memory, as metric_config_parse takes it. */
-int metric_settings_parse(struct metric_settings **out, const char *name, const char *text, struct metric_error *err);
-struct metric_settings *metric_settings_ref(const struct metric_settings *settings);
-void metric_settings_unref(const struct metric_settings *settings);
-const struct metric_agent_settings *metric_settings_agent(const struct metric_settings *settings, const char *name);
+int metricd_settings_parse(struct metric_settings **out, const char *name, const char *text, struct metric_error *err);
+struct metric_settings *metricd_settings_ref(const struct metric_settings *settings);
+void metricd_settings_unref(const struct metric_settings *settings);
+const struct metric_agent_settings *metricd_settings_agent(const struct metric_settings *settings, const char *name);
 
 #endif

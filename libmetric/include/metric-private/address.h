@@ -1,6 +1,6 @@
-/* Where daemons are. Not installed. */
-#ifndef SOURCE_ADDRESS_H
-#define SOURCE_ADDRESS_H
+/* Where daemons are. */
+#ifndef METRIC_PRIVATE_ADDRESS_H
+#define METRIC_PRIVATE_ADDRESS_H
 
 #include <metric/error.h>
 #include <stdbool.h>
@@ -29,12 +29,12 @@ struct metric_address {
 };
 
 /* Reads the text of METRIC_ORIGIN_HOST, without any lookup. `unix:` alone is the user's socket, then the system's. */
-int metric_address_parse(struct metric_address *address, const char *text, struct metric_error *err);
-/* Fills in the endpoints of a name. It blocks. */
-int address_resolve(struct metric_address *address, struct metric_error *err);
+int metricd_address_parse(struct metric_address *address, const char *text, struct metric_error *err);
 /* The socket of a daemon that this user starts with no configuration, for free(). */
-char *metric_default_socket(void);
+char *metricd_default_socket(void);
 /* Whether the path is in the user's folder under /tmp, which must be checked to be theirs alone before use. */
-bool metric_socket_folder_is_unsafe(const char *path);
+bool metricd_socket_folder_is_unsafe(const char *path);
+/* No delay for small writes, and probes that find a vanished peer within about `idle_seconds` times two. */
+void metricd_socket_tune(int fd, int idle_seconds);
 
 #endif

@@ -1,7 +1,7 @@
 /* The file that libmetric-mmv writes and the mmv agent reads: a header, then records that are only ever appended.
  * Numbers are in the host's byte order. While the writer lives it holds a write lock (F_OFD_SETLK) on the file. */
-#ifndef MMV_FORMAT_H
-#define MMV_FORMAT_H
+#ifndef METRIC_PRIVATE_MMV_FORMAT_H
+#define METRIC_PRIVATE_MMV_FORMAT_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* TLS 1.3 from buffer to buffer. It is a module, so that only those who use it pay for loading OpenSSL. */
-#ifndef TLS_TLS_H
-#define TLS_TLS_H
+#ifndef METRIC_PRIVATE_TLS_H
+#define METRIC_PRIVATE_TLS_H
 
 #include <metric/text.h>
 
@@ -40,7 +40,7 @@ struct tls_module {
     bool (*client_has_name)(const struct tls_link *link, const char *name);
 };
 
-/* In libmetric. */
-int metric_tls_load(const struct tls_module **out, struct metric_error *err);
+/* Loads the module, unless `*out` is already set. */
+int metricd_tls_load(const struct tls_module **out, struct metric_error *err);
 
 #endif
