@@ -6,6 +6,7 @@ import json
 import os
 import resource
 import signal
+import socket
 import time
 from datetime import datetime
 from pathlib import Path
@@ -269,43 +270,85 @@ def test_a_watcher_shows_a_gap_while_the_daemon_is_down_and_resumes(start_daemon
     pmstat.until(lambda line: "no values" in line)
 
     daemon.start()  # on the socket that the dead one left
-    restarted = time.time()
     first = json.loads(pmval.until(lambda line: "error" not in line))
-    assert first["values"] == []  # the counter is past its old value, but this is a new epoch
-    assert seconds(first) - restarted < 1.5
+    assert first["values"] == []  # the counter is past its old value, but no rate crosses a gap
     assert json.loads(pmval.line())["values"][0]["value"] == pytest.approx(1, abs=0.5)
     pmstat.until(lambda line: "?" in line)
 
 
+def test_a_watcher_keeps_trying_twice_a_second_however_long_the_daemon_is_down(start_daemon, watch):
+    daemon = start_daemon()
+    pmval = watch("pmval", "-h", daemon.host, "-t", "0.5", "--format", "json", "metricd.pid")
+    pmval.line()
+    daemon.kill()
+    path = Path(daemon.host.removeprefix("unix:"))
+    path.unlink()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path))
+        listener.listen()
+        listener.settimeout(PATIENCE)
+        times = []
+        for _ in range(9):  # by the last of which a delay that only doubled would be many seconds
+            listener.accept()[0].close()
+            times.append(time.monotonic())
+    delays = [later - earlier for earlier, later in zip(times, times[1:])]
+    assert 0.3 < min(delays[-3:]) < 0.75
+    path.unlink()
+    daemon.start()
+    pmval.until(lambda line: "error" in line)
+    pmval.until(lambda line: "error" not in line)
+
+
+TICK = 2  # seconds; a sample in the last tenth of that stands for the tick that follows it
+
+
 def thaw_just_before_a_tick(process):
-    time.sleep((0.93 - time.time()) % 1)
+    time.sleep((0.91 * TICK - time.time()) % TICK)
     process.send_signal(signal.SIGCONT)
+
+
+def distance_from_a_sample_just_before_a_tick(attempt):
+    """attempt() gives the times of two samples. One whose first came too late would prove nothing, so it is repeated."""
+    for _ in range(5):
+        first, second = attempt()
+        if 0.905 < first % TICK / TICK < 0.99:
+            return second - first
+    pytest.fail("no sample came just before a tick")
 
 
 def test_no_rate_is_taken_over_an_instant_when_the_daemon_thaws(start_daemon, connect):
     daemon = start_daemon()
-    client = connect(daemon)
-    client.prepare("metricd.pid")
-    client.ask(subscribe={"set": 1, "interval_ns": 10**9})
-    daemon.process.send_signal(signal.SIGSTOP)
-    time.sleep(1)  # so that a tick is overdue
-    thaw_just_before_a_tick(daemon.process)
-    first, second = (client.receive().sample.monotonic_ns for _ in range(2))
-    assert second - first > 0.08e9
+
+    def attempt():
+        client = connect(daemon)
+        client.prepare("metricd.pid")
+        client.ask(subscribe={"set": 1, "interval_ns": TICK * 10**9})
+        client.receive()
+        daemon.process.send_signal(signal.SIGSTOP)
+        time.sleep(TICK)  # so that a tick is overdue
+        thaw_just_before_a_tick(daemon.process)
+        times = [client.receive().sample.time_ns / 1e9 for _ in range(2)]
+        client.close()
+        return times
+
+    assert distance_from_a_sample_just_before_a_tick(attempt) > TICK / 2
 
 
 def test_no_rate_is_taken_over_an_instant_when_a_watcher_reconnects(start_daemon, watch):
     daemon = start_daemon()
-    pmval = watch("pmval", "-h", daemon.host, "--format", "json", "metricd.pid")
+    pmval = watch("pmval", "-h", daemon.host, "-t", TICK, "--format", "json", "metricd.pid")
     pmval.line()
-    daemon.kill()
-    pmval.until(lambda line: "error" in line)
-    pmval.process.send_signal(signal.SIGSTOP)
-    daemon.start()
-    time.sleep(0.5)  # so that its next try is overdue
-    thaw_just_before_a_tick(pmval.process)
-    first, second = (seconds(json.loads(pmval.until(lambda line: "error" not in line))) for _ in range(2))
-    assert second - first > 0.08
+
+    def attempt():
+        daemon.kill()
+        pmval.until(lambda line: "error" in line)
+        pmval.process.send_signal(signal.SIGSTOP)
+        daemon.start()
+        time.sleep(0.5)  # so that its next try is overdue
+        thaw_just_before_a_tick(pmval.process)
+        return [seconds(json.loads(pmval.until(lambda line: "error" not in line))) for _ in range(2)]
+
+    assert distance_from_a_sample_just_before_a_tick(attempt) > TICK / 2
 
 
 def test_a_frozen_host_shows_as_such_and_the_others_stay_on_time(start_daemon, watch):
