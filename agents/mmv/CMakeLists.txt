@@ -1,2 +1,2 @@
 metricd_agent(mmv)
-target_link_libraries(agent-mmv PRIVATE agent-roster)
+target_link_libraries(agent-mmv PRIVATE agent-dynamic)

@@ -10,7 +10,7 @@ struct mmv {
     struct metric_node_list directories;
     int64_t rescan;
     char *pcp_directory;
-    struct files files;
+    struct served_files files;
 };
 
 static const struct metric_setting keys[] = {
@@ -23,24 +23,26 @@ static const struct metric_indom file_indom = {"mmv_file", "Files of memory-mapp
 
 static void read_status(struct metric_batch *batch)
 {
-    const struct files *files = &((struct mmv *)metric_agent_state(metric_batch_agent(batch)))->files;
-    uint64_t served = 0, excess = 0;
+    const struct served_files *files = &((struct mmv *)metric_agent_state(metric_batch_agent(batch)))->files;
+    uint64_t served = 0;
+    uint64_t excess = 0;
 
     for (size_t i = 0; i < files->directories.count; i++)
         excess += files->directories.items[i].excess;
-    for (size_t i = 0; i < files->places.count; i++) {
-        const struct file *file = files->places.items[i];
+    for (size_t i = 0; i < files->entries.count; i++) {
+        const struct served_file *file = files->entries.items[i];
 
         if (!file->path)
             continue;
         struct metric_member *member = metric_batch_member(batch, &file_indom, metric_span_of(file->path));
         metric_member_set_owner(member, file->owner, file->private);
-        metric_slot_string(metric_batch_find(batch, metric_span_of("problem")), member,
+        metric_slot_string(metricd_slot(batch, "problem"), member,
                            metric_span_of(file->problem.code ? file->problem.text : ""));
-        served += file->layout.rows.count > 0;
+        if (file->layout.rows.count > 0)
+            served++;
     }
-    metric_slot_u64(metric_batch_find(batch, metric_span_of("files")), NULL, served);
-    metric_slot_u64(metric_batch_find(batch, metric_span_of("excess")), NULL, excess);
+    metric_slot_u64(metricd_slot(batch, "files"), NULL, served);
+    metric_slot_u64(metricd_slot(batch, "excess"), NULL, excess);
 }
 
 static const struct metric_source status = {.read = read_status};
@@ -71,14 +73,14 @@ static int configure(struct metric_agent *agent, const struct metric_node *confi
         return metric_node_fail(mmv->directories.items, err, "more than the limit of %d directories", MOST_DIRECTORIES);
     for (size_t i = 0; i < mmv->directories.count; i++)
         METRIC_PUSH(mmv->files.directories,
-                    (struct directory){metric_node_path(config, mmv->directories.items[i].text)});
+                    (struct searched_directory){metric_node_path(config, mmv->directories.items[i].text)});
     if (mmv->directories.count)
         return 0;
 
     const char *ours = from_environment(MMV_DIRECTORY_VARIABLE, MMV_DIRECTORY);
     mmv->pcp_directory = metric_format("%s/mmv", from_environment("PCP_TMP_DIR", "/var/lib/pcp/tmp"));
-    METRIC_PUSH(mmv->files.directories, (struct directory){ours});
-    METRIC_PUSH(mmv->files.directories, (struct directory){mmv->pcp_directory});
+    METRIC_PUSH(mmv->files.directories, (struct searched_directory){ours});
+    METRIC_PUSH(mmv->files.directories, (struct searched_directory){mmv->pcp_directory});
     return 0;
 }
 

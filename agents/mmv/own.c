@@ -7,10 +7,10 @@
 
 enum { NAME, INSTANCE, UNITS, HELP, STRINGS };
 
-struct parser {
-    struct layout *layout;
+struct own_parser {
+    struct file_layout *layout;
     const char *prefix;
-    struct published **by_line; /* the metric whose first record begins on each line of the file */
+    struct file_metric **by_line; /* the metric whose first record begins on each line of the file */
 };
 
 static bool take_strings(struct metric_span area, struct metric_span strings[STRINGS])
@@ -28,17 +28,20 @@ static bool take_strings(struct metric_span area, struct metric_span strings[STR
     return true;
 }
 
-static struct published *add_metric(struct parser *parser, const struct mmv_record *record,
-                                    const struct metric_span strings[STRINGS], uint32_t buckets)
+static struct file_metric *add_metric(struct own_parser *parser, const struct mmv_record *record,
+                                      const struct metric_span strings[STRINGS], uint32_t buckets)
 {
     static const enum metric_type types[] = {
         [MMV_COUNTER] = METRIC_U64, [MMV_GAUGE] = METRIC_DOUBLE, [MMV_HISTOGRAM] = METRIC_HISTOGRAM};
     struct metric_arena *arena = &parser->layout->arena;
-    struct metric_def def = {roster_name(arena, parser->prefix, strings[NAME]), types[record->kind],
-                             record->kind == MMV_GAUGE ? METRIC_INSTANT : METRIC_COUNTER,
-                             metric_arena_strdup(arena, strings[UNITS].start),
-                             strings[HELP].length ? metric_arena_strdup(arena, strings[HELP].start) : NULL};
-    struct published *metric = layout_add_metric(parser->layout, def);
+    struct metric_def def = {
+        .name = dynamic_row_name(arena, parser->prefix, strings[NAME]),
+        .type = types[record->kind],
+        .semantics = record->kind == MMV_GAUGE ? METRIC_INSTANT : METRIC_COUNTER,
+        .units = metric_arena_strdup(arena, strings[UNITS].start),
+        .help = strings[HELP].length ? metric_arena_strdup(arena, strings[HELP].start) : NULL,
+    };
+    struct file_metric *metric = layout_add_metric(parser->layout, def);
 
     metric->row.indom.name = record->has_instance ? parser->prefix : NULL;
     metric->buckets = buckets;
@@ -46,35 +49,41 @@ static struct published *add_metric(struct parser *parser, const struct mmv_reco
 }
 
 /* `whole` is the record, which lies within the file at `offset`. */
-static int take_record(struct parser *parser, const struct mmv_record *record, struct metric_span whole,
+static int take_record(struct own_parser *parser, const struct mmv_record *record, struct metric_span whole,
                        uint32_t offset, struct metric_error *err)
 {
     struct metric_span strings[STRINGS];
     struct mmv_buckets cells;
 
-    if (record->cells < sizeof *record || !lies_within(whole, record->cells, sizeof cells) ||
-        !take_strings((struct metric_span){whole.start + sizeof *record, record->cells - sizeof *record}, strings))
+    struct metric_span string_area = {whole.start + sizeof *record, record->cells - sizeof *record};
+    bool has_cells = record->cells >= sizeof *record && lies_within(whole, record->cells, sizeof cells);
+    if (!has_cells || !take_strings(string_area, strings))
         return metric_fail(err, -EPROTO, "its strings or its value lie outside it");
     memcpy(&cells, whole.start + record->cells, sizeof cells);
-    uint64_t buckets = record->kind == MMV_HISTOGRAM ? cells.count : 0;
-    if (record->kind == MMV_HISTOGRAM && (buckets == 0 || buckets > MMV_MOST_BUCKETS ||
-                                          !lies_within(whole, record->cells + sizeof cells, buckets * 2 * 8)))
-        return metric_fail(err, -EPROTO, "its buckets lie outside it");
+    uint64_t buckets = 0;
+    if (record->kind == MMV_HISTOGRAM) {
+        buckets = cells.count;
+        uint64_t size = buckets * (sizeof(double) + sizeof(uint64_t)); /* a bound and a count for each */
+        if (buckets == 0 || buckets > MMV_MOST_BUCKETS || !lies_within(whole, record->cells + sizeof cells, size))
+            return metric_fail(err, -EPROTO, "its buckets lie outside it");
+    }
 
-    if (record->first == offset && parser->layout->rows.count == MMV_MOST_NAMES)
-        return metric_fail(err, -E2BIG, "it is past the limit of %d metrics", MMV_MOST_NAMES);
-    if (record->first == offset)
+    /* Each instance has a record, which points to the first record of its metric. */
+    if (record->first == offset) {
+        if (parser->layout->rows.count == MMV_MOST_NAMES)
+            return metric_fail(err, -E2BIG, "it is past the limit of %d metrics", MMV_MOST_NAMES);
         parser->by_line[offset / MMV_LINE] = add_metric(parser, record, strings, (uint32_t)buckets);
-    struct published *metric = record->first <= offset ? parser->by_line[record->first / MMV_LINE] : NULL;
+    }
+    struct file_metric *metric = record->first <= offset ? parser->by_line[record->first / MMV_LINE] : NULL;
     if (!metric || metric->buckets != buckets)
         return metric_fail(err, -EPROTO, "it belongs to no metric");
     const char *instance = metric_arena_strdup(&parser->layout->arena, strings[INSTANCE].start);
-    return layout_add_place(parser->layout, metric, (struct place){offset + record->cells, 0, instance}, err);
+    return layout_add_place(parser->layout, metric, (struct value_place){offset + record->cells, 0, instance}, err);
 }
 
-int own_parse(struct layout *layout, struct metric_span bytes, const char *prefix, struct metric_error *err)
+int own_parse(struct file_layout *layout, struct metric_span bytes, const char *prefix, struct metric_error *err)
 {
-    struct parser parser = {layout, prefix, metric_alloc(bytes.length / MMV_LINE + 1, sizeof *parser.by_line)};
+    struct own_parser parser = {layout, prefix, metric_alloc(bytes.length / MMV_LINE + 1, sizeof *parser.by_line)};
     struct mmv_record record = {0};
     int rc = 0;
 
@@ -92,7 +101,8 @@ int own_parse(struct layout *layout, struct metric_span bytes, const char *prefi
     return rc;
 }
 
-void own_put(const struct published *metric, const char *cells, struct metric_slot *slot, struct metric_member *member)
+void own_put(const struct file_metric *metric, const char *cells, struct metric_slot *slot,
+             struct metric_member *member)
 {
     size_t buckets = metric->buckets;
     union metric_datum first;

@@ -7,7 +7,8 @@
 enum { PCP_NO_PREFIX = 1, PCP_PROCESS = 2, PCP_SENTINEL = 4 };
 enum { PCP_INDOMS = 1, PCP_INSTANCES, PCP_METRICS, PCP_VALUES, PCP_STRINGS, PCP_LABELS, PCP_SECTIONS };
 enum { PCP_OF_INDOM = 4, PCP_OF_FILE = 8, PCP_OF_METRIC = 16, PCP_OF_INSTANCE = 32, PCP_OPTIONAL = 128 };
-enum { PCP_ELAPSED = 9 };
+enum { PCP_ELAPSED = 9 }; /* a type */
+enum { PCP_COUNTER = 1, PCP_INSTANT = 3, PCP_DISCRETE = 4 };
 
 /* Version 1 has a name itself where later ones have its offset. */
 enum { PCP_NAME_BYTES = 64 };

@@ -5,4 +5,4 @@ if(NOT curl_FOUND)
 endif()
 
 metricd_agent(openmetrics)
-target_link_libraries(agent-openmetrics PRIVATE agent-roster PkgConfig::curl)
+target_link_libraries(agent-openmetrics PRIVATE agent-dynamic PkgConfig::curl)

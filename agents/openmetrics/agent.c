@@ -40,14 +40,16 @@ static void read_status(struct metric_batch *batch)
     struct metric_member *member = metric_batch_member(batch, &source_indom, metric_span_of(scraper->name));
 
     scraper_refresh(scraper, METRIC_SECOND / 2);
-    bool up = !scraper->failure.code, whole = up && !scraper->download.active;
+    bool up = !scraper->failure.code;
     const struct metric_error *problem = up ? &scraper->warning : &scraper->failure;
-    const uint64_t fields[FIELDS] = {up, whole ? scraper->exposition.samples : METRIC_UNKNOWN,
-                                     whole ? (uint64_t)(scraper->ended_at - scraper->began_at) : METRIC_UNKNOWN};
+    uint64_t fields[FIELDS] = {[UP] = up, [SAMPLES] = METRIC_UNKNOWN, [DURATION] = METRIC_UNKNOWN};
 
+    if (up && !scraper->download.active) {
+        fields[SAMPLES] = scraper->exposition.samples;
+        fields[DURATION] = scraper->ended_at - scraper->began_at;
+    }
     metric_batch_fields(batch, member, fields, FIELDS);
-    metric_slot_string(metric_batch_find(batch, metric_span_of("problem")), member,
-                       metric_span_of(problem->code ? problem->text : ""));
+    metric_slot_string(metricd_slot(batch, "problem"), member, metric_span_of(problem->code ? problem->text : ""));
 }
 
 static const struct metric_source status = {.read = read_status, .flags = METRIC_PER_TARGET};
@@ -77,7 +79,7 @@ static int configure_source(struct openmetrics *state, size_t position, struct m
     for (size_t i = 0; i < position; i++)
         if (strcmp(state->scrapers[i].name, scraper->name) == 0)
             return metric_node_fail(node, err, "two sources are called %s", scraper->name);
-    if (!scraper->path == !download->url)
+    if ((scraper->path && download->url) || (!scraper->path && !download->url))
         return metric_node_fail(node, err, "give source %s either a \"url\" or a \"path\"", scraper->name);
     if (scraper->path && (download->token_file || download->ca_file))
         return metric_node_fail(node, err, "\"token_file\" and \"ca_file\" need a \"url\"");
@@ -112,10 +114,10 @@ static int open_sources(struct metric_agent *agent, struct metric_error *err)
 
     (void)err;
     for (size_t i = 0; i < state->listed.count; i++) {
-        state->scrapers[i].first_scrape.arrivals = &state->first_scrapes;
+        state->scrapers[i].first_scrape.reports = &state->first_scrapes;
         scraper_serve(&state->scrapers[i], agent, &status);
     }
-    latch_wait(&state->first_scrapes, state->listed.count, metric_agent_timeout(agent) / 10 * 9);
+    startup_wait(&state->first_scrapes, state->listed.count, metric_agent_timeout(agent) / 10 * 9);
     return 0;
 }
 

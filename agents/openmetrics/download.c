@@ -10,10 +10,12 @@
 
 bool download_url_valid(const char *url)
 {
-    CURLU *parts = curl_url();
-    bool valid = (strncmp(url, "http://", 7) == 0 || strncmp(url, "https://", 8) == 0) && parts &&
-                 curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK;
+    struct metric_span text = metric_span_of(url);
 
+    if (!metric_span_skip(&text, "http://") && !metric_span_skip(&text, "https://"))
+        return false;
+    CURLU *parts = curl_url();
+    bool valid = parts && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK;
     curl_url_cleanup(parts);
     return valid;
 }
@@ -51,7 +53,7 @@ static bool prepare(struct download *download)
     return true;
 }
 
-static void end(struct download *download)
+static void abandon(struct download *download)
 {
     if (download->active)
         curl_multi_remove_handle(download->multi, download->easy);
@@ -62,7 +64,7 @@ int download_begin(struct download *download, int64_t limit, struct metric_error
 {
     char *token = NULL;
 
-    end(download);
+    abandon(download);
     if (!download->easy && !prepare(download))
         return metric_fail(err, -ENOMEM, "libcurl cannot start");
     if (download->token_file && metric_token_read(&token, download->token_file, err) < 0)
@@ -76,13 +78,13 @@ int download_begin(struct download *download, int64_t limit, struct metric_error
     return download->active ? 0 : metric_fail(err, -ENOMEM, "libcurl cannot start");
 }
 
-static int judge(struct download *download, CURLcode code, struct metric_error *err)
+static int finish_download(struct download *download, CURLcode code, struct metric_error *err)
 {
     long status = 0, cause = 0;
 
     curl_easy_getinfo(download->easy, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(download->easy, CURLINFO_OS_ERRNO, &cause);
-    end(download);
+    abandon(download);
     if (code == CURLE_WRITE_ERROR)
         return metric_fail(err, -EFBIG, "its answer is larger than the limit of %d MiB", MOST_TEXT >> 20);
     /* libcurl's words for these two have the time taken, and so would be logged anew at every try. */
@@ -107,7 +109,7 @@ int download_wait(struct download *download, int64_t deadline, struct metric_err
         curl_multi_perform(download->multi, &running);
         const CURLMsg *message = curl_multi_info_read(download->multi, &queued);
         if (message && message->msg == CURLMSG_DONE)
-            return judge(download, message->data.result, err);
+            return finish_download(download, message->data.result, err);
 
         int64_t left = deadline - metric_time_monotonic();
         if (left <= 0)
@@ -118,7 +120,7 @@ int download_wait(struct download *download, int64_t deadline, struct metric_err
 
 void download_close(struct download *download)
 {
-    end(download);
+    abandon(download);
     curl_easy_cleanup(download->easy);
     curl_multi_cleanup(download->multi);
     metric_buffer_free(&download->body);

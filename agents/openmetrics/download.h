@@ -17,11 +17,13 @@ struct download {
     char cause[CURL_ERROR_SIZE];
 };
 
+/* Whether it is a well-formed http or https URL. */
 bool download_url_valid(const char *url);
-/* Abandons any that is under way. It fails by itself after `limit`. */
+/* Starts a download, and abandons any that is under way. The download fails by itself after `limit`. */
 int download_begin(struct download *download, int64_t limit, struct metric_error *err);
 /* Returns 0 once the body is whole, and METRIC_EAGAIN if it is still under way at the monotonic deadline. */
 int download_wait(struct download *download, int64_t deadline, struct metric_error *err);
+/* Abandons any download, and releases the connection and the body. */
 void download_close(struct download *download);
 
 #endif

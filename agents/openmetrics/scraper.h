@@ -5,23 +5,23 @@
 
 #include "download.h"
 #include "exposition.h"
-#include "latch.h"
+#include "startup.h"
 
 struct scraper {
     /* Set these first, with the exposition's prefix; and the download's URL, if there is no path. */
     const char *name, *path;
     int64_t rescan;
-    struct latch_share first_scrape;
+    struct startup_report first_scrape;
     struct download download;
     struct exposition exposition;
 
     struct metric_agent *agent;
     struct metric_target *target;
     struct metric_source source;
-    struct roster roster;
-    int64_t began_at, ended_at;
-    double started;
-    bool slow;
+    struct dynamic_table table;
+    int64_t began_at, ended_at;  /* of the last scrape, by the monotonic clock */
+    double started;              /* when the exporter says that it started */
+    bool slow;                   /* it takes longer than a read may wait */
     bool restarted;              /* since the last read */
     struct metric_error failure; /* of the last scrape; its code is 0 if there was none */
     struct metric_error warning; /* why some of it was left out */

@@ -10,7 +10,31 @@
 
 enum { MOST_FILES = 1000, MOST_ENTRIES = 100000 };
 
-/* `*room` is how many bytes the source may still have. `flags` is O_NOFOLLOW or 0. */
+/* `*room` is how many bytes the source may still have. */
+static int add_open_file(struct exposition *exposition, int fd, const char *name, size_t *room,
+                         struct metric_error *err)
+{
+    struct stat status;
+    int rc;
+
+    if (fstat(fd, &status) < 0)
+        return metric_fail_errno(err, "cannot open it");
+    size_t size = (size_t)status.st_size;
+    if (size > *room)
+        return metric_fail(err, -EFBIG, "it passes the limit of %d MiB for a source", MOST_TEXT >> 20);
+    *room -= size;
+
+    char *text = metric_alloc(size, 1);
+    ssize_t length = pread(fd, text, size, 0);
+    if (length < 0)
+        rc = metric_fail_errno(err, "cannot read it");
+    else
+        rc = exposition_add(exposition, (struct metric_span){text, (size_t)length}, name, err);
+    free(text);
+    return rc;
+}
+
+/* `flags` is O_NOFOLLOW or 0. Opening a device can itself do harm, so the file is looked at first. */
 static int add_file(struct exposition *exposition, int folder, const char *name, int flags, size_t *room,
                     struct metric_error *err)
 {
@@ -20,22 +44,11 @@ static int add_file(struct exposition *exposition, int folder, const char *name,
         return metric_fail(err, -errno, "%s", metric_strerror(-errno));
     if (!S_ISREG(status.st_mode))
         return metric_fail(err, -EINVAL, "it is not a regular file");
-    int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags), rc = 0;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        rc = metric_fail_errno(err, "cannot open it");
-    else if ((uint64_t)status.st_size > *room)
-        rc = metric_fail(err, -EFBIG, "it passes the limit of %d MiB for a source", MOST_TEXT >> 20);
-    if (rc == 0) {
-        char *text = metric_alloc((size_t)status.st_size, 1);
-        ssize_t length = pread(fd, text, (size_t)status.st_size, 0);
-
-        *room -= (size_t)status.st_size;
-        rc = length < 0 ? metric_fail_errno(err, "cannot read it")
-                        : exposition_add(exposition, (struct metric_span){text, (size_t)length}, name, err);
-        free(text);
-    }
-    if (fd >= 0)
-        close(fd);
+    int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags);
+    if (fd < 0)
+        return metric_fail_errno(err, "cannot open it");
+    int rc = add_open_file(exposition, fd, name, room, err);
+    close(fd);
     return rc;
 }
 
@@ -47,10 +60,11 @@ static int compare_names(const void *a, const void *b)
 static int add_folder(struct exposition *exposition, DIR *folder, struct metric_error *err)
 {
     const char *names[MOST_FILES];
-    const struct dirent *entry;
-    size_t count = 0, room = MOST_TEXT;
+    size_t entries = 0;
+    size_t count = 0;
+    size_t room = MOST_TEXT;
 
-    for (size_t entries = 0; (entry = readdir(folder)); entries++) {
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder), entries++) {
         const char *dot = strrchr(entry->d_name, '.');
         bool wanted = entry->d_name[0] != '.' && dot && strcmp(dot, ".prom") == 0;
 
@@ -66,8 +80,11 @@ static int add_folder(struct exposition *exposition, DIR *folder, struct metric_
 
         if (rc == -E2BIG)
             return rc;
-        if (rc < 0 && rc != -ENOENT && exposition->skipped_count++ == 0)
+        if (rc == 0 || rc == -ENOENT)
+            continue;
+        if (exposition->skipped_count == 0)
             metric_fail(&exposition->skipped, rc, "%s: %s", names[i], err->text);
+        exposition->skipped_count++;
     }
     return 0;
 }
@@ -76,11 +93,15 @@ int textfiles_add(struct exposition *exposition, const char *path, struct metric
 {
     DIR *folder = opendir(path);
     size_t room = MOST_TEXT;
-    int rc = folder             ? add_folder(exposition, folder, err)
-             : errno == ENOTDIR ? add_file(exposition, AT_FDCWD, path, 0, &room, err)
-                                : metric_fail(err, -errno, "%s", metric_strerror(-errno));
+    int rc;
 
-    if (folder)
+    if (folder) {
+        rc = add_folder(exposition, folder, err);
         closedir(folder);
+    } else if (errno == ENOTDIR) {
+        rc = add_file(exposition, AT_FDCWD, path, 0, &room, err);
+    } else {
+        rc = metric_fail(err, -errno, "%s", metric_strerror(-errno));
+    }
     return rc < 0 ? metric_wrap(err, "%s", path) : 0;
 }

@@ -185,7 +185,7 @@ static void walk_tree(struct walk *walk, const struct os_mounts *mounts)
     if (!mount && !(tree->also_v2 && (mount = find_mount(mounts, "cgroup2", NULL))))
         return;
     walk->wanted.count = 0;
-    OS_EACH_SLOT (slot, walk->visit.batch) {
+    METRICD_EACH_SLOT (slot, walk->visit.batch) {
         const struct cgroup_origin *origin = slot->def->from.data;
         const struct cgroup_place *place = walk->visit.v2 ? &origin->v2 : &origin->v1;
 

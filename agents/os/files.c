@@ -159,7 +159,7 @@ void os_put_files(struct metric_batch *batch, const struct metric_indom *indom, 
     const char *held = "";
     int rc = 0;
 
-    OS_EACH_SLOT (slot, batch) {
+    METRICD_EACH_SLOT (slot, batch) {
         const char *file = slot->def->from.data;
 
         if (!file || slot->def->indom != indom)

@@ -55,7 +55,8 @@ static int ask(struct survey *survey, const struct os_mount *mount, struct statf
 
 static void put_sizes(struct metric_batch *batch, struct metric_member *member, const struct statfs *sizes)
 {
-    uint64_t block = sizes->f_frsize ? sizes->f_frsize : sizes->f_bsize, fields[BLOCK_SIZE + 1];
+    uint64_t block = sizes->f_frsize ? sizes->f_frsize : sizes->f_bsize;
+    uint64_t fields[BLOCK_SIZE + 1];
     uint64_t used = os_less(sizes->f_blocks, sizes->f_bfree);
 
     os_forget(fields, METRIC_COUNT(fields));
@@ -78,7 +79,7 @@ static void put_sizes(struct metric_batch *batch, struct metric_member *member, 
 
 static bool wants_sizes(struct metric_batch *batch, const struct metric_indom *indom)
 {
-    OS_EACH_SLOT (slot, batch)
+    METRICD_EACH_SLOT (slot, batch)
         if (slot->def->indom == indom && slot->def->from.field != READ_ONLY && slot->def->type != METRIC_STRING)
             return true;
     return false;

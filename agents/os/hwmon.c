@@ -162,7 +162,7 @@ static void read_sensor(const struct question *question, int64_t deadline)
         return;
     bool may_ask = metric_time_monotonic() < deadline && (question->was_slow || sensor->chip->slow < MAX_SLOW);
 
-    OS_EACH_SLOT (slot, question->batch) {
+    METRICD_EACH_SLOT (slot, question->batch) {
         if (slot->def->indom != &domains[sensor->kind])
             continue;
         if (!may_ask) {

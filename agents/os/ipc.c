@@ -57,7 +57,8 @@ static void put_column(struct metric_batch *batch, struct metric_slot *slot, str
 {
     struct metric_span line, words[MAX_COLUMNS];
     struct os_seen seen = {batch};
-    uint64_t total = 0, number;
+    uint64_t total = 0;
+    uint64_t number;
 
     while (metric_span_line(&lines, &line)) {
         if (split(line, words) <= (column > 1 ? column : 1) || !os_is_first(&seen, words[1], line))
@@ -79,7 +80,7 @@ static void parse(struct metric_span text, struct metric_batch *batch)
     struct metric_span heading, names[MAX_COLUMNS];
     size_t count = metric_span_line(&text, &heading) ? split(heading, names) : 0;
 
-    OS_EACH_SLOT (slot, batch)
+    METRICD_EACH_SLOT (slot, batch)
         for (size_t column = 0; column < count; column++)
             if (metric_span_is(names[column], slot->def->from.data))
                 put_column(batch, slot, text, column);

@@ -31,7 +31,7 @@ void os_parse_keyed(struct metric_span text, struct metric_batch *batch)
     struct metric_span rest;
     size_t count = 0;
 
-    OS_EACH_SLOT (slot, batch) {
+    METRICD_EACH_SLOT (slot, batch) {
         if (!slot->def->from.key)
             continue;
         if (count == FEW_KEYS) {

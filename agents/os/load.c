@@ -15,7 +15,7 @@ static void parse_loadavg(struct metric_span text, struct metric_batch *batch)
 
     for (size_t i = 0; i < METRIC_COUNT(words); i++)
         words[i] = metric_span_word(&text, " /\r\n");
-    OS_EACH_SLOT (slot, batch) {
+    METRICD_EACH_SLOT (slot, batch) {
         bool good = slot->def->indom || metric_slot_parse(slot, NULL, words[slot->def->from.field]);
 
         for (size_t i = 0; slot->def->indom && i < METRIC_COUNT(spans); i++) {

@@ -28,7 +28,7 @@ static uint64_t evaluate(struct metric_batch *batch, struct metric_span text, co
 static void parse(struct metric_span text, struct metric_batch *batch)
 {
     os_parse_keyed(text, batch);
-    OS_EACH_SLOT (slot, batch)
+    METRICD_EACH_SLOT (slot, batch)
         if (slot->def->from.data)
             os_put(slot, NULL, evaluate(batch, text, slot->def->from.data));
 }

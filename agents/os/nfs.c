@@ -75,7 +75,7 @@ static void parse(struct metric_span text, struct metric_batch *batch)
     uint64_t numbers[MAX_NUMBERS];
     struct metric_span line;
 
-    OS_EACH_SLOT (slot, batch) {
+    METRICD_EACH_SLOT (slot, batch) {
         const struct place *place = slot->def->from.data;
         bool found = os_find(batch, NULL, text, place->line, &line);
         size_t count = found ? metric_span_numbers(&line, numbers, MAX_NUMBERS) : 0;

@@ -36,12 +36,13 @@ enum { FROM_NOTHING, FROM_MEMINFO, FROM_NUMASTAT, FROM_BOTH_MEMINFOS, NEEDS };
 static void read_nodes(struct metric_batch *batch)
 {
     struct os_listing listing = os_list(batch, NODES);
-    uint64_t huge_page_kib = METRIC_UNKNOWN, count = 0;
+    uint64_t huge_page_kib = METRIC_UNKNOWN;
+    uint64_t count = 0;
     bool needs[NEEDS] = {0};
     struct metric_span text;
     uint32_t node;
 
-    OS_EACH_SLOT (slot, batch)
+    METRICD_EACH_SLOT (slot, batch)
         needs[slot->def->from.field] = true;
     if (needs[FROM_BOTH_MEMINFOS] && os_read_text(batch, &text, "/proc/meminfo"))
         huge_page_kib = metricd_procfs_number(text, "Hugepagesize");

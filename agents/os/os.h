@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <metric-private/procfs.h>
+#include <metric-private/slots.h>
 #include <metric/agent.h>
 #include <stdatomic.h>
 
@@ -72,8 +73,6 @@ static inline struct metric_slot *os_slot(struct metric_batch *batch, const char
 {
     return metric_batch_find(batch, metric_span_of(key));
 }
-
-#define OS_EACH_SLOT(slot, batch) for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
 
 /* Tables. */
 

@@ -34,7 +34,7 @@ static void parse(struct metric_span text, struct metric_batch *batch)
         const char *name;
     } spans[] = {{10, "10 second"}, {60, "1 minute"}, {300, "5 minute"}};
 
-    OS_EACH_SLOT (slot, batch) {
+    METRICD_EACH_SLOT (slot, batch) {
         struct metric_span line;
 
         if (!os_find(batch, NULL, text, slot->def->from.data, &line))

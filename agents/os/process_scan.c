@@ -156,7 +156,7 @@ static void plan(struct scan *scan)
 {
     struct metric_batch *batch = scan->visit.batch;
 
-    OS_EACH_SLOT (slot, batch) {
+    METRICD_EACH_SLOT (slot, batch) {
         const struct metric_def *row = slot->def;
 
         scan->needs_stat |= row->indom || row->from.field != PROCESSES;

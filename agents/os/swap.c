@@ -42,7 +42,7 @@ static void put_zram(struct metric_batch *batch, const char *name)
     const char *held = "";
     size_t count = 0;
 
-    OS_EACH_SLOT (slot, batch) {
+    METRICD_EACH_SLOT (slot, batch) {
         int field = slot->def->from.field;
         size_t word = field < 0 ? -field - 1 : field;
 

@@ -30,8 +30,10 @@ static int count_lines(int fd, const struct kernel_table *table, bool live, uint
         if (got < 0)
             return -errno;
         bool last = got == 0 || (live && table->has_sockets && room >= PAGE && got < PAGE - LONGEST_SOCKET);
-        const char *end = piece + held + got, *newline = memrchr(piece, '\n', end - piece);
-        struct metric_span line, text = {piece, (last || !newline ? end : newline + 1) - piece};
+        const char *end = piece + held + got;
+        const char *newline = memrchr(piece, '\n', end - piece);
+        struct metric_span line;
+        struct metric_span text = {piece, (last || !newline ? end : newline + 1) - piece};
 
         held = end - piece - text.length;
         while (metric_span_line(&text, &line))
@@ -46,7 +48,8 @@ static int count_lines(int fd, const struct kernel_table *table, bool live, uint
 static int count_file(const struct os *os, const struct kernel_table *table, const char *suffix, uint64_t *tallies)
 {
     char *path = metric_format("%s%s%s", os->root, table->path, suffix);
-    int fd = open(path, O_RDONLY | O_CLOEXEC), rc = fd < 0 ? -errno : 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int rc = fd < 0 ? -errno : 0;
 
     memset(tallies, 0, TALLIES * sizeof(*tallies));
     if (fd >= 0) {
@@ -68,7 +71,7 @@ static void read_table(struct metric_batch *batch)
     bool wanted[2] = {0};
     int codes[2] = {0};
 
-    OS_EACH_SLOT (slot, batch)
+    METRICD_EACH_SLOT (slot, batch)
         wanted[slot->def->from.field / TALLIES] = true;
     if (!os->live || !table->ask || !table->ask(tallies, tallies + TALLIES))
         for (int six = 0; six < 2; six++)
@@ -132,7 +135,8 @@ enum { ALL_LOCKS, READ_LOCKS, WRITE_LOCKS, POSIX = 0, FLOCK = 3, LEASE = 6 };
 /* A lock that is only waited for has "->" before its kind. */
 static void count_lock(struct metric_span line, uint64_t *tallies)
 {
-    struct metric_span kind = word_at(line, 1), access = word_at(line, 3);
+    struct metric_span kind = word_at(line, 1);
+    struct metric_span access = word_at(line, 3);
 
     if (metric_span_is(kind, "FLOCK"))
         tallies += FLOCK;

@@ -14,7 +14,8 @@ static uint64_t sum_of(struct metric_batch *batch, struct metric_span text, cons
 {
     const char *end = text.start + text.length;
     struct os_seen seen = {batch};
-    uint64_t total = METRIC_UNKNOWN, number;
+    uint64_t total = METRIC_UNKNOWN;
+    uint64_t number;
 
     for (const char *at = text.start; (at = memmem(at, end - at, prefix, strlen(prefix))); at++) {
         struct metric_span rest = {at, end - at};
@@ -35,7 +36,7 @@ static uint64_t sum_of(struct metric_batch *batch, struct metric_span text, cons
 static void parse(struct metric_span text, struct metric_batch *batch)
 {
     os_parse_keyed(text, batch);
-    OS_EACH_SLOT (slot, batch)
+    METRICD_EACH_SLOT (slot, batch)
         if (slot->def->from.data)
             os_put(slot, NULL, sum_of(batch, text, slot->def->from.data));
 }
@@ -49,7 +50,8 @@ static void discover(struct metric_agent *agent, const struct os_table *table)
 
     if (os_load(agent, vmstat.path, &file)) {
         for (struct metric_span text = {file.bytes, file.length}; metric_span_line(&text, &line);) {
-            struct metric_span key = metric_span_word(&line, " "), rest = key;
+            struct metric_span key = metric_span_word(&line, " ");
+            struct metric_span rest = key;
             enum metric_semantics semantics = metric_span_skip(&rest, "nr_") ? METRIC_INSTANT : METRIC_COUNTER;
 
             if (!os_table_has(table, &vmstat, key))

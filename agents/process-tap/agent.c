@@ -4,26 +4,26 @@
 
 #include <metric/install.h>
 
-struct tap {
+struct tap_agent {
     struct watches watches;
     const struct scripts_module *module; /* loaded only if there are scripts */
     struct scripts *scripts;
 };
 
-struct settings {
+struct tap_settings {
     struct metric_node_list watch, scripts;
 };
 
 static const struct metric_setting keys[] = {
-    {"watch", METRIC_SET_LIST, offsetof(struct settings, watch)},
-    {"scripts", METRIC_SET_LIST, offsetof(struct settings, scripts)},
+    {"watch", METRIC_SET_LIST, offsetof(struct tap_settings, watch)},
+    {"scripts", METRIC_SET_LIST, offsetof(struct tap_settings, scripts)},
     {0},
 };
 
 static int configure(struct metric_agent *agent, const struct metric_node *config, struct metric_error *err)
 {
-    struct tap *tap = metric_agent_state(agent);
-    struct settings settings = {0};
+    struct tap_agent *tap = metric_agent_state(agent);
+    struct tap_settings settings = {0};
 
     if (metric_node_bind(config, keys, &settings, err) < 0 ||
         watches_configure(&tap->watches, agent, settings.watch, err) < 0)
@@ -37,7 +37,7 @@ static int configure(struct metric_agent *agent, const struct metric_node *confi
 
 static int open_tap(struct metric_agent *agent, struct metric_error *err)
 {
-    struct tap *tap = metric_agent_state(agent);
+    struct tap_agent *tap = metric_agent_state(agent);
 
     watches_open(&tap->watches, agent);
     if (tap->scripts)
@@ -48,12 +48,12 @@ static int open_tap(struct metric_agent *agent, struct metric_error *err)
 
 static void close_tap(struct metric_agent *agent)
 {
-    struct tap *tap = metric_agent_state(agent);
+    struct tap_agent *tap = metric_agent_state(agent);
 
     watches_free(&tap->watches);
     if (tap->scripts)
         tap->module->free(tap->scripts);
 }
 
-METRIC_AGENT_WITH("process-tap", .state_size = sizeof(struct tap), .configure = configure, .open = open_tap,
+METRIC_AGENT_WITH("process-tap", .state_size = sizeof(struct tap_agent), .configure = configure, .open = open_tap,
                   .close = close_tap);

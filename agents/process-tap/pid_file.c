@@ -8,12 +8,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <metric/time.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-enum { MOST_STAT = 4096 };
 
 static const int64_t clock_slack = 2 * METRIC_SECOND;
 
@@ -43,11 +40,8 @@ bool pid_file_is_stale(const struct pid_file *file)
     struct metric_buffer text = {0};
     struct procfs_stat stat;
     struct timespec uptime;
-    char path[32];
 
-    snprintf(path, sizeof path, "/proc/%u/stat", file->pid);
-    bool found = metricd_procfs_read(AT_FDCWD, path, true, MOST_STAT, &text) == 0 &&
-                 metricd_procfs_parse_stat((struct metric_span){text.bytes, text.length}, PROCFS_RSS, &stat);
+    bool found = metricd_procfs_stat(file->pid, 0, PROCFS_RSS, &text, &stat);
     metric_buffer_free(&text);
     if (!found)
         return false;

@@ -4,4 +4,4 @@ endif()
 
 metricd_agent(python)
 target_compile_definitions(agent-python PRIVATE DEFAULT_INTERPRETER="${METRICD_PYTHON}")
-target_link_libraries(agent-python PRIVATE agent-roster ${CMAKE_DL_LIBS})
+target_link_libraries(agent-python PRIVATE agent-dynamic ${CMAKE_DL_LIBS})

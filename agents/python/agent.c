@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { MOST_SCRIPTS = 256 };
@@ -14,7 +15,7 @@ struct python {
     struct metric_node_list listed;
     const char *interpreter;
     int64_t kill_after;
-    struct script *scripts;
+    struct python_script *scripts;
     sem_t first_starts;
     struct metric_arena arena;
 };
@@ -27,10 +28,10 @@ static const struct metric_setting keys[] = {
 };
 
 static const struct metric_setting script_keys[] = {
-    {"file", METRIC_SET_PATH, offsetof(struct script, command.file), .required = true},
-    {"name", METRIC_SET_TEXT, offsetof(struct script, name)},
-    {"arguments", METRIC_SET_TEXTS, offsetof(struct script, command.arguments)},
-    {"interpreter", METRIC_SET_PATH, offsetof(struct script, command.interpreter)},
+    {"file", METRIC_SET_PATH, offsetof(struct python_script, command.file), .required = true},
+    {"name", METRIC_SET_TEXT, offsetof(struct python_script, name)},
+    {"arguments", METRIC_SET_TEXTS, offsetof(struct python_script, command.arguments)},
+    {"interpreter", METRIC_SET_PATH, offsetof(struct python_script, command.interpreter)},
     {0},
 };
 
@@ -40,14 +41,16 @@ enum { UP, RESTARTS, PID, FIELDS };
 
 static void read_status(struct metric_batch *batch)
 {
-    const struct script *script = metric_target_state(metric_batch_target(batch));
+    const struct python_script *script = metric_target_state(metric_batch_target(batch));
     struct metric_member *member = metric_batch_member(batch, &script_indom, metric_span_of(script->name));
-    const uint64_t fields[FIELDS] = {script->state == SCRIPT_IDLE, script->starts - (script->starts > 0),
-                                     script->process.pid ? (uint64_t)script->process.pid : METRIC_UNKNOWN};
+    const uint64_t fields[FIELDS] = {
+        [UP] = script->state == SCRIPT_IDLE,
+        [RESTARTS] = script->starts > 0 ? script->starts - 1 : 0,
+        [PID] = script->process.pid ? (uint64_t)script->process.pid : METRIC_UNKNOWN,
+    };
 
     metric_batch_fields(batch, member, fields, FIELDS);
-    metric_slot_string(metric_batch_find(batch, metric_span_of("problem")), member,
-                       metric_span_of(script_problem(script)));
+    metric_slot_string(metricd_slot(batch, "problem"), member, metric_span_of(script_problem(script)));
 }
 
 static const struct metric_source status = {.read = read_status, .flags = METRIC_PER_TARGET};
@@ -65,7 +68,8 @@ static const struct metric_def status_rows[] = {
 static int add_status_rows(struct metric_agent *agent, struct metric_arena *arena, struct metric_error *err)
 {
     const char *name = metric_agent_name(agent);
-    const char *subtree = roster_name(arena, "python", metric_span_of(strcmp(name, "python") ? name : "control"));
+    const char *part = strcmp(name, "python") == 0 ? "control" : name;
+    const char *subtree = dynamic_row_name(arena, "python", metric_span_of(part));
 
     for (size_t i = 0; i < METRIC_COUNT(status_rows); i++) {
         struct metric_def row = status_rows[i];
@@ -80,10 +84,10 @@ static int add_status_rows(struct metric_agent *agent, struct metric_arena *aren
 static int configure_script(struct python *python, size_t position, struct metric_error *err)
 {
     const struct metric_node *node = &python->listed.items[position];
-    struct script *script = &python->scripts[position];
-    struct command *command = &script->command;
+    struct python_script *script = &python->scripts[position];
+    struct script_command *command = &script->command;
 
-    *script = (struct script){.command.interpreter = python->interpreter, .kill_after = python->kill_after};
+    *script = (struct python_script){.command.interpreter = python->interpreter, .kill_after = python->kill_after};
     if (node->kind == METRIC_NODE_TEXT)
         command->file = metric_node_path(node, node->text);
     else if (metric_node_bind(node, script_keys, script, err) < 0)
@@ -124,11 +128,10 @@ static int open_python(struct metric_agent *agent, struct metric_error *err)
 
     (void)err;
     for (size_t i = 0; i < python->listed.count; i++) {
-        python->scripts[i].first_start.arrivals = &python->first_starts;
+        python->scripts[i].first_start.reports = &python->first_starts;
         script_serve(&python->scripts[i], agent, &status);
     }
-    latch_wait(&python->first_starts, python->listed.count,
-               (timeout > least_time_to_open ? timeout : least_time_to_open) / 10 * 9);
+    startup_wait(&python->first_starts, python->listed.count, MAX(timeout, least_time_to_open) / 10 * 9);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Frames. */
+/* Writing and parsing the frames that frames.h describes. */
 #include "frames.h"
 
 #include <errno.h>
@@ -70,17 +70,24 @@ static void finish(struct metric_buffer *frame)
     memcpy(frame->bytes, &length, sizeof length);
 }
 
-void frame_fetch(struct metric_buffer *frame, struct metric_batch *batch, struct asked *asked)
+static bool wants_same_rows(struct metric_batch *batch, const struct asked_rows *asked)
 {
-    struct metric_slot *slot = NULL;
-    size_t same = 0;
+    size_t count = 0;
 
+    METRICD_EACH_SLOT (slot, batch) {
+        if (count == asked->rows.count || asked->rows.items[count] != slot->def)
+            return false;
+        count++;
+    }
+    return count == asked->rows.count;
+}
+
+void frame_fetch(struct metric_buffer *frame, struct metric_batch *batch, struct asked_rows *asked)
+{
     begin(frame, 'F');
-    while ((slot = metric_batch_next(batch, slot)) && same < asked->rows.count && asked->rows.items[same] == slot->def)
-        same++;
-    if (slot || same < asked->rows.count) {
+    if (!wants_same_rows(batch, asked)) {
         asked->rows.count = 0;
-        for (slot = NULL; (slot = metric_batch_next(batch, slot));) {
+        METRICD_EACH_SLOT (slot, batch) {
             METRIC_PUSH(asked->rows, slot->def);
             add_string(frame, slot->def->name);
         }
@@ -99,10 +106,17 @@ void frame_store(struct metric_buffer *frame, const struct metric_def *row, cons
     finish(frame);
 }
 
-static struct roster_row row_of(const char *const fields[CATALOG_FIELDS])
+static unsigned flag_of(char letter)
 {
-    struct roster_row row = {{fields[NAME], .units = fields[UNITS], .help = fields[HELP], .labels = fields[LABELS]},
-                             {fields[INDOM], fields[INDOM_HELP], .label = fields[INDOM_LABEL]}};
+    if (letter == 'c')
+        return METRIC_COSTLY;
+    return letter == 'w' ? METRIC_WRITABLE : METRIC_ADMIN_ONLY;
+}
+
+static struct dynamic_row row_of(const char *const fields[CATALOG_FIELDS])
+{
+    struct dynamic_row row = {{fields[NAME], .units = fields[UNITS], .help = fields[HELP], .labels = fields[LABELS]},
+                              {fields[INDOM], fields[INDOM_HELP], .label = fields[INDOM_LABEL]}};
 
     for (enum metric_type type = METRIC_I32; type <= METRIC_HISTOGRAM; type++)
         if (strcmp(fields[TYPE], metric_type_name(type)) == 0)
@@ -111,18 +125,19 @@ static struct roster_row row_of(const char *const fields[CATALOG_FIELDS])
         if (strcmp(fields[SEMANTICS], metric_semantics_name(semantics)) == 0)
             row.def.semantics = semantics;
     for (const char *flag = fields[FLAGS]; flag && *flag; flag++)
-        row.def.flags |= *flag == 'c' ? METRIC_COSTLY : *flag == 'w' ? METRIC_WRITABLE : METRIC_ADMIN_ONLY;
+        row.def.flags |= flag_of(*flag);
     return row;
 }
 
-int frame_parse_catalog(struct metric_span body, struct metric_arena *arena, struct roster_row ***rows, size_t *count,
+int frame_parse_catalog(struct metric_span body, struct metric_arena *arena, struct dynamic_row ***rows, size_t *count,
                         struct metric_error *err)
 {
     const char *fields[CATALOG_FIELDS];
     size_t strings = 0;
 
     for (size_t i = 0; i < body.length; i++)
-        strings += body.start[i] == '\0';
+        if (body.start[i] == '\0')
+            strings++;
     *count = strings / CATALOG_FIELDS;
     if (strings % CATALOG_FIELDS || *count > MOST_METRICS)
         return metric_fail(err, METRIC_EPROTOCOL, "its list of metrics makes no sense");
@@ -130,10 +145,13 @@ int frame_parse_catalog(struct metric_span body, struct metric_arena *arena, str
     for (size_t i = 0; i < *count; i++) {
         for (size_t field = 0; field < CATALOG_FIELDS; field++) {
             struct metric_span string = take_string(&body);
-            fields[field] = string.length || field <= SEMANTICS ? string.start : NULL;
+            bool is_optional = field > SEMANTICS;
+
+            fields[field] = is_optional && string.length == 0 ? NULL : string.start;
         }
-        (*rows)[i] = metric_arena_alloc(arena, 1, sizeof ***rows);
-        *(*rows)[i] = row_of(fields);
+        struct dynamic_row *row = metric_arena_alloc(arena, 1, sizeof *row);
+        *row = row_of(fields);
+        (*rows)[i] = row;
     }
     return 0;
 }
@@ -144,8 +162,9 @@ static bool take_histogram(struct metric_span *body, struct metric_slot *slot, s
     uint64_t counts[METRIC_MAX_BUCKETS];
     uint32_t buckets;
 
-    if (!take(body, &buckets, sizeof buckets) || buckets > METRIC_MAX_BUCKETS || !take(body, &sum, sizeof sum) ||
-        !take(body, bounds, buckets * sizeof *bounds) || !take(body, counts, buckets * sizeof *counts))
+    if (!take(body, &buckets, sizeof buckets) || buckets > METRIC_MAX_BUCKETS || !take(body, &sum, sizeof sum))
+        return false;
+    if (!take(body, bounds, buckets * sizeof *bounds) || !take(body, counts, buckets * sizeof *counts))
         return false;
     metric_slot_histogram(slot, member, &(struct metric_histogram){buckets, bounds, counts, sum});
     return true;
@@ -158,11 +177,15 @@ static bool take_datum(struct metric_span *body, char code, struct metric_slot *
 
     if (code == 'h')
         return take_histogram(body, slot, member);
-    if (code == 's' ? !take_text(body, &text) : !take(body, &number, sizeof number))
-        return false;
-    if (code == 's')
+    if (code == 's') {
+        if (!take_text(body, &text))
+            return false;
         metric_slot_string(slot, member, text);
-    else if (code == 'Q')
+        return true;
+    }
+    if (!take(body, &number, sizeof number))
+        return false;
+    if (code == 'Q')
         metric_slot_u64(slot, member, number.u);
     else if (code == 'q')
         metric_slot_i64(slot, member, number.i);
@@ -222,7 +245,7 @@ int frame_parse_values(struct metric_span body, struct metric_batch *batch, stru
 {
     struct metric_span run = {0};
 
-    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
+    METRICD_EACH_SLOT (slot, batch)
         if (!take_result(&body, &run, batch, slot))
             return metric_fail(err, METRIC_EPROTOCOL, "its values for %s make no sense", slot->def->name);
     return 0;

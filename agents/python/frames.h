@@ -1,4 +1,5 @@
-/* The talk with a script, whose side is in metricd/_serve.py. Nothing here does I/O, or trusts a byte.
+/* The protocol between the agent and a script, whose side is in metricd/_serve.py. Nothing here does I/O, or trusts a
+ * byte.
  *
  * A frame is a u32 length, a letter and a body. Numbers are in the host's byte order. The agent asks:
  *   F  the names of the wanted metrics, each with a NUL after it; or none, for the same as last time
@@ -15,24 +16,26 @@
 #ifndef PYTHON_FRAMES_H
 #define PYTHON_FRAMES_H
 
-#include "roster.h"
+#include "dynamic_table.h"
 
 enum { LARGEST_FRAME = 64 << 20, MOST_METRICS = 100000 };
 
-struct asked {
+/* The rows that the last F frame named. */
+struct asked_rows {
     METRIC_VECTOR(const struct metric_def *) rows;
 };
 
 /* Takes a whole frame from the front of `bytes`. Returns its letter; 0 if it is not all there yet; or a negative code.
  */
 int frame_take(struct metric_span *bytes, struct metric_span *body, struct metric_error *err);
-/* `asked` has the rows of the last such frame, and is brought up to date. Empty it when the rows change. */
-void frame_fetch(struct metric_buffer *frame, struct metric_batch *batch, struct asked *asked);
+/* Replaces `frame` with an F for the batch, and brings `asked` up to date. Empty that when the rows change. */
+void frame_fetch(struct metric_buffer *frame, struct metric_batch *batch, struct asked_rows *asked);
+/* Replaces `frame` with an S. */
 void frame_store(struct metric_buffer *frame, const struct metric_def *row, const char *instance,
                  union metric_datum value);
 
-/* The rows are in `arena`, and borrow from `body`. */
-int frame_parse_catalog(struct metric_span body, struct metric_arena *arena, struct roster_row ***rows, size_t *count,
+/* Parses the body of a C. The rows are in `arena`, and borrow from `body`. */
+int frame_parse_catalog(struct metric_span body, struct metric_arena *arena, struct dynamic_row ***rows, size_t *count,
                         struct metric_error *err);
 /* Gives the results to the slots that frame_fetch asked for. */
 int frame_parse_values(struct metric_span body, struct metric_batch *batch, struct metric_error *err);

@@ -1,41 +1,48 @@
-/* Supervising a script, and asking it. */
+/* Supervising a script, and asking it for values.
+ *
+ * A script is DOWN until its timer starts it, STARTING until it has sent its list of metrics, and then IDLE. A request
+ * makes it ASKED, and the answer IDLE again. If no answer comes within the timeout it is LATE: reads then fail at once,
+ * and it is killed unless it answers within `kill_after`. Whenever it ends, it is DOWN again for a pause. */
 #include "script.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { READ_STEP = 65536, KEPT_BUFFER = 1 << 20, LAST_WORDS = 32 };
+enum { READ_STEP = 65536, KEPT_BUFFER = 1 << 20, MOST_READS_AFTER_EXIT = 32 };
 
-static const int64_t tick = 50 * METRIC_MILLISECOND, time_to_start = 60 * METRIC_SECOND;
+static const int64_t tick = 50 * METRIC_MILLISECOND;
+static const int64_t time_to_start = 60 * METRIC_SECOND;
 static const int64_t time_to_leave = 500 * METRIC_MILLISECOND;
 /* As for isolated agents: the pause before a restart doubles while it keeps ending soon. */
-static const int64_t first_pause = 100 * METRIC_MILLISECOND, longest_pause = 10 * METRIC_SECOND;
+static const int64_t first_pause = 100 * METRIC_MILLISECOND;
+static const int64_t longest_pause = 10 * METRIC_SECOND;
 static const int64_t healthy_life = 5 * METRIC_SECOND;
 
-static void tend(struct metric_target *target, void *argument);
+static void on_timer(struct metric_target *target, void *argument);
 
 /* The timer runs only while something is due, so a script that nobody asks costs nothing. */
-static void set_due(struct script *script, int64_t wait)
+static void set_due(struct python_script *script, int64_t wait)
 {
     script->due = metric_time_monotonic() + wait;
-    metric_target_every(script->target, wait < tick * 4 ? tick : wait / 4, tend, script);
+    metric_target_every(script->target, wait < tick * 4 ? tick : wait / 4, on_timer, script);
 }
 
-static void become_idle(struct script *script)
+static void become_idle(struct python_script *script)
 {
     if (script->state != SCRIPT_ASKED)
-        metric_target_every(script->target, 0, tend, script);
+        metric_target_every(script->target, 0, on_timer, script);
     script->state = SCRIPT_IDLE;
     script->problem.code = 0;
-    latch_arrive(&script->first_start);
+    startup_report_done(&script->first_start);
 }
 
-static void end_line(struct script *script)
+static void end_line(struct python_script *script)
 {
     if (script->line_length == 0)
         return;
@@ -44,7 +51,7 @@ static void end_line(struct script *script)
     metric_agent_log(script->agent, "%s: %s", script->name, script->line);
 }
 
-static void close_output(struct script *script)
+static void close_output(struct python_script *script)
 {
     end_line(script);
     if (script->process.output < 0)
@@ -55,7 +62,7 @@ static void close_output(struct script *script)
 }
 
 /* Logs some of what it has printed. False if there was nothing. */
-static bool take_output(struct script *script)
+static bool take_output(struct python_script *script)
 {
     char bytes[4096];
     ssize_t length = script->process.output < 0 ? -1 : read(script->process.output, bytes, sizeof bytes);
@@ -71,11 +78,11 @@ static bool take_output(struct script *script)
     return length > 0;
 }
 
-static int stop_process(struct script *script, int64_t patience)
+static int stop_process(struct python_script *script, int64_t time_limit)
 {
     metric_target_watch(script->target, script->process.socket, NULL, NULL);
-    int status = process_stop(&script->process, patience);
-    for (int i = 0; i < LAST_WORDS && take_output(script); i++)
+    int status = process_stop(&script->process, time_limit);
+    for (int i = 0; i < MOST_READS_AFTER_EXIT && take_output(script); i++)
         continue;
     close_output(script);
     metric_buffer_free(&script->received);
@@ -83,12 +90,14 @@ static int stop_process(struct script *script, int64_t patience)
 }
 
 /* Its metrics stay, so that clients are told why they have no values. Without a cause, it has ended by itself. */
-static int lose(struct script *script, const char *cause)
+static int mark_down(struct python_script *script, const char *cause)
 {
     bool was_starting = script->state == SCRIPT_STARTING;
-    int status = script->process.pid ? stop_process(script, cause ? 0 : time_to_leave) : 0;
     struct metric_error *problem = &script->problem;
+    int status = 0;
 
+    if (script->process.pid)
+        status = stop_process(script, cause ? 0 : time_to_leave);
     if (cause)
         metric_fail(problem, METRIC_EAGENT, "%s", cause);
     else if (WIFSIGNALED(status))
@@ -96,30 +105,31 @@ static int lose(struct script *script, const char *cause)
                     strsignal(WTERMSIG(status)));
     else if (was_starting && WEXITSTATUS(status) == 0)
         metric_fail(problem, METRIC_EAGENT, "it ended without calling run() on its agent");
+    else if (was_starting && script->line[0])
+        metric_fail(problem, METRIC_EAGENT, "it exited with status %d: %s", WEXITSTATUS(status), script->line);
     else
-        metric_fail(problem, METRIC_EAGENT, "it exited with status %d%s%s", WEXITSTATUS(status),
-                    was_starting && script->line[0] ? ": " : "", was_starting ? script->line : "");
+        metric_fail(problem, METRIC_EAGENT, "it exited with status %d", WEXITSTATUS(status));
     metric_agent_log(script->agent, "%s: %s", script->name, problem->text);
 
     if (metric_time_monotonic() - script->started_at > healthy_life)
         script->pause = first_pause;
     script->state = SCRIPT_DOWN;
     set_due(script, script->pause);
-    script->pause = script->pause * 2 < longest_pause ? script->pause * 2 : longest_pause;
-    latch_arrive(&script->first_start);
+    script->pause = MIN(script->pause * 2, longest_pause);
+    startup_report_done(&script->first_start);
     return problem->code;
 }
 
-static int take_catalog(struct script *script, struct metric_span body, struct metric_error *err)
+static int take_catalog(struct python_script *script, struct metric_span body, struct metric_error *err)
 {
     struct metric_arena arena = {0};
-    struct roster_row **rows;
+    struct dynamic_row **rows;
     size_t count;
     int rc = frame_parse_catalog(body, &arena, &rows, &count, err);
 
     script->asked.rows.count = 0;
     script->refusal.code = 0;
-    if (rc == 0 && roster_set(&script->roster, rows, count, &script->refusal) < 0)
+    if (rc == 0 && dynamic_table_set(&script->table, rows, count, &script->refusal) < 0)
         metric_agent_log(script->agent, "%s: %s", script->name, script->refusal.text);
     if (rc == 0 && script->state == SCRIPT_STARTING)
         become_idle(script);
@@ -128,40 +138,53 @@ static int take_catalog(struct script *script, struct metric_span body, struct m
 }
 
 /* `batch` is given the values, and `failure` the script's error, if it is being waited for. */
-static int take_frame(struct script *script, int letter, struct metric_span body, struct metric_batch *batch,
+static int take_frame(struct python_script *script, int letter, struct metric_span body, struct metric_batch *batch,
                       struct metric_error *failure, struct metric_error *err)
 {
     bool awaited = script->state == SCRIPT_ASKED;
 
     if (letter == 'C')
         return take_catalog(script, body, err);
-    script->restarted |= letter == 'R';
-    if (letter == 'R')
+    if (letter == 'R') {
+        script->restarted = true;
         return 0;
-    if ((letter != 'V' && letter != 'E') || (!awaited && script->state != SCRIPT_LATE))
+    }
+    bool is_answer = letter == 'V' || letter == 'E';
+    bool owes_answer = awaited || script->state == SCRIPT_LATE;
+    if (!is_answer || !owes_answer)
         return metric_fail(err, METRIC_EPROTOCOL, "it sent something that was not asked for");
     become_idle(script);
-    if (awaited && letter == 'E')
+    if (!awaited)
+        return 0;
+    if (letter == 'E') {
         metric_fail(failure, -EIO, "%.*s", METRIC_SPAN_ARGS(body));
-    return awaited && letter == 'V' && batch ? frame_parse_values(body, batch, err) : 0;
+        return 0;
+    }
+    return batch ? frame_parse_values(body, batch, err) : 0;
 }
 
-static int receive(struct script *script, struct metric_batch *batch, struct metric_error *failure)
+static int receive(struct python_script *script, struct metric_batch *batch, struct metric_error *failure)
 {
     struct metric_buffer *received = &script->received;
     ssize_t length = read(script->process.socket, metric_buffer_reserve(received, READ_STEP), READ_STEP);
     struct metric_error err;
-    int rc;
 
+    if (length < 0 && errno == EAGAIN)
+        return 0;
     if (length <= 0)
-        return length < 0 && errno == EAGAIN ? 0 : lose(script, NULL);
+        return mark_down(script, NULL);
     received->length += (size_t)length;
 
-    struct metric_span rest = {received->bytes, received->length}, body;
-    while ((rc = frame_take(&rest, &body, &err)) > 0 && (rc = take_frame(script, rc, body, batch, failure, &err)) == 0)
-        continue;
-    if (rc < 0)
-        return lose(script, err.text);
+    struct metric_span rest = {received->bytes, received->length};
+    for (;;) {
+        struct metric_span body;
+        int letter = frame_take(&rest, &body, &err);
+
+        if (letter == 0)
+            break;
+        if (letter < 0 || take_frame(script, letter, body, batch, failure, &err) < 0)
+            return mark_down(script, err.text);
+    }
     if (rest.start != received->bytes)
         memmove(received->bytes, rest.start, rest.length);
     received->length = rest.length;
@@ -184,7 +207,7 @@ static void on_output(struct metric_target *target, void *script)
     take_output(script);
 }
 
-static void start(struct script *script)
+static void start(struct python_script *script)
 {
     struct metric_error err;
 
@@ -193,7 +216,7 @@ static void start(struct script *script)
     script->restarted = true;
     script->line[0] = '\0';
     if (process_start(&script->process, &script->command, &err) < 0) {
-        lose(script, err.text);
+        mark_down(script, err.text);
         return;
     }
     if (!script->problem.code) /* else why it last ended says more */
@@ -204,24 +227,25 @@ static void start(struct script *script)
     metric_target_watch(script->target, script->process.output, on_output, script);
 }
 
-static void tend(struct metric_target *target, void *argument)
+static void on_timer(struct metric_target *target, void *argument)
 {
-    struct script *script = argument;
+    struct python_script *script = argument;
 
     (void)target;
     if (metric_time_monotonic() < script->due)
         return;
     if (script->state == SCRIPT_DOWN)
         start(script);
+    else if (script->state == SCRIPT_LATE)
+        mark_down(script, "it hung, and was killed");
     else
-        lose(script, script->state == SCRIPT_LATE ? "it hung, and was killed"
-                                                  : "it did not call run() within a minute, and was killed");
+        mark_down(script, "it did not call run() within a minute, and was killed");
 }
 
-static int give_up(struct script *script, bool all_sent)
+static int give_up(struct python_script *script, bool all_sent)
 {
     if (!all_sent)
-        return lose(script, "it read no request, and was killed");
+        return mark_down(script, "it read no request, and was killed");
     kill(script->process.pid, SIGRTMAX); /* on which it prints where it is */
     script->state = SCRIPT_LATE;
     set_due(script, script->kill_after);
@@ -231,14 +255,15 @@ static int give_up(struct script *script, bool all_sent)
 
 /* Sends the request, and waits a little less than the host would. Fails if the script cannot answer; if it answers
  * that it failed, that goes into `failure`. */
-static int ask(struct script *script, struct metric_batch *batch, struct metric_error *failure)
+static int ask(struct python_script *script, struct metric_batch *batch, struct metric_error *failure)
 {
     int64_t deadline = metric_time_monotonic() + metric_agent_timeout(script->agent) / 10 * 9;
     struct metric_span unsent = {script->request.bytes, script->request.length};
 
     if (script->state != SCRIPT_IDLE)
         return script->problem.code;
-    for (script->state = SCRIPT_ASKED; script->state == SCRIPT_ASKED;) {
+    script->state = SCRIPT_ASKED;
+    while (script->state == SCRIPT_ASKED) {
         ssize_t sent = unsent.length ? send(script->process.socket, unsent.start, unsent.length, MSG_NOSIGNAL) : 0;
         if (sent > 0)
             unsent = (struct metric_span){unsent.start + sent, unsent.length - (size_t)sent};
@@ -259,7 +284,7 @@ static int ask(struct script *script, struct metric_batch *batch, struct metric_
 
 static void read_script(struct metric_batch *batch)
 {
-    struct script *script = metric_target_state(metric_batch_target(batch));
+    struct python_script *script = metric_target_state(metric_batch_target(batch));
     struct metric_error failure = {0};
 
     if (script->state == SCRIPT_IDLE) /* or it would not be sent */
@@ -276,7 +301,7 @@ static void read_script(struct metric_batch *batch)
 static int store(struct metric_batch *batch, const struct metric_def *row, const char *instance,
                  union metric_datum value, struct metric_error *err)
 {
-    struct script *script = metric_target_state(metric_batch_target(batch));
+    struct python_script *script = metric_target_state(metric_batch_target(batch));
     struct metric_error failure = {0};
 
     frame_store(&script->request, row, instance, value);
@@ -287,31 +312,33 @@ static int store(struct metric_batch *batch, const struct metric_def *row, const
 
 static void close_script(void *state)
 {
-    struct script *script = state;
+    struct python_script *script = state;
 
     if (script->process.pid)
         stop_process(script, time_to_leave);
-    roster_free(&script->roster);
+    dynamic_table_free(&script->table);
     metric_buffer_free(&script->request);
     free(script->asked.rows.items);
 }
 
-void script_serve(struct script *script, struct metric_agent *agent, const struct metric_source *status)
+void script_serve(struct python_script *script, struct metric_agent *agent, const struct metric_source *status)
 {
     script->agent = agent;
     script->source = (struct metric_source){.read = read_script, .flags = METRIC_PER_TARGET, .store = store};
-    script->roster = (struct roster){agent, &script->source};
-    script->process = (struct process){0, -1, -1};
+    script->table = (struct dynamic_table){agent, &script->source};
+    script->process = (struct script_process){0, -1, -1};
     metric_fail(&script->problem, METRIC_EAGAIN, "it is starting");
 
     const struct metric_source *const sources[] = {&script->source, status, NULL};
     script->target =
         metric_agent_add_target(agent, &(struct metric_target_def){script->name, sources, script, close_script});
     script->pause = first_pause;
-    metric_target_every(script->target, tick, tend, script);
+    metric_target_every(script->target, tick, on_timer, script);
 }
 
-const char *script_problem(const struct script *script)
+const char *script_problem(const struct python_script *script)
 {
-    return script->problem.code ? script->problem.text : script->refusal.code ? script->refusal.text : "";
+    if (script->problem.code)
+        return script->problem.text;
+    return script->refusal.code ? script->refusal.text : "";
 }

@@ -43,17 +43,17 @@ metricd_fuzzed(pmlogger)
 metricd_fuzzed(pmproxy)
 metricd_fuzzed(pmpush)
 metricd_fuzzed(pmrep READY_REPORTS="${PROJECT_SOURCE_DIR}/conf/pmrep/reports.conf")
-set(rostered tests/fuzz/rostered.c tests/fuzz/serving.c)
+set(dynamic_agent tests/fuzz/dynamic_agent.c tests/fuzz/serving.c)
 
 metricd_fuzz(archive SOURCES tests/fuzz/archives.c libmetric/archive/format/bytes.c LOADS module-archive)
 metricd_fuzz(config SOURCES daemon/access.c daemon/gate.c LINK PkgConfig::uv LOADS agent-os agent-db-txn agent-runtime-vm
              agent-process-tap agent-mmv agent-openmetrics)
 metricd_fuzz(derived LOADS module-archive module-regex)
 metricd_fuzz(erlang LINK agent-erlang -Wl,--wrap=socket,--wrap=connect,--wrap=recv LOADS agent-erlang)
-metricd_fuzz(mmv SOURCES tests/fuzz/agents.c agents/mmv/layout.c agents/mmv/own.c agents/mmv/pcp.c LINK agent-roster
+metricd_fuzz(mmv SOURCES tests/fuzz/agents.c agents/mmv/layout.c agents/mmv/own.c agents/mmv/pcp.c LINK agent-dynamic
              LOADS agent-mmv)
-metricd_fuzz(openmetrics SOURCES ${rostered} agents/openmetrics/exposition.c agents/openmetrics/line.c
-             LINK agent-roster PkgConfig::uv)
+metricd_fuzz(openmetrics SOURCES ${dynamic_agent} agents/openmetrics/exposition.c agents/openmetrics/line.c
+             LINK agent-dynamic PkgConfig::uv)
 metricd_fuzz(pcp-archive SOURCES tests/fuzz/archives.c LOADS module-archive)
 metricd_fuzz(pmlogger LINK fuzzed-pmlogger -Wl,--wrap=metric_text_read LOADS module-archive)
 metricd_fuzz(pmproxy LINK fuzzed-pmproxy PkgConfig::json_c LOADS fuzzed-pmproxy module-archive module-regex)
@@ -62,7 +62,7 @@ metricd_fuzz(pmrep LINK fuzzed-pmrep LOADS module-archive module-regex)
 metricd_fuzz(probes LINK probe-internals -Wl,--wrap=posix_spawn,--wrap=parse_file LOADS probe)
 metricd_fuzz(programs LINK probe-internals -Wl,--wrap=dwelf_elf_gnu_debuglink,--wrap=parse_file LOADS probe)
 metricd_fuzz(proc SOURCES tests/fuzz/agents.c LOADS agent-os)
-metricd_fuzz(python SOURCES ${rostered} agents/python/frames.c LINK agent-roster PkgConfig::uv)
+metricd_fuzz(python SOURCES ${dynamic_agent} agents/python/frames.c LINK agent-dynamic PkgConfig::uv)
 metricd_fuzz(replies SOURCES tests/fuzz/serving.c LINK PkgConfig::uv)
 metricd_fuzz(requests SOURCES tests/fuzz/serving.c LINK PkgConfig::uv)
 metricd_fuzz(rules LOADS module-archive module-regex module-rules)

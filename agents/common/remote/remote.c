@@ -1,4 +1,8 @@
-/* The life of a connection to a server. */
+/* The life of a connection to a server.
+ *
+ * A remote is in one of three states: waiting until `retry_at`, dialling on a thread of its own, or connected. A timer
+ * on the target's thread moves it on once a second, and so does each read. After a failure the pause before the next
+ * attempt doubles, but a change to the secret file ends the pause at once. */
 #include "remote.h"
 
 #include <assert.h>
@@ -6,6 +10,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #define LEAST_DIAL_TIME (3 * METRIC_SECOND)
@@ -13,21 +19,23 @@
 #define LONGEST_PAUSE (4 * METRIC_SECOND)
 #define LONGEST_PAUSE_AFTER_REFUSAL (60 * METRIC_SECOND) /* the server logs each one */
 
-static int64_t patience(const struct remote *remote)
+static int64_t read_time_limit(const struct remote *remote)
 {
     return metric_agent_timeout(remote->agent) / 2;
 }
 
 int remote_fail_silent(const struct remote *remote, struct metric_error *err)
 {
-    return metric_fail(err, METRIC_ETIMEOUT, "no answer within %s", metric_interval_format(patience(remote)).text);
+    return metric_fail(err, METRIC_ETIMEOUT, "no answer within %s",
+                       metric_interval_format(read_time_limit(remote)).text);
 }
 
 int remote_wait(int fd, short events, int64_t deadline)
 {
     for (;;) {
-        int64_t left = deadline - metric_time_monotonic();
-        struct timespec wait = {left > 0 ? left / METRIC_SECOND : 0, left > 0 ? left % METRIC_SECOND : 0};
+        int64_t now = metric_time_monotonic();
+        int64_t left = MAX(deadline - now, 0);
+        struct timespec wait = {left / METRIC_SECOND, left % METRIC_SECOND};
         int ready = ppoll(&(struct pollfd){.fd = fd, .events = events}, 1, &wait, NULL);
 
         if (ready >= 0)
@@ -59,7 +67,7 @@ static int64_t secret_change_time(const struct remote *remote)
 static void *dial(void *argument)
 {
     struct remote *remote = argument;
-    int64_t limit = patience(remote) > LEAST_DIAL_TIME ? patience(remote) : LEAST_DIAL_TIME;
+    int64_t limit = MAX(read_time_limit(remote), LEAST_DIAL_TIME);
 
     block_sigpipe();
     if (remote->driver->connect(remote, remote->dialled_at + limit, &remote->outcome) < 0)
@@ -71,6 +79,7 @@ static void *dial(void *argument)
 
 static void start_dialling(struct remote *remote)
 {
+    assert(!remote->connected && !remote->dialling);
     remote->dialled_at = metric_time_monotonic();
     remote->secret_changed_at = secret_change_time(remote);
     errno = pthread_create(&remote->dialler, NULL, dial, remote);
@@ -110,7 +119,7 @@ static void finish_dialling(struct remote *remote, int64_t deadline)
     struct timespec limit = {until / METRIC_SECOND, until % METRIC_SECOND};
 
     if (pthread_timedjoin_np(remote->dialler, NULL, &limit) != 0) {
-        if (metric_time_monotonic() >= remote->dialled_at + patience(remote))
+        if (metric_time_monotonic() >= remote->dialled_at + read_time_limit(remote))
             remote_fail_silent(remote, &remote->problem);
         return;
     }
@@ -133,12 +142,13 @@ static void keep_connected(struct remote *remote, bool may_wait)
 {
     int64_t now = metric_time_monotonic();
 
-    if (!remote->connected && !remote->dialling &&
-        (now >= remote->retry_at || secret_change_time(remote) != remote->secret_changed_at))
+    bool is_paused = !remote->connected && !remote->dialling;
+
+    if (is_paused && (now >= remote->retry_at || secret_change_time(remote) != remote->secret_changed_at))
         start_dialling(remote);
     if (remote->dialling) {
         bool wait = may_wait && remote->problem.code != METRIC_ETIMEOUT;
-        finish_dialling(remote, wait ? remote->dialled_at + patience(remote) : now);
+        finish_dialling(remote, wait ? remote->dialled_at + read_time_limit(remote) : now);
     }
 }
 
@@ -155,7 +165,7 @@ void remote_await(struct remote *remote)
 }
 
 /* The first thing that the target's thread does. */
-static void adopt(struct remote *remote, struct metric_target *target)
+static void bind_to_target(struct remote *remote, struct metric_target *target)
 {
     if (remote->target)
         return;
@@ -169,15 +179,15 @@ static void on_timer(struct metric_target *target, void *argument)
 {
     struct remote *remote = argument;
 
-    adopt(remote, target);
+    bind_to_target(remote, target);
     keep_connected(remote, false);
     if (!remote->connected)
         return;
     if (metric_time_monotonic() - remote->dialled_at > LONGEST_PAUSE)
-        remote->pause = 0;
+        remote->pause = 0; /* the connection has lasted, so the next failure starts afresh */
     if (remote->driver->maintain) {
         remote->round = 0;
-        remote->deadline = metric_time_monotonic() + patience(remote);
+        remote->deadline = metric_time_monotonic() + read_time_limit(remote);
         remote->driver->maintain(remote);
     }
 }
@@ -216,10 +226,10 @@ void remote_close(struct remote *remote)
 
 bool remote_begin(struct remote *remote, struct metric_batch *batch)
 {
-    adopt(remote, metric_batch_target(batch));
+    bind_to_target(remote, metric_batch_target(batch));
     if (remote->round != metric_batch_round(batch)) {
         remote->round = metric_batch_round(batch);
-        remote->deadline = metric_time_monotonic() + patience(remote);
+        remote->deadline = metric_time_monotonic() + read_time_limit(remote);
         keep_connected(remote, true);
     }
     return remote->connected;
@@ -232,4 +242,34 @@ void remote_drop(struct remote *remote, const struct metric_error *cause)
     remote->driver->disconnect(remote);
     remote->connected = false;
     back_off(remote, cause);
+}
+
+struct metric_member *remote_member(const struct remote *remote, struct metric_batch *batch,
+                                    const struct metric_indom *indom, struct metric_span part, uint32_t incarnation)
+{
+    char name[METRIC_MAX_INSTANCE_NAME + 1];
+
+    if (part.length)
+        snprintf(name, sizeof name, "%s/%.*s", remote->name, METRIC_SPAN_ARGS(part));
+    else
+        snprintf(name, sizeof name, "%s", remote->name);
+    struct metric_member *member = metric_batch_member(batch, indom, metric_span_of(name));
+    metric_member_renew(member, remote->connections + incarnation * 65599);
+    return member;
+}
+
+void remote_slot_fail(const struct remote *remote, struct metric_slot *slot, const struct metric_error *cause)
+{
+    metric_slot_fail(slot, cause->code, "%s: %s", remote->name, cause->text);
+}
+
+void remote_slot_health(const struct remote *remote, struct metric_batch *batch, struct metric_slot *slot, bool up,
+                        const char *problem)
+{
+    struct metric_member *member = metric_batch_member(batch, slot->def->indom, metric_span_of(remote->name));
+
+    if (slot->def->type == METRIC_STRING)
+        metric_slot_string(slot, member, metric_span_of(problem));
+    else
+        metric_slot_u64(slot, member, up);
 }

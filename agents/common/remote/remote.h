@@ -5,7 +5,7 @@
 #ifndef REMOTE_H
 #define REMOTE_H
 
-#include <metric/agent.h>
+#include <metric-private/slots.h>
 #include <pthread.h>
 
 struct remote;
@@ -51,7 +51,7 @@ void remote_open(struct remote *remote, struct metric_agent *agent);
 void remote_await(struct remote *remote);
 /* Gives it a target, whose state is the remote, and which keeps it connected until the agent stops. */
 void remote_serve(struct remote *remote, const struct metric_source *const *sources);
-/* From the agent's `close`. */
+/* Ends the connection, after waiting for an attempt that is under way. Call it from the agent's `close`. */
 void remote_close(struct remote *remote);
 
 /* Starts a read, and sets the deadline if it is the first of its round. False if there is no connection. */
@@ -65,7 +65,7 @@ int remote_fail_silent(const struct remote *remote, struct metric_error *err);
  * with each connection and whenever `incarnation` changes. */
 struct metric_member *remote_member(const struct remote *remote, struct metric_batch *batch,
                                     const struct metric_indom *indom, struct metric_span part, uint32_t incarnation);
-/* Says, in its name, why a metric lacks its values. */
+/* Fails a slot with `cause`, after the remote's name. */
 void remote_slot_fail(const struct remote *remote, struct metric_slot *slot, const struct metric_error *cause);
 /* Fills a numeric slot with whether it is up, or a string slot with `problem`. Their instance never changes, so that
  * an alert can tell that the same target has recovered. */

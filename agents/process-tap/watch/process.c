@@ -13,10 +13,10 @@
 
 enum { WALK_ONE_IN = 100 }; /* the share of the time that walking a process's pages may take */
 
-/* Strangers that map the same pages change a process's share of them too. */
+/* Other programs that map the same pages change a process's share of them too. */
 static const int64_t pss_life = 10 * METRIC_SECOND;
 
-static uint64_t known(uint64_t number)
+static uint64_t or_zero(uint64_t number)
 {
     return number == PROCFS_UNKNOWN ? 0 : number;
 }
@@ -26,15 +26,18 @@ static bool is_out_of_files(int64_t rc)
     return rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM;
 }
 
-static void note_outcome(struct process *process, unsigned file, int64_t rc)
+static void note_outcome(struct watched_process *process, unsigned file, int64_t rc)
 {
-    process->denied = rc == -EACCES || rc == -EPERM ? process->denied | file : process->denied & ~file;
+    if (rc == -EACCES || rc == -EPERM)
+        process->denied |= file;
+    else
+        process->denied &= ~file;
 }
 
-bool process_read_stat(struct process *process, struct reader *reader)
+bool process_read_stat(struct watched_process *process, struct proc_reader *reader)
 {
     struct procfs_stat stat;
-    struct usage *usage = &process->usage;
+    struct process_usage *usage = &process->usage;
     int rc = reader_stat(reader, &process->stat, process->pid, &stat);
 
     if (rc != 0)
@@ -46,7 +49,7 @@ bool process_read_stat(struct process *process, struct reader *reader)
     process->ended = stat.state == 'Z' && process->thread_count <= 1;
     process->living_id =
         metricd_procfs_lost_first_thread(&stat) ? metricd_procfs_living_id(process->pid) : process->pid;
-    process->ignores_exits = stat.fields[PROCFS_IGNORED] >> (SIGCHLD - 1) & 1;
+    process->ignores_exits = (stat.fields[PROCFS_IGNORED] & (1U << (SIGCHLD - 1))) != 0;
     usage->own[USER_TIME] = stat.fields[PROCFS_UTIME] * reader->tick;
     usage->own[SYSTEM_TIME] = stat.fields[PROCFS_STIME] * reader->tick;
     usage->own[MINOR_FAULTS] = stat.fields[PROCFS_MINOR_FAULTS];
@@ -59,26 +62,26 @@ bool process_read_stat(struct process *process, struct reader *reader)
 }
 
 /* A stand-in for the first thread may end in its turn, so its files are not kept. */
-static struct kept *if_first_lives(const struct process *process, struct kept *kept)
+static struct kept_file *if_first_lives(const struct watched_process *process, struct kept_file *kept)
 {
     return process->living_id == process->pid ? kept : NULL;
 }
 
-static void read_io(struct process *process, struct reader *reader)
+static void read_io(struct watched_process *process, struct proc_reader *reader)
 {
     static const char *const keys[] = {"rchar", "wchar", "syscr", "syscw", "read_bytes", "write_bytes"};
     struct metric_span text = {0};
     /* A zombie's file belongs to root, but one that was opened before goes on giving the whole process's figures. */
-    struct kept *kept = process->io.open ? &process->io : if_first_lives(process, &process->io);
+    struct kept_file *kept = process->io.open ? &process->io : if_first_lives(process, &process->io);
     int rc = reader_text(reader, kept, process->living_id, 0, "io", &text);
 
     note_outcome(process, FROM_IO, rc);
     for (size_t i = 0; rc == 0 && i < METRIC_COUNT(keys); i++)
-        process->usage.inherited[READ + i] = known(metricd_procfs_number(text, keys[i]));
+        process->usage.inherited[READ + i] = or_zero(metricd_procfs_number(text, keys[i]));
 }
 
-static void read_children(const struct process *process, struct thread *thread, struct reader *reader,
-                          pid_list *children)
+static void read_children(const struct watched_process *process, struct watched_thread *thread,
+                          struct proc_reader *reader, procfs_ids *children)
 {
     struct metric_span text = {0};
     uint64_t pid;
@@ -89,7 +92,7 @@ static void read_children(const struct process *process, struct thread *thread, 
 }
 
 /* A count that has fallen is that of a new thread with an old id. */
-static uint64_t step(uint64_t *last, uint64_t now)
+static uint64_t increase(uint64_t *last, uint64_t now)
 {
     uint64_t more = now >= *last ? now - *last : now;
 
@@ -97,29 +100,32 @@ static uint64_t step(uint64_t *last, uint64_t now)
     return more;
 }
 
-static void count_switches(struct process *process, struct thread *thread, struct metric_span status)
+static void count_switches(struct watched_process *process, struct watched_thread *thread, struct metric_span status)
 {
     uint64_t *own = process->usage.own;
 
-    own[VOLUNTARY] += step(&thread->voluntary, known(metricd_procfs_number(status, "voluntary_ctxt_switches")));
-    own[INVOLUNTARY] += step(&thread->involuntary, known(metricd_procfs_number(status, "nonvoluntary_ctxt_switches")));
+    own[VOLUNTARY] += increase(&thread->voluntary, or_zero(metricd_procfs_number(status, "voluntary_ctxt_switches")));
+    own[INVOLUNTARY] +=
+        increase(&thread->involuntary, or_zero(metricd_procfs_number(status, "nonvoluntary_ctxt_switches")));
 }
 
 /* False if the thread has ended. */
-static bool read_thread(struct process *process, struct thread *thread, struct reader *reader, pid_list *children)
+static bool read_thread(struct watched_process *process, struct watched_thread *thread, struct proc_reader *reader,
+                        procfs_ids *children)
 {
     struct metric_span text = {0};
+    enum { RUN_TIME, WAIT_TIME, TIMESLICES };
     uint64_t numbers[3] = {0};
 
     if (!(reader->lacking & FROM_SCHEDSTAT)) {
         if (reader_text(reader, &thread->schedstat, process->pid, thread->tid, "schedstat", &text) != 0)
             return false;
         metric_span_numbers(&text, numbers, 3);
-        if (numbers[0] && numbers[0] == thread->run_time && numbers[2] == thread->turns)
-            return true;
-        thread->run_time = numbers[0];
-        thread->turns = numbers[2];
-        process->delay += step(&thread->delay, numbers[1]);
+        if (numbers[RUN_TIME] && numbers[RUN_TIME] == thread->run_time && numbers[TIMESLICES] == thread->timeslices)
+            return true; /* it has not run, so nothing else has changed */
+        thread->run_time = numbers[RUN_TIME];
+        thread->timeslices = numbers[TIMESLICES];
+        process->delay += increase(&thread->delay, numbers[WAIT_TIME]);
         process->usage.own[RUN_DELAY] = process->delay / 1000;
     }
     if (thread->tid == process->pid) /* the rest is read with the process */
@@ -131,28 +137,31 @@ static bool read_thread(struct process *process, struct thread *thread, struct r
     return true;
 }
 
-static void close_thread(struct thread *thread, struct reader *reader)
+static void close_thread(struct watched_thread *thread, struct proc_reader *reader)
 {
     reader_release(reader, &thread->schedstat);
     reader_release(reader, &thread->status);
     reader_release(reader, &thread->children);
 }
 
-static void list_threads(struct process *process, struct reader *reader)
+/* Merges the kernel's list into ours. Both rise by id. */
+static void list_threads(struct watched_process *process, struct proc_reader *reader)
 {
     __typeof__(process->threads) old = process->threads;
-    pid_list tids = {0};
+    procfs_ids tids = {0};
     size_t at = 0;
 
-    reader_list(process->pid, &tids);
+    metricd_procfs_list_threads(process->pid, &tids);
     if (tids.count == 0)
         return;
     memset(&process->threads, 0, sizeof process->threads);
     for (size_t i = 0; i < tids.count; i++) {
         while (at < old.count && old.items[at].tid < tids.items[i])
             close_thread(&old.items[at++], reader);
-        bool kept = at < old.count && old.items[at].tid == tids.items[i];
-        METRIC_PUSH(process->threads, kept ? old.items[at++] : (struct thread){tids.items[i]});
+        if (at < old.count && old.items[at].tid == tids.items[i])
+            METRIC_PUSH(process->threads, old.items[at++]);
+        else
+            METRIC_PUSH(process->threads, (struct watched_thread){tids.items[i]});
     }
     while (at < old.count)
         close_thread(&old.items[at++], reader);
@@ -160,7 +169,7 @@ static void list_threads(struct process *process, struct reader *reader)
     free(tids.items);
 }
 
-static void read_threads(struct process *process, struct reader *reader, pid_list *children)
+static void read_threads(struct watched_process *process, struct proc_reader *reader, procfs_ids *children)
 {
     bool complete = process->threads.count == process->thread_count;
 
@@ -173,7 +182,7 @@ static void read_threads(struct process *process, struct reader *reader, pid_lis
         read_thread(process, &process->threads.items[i], reader, children);
 }
 
-static struct thread *find_thread(struct process *process, uint32_t tid)
+static struct watched_thread *find_thread(struct watched_process *process, uint32_t tid)
 {
     for (size_t i = 0; i < process->threads.count; i++)
         if (process->threads.items[i].tid == tid)
@@ -181,7 +190,7 @@ static struct thread *find_thread(struct process *process, uint32_t tid)
     return NULL;
 }
 
-static void read_status(struct process *process, struct thread *first, struct reader *reader)
+static void read_status(struct watched_process *process, struct watched_thread *first, struct proc_reader *reader)
 {
     struct metric_span text = {0};
 
@@ -193,8 +202,8 @@ static void read_status(struct process *process, struct thread *first, struct re
         return;
     if (process->thread_count > 1 && metricd_procfs_number(text, "VmRSS") == PROCFS_UNKNOWN)
         return; /* that thread has just ended, and the memory is still there */
-    process->rss = known(metricd_procfs_number(text, "VmRSS"));
-    process->peak = known(metricd_procfs_number(text, "VmHWM"));
+    process->rss = or_zero(metricd_procfs_number(text, "VmRSS"));
+    process->peak = or_zero(metricd_procfs_number(text, "VmHWM"));
 }
 
 static int64_t own_cpu_time(void)
@@ -206,7 +215,7 @@ static int64_t own_cpu_time(void)
 }
 
 /* The file is not kept, since it would go on showing the program from before an exec. */
-void process_read_pss(struct process *process, struct reader *reader, uint64_t changes, int64_t now)
+void process_read_pss(struct watched_process *process, struct proc_reader *reader, uint64_t changes, int64_t now)
 {
     struct metric_span text = {0};
     bool current = process->pss_at && process->pss_changes == changes && now < process->pss_at + pss_life;
@@ -218,13 +227,13 @@ void process_read_pss(struct process *process, struct reader *reader, uint64_t c
     if (process->thread_count > 1 && (rc == -ESRCH || rc == -ENOENT))
         return; /* that thread has just ended, and the memory is still there */
     note_outcome(process, FROM_SMAPS, rc);
-    process->pss = rc == 0 ? known(metricd_procfs_number(text, "Pss")) : 0;
+    process->pss = rc == 0 ? or_zero(metricd_procfs_number(text, "Pss")) : 0;
     process->pss_at = now;
     process->pss_changes = changes;
     process->pss_due = now + (own_cpu_time() - began) * WALK_ONE_IN;
 }
 
-static void read_fds(struct process *process, struct reader *reader)
+static void read_fds(struct watched_process *process, struct proc_reader *reader)
 {
     int64_t count = reader_count_fds(reader, if_first_lives(process, &process->fd_folder), process->living_id);
     struct metric_span text = {0};
@@ -237,10 +246,10 @@ static void read_fds(struct process *process, struct reader *reader)
     if (prlimit((pid_t)process->pid, RLIMIT_NOFILE, NULL, &limit) == 0)
         process->fd_limit = limit.rlim_cur;
     else if (reader_text(reader, NULL, process->pid, 0, "limits", &text) == 0)
-        process->fd_limit = known(metricd_procfs_number(text, "Max open files"));
+        process->fd_limit = or_zero(metricd_procfs_number(text, "Max open files"));
 }
 
-static void make_up(struct usage *usage, enum counter counter, uint64_t total)
+static void raise_inherited(struct process_usage *usage, enum counter counter, uint64_t total)
 {
     if (total > usage->own[counter] + usage->inherited[counter])
         usage->inherited[counter] = total - usage->own[counter];
@@ -248,23 +257,23 @@ static void make_up(struct usage *usage, enum counter counter, uint64_t total)
 
 /* A zombie tells its parent more than /proc does: times to the microsecond, and the peak and the switches of all its
  * descendants. Only the system call itself gives those and leaves the zombie for its owner. */
-static void ask_own_child(struct process *process)
+static void ask_own_child(struct watched_process *process)
 {
     siginfo_t info = {0};
     struct rusage used;
 
     if (syscall(SYS_waitid, P_PID, process->pid, &info, WEXITED | WNOHANG | WNOWAIT, &used) < 0 || !info.si_pid)
         return;
-    make_up(&process->usage, USER_TIME, used.ru_utime.tv_sec * UINT64_C(1000000) + used.ru_utime.tv_usec);
-    make_up(&process->usage, SYSTEM_TIME, used.ru_stime.tv_sec * UINT64_C(1000000) + used.ru_stime.tv_usec);
+    raise_inherited(&process->usage, USER_TIME, used.ru_utime.tv_sec * UINT64_C(1000000) + used.ru_utime.tv_usec);
+    raise_inherited(&process->usage, SYSTEM_TIME, used.ru_stime.tv_sec * UINT64_C(1000000) + used.ru_stime.tv_usec);
     process->peak = used.ru_maxrss;
     process->switches_in_all[0] = used.ru_nvcsw;
     process->switches_in_all[1] = used.ru_nivcsw;
 }
 
-bool process_read(struct process *process, struct reader *reader, unsigned wanted, pid_list *children)
+bool process_read(struct watched_process *process, struct proc_reader *reader, unsigned wanted, procfs_ids *children)
 {
-    int64_t cpu_clock = reader_cpu_clock(process->pid);
+    int64_t cpu_clock = metricd_procfs_cpu_clock(process->pid);
     bool has_run = cpu_clock <= 0 || cpu_clock != process->cpu_clock;
 
     if (!process_read_stat(process, reader))
@@ -276,7 +285,7 @@ bool process_read(struct process *process, struct reader *reader, unsigned wante
     }
     /* Without running, it can still lose pages and adopt orphans. */
     read_status(process, find_thread(process, process->pid), reader);
-    struct thread *oldest = find_thread(process, process->living_id);
+    struct watched_thread *oldest = find_thread(process, process->living_id);
     if (oldest)
         read_children(process, oldest, reader, children);
     if (process->ended && (pid_t)process->parent == getpid())
@@ -286,18 +295,18 @@ bool process_read(struct process *process, struct reader *reader, unsigned wante
     return true;
 }
 
-bool process_read_reaper(struct process *process, struct reader *reader, pid_list *children)
+bool process_read_reaper(struct watched_process *process, struct proc_reader *reader, procfs_ids *children)
 {
     if (!process_read_stat(process, reader))
         return false;
     memset(process->usage.own, 0, sizeof process->usage.own);
     if (process->threads.count == 0)
-        METRIC_PUSH(process->threads, (struct thread){process->pid});
+        METRIC_PUSH(process->threads, (struct watched_thread){process->pid});
     read_children(process, process->threads.items, reader, children);
     return true;
 }
 
-void process_free(struct process *process, struct reader *reader)
+void process_free(struct watched_process *process, struct proc_reader *reader)
 {
     if (!process)
         return;

@@ -1,54 +1,46 @@
-/* Reading /proc for one watch. */
+/* Reading files in /proc that are kept open. */
 #include "reader.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <metric/time.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MOST_TEXT = 1 << 20, ROOM = 4096, LONGEST_RECORD = 16 };
 
-struct path {
-    char text[64];
-};
-
-static struct path path_of(uint32_t pid, uint32_t tid, const char *name)
+void reader_open(struct proc_reader *reader, size_t allowance)
 {
-    struct path path;
+    static const struct {
+        const char *path;
+        unsigned flag;
+    } optional_files[] = {
+        {"/proc/self/io", FROM_IO},
+        {"/proc/self/smaps_rollup", FROM_SMAPS},
+        {"/proc/self/schedstat", FROM_SCHEDSTAT},
+        {"/proc/thread-self/children", FROM_CHILDREN},
+    };
 
-    if (tid)
-        snprintf(path.text, sizeof path.text, "/proc/%u/task/%u/%s", pid, tid, name);
-    else
-        snprintf(path.text, sizeof path.text, "/proc/%u/%s", pid, name);
-    return path;
-}
-
-void reader_open(struct reader *reader, size_t allowance)
-{
     reader->allowance = allowance;
     reader->tick = 1000000 / sysconf(_SC_CLK_TCK);
-    reader->lacking = (access("/proc/self/io", F_OK) < 0 ? FROM_IO : 0) |
-                      (access("/proc/self/smaps_rollup", F_OK) < 0 ? FROM_SMAPS : 0) |
-                      (access("/proc/self/schedstat", F_OK) < 0 ? FROM_SCHEDSTAT : 0) |
-                      (access("/proc/thread-self/children", F_OK) < 0 ? FROM_CHILDREN : 0);
+    for (size_t i = 0; i < METRIC_COUNT(optional_files); i++)
+        if (access(optional_files[i].path, F_OK) < 0)
+            reader->lacking |= optional_files[i].flag;
 }
 
-void reader_free(struct reader *reader)
+void reader_free(struct proc_reader *reader)
 {
     metric_buffer_free(&reader->text);
 }
 
-static int take(const struct kept *kept, uint32_t pid, uint32_t tid, const char *name)
+static int open_or_reuse(const struct kept_file *kept, uint32_t pid, uint32_t tid, const char *name)
 {
-    return kept && kept->open ? kept->fd : open(path_of(pid, tid, name).text, O_RDONLY | O_CLOEXEC);
+    if (kept && kept->open)
+        return kept->fd;
+    return open(metricd_procfs_path(pid, tid, name).text, O_RDONLY | O_CLOEXEC);
 }
 
-static void put_back(struct reader *reader, struct kept *kept, int fd)
+static void keep_or_close(struct proc_reader *reader, struct kept_file *kept, int fd)
 {
     if (kept && kept->open)
         return;
@@ -56,11 +48,11 @@ static void put_back(struct reader *reader, struct kept *kept, int fd)
         close(fd);
         return;
     }
-    *kept = (struct kept){fd, true};
+    *kept = (struct kept_file){fd, true};
     reader->allowance--;
 }
 
-void reader_release(struct reader *reader, struct kept *kept)
+void reader_release(struct proc_reader *reader, struct kept_file *kept)
 {
     if (!kept->open)
         return;
@@ -69,11 +61,11 @@ void reader_release(struct reader *reader, struct kept *kept)
     reader->allowance++;
 }
 
-int reader_text(struct reader *reader, struct kept *kept, uint32_t pid, uint32_t tid, const char *name,
+int reader_text(struct proc_reader *reader, struct kept_file *kept, uint32_t pid, uint32_t tid, const char *name,
                 struct metric_span *text)
 {
     struct metric_buffer *buffer = &reader->text;
-    int fd = take(kept, pid, tid, name);
+    int fd = open_or_reuse(kept, pid, tid, name);
     ssize_t got;
 
     if (fd < 0)
@@ -82,17 +74,18 @@ int reader_text(struct reader *reader, struct kept *kept, uint32_t pid, uint32_t
     buffer->length = 0;
     do {
         got = pread(fd, metric_buffer_reserve(buffer, ROOM), ROOM, (off_t)buffer->length);
-        buffer->length += got > 0 ? got : 0;
+        if (got > 0)
+            buffer->length += got;
     } while (got > ROOM - LONGEST_RECORD && buffer->length < MOST_TEXT);
 
     int rc = got < 0 ? -errno : 0;
-    put_back(reader, kept, fd);
+    keep_or_close(reader, kept, fd);
     buffer->bytes[buffer->length] = '\0';
     *text = (struct metric_span){buffer->bytes, buffer->length};
     return rc;
 }
 
-int reader_stat(struct reader *reader, struct kept *kept, uint32_t pid, struct procfs_stat *stat)
+int reader_stat(struct proc_reader *reader, struct kept_file *kept, uint32_t pid, struct procfs_stat *stat)
 {
     struct metric_span text = {0};
     int rc = reader_text(reader, kept, pid, 0, "stat", &text);
@@ -106,55 +99,30 @@ static int64_t count_entries(int folder)
 {
     _Alignas(struct dirent64) char bytes[16384];
     int64_t count = 0;
-    ssize_t got;
 
     lseek(folder, 0, SEEK_SET);
-    while ((got = getdents64(folder, bytes, sizeof bytes)) > 0)
+    for (;;) {
+        ssize_t got = getdents64(folder, bytes, sizeof bytes);
+
+        if (got < 0)
+            return -errno;
+        if (got == 0)
+            return count;
         for (char *at = bytes; at < bytes + got; at += ((struct dirent64 *)at)->d_reclen)
-            count += at[offsetof(struct dirent64, d_name)] != '.';
-    return got < 0 ? -errno : count;
+            if (at[offsetof(struct dirent64, d_name)] != '.')
+                count++;
+    }
 }
 
-int64_t reader_count_fds(struct reader *reader, struct kept *kept, uint32_t pid)
+int64_t reader_count_fds(struct proc_reader *reader, struct kept_file *kept, uint32_t pid)
 {
     struct stat status;
-    int fd = take(kept, pid, 0, "fd");
+    int fd = open_or_reuse(kept, pid, 0, "fd");
 
     if (fd < 0)
         return -errno;
     /* From Linux 6.2 the folder's size is the count. */
     int64_t count = fstat(fd, &status) == 0 && status.st_size > 0 ? status.st_size : count_entries(fd);
-    put_back(reader, kept, fd);
+    keep_or_close(reader, kept, fd);
     return count;
-}
-
-static int by_number(const void *a, const void *b)
-{
-    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
-void reader_list(uint32_t pid, pid_list *pids)
-{
-    DIR *folder = opendir(pid ? path_of(pid, 0, "task").text : "/proc");
-    uint64_t number;
-
-    pids->count = 0;
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (metric_span_u64(metric_span_of(entry->d_name), &number))
-            METRIC_PUSH(*pids, (uint32_t)number);
-    closedir(folder);
-    if (pids->count)
-        qsort(pids->items, pids->count, sizeof *pids->items, by_number);
-}
-
-int64_t reader_cpu_clock(uint32_t pid)
-{
-    struct timespec time;
-    clockid_t clock;
-
-    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
-        return -1;
-    return time.tv_sec * METRIC_SECOND + time.tv_nsec;
 }

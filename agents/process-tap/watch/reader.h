@@ -1,4 +1,5 @@
-/* Reading /proc for one watch. Files stay open as far as its allowance goes, which halves their cost. */
+/* The files in /proc that one watch reads at every sample. They stay open as far as the watch's allowance goes, which
+ * halves their cost. Parsing them, and all other reading of /proc, is left to <metric-private/procfs.h>. */
 #ifndef TAP_READER_H
 #define TAP_READER_H
 
@@ -9,37 +10,33 @@
 /* Files that a kernel may lack, or a user may be denied. */
 enum { FROM_IO = 1, FROM_SMAPS = 2, FROM_FDS = 4, FROM_SCHEDSTAT = 8, FROM_CHILDREN = 16 };
 
-struct reader {
+struct proc_reader {
     size_t allowance; /* of further open files */
-    unsigned lacking;
-    uint64_t tick; /* microseconds */
+    unsigned lacking; /* FROM_ flags for the files that this kernel does not have */
+    uint64_t tick;    /* microseconds */
     struct metric_buffer text;
 };
 
 /* All zeros is closed. */
-struct kept {
+struct kept_file {
     int fd;
     bool open;
 };
 
-typedef METRIC_VECTOR(uint32_t) pid_list;
-
-void reader_open(struct reader *reader, size_t allowance);
-void reader_free(struct reader *reader);
+/* Prepares a zeroed reader that may keep `allowance` files open. */
+void reader_open(struct proc_reader *reader, size_t allowance);
+/* Releases its buffer. Each kept file must be released by its owner. */
+void reader_free(struct proc_reader *reader);
 
 /* A file of a process, or of its thread `tid` unless that is 0. `kept` may be NULL. The text lasts until the next
  * call. Returns 0 or a negative errno. */
-int reader_text(struct reader *reader, struct kept *kept, uint32_t pid, uint32_t tid, const char *name,
+int reader_text(struct proc_reader *reader, struct kept_file *kept, uint32_t pid, uint32_t tid, const char *name,
                 struct metric_span *text);
 /* The same for its stat file. */
-int reader_stat(struct reader *reader, struct kept *kept, uint32_t pid, struct procfs_stat *stat);
+int reader_stat(struct proc_reader *reader, struct kept_file *kept, uint32_t pid, struct procfs_stat *stat);
 /* How many entries a process's fd folder has, or a negative errno. */
-int64_t reader_count_fds(struct reader *reader, struct kept *kept, uint32_t pid);
-void reader_release(struct reader *reader, struct kept *kept);
-
-/* Replaces `pids` with the threads of a process, or with all processes if `pid` is 0, in rising order. */
-void reader_list(uint32_t pid, pid_list *pids);
-/* Nanoseconds that a process has run, at far less cost than any file; or -1. */
-int64_t reader_cpu_clock(uint32_t pid);
+int64_t reader_count_fds(struct proc_reader *reader, struct kept_file *kept, uint32_t pid);
+/* Closes a kept file, if it is open. */
+void reader_release(struct proc_reader *reader, struct kept_file *kept);
 
 #endif

@@ -1,16 +1,17 @@
 /* The metrics of a watch. Each watch has a thread, so a process that blocks its readers stalls no other watch. */
 #include "watch.h"
 
-#include "choice.h"
+#include "selector.h"
 
 #include <errno.h>
+#include <metric-private/slots.h>
 #include <stdlib.h>
 
 enum { MOST_WATCHES = 256, KEPT_FILES = 256 }; /* both for the whole agent */
 
 struct watch {
-    struct choice choice;
-    struct family family;
+    struct watch_selector selector;
+    struct process_family family;
 };
 
 static const struct metric_source source;
@@ -55,49 +56,59 @@ static unsigned file_behind(int field)
 {
     if (field >= READ && field <= DISK_WRITTEN)
         return FROM_IO;
-    return field == PSS ? FROM_SMAPS : field >= FDS ? FROM_FDS : 0;
+    if (field == PSS)
+        return FROM_SMAPS;
+    return field >= FDS ? FROM_FDS : 0;
+}
+
+static bool is_known(const struct process_family *family, int field)
+{
+    unsigned file = field == RUN_DELAY ? FROM_SCHEDSTAT : file_behind(field);
+
+    if (family->reader.lacking & file)
+        return false;
+    return field < FD_LIMIT || family->living.fd_limit != 0;
 }
 
 static void warn_of_denial(struct metric_slot *slot, const struct watch *watch)
 {
-    const struct census *census = &watch->family.census;
+    const struct living_sums *living = &watch->family.living;
 
     metric_slot_warn(slot,
                      "watch %s: no permission to read the I/O, proportional memory and descriptors of process %u; "
                      "that takes its own user, or the capabilities sys_ptrace and dac_read_search",
-                     watch->choice.name, census->denied_pid);
+                     watch->selector.name, living->denied_pid);
 }
 
 static void fill(struct metric_batch *batch, const struct watch *watch)
 {
-    const struct family *family = &watch->family;
-    const struct census *census = &family->census;
-    struct metric_member *member = metric_batch_member(batch, &indom, metric_span_of(watch->choice.name));
+    const struct process_family *family = &watch->family;
+    const struct living_sums *living = &family->living;
+    struct metric_member *member = metric_batch_member(batch, &indom, metric_span_of(watch->selector.name));
     uint64_t fields[FIELDS] = {
-        [CPU] = family->ledger.totals[USER_TIME] + family->ledger.totals[SYSTEM_TIME],
-        [RSS] = census->rss,
-        [PSS] = census->pss,
+        [CPU] = family->totals.sums[USER_TIME] + family->totals.sums[SYSTEM_TIME],
+        [RSS] = living->rss,
+        [PSS] = living->pss,
         [PEAK] = family->peak,
         [PEAK_SUM] = family->peak_sum,
-        [PROCESSES] = census->processes,
+        [PROCESSES] = living->processes,
         [STARTS] = family->starts,
-        [EXITS] = family->starts - census->processes,
-        [THREADS] = census->threads,
-        [FDS] = census->fds,
-        [FD_LIMIT] = census->fd_limit,
+        [EXITS] = family->starts - living->processes,
+        [THREADS] = living->threads,
+        [FDS] = living->fds,
+        [FD_LIMIT] = living->fd_limit,
     };
 
-    memcpy(fields, family->ledger.totals, sizeof family->ledger.totals);
-    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));) {
+    memcpy(fields, family->totals.sums, sizeof family->totals.sums);
+    METRICD_EACH_SLOT (slot, batch) {
         int field = slot->def->from.field;
 
-        if (census->denied & file_behind(field))
+        if (living->denied & file_behind(field))
             warn_of_denial(slot, watch);
-        else if ((family->reader.lacking & (field == RUN_DELAY ? FROM_SCHEDSTAT : file_behind(field))) ||
-                 (field >= FD_LIMIT && !census->fd_limit))
+        else if (!is_known(family, field))
             continue;
         else if (field == FD_USAGE)
-            metric_slot_double(slot, member, census->fd_usage);
+            metric_slot_double(slot, member, living->fd_usage);
         else
             metric_slot_u64(slot, member, fields[field]);
     }
@@ -109,14 +120,14 @@ static void read_watch(struct metric_batch *batch)
     struct metric_error err;
     unsigned wanted = 0;
 
-    for (const struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
+    METRICD_EACH_SLOT (slot, batch)
         wanted |= file_behind(slot->def->from.field);
-    family_refresh(&watch->family, wanted);
-    if (choice_apply(&watch->choice, &watch->family, &err) < 0)
-        metric_batch_warn(batch, "watch %s: %s", watch->choice.name, err.text);
-    family_settle(&watch->family);
+    family_begin_round(&watch->family, wanted);
+    if (selector_apply(&watch->selector, &watch->family, &err) < 0)
+        metric_batch_warn(batch, "watch %s: %s", watch->selector.name, err.text);
+    family_end_round(&watch->family);
     if (watch->family.overflowed)
-        metric_batch_warn(batch, "watch %s: more than the limit of %d processes", watch->choice.name, MOST_MEMBERS);
+        metric_batch_warn(batch, "watch %s: more than the limit of %d processes", watch->selector.name, MOST_MEMBERS);
     fill(batch, watch);
 }
 
@@ -131,11 +142,11 @@ int watches_configure(struct watches *watches, struct metric_agent *agent, struc
     for (size_t i = 0; i < entries.count; i++) {
         struct watch *watch = &watches->items[watches->count++];
 
-        if (choice_configure(&watch->choice, &entries.items[i], err) < 0)
+        if (selector_configure(&watch->selector, &entries.items[i], err) < 0)
             return err->code;
         for (size_t j = 0; j < i; j++)
-            if (strcmp(watches->items[j].choice.name, watch->choice.name) == 0)
-                return metric_node_fail(&entries.items[i], err, "two watches are called %s", watch->choice.name);
+            if (strcmp(watches->items[j].selector.name, watch->selector.name) == 0)
+                return metric_node_fail(&entries.items[i], err, "two watches are called %s", watch->selector.name);
     }
     return metric_agent_add_table(agent, rows, METRIC_COUNT(rows), err);
 }
@@ -145,16 +156,16 @@ void watches_open(struct watches *watches, struct metric_agent *agent)
     static const struct metric_source *const sources[] = {&source, NULL};
 
     for (struct watch *watch = watches->items; watch < watches->items + watches->count; watch++) {
-        family_open(&watch->family, watch->choice.descendants, KEPT_FILES / watches->count);
-        choice_open(&watch->choice, &watch->family);
-        metric_agent_add_target(agent, &(struct metric_target_def){watch->choice.name, sources, watch});
+        family_open(&watch->family, watch->selector.descendants, KEPT_FILES / watches->count);
+        selector_open(&watch->selector, &watch->family);
+        metric_agent_add_target(agent, &(struct metric_target_def){watch->selector.name, sources, watch});
     }
 }
 
 void watches_free(struct watches *watches)
 {
     for (size_t i = 0; i < watches->count; i++) {
-        choice_free(&watches->items[i].choice);
+        selector_free(&watches->items[i].selector);
         family_free(&watches->items[i].family);
     }
     free(watches->items);

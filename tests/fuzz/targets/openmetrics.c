@@ -1,5 +1,5 @@
 /* Prometheus text and OpenMetrics. Each part is a file of one source, whose metrics are then served and fetched. */
-#include "rostered.h"
+#include "dynamic_agent.h"
 
 #include "agents/openmetrics/exposition.h"
 
@@ -12,17 +12,17 @@ static void read_values(struct metric_batch *batch)
 
 void fuzz_one(struct metric_span input)
 {
-    struct rostered agent;
+    struct dynamic_agent agent;
     struct metric_error err;
 
     while (input.length)
         fuzz_ok(exposition_add(&exposition, fuzz_part(&input), "input", &err), &err);
     exposition_finish(&exposition);
     if (exposition.rows.count) {
-        rostered_open(&agent, read_values);
-        rostered_set(&agent, exposition.rows.items, exposition.rows.count);
+        dynamic_agent_open(&agent, read_values);
+        dynamic_agent_set(&agent, exposition.rows.items, exposition.rows.count);
         serving_fetch(&agent.serving, agent.client);
-        rostered_close(&agent);
+        dynamic_agent_close(&agent);
     }
     exposition_clear(&exposition);
 }

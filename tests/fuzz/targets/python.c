@@ -1,5 +1,5 @@
 /* What a script sends to the python agent: each part is a frame, after its length. Values are read by a fetch. */
-#include "rostered.h"
+#include "dynamic_agent.h"
 
 #include "agents/python/frames.h"
 
@@ -15,19 +15,19 @@ static void read_values(struct metric_batch *batch)
 void fuzz_one(struct metric_span input)
 {
     struct metric_span whole = input;
-    struct roster_row **rows;
-    struct rostered agent;
+    struct dynamic_row **rows;
+    struct dynamic_agent agent;
     struct metric_error err;
     size_t count;
 
     fuzz_ok(frame_take(&whole, &body, &err), &err);
-    rostered_open(&agent, read_values);
+    dynamic_agent_open(&agent, read_values);
     while (input.length) {
         body = fuzz_part(&input);
         if (fuzz_byte(&body) != 'C')
             serving_fetch(&agent.serving, agent.client);
         else if (fuzz_ok(frame_parse_catalog(body, &fuzz_arena, &rows, &count, &err), &err))
-            rostered_set(&agent, rows, count);
+            dynamic_agent_set(&agent, rows, count);
     }
-    rostered_close(&agent);
+    dynamic_agent_close(&agent);
 }

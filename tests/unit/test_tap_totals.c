@@ -1,20 +1,20 @@
-/* The ledger against a simulated kernel, in which a parent inherits from the children that it waits for. */
+/* The totals against a simulated kernel, in which a parent inherits from the children that it waits for. */
 #include "check.h"
 
-#include "ledger.h"
+#include "totals.h"
 
 enum { PLACES = 24, STEPS = 400, SEEDS = 200 };
 
 struct task {
     bool alive, known, unnoticed; /* the last: it has gone, and no round has seen that yet */
     size_t parent;                /* a lower place; the first is the root */
-    struct usage usage, counted;
+    struct process_usage usage, counted;
 };
 
 struct world {
     uint64_t seed, spent;
     struct task tasks[PLACES];
-    struct ledger ledger;
+    struct usage_totals totals;
 };
 
 static bool has_children(const struct world *world, size_t place)
@@ -51,22 +51,22 @@ static void look(struct world *world, bool busy)
 {
     for (struct task *task = world->tasks; task < world->tasks + PLACES; task++) {
         if (task->alive)
-            ledger_advance(&world->ledger, &task->counted, &task->usage);
+            totals_add(&world->totals, &task->counted, &task->usage);
         else if (task->unnoticed)
-            ledger_expect(&world->ledger, &task->counted, COUNTERS);
+            totals_expect_back(&world->totals, &task->counted, COUNTERS);
         task->known = task->alive;
         task->unnoticed = false;
         if (busy)
             happen(world);
     }
-    ledger_settle(&world->ledger);
+    totals_end_round(&world->totals);
 }
 
 TEST(totals_never_fall_never_run_ahead_and_end_up_exact)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         struct world world = {seed, .tasks[0].alive = true};
-        const uint64_t *total = &world.ledger.totals[USER_TIME];
+        const uint64_t *total = &world.totals.sums[USER_TIME];
 
         for (int step = 0; step < STEPS; step++) {
             uint64_t before = *total;
@@ -84,16 +84,16 @@ TEST(totals_never_fall_never_run_ahead_and_end_up_exact)
 
 TEST(what_never_comes_back_is_not_taken_from_later_children)
 {
-    struct usage child = {0}, parent = {0};
-    struct ledger ledger = {0};
+    struct process_usage child = {0}, parent = {0};
+    struct usage_totals totals = {0};
 
-    ledger_advance(&ledger, &child, &(struct usage){.own[USER_TIME] = 500});
-    ledger_expect(&ledger, &child, COUNTERS);
-    ledger_settle(&ledger);
-    ledger_settle(&ledger);
-    ledger_advance(&ledger, &parent, &(struct usage){.inherited[USER_TIME] = 70});
-    ledger_settle(&ledger);
-    assert_int_equal(ledger.totals[USER_TIME], 570);
+    totals_add(&totals, &child, &(struct process_usage){.own[USER_TIME] = 500});
+    totals_expect_back(&totals, &child, COUNTERS);
+    totals_end_round(&totals);
+    totals_end_round(&totals);
+    totals_add(&totals, &parent, &(struct process_usage){.inherited[USER_TIME] = 70});
+    totals_end_round(&totals);
+    assert_int_equal(totals.sums[USER_TIME], 570);
 }
 
 int main(void)

@@ -1,6 +1,6 @@
 /* What a watch selects: one entry of the configuration, and the search for the processes that fit all of it. */
-#ifndef TAP_CHOICE_H
-#define TAP_CHOICE_H
+#ifndef TAP_SELECTOR_H
+#define TAP_SELECTOR_H
 
 #include "family.h"
 
@@ -9,7 +9,12 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-struct choice {
+struct rejected_process {
+    uint32_t pid;
+    int64_t cpu_clock;
+};
+
+struct watch_selector {
     const char *name, *pid_file, *command, *user, *cgroup;
     uint64_t pid, reaper;
     bool descendants;
@@ -27,17 +32,16 @@ struct choice {
         int error;
     } named;
     /* Processes that did not fit, by rising pid. One that has not run since cannot have changed. */
-    METRIC_VECTOR(struct stranger {
-        uint32_t pid;
-        int64_t cpu_clock;
-    })
-    strangers;
+    METRIC_VECTOR(struct rejected_process) rejected;
 };
 
-int choice_configure(struct choice *choice, const struct metric_node *entry, struct metric_error *err);
-void choice_open(struct choice *choice, struct family *family);
+/* Fills a zeroed selector from an entry of `watch`. Free it even if this fails. */
+int selector_configure(struct watch_selector *selector, const struct metric_node *entry, struct metric_error *err);
+/* Notes which process a `pid` means now, and tells the family of its `reaper`. */
+void selector_open(struct watch_selector *selector, struct process_family *family);
 /* Adds the processes that fit. An error tells why one that is named is missing. */
-int choice_apply(struct choice *choice, struct family *family, struct metric_error *err);
-void choice_free(struct choice *choice);
+int selector_apply(struct watch_selector *selector, struct process_family *family, struct metric_error *err);
+/* Releases what it holds. */
+void selector_free(struct watch_selector *selector);
 
 #endif

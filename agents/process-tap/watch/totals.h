@@ -3,8 +3,8 @@
  * When a parent waits for a child, the kernel adds all that the child used to the parent's figures. That is how
  * children that were never seen get counted. But of a child that was seen, a part has been counted already. That part
  * is expected back, and is taken off what the parents inherit next. */
-#ifndef TAP_LEDGER_H
-#define TAP_LEDGER_H
+#ifndef TAP_TOTALS_H
+#define TAP_TOTALS_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,23 +19,23 @@ enum counter {
 // clang-format on
 
 /* Of one process, since it started. Times are microseconds. What is mixed stands under `inherited`. */
-struct usage {
+struct process_usage {
     uint64_t own[COUNTERS], inherited[COUNTERS];
 };
 
 /* All zeros is an empty one. */
-struct ledger {
-    uint64_t totals[COUNTERS];
+struct usage_totals {
+    uint64_t sums[COUNTERS];
     uint64_t inherited[COUNTERS];                   /* in this round */
     uint64_t expected[COUNTERS], overdue[COUNTERS]; /* from this round, and from earlier ones */
     bool departures;                                /* in this round */
 };
 
 /* Counts how a process has moved on from `counted`, and brings that up to date. */
-void ledger_advance(struct ledger *ledger, struct usage *counted, const struct usage *now);
-/* A process has gone, and another in the ledger will inherit its counters below `end`. */
-void ledger_expect(struct ledger *ledger, const struct usage *counted, enum counter end);
+void totals_add(struct usage_totals *totals, struct process_usage *counted, const struct process_usage *now);
+/* A process has gone, and another of the watch will inherit its counters below `end`. */
+void totals_expect_back(struct usage_totals *totals, const struct process_usage *counted, enum counter end);
 /* Ends a round, in which parents were read before their children. */
-void ledger_settle(struct ledger *ledger);
+void totals_end_round(struct usage_totals *totals);
 
 #endif

@@ -1,5 +1,5 @@
 /* An agent with no rows of its own. */
-#include "rostered.h"
+#include "dynamic_agent.h"
 
 #include <unistd.h>
 
@@ -12,27 +12,27 @@ static int start(struct metric_agent *agent, struct metric_error *err)
     return 0;
 }
 
-METRIC_AGENT_WITH("rostered", .open = start);
+METRIC_AGENT_WITH("dynamic_agent", .open = start);
 
-void rostered_open(struct rostered *agent, void (*read)(struct metric_batch *batch))
+void dynamic_agent_open(struct dynamic_agent *agent, void (*read)(struct metric_batch *batch))
 {
     serving_open_built_in(&agent->serving, &metric_agent_descriptor);
     agent->source = (struct metric_source){.read = read, .flags = METRIC_QUICK};
-    agent->roster = (struct roster){opened, &agent->source};
+    agent->table = (struct dynamic_table){opened, &agent->source};
     agent->client = serving_connect_watcher(&agent->serving);
 }
 
-void rostered_set(struct rostered *agent, struct roster_row *const *rows, size_t count)
+void dynamic_agent_set(struct dynamic_agent *agent, struct dynamic_row *const *rows, size_t count)
 {
     struct metric_error err;
 
-    fuzz_ok(roster_set(&agent->roster, rows, count, &err), &err);
+    fuzz_ok(dynamic_table_set(&agent->table, rows, count, &err), &err);
     serving_run(&agent->serving, agent->client);
 }
 
-void rostered_close(struct rostered *agent)
+void dynamic_agent_close(struct dynamic_agent *agent)
 {
     close(agent->client);
-    roster_free(&agent->roster);
+    dynamic_table_free(&agent->table);
     serving_close(&agent->serving);
 }
