@@ -43,43 +43,60 @@ static const struct metric_def rows[] = {
 // clang-format on
 
 /* The engine's row that fills a slot, or NULL. */
-static const struct metric_def *origin(const struct engine *engine, const struct metric_slot *slot)
+static const struct metric_def *engine_row(const struct engine *engine, const struct metric_slot *slot)
 {
     const char *name = slot->def->name;
 
     if (slot->def->from.source != &shared)
         return slot->def;
+    if (slot->def->from.key) /* the agent fills it itself */
+        return NULL;
     for (const struct engine_alias *alias = engine->aliases; alias->shared; alias++)
         if (strcmp(alias->shared, name) == 0)
             name = alias->own;
-    for (size_t i = 0; !slot->def->from.key && i < engine->row_count; i++)
+    /* Names are compared without their first part. */
+    for (size_t i = 0; i < engine->row_count; i++)
         if (strcmp(strchr(engine->rows[i].name, '.'), strchr(name, '.')) == 0)
             return &engine->rows[i];
     return NULL;
+}
+
+static bool sample_wanted(struct remote *database, struct metric_batch *batch, struct metric_error *problem)
+{
+    const struct engine *engine = engine_of(database);
+    bool connected = remote_begin(database, batch);
+
+    *problem = database->problem;
+    if (!connected)
+        return false;
+    METRICD_EACH_SLOT (slot, batch) {
+        const struct metric_def *row = engine_row(engine, slot);
+
+        if (row)
+            engine->want(database, row);
+    }
+    return engine->sample(database, problem);
 }
 
 void database_read(struct metric_batch *batch)
 {
     struct remote *database = metric_target_state(metric_batch_target(batch));
     const struct engine *engine = engine_of(database);
-    const struct metric_def *row;
-    struct metric_slot *slot = NULL;
-    bool up = remote_begin(database, batch);
-    struct metric_error problem = database->problem;
+    struct metric_error problem;
+    bool up = sample_wanted(database, batch, &problem);
 
-    while (up && (slot = metric_batch_next(batch, slot)))
-        if ((row = origin(engine, slot)))
-            engine->want(database, row);
-    up = up && engine->sample(database, &problem);
-    while ((slot = metric_batch_next(batch, slot))) {
-        const char *key = slot->def->from.key;
+    METRICD_EACH_SLOT (slot, batch) {
+        const struct metric_def *row = engine_row(engine, slot);
 
-        if (slot->def->indom == &targets)
-            remote_slot_health(database, batch, slot, up, strcmp(key, "engine") == 0 ? engine->name : problem.text);
-        else if ((row = origin(engine, slot)) && up)
+        if (slot->def->indom == &targets) {
+            bool is_engine = strcmp(slot->def->from.key, "engine") == 0;
+
+            remote_slot_health(database, batch, slot, up, is_engine ? engine->name : problem.text);
+        } else if (row && up) {
             engine->fill(database, batch, slot, row);
-        else if (row)
+        } else if (row) {
             remote_slot_fail(database, slot, &problem);
+        }
     }
 }
 

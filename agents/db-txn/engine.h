@@ -19,9 +19,11 @@ struct engine {
     const struct engine_alias *aliases;
     size_t size; /* of a database */
 
+    /* Reads one entry of the configuration into a zeroed database. `free` is called even if this fails. */
     int (*configure)(struct remote *database, const struct metric_node *config, struct metric_error *err);
     void (*free)(struct remote *database);
 
+    /* A read calls `want` for each of the engine's rows that it needs, then `sample`, and then `fill` for each. */
     void (*want)(struct remote *database, const struct metric_def *row);
     /* Gets what is wanted, unless this round has it already. False if the database is down. `problem` says why, or
      * what it lacks though it is up. */

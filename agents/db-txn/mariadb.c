@@ -104,7 +104,7 @@ static int configure(struct remote *database, const struct metric_node *config, 
     sql_init(&mariadb->server, &dialect);
     if (metric_node_bind(config, keys, mariadb, err) < 0)
         return err->code;
-    if (!mariadb->socket == !mariadb->host)
+    if ((mariadb->socket && mariadb->host) || (!mariadb->socket && !mariadb->host))
         return metric_node_fail(config, err, "a mysql server needs either \"socket\" or \"host\"");
     if (mariadb->socket && mariadb->port)
         return metric_node_fail(config, err, "\"port\" goes with \"host\", not with \"socket\"");

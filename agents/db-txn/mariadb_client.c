@@ -85,8 +85,11 @@ static int set_up(struct mariadb *mariadb, int64_t deadline, struct metric_error
     server->version = (long)mysql_get_server_version(mariadb->connection) + (is_mariadb ? MARIADB : 0);
     mariadb->check_grant_at = 0;
     /* InnoDB gives a transaction's start in the system's zone. */
-    snprintf(text, sizeof text, "SET autocommit = 1, lock_wait_timeout = 1, time_zone = 'SYSTEM', %s = %" PRId64 "%s",
-             is_mariadb ? "max_statement_time" : "max_execution_time", limit, is_mariadb ? " / 1000" : "");
+    const char *common = "SET autocommit = 1, lock_wait_timeout = 1, time_zone = 'SYSTEM'";
+    if (is_mariadb)
+        snprintf(text, sizeof text, "%s, max_statement_time = %" PRId64 " / 1000", common, limit);
+    else
+        snprintf(text, sizeof text, "%s, max_execution_time = %" PRId64, common, limit);
     int rc = mariadb_run(server, text, deadline, &unused, err);
     /* MariaDB lets in an account whose password has expired, and then refuses every statement but SET. */
     if (rc == 0)
@@ -144,8 +147,8 @@ static int fail_query(MYSQL *connection, struct metric_error *err)
         return metric_fail(err, -ECONNRESET, "lost the connection: %s", mysql_error(connection));
     if (code == ER_SPECIFIC_ACCESS_DENIED_ERROR || code == ER_TABLEACCESS_DENIED_ERROR)
         return metric_fail(err, METRIC_EDENIED, "missing grant: %s", mysql_error(connection));
-    return metric_fail(err, code == ER_STATEMENT_TIMEOUT || code == MYSQL_QUERY_TIMEOUT ? -ECANCELED : -EREMOTEIO, "%s",
-                       mysql_error(connection));
+    bool took_too_long = code == ER_STATEMENT_TIMEOUT || code == MYSQL_QUERY_TIMEOUT;
+    return metric_fail(err, took_too_long ? -ECANCELED : -EREMOTEIO, "%s", mysql_error(connection));
 }
 
 int mariadb_run(struct sql_server *server, const char *text, int64_t deadline, struct sql_table *table,
@@ -165,7 +168,7 @@ int mariadb_run(struct sql_server *server, const char *text, int64_t deadline, s
         table->columns = mysql_num_fields(result);
         for (size_t i = 0; i < table->columns; i++)
             sql_table_add(table, mysql_fetch_field_direct(result, i)->name);
-        for (MYSQL_ROW line; (line = mysql_fetch_row(result));)
+        for (MYSQL_ROW line = mysql_fetch_row(result); line; line = mysql_fetch_row(result))
             for (size_t i = 0; i < table->columns; i++)
                 sql_table_add(table, line[i]);
     }
@@ -181,7 +184,8 @@ static int notice_new_grant(struct sql_server *server, struct metric_error *err)
     int rc = mariadb_run(server, "SHOW GRANTS", server->remote.deadline, &grants, err);
 
     for (size_t i = 1; rc == 0 && i < grants.cells.count; i++) {
-        const char *grant = grants.cells.items[i], *scope = grant ? strstr(grant, " ON *.* ") : NULL;
+        const char *grant = grants.cells.items[i];
+        const char *scope = grant ? strstr(grant, " ON *.* ") : NULL;
 
         if (scope && (memmem(grant, scope - grant, " PROCESS", 8) || memmem(grant, scope - grant, " ALL PRIV", 9)))
             rc = metric_fail(err, METRIC_EAGAIN, "connecting again, to take up a new grant");
@@ -193,20 +197,21 @@ static int notice_new_grant(struct sql_server *server, struct metric_error *err)
 int mariadb_check_grant(struct sql_server *server, struct metric_error *err)
 {
     struct mariadb *mariadb = (struct mariadb *)server;
-    const char *account = sql_status(server, "account"), *at = account ? strrchr(account, '@') : NULL;
+    const char *account = sql_status(server, "account");
+    const char *at = account ? strrchr(account, '@') : NULL;
     struct sql_table unused = {0};
     int rc = 0;
 
     if (!mariadb->check_grant_at)
         rc = mariadb_run(server, "SELECT 1 FROM information_schema.innodb_cmp", server->remote.deadline, &unused, err);
-    else if (server->lacking.code && metric_time_monotonic() >= mariadb->check_grant_at)
+    else if (server->missing_grant.code && metric_time_monotonic() >= mariadb->check_grant_at)
         rc = notice_new_grant(server, err);
     else
         return 0;
     sql_table_clear(&unused);
     mariadb->check_grant_at = metric_time_monotonic() + CHECK_GRANT_EVERY;
     if (rc == METRIC_EDENIED && at)
-        metric_fail(&server->lacking, rc, "missing grant: GRANT PROCESS ON *.* TO '%.*s'@'%s'", (int)(at - account),
-                    account, at + 1);
-    return rc == METRIC_EDENIED || rc == -EREMOTEIO || rc == -ECANCELED ? 0 : rc;
+        metric_fail(&server->missing_grant, rc, "missing grant: GRANT PROCESS ON *.* TO '%.*s'@'%s'",
+                    (int)(at - account), account, at + 1);
+    return sql_failed_statement_only(rc) ? 0 : rc;
 }

@@ -65,7 +65,7 @@ int mariadb_tls_configure(struct mariadb_tls *tls, const struct metric_node *con
                                 "ssl_mode %s would not check the server against the authority that is given: "
                                 "use VERIFY_CA or VERIFY_IDENTITY",
                                 mode_names[tls->mode]);
-    if (!tls->ssl_cert != !tls->ssl_key)
+    if ((tls->ssl_cert && !tls->ssl_key) || (tls->ssl_key && !tls->ssl_cert))
         return metric_node_fail(config, err, "\"ssl_cert\" and \"ssl_key\" go together");
     if (tls->ssl_cert && tls->mode == TLS_DISABLED)
         return metric_node_fail(config, err, "\"ssl_cert\" is of no use with ssl_mode DISABLED");
@@ -145,9 +145,8 @@ static int set_file(MYSQL *connection, enum mysql_option option, const char *pat
 int mariadb_tls_prepare(const struct mariadb_tls *tls, MYSQL *connection, bool over_tcp, struct metric_error *err)
 {
     bool encrypts = tls->mode >= TLS_REQUIRED || (tls->mode == TLS_PREFERRED && (over_tcp || tls->ssl_cert));
-    bool verifies =
-        tls->mode == TLS_VERIFY_IDENTITY ||
-        (tls->mode == TLS_VERIFY_CA && mysql_get_client_version() >= CONNECTOR_THAT_VERIFIES_ALL_OR_NOTHING);
+    bool all_or_nothing = mysql_get_client_version() >= CONNECTOR_THAT_VERIFIES_ALL_OR_NOTHING;
+    bool verifies = tls->mode == TLS_VERIFY_IDENTITY || (tls->mode == TLS_VERIFY_CA && all_or_nothing);
 
     mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &(my_bool){encrypts});
     mysql_options(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){verifies});

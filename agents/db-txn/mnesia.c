@@ -90,7 +90,9 @@ static int connect_node(struct remote *database, int64_t deadline, struct metric
 {
     struct erlang_node *node = (struct erlang_node *)database;
 
-    return erlang_node_join(node, deadline, err) < 0 ? err->code : erlang_node_prepare(node, deadline, err);
+    if (erlang_node_join(node, deadline, err) < 0)
+        return err->code;
+    return erlang_node_prepare(node, deadline, err);
 }
 
 static void want(struct remote *database, const struct metric_def *row)
@@ -105,7 +107,8 @@ static bool sample(struct remote *database, struct metric_error *problem)
     erlang_node_want(node, &state);
     bool answered = erlang_node_sample(node);
     *problem = database->problem;
-    if (answered && !term_is_atom(term_item(erlang_node_answer(node, &state)->value, RUNNING), "yes"))
+    const struct term *running = term_item(erlang_node_answer(node, &state)->value, RUNNING);
+    if (answered && !term_is_atom(running, "yes"))
         metric_fail(problem, METRIC_EABSENT, "the node is up, but mnesia is not running");
     return problem->code == 0;
 }
@@ -114,9 +117,9 @@ static void fill(struct remote *database, struct metric_batch *batch, struct met
                  const struct metric_def *row)
 {
     struct erlang_node *node = (struct erlang_node *)database;
+    const struct term *incarnation = term_item(erlang_node_answer(node, &state)->value, INCARNATION);
 
-    erlang_node_fill(node, batch, slot, row,
-                     term_natural(term_item(erlang_node_answer(node, &state)->value, INCARNATION)));
+    erlang_node_fill(node, batch, slot, row, term_natural(incarnation));
 }
 
 const struct engine mnesia_engine = {

@@ -122,9 +122,9 @@ static int check_grant(struct sql_server *server, struct metric_error *err)
     const char *granted = sql_status(server, "granted"), *role = sql_status(server, "role");
 
     (void)err;
-    server->lacking = (struct metric_error){0};
+    server->missing_grant = (struct metric_error){0};
     if (role && granted && strcmp(granted, "t") != 0)
-        metric_fail(&server->lacking, METRIC_EDENIED, "missing grant: GRANT pg_monitor TO %s", role);
+        metric_fail(&server->missing_grant, METRIC_EDENIED, "missing grant: GRANT pg_monitor TO %s", role);
     return 0;
 }
 

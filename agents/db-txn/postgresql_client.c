@@ -6,6 +6,10 @@
 #include <poll.h>
 #include <stdio.h>
 
+/* Values of SQLSTATE. */
+#define INSUFFICIENT_PRIVILEGE "42501"
+#define QUERY_CANCELED "57014"
+
 enum { LEAST_VERSION = 130000, MOST_OPTIONS = 100 };
 
 /* In a URI, a password with a bare @ or / ends early, and libpq takes the rest of it for a host, a port or a database.
@@ -73,11 +77,14 @@ static int fail_to_connect(const struct postgresql *postgresql, struct metric_er
                     {" 28000: ", "refused: "},
                     {" 3D000: ", "refused: "},
                     {" 42501: ", "missing grant: "}};
-    const char *message = PQerrorMessage(postgresql->connection), *reason;
+    const char *message = PQerrorMessage(postgresql->connection);
 
-    for (size_t i = 0; i < METRIC_COUNT(refusals); i++)
-        if ((reason = strstr(message, refusals[i].state)))
+    for (size_t i = 0; i < METRIC_COUNT(refusals); i++) {
+        const char *reason = strstr(message, refusals[i].state);
+
+        if (reason)
             return fail_with(err, METRIC_EDENIED, refusals[i].lead, reason + strlen(refusals[i].state));
+    }
     if (PQconnectionNeedsPassword(postgresql->connection))
         return metric_fail(err, METRIC_EDENIED, "the server wants a password: give a password_file");
     return fail_with(err, -ECONNREFUSED, "", message);
@@ -90,20 +97,22 @@ static void ignore_notice(void *argument, const char *message)
 
 static PGconn *start(const char *dsn, const char *password)
 {
-    const char *keys[MOST_OPTIONS + 4] = {"fallback_application_name"}, *values[MOST_OPTIONS + 4] = {"metricd"};
+    const char *keys[MOST_OPTIONS + 4] = {"fallback_application_name"};
+    const char *values[MOST_OPTIONS + 4] = {"metricd"};
     PQconninfoOption *options = PQconninfoParse(dsn, NULL);
     size_t count = 1;
-    bool named = false;
+    bool names_database = false;
 
     for (const PQconninfoOption *option = options; option && option->keyword && count < MOST_OPTIONS; option++)
         if (option->val) {
-            named |= strcmp(option->keyword, "dbname") == 0 || strcmp(option->keyword, "service") == 0;
+            if (strcmp(option->keyword, "dbname") == 0 || strcmp(option->keyword, "service") == 0)
+                names_database = true;
             keys[count] = option->keyword;
             values[count++] = option->val;
         }
     /* libpq passes over a value that is empty or NULL. */
     keys[count] = "dbname";
-    values[count++] = named ? NULL : "postgres";
+    values[count++] = names_database ? NULL : "postgres";
     keys[count] = "password";
     values[count] = password;
 
@@ -138,7 +147,8 @@ int postgresql_connect(struct remote *database, int64_t deadline, struct metric_
 
     if (database->secret_file && remote_read_secret(database, password, err) < 0)
         return err->code;
-    PGconn *connection = postgresql->connection = start(postgresql->dsn, password);
+    PGconn *connection = start(postgresql->dsn, password);
+    postgresql->connection = connection;
     explicit_bzero(password, sizeof password);
     if (PQstatus(connection) == CONNECTION_BAD)
         return fail_to_connect(postgresql, err);
@@ -185,9 +195,9 @@ static int take_result(const PGresult *result, struct sql_table *table, struct m
 
         if (!message)
             return fail_with(err, -ECONNRESET, "lost the connection: ", PQresultErrorMessage(result));
-        if (strcmp(state, "42501") == 0)
+        if (strcmp(state, INSUFFICIENT_PRIVILEGE) == 0)
             return fail_with(err, METRIC_EDENIED, "missing grant: ", message);
-        return fail_with(err, strcmp(state, "57014") == 0 ? -ECANCELED : -EREMOTEIO, "", message);
+        return fail_with(err, strcmp(state, QUERY_CANCELED) == 0 ? -ECANCELED : -EREMOTEIO, "", message);
     }
     table->columns = PQnfields(result);
     for (int column = 0; column < PQnfields(result); column++)

@@ -18,9 +18,12 @@ void sql_table_clear(struct sql_table *table)
     *table = (struct sql_table){.query = table->query};
 }
 
+/* The first line of cells has the names of the columns, and does not count. */
 static size_t lines_of(const struct sql_table *table)
 {
-    return table->columns && table->cells.count >= table->columns ? table->cells.count / table->columns - 1 : 0;
+    if (table->columns == 0 || table->cells.count < table->columns)
+        return 0;
+    return table->cells.count / table->columns - 1;
 }
 
 static const char *cell_of(const struct sql_table *table, size_t line, const char *column)
@@ -58,6 +61,11 @@ int64_t sql_statement_limit(const struct sql_server *server)
     return metric_agent_timeout(server->remote.agent) / 4 / METRIC_MILLISECOND + 1;
 }
 
+bool sql_failed_statement_only(int code)
+{
+    return code == -EREMOTEIO || code == -ECANCELED || code == METRIC_EDENIED;
+}
+
 const char *sql_status(struct sql_server *server, const char *column)
 {
     return cell_of(&server->tables.items[0], 0, column);
@@ -67,7 +75,7 @@ void sql_forget(struct sql_server *server)
 {
     for (size_t i = 0; i < server->tables.count; i++)
         sql_table_clear(&server->tables.items[i]);
-    server->lacking = (struct metric_error){0};
+    server->missing_grant = (struct metric_error){0};
 }
 
 void sql_free(struct remote *database)
@@ -88,7 +96,9 @@ static bool suits(struct sql_server *server, const struct sql_variant *variant)
 {
     if (!variant->text || server->version < variant->since)
         return false;
-    const char *condition = variant->only_if ? sql_status(server, variant->only_if) : "1";
+    if (!variant->only_if)
+        return true;
+    const char *condition = sql_status(server, variant->only_if);
     return condition && strcmp(condition, "1") == 0;
 }
 
@@ -115,8 +125,8 @@ static int refresh(struct sql_server *server, struct sql_table *table, bool *sho
         return 0;
     sql_table_clear(table);
     table->round = server->remote.round;
-    if (variant->privileged && server->lacking.code) {
-        table->failure = server->lacking;
+    if (variant->privileged && server->missing_grant.code) {
+        table->failure = server->missing_grant;
         return 0;
     }
     if (*short_of_time) {
@@ -127,7 +137,7 @@ static int refresh(struct sql_server *server, struct sql_table *table, bool *sho
     int rc = server->dialect->run(server, variant->text, server->remote.deadline, table, err);
     if (rc == METRIC_ETIMEOUT)
         return remote_fail_silent(&server->remote, err);
-    if (rc < 0 && rc != -EREMOTEIO && rc != -ECANCELED && rc != METRIC_EDENIED)
+    if (rc < 0 && !sql_failed_statement_only(rc))
         return rc;
     if (rc < 0)
         table->failure = *err;
@@ -138,20 +148,22 @@ static int refresh(struct sql_server *server, struct sql_table *table, bool *sho
 
 static int refresh_all(struct sql_server *server, struct metric_error *err)
 {
-    bool short_of_time = false, first = !is_fresh(server, &server->tables.items[0]);
+    bool short_of_time = false, first_of_round = !is_fresh(server, &server->tables.items[0]);
 
     if (refresh(server, &server->tables.items[0], &short_of_time, err) < 0)
         return err->code;
     if (server->tables.items[0].failure.code)
         return 0;
-    if (first && server->dialect->check_grant(server, err) < 0)
+    if (first_of_round && server->dialect->check_grant(server, err) < 0)
         return err->code == METRIC_ETIMEOUT ? remote_fail_silent(&server->remote, err) : err->code;
     /* Those whose results are kept are the slow ones, so they go last. */
     for (int slow = 0; slow <= 1; slow++)
         for (size_t i = 0; i < server->tables.count; i++) {
             struct sql_table *table = &server->tables.items[i];
 
-            if (table->wanted && (table->query->keep > 0) == slow && refresh(server, table, &short_of_time, err) < 0)
+            bool is_slow = table->query->keep > 0;
+
+            if (table->wanted && is_slow == slow && refresh(server, table, &short_of_time, err) < 0)
                 return err->code;
         }
     return 0;
@@ -166,7 +178,7 @@ bool sql_sample(struct remote *database, struct metric_error *problem)
         return false;
     }
     const struct metric_error *failure = &server->tables.items[0].failure;
-    *problem = failure->code ? *failure : server->lacking;
+    *problem = failure->code ? *failure : server->missing_grant;
     return failure->code == 0;
 }
 
@@ -183,15 +195,17 @@ void sql_fill(struct remote *database, struct metric_batch *batch, struct metric
 {
     struct sql_server *server = (struct sql_server *)database;
     const struct sql_table *table = table_of(server, row->from.data);
-    bool whole = row->indom == &database_indom;
+    bool of_server = row->indom == &database_indom;
 
     if (table->failure.code) {
         remote_slot_fail(database, slot, &table->failure);
         return;
     }
-    for (size_t line = 0; line < (whole ? 1 : lines_of(table)); line++) {
-        const char *name = whole ? "" : cell_of(table, line, "name"), *value = cell_of(table, line, row->from.key);
-        uint32_t incarnation = whole ? incarnation_of(&server->tables.items[0], 0) : incarnation_of(table, line);
+    size_t lines = of_server ? 1 : lines_of(table);
+    for (size_t line = 0; line < lines; line++) {
+        const char *name = of_server ? "" : cell_of(table, line, "name");
+        const char *value = cell_of(table, line, row->from.key);
+        uint32_t incarnation = of_server ? incarnation_of(&server->tables.items[0], 0) : incarnation_of(table, line);
 
         if (!name)
             continue;

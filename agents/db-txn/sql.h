@@ -26,6 +26,7 @@ struct sql_query {
         &(source), column, .data = &(query), __VA_ARGS__                                                               \
     }
 
+/* The latest result of one query. */
 struct sql_table {
     const struct sql_query *query;
     bool wanted;
@@ -46,7 +47,7 @@ struct sql_dialect {
      * want of a grant, and -ECANCELED if it took too long. Any other failure ends the connection. */
     int (*run)(struct sql_server *server, const char *text, int64_t deadline, struct sql_table *table,
                struct metric_error *err);
-    /* After `status`, sets or clears `lacking`. A failure ends the connection. */
+    /* After `status`, sets or clears `missing_grant`. A failure ends the connection. */
     int (*check_grant)(struct sql_server *server, struct metric_error *err);
 };
 
@@ -54,13 +55,16 @@ struct sql_server {
     struct remote remote;
     const struct sql_dialect *dialect;
     long version;
-    struct metric_error lacking;
+    struct metric_error missing_grant; /* the grant that is missing; its code is 0 if none is */
     METRIC_VECTOR(struct sql_table) tables;
 };
 
+/* Prepares a zeroed server. Its first table is always that of the dialect's status. */
 void sql_init(struct sql_server *server, const struct sql_dialect *dialect);
 /* How many milliseconds the server should allow a statement: it gives up before we do, and so keeps our connection. */
 int64_t sql_statement_limit(const struct sql_server *server);
+/* Whether this failure of the dialect's `run` leaves the connection fit for use. */
+bool sql_failed_statement_only(int code);
 /* Forgets all results, when a connection ends. */
 void sql_forget(struct sql_server *server);
 /* A cell of the latest status. NULL if it is null or missing. */
@@ -75,6 +79,7 @@ void sql_free(struct remote *database);
 
 /* Appends a copy, unless the table is full. */
 void sql_table_add(struct sql_table *table, const char *cell);
+/* Drops its cells and its failure, and keeps its query. */
 void sql_table_clear(struct sql_table *table);
 
 #endif

@@ -11,18 +11,18 @@ struct runtimes {
     size_t vm_count;
     struct vm *vms;
     struct ruby ruby;
-    struct published jvms;
+    struct published_files jvms;
 };
 
-struct settings {
+struct runtime_settings {
     struct metric_node_list erlang;
     const struct metric_node *ruby, *jvm;
 };
 
 static const struct metric_setting keys[] = {
-    {"erlang", METRIC_SET_LIST, offsetof(struct settings, erlang)},
-    {"ruby", METRIC_SET_NODE, offsetof(struct settings, ruby)},
-    {"jvm", METRIC_SET_NODE, offsetof(struct settings, jvm)},
+    {"erlang", METRIC_SET_LIST, offsetof(struct runtime_settings, erlang)},
+    {"ruby", METRIC_SET_NODE, offsetof(struct runtime_settings, ruby)},
+    {"jvm", METRIC_SET_NODE, offsetof(struct runtime_settings, jvm)},
     {0},
 };
 
@@ -47,10 +47,13 @@ static int configure_nodes(struct runtimes *runtimes, struct metric_node_list no
 static int configure(struct metric_agent *agent, const struct metric_node *config, struct metric_error *err)
 {
     struct runtimes *runtimes = metric_agent_state(agent);
-    struct settings settings = {0};
+    struct runtime_settings settings = {0};
 
-    if (metric_node_bind(config, keys, &settings, err) < 0 || configure_nodes(runtimes, settings.erlang, err) < 0 ||
-        vm_add_metrics(agent, err) < 0 || ruby_configure(&runtimes->ruby, agent, settings.ruby, err) < 0)
+    if (metric_node_bind(config, keys, &settings, err) < 0)
+        return err->code;
+    if (configure_nodes(runtimes, settings.erlang, err) < 0 || vm_add_metrics(agent, err) < 0)
+        return err->code;
+    if (ruby_configure(&runtimes->ruby, agent, settings.ruby, err) < 0)
         return err->code;
     return jvm_configure(&runtimes->jvms, agent, settings.jvm, err);
 }

@@ -1,11 +1,12 @@
-/* What /proc says of a process. */
+/* A process that runs Ruby or a JVM: who it is, and the instances that are named after it. */
 #ifndef RUNTIME_PROCESS_H
 #define RUNTIME_PROCESS_H
 
-#include <metric/agent.h>
+#include <metric-private/procfs.h>
+#include <metric-private/slots.h>
 #include <sys/types.h>
 
-struct process {
+struct runtime_process {
     uint32_t pid;
     uint32_t inner_pid; /* by which it knows itself, in a container */
     uid_t uid;          /* effective */
@@ -16,21 +17,16 @@ struct process {
 };
 
 /* False if there is none, or only a zombie. One that has lost its first thread, and has others, lives. */
-bool process_read(uint32_t pid, struct process *process);
+bool process_read(uint32_t pid, struct runtime_process *process);
 /* Whether it is `ancestor`, or descends from it. */
-bool process_is_under(const struct process *process, uint32_t ancestor);
-/* 1 if it has mapped a file whose path holds `part`, 0 if not, or a negative errno. */
-int process_maps(const struct process *process, const char *part);
+bool process_is_under(const struct runtime_process *process, uint32_t ancestor);
 /* The instance "PID title". Another process with that pid is another instance. */
-struct metric_member *process_member(const struct process *process, struct metric_batch *batch,
+struct metric_member *process_member(const struct runtime_process *process, struct metric_batch *batch,
                                      const struct metric_indom *indom, struct metric_span title);
 /* The instance "PID/part". */
-struct metric_member *process_part(const struct process *process, struct metric_batch *batch,
+struct metric_member *process_part(const struct runtime_process *process, struct metric_batch *batch,
                                    const struct metric_indom *indom, struct metric_span part);
 /* The first word of a command, without its folder. Arguments are left out, since they may hold secrets. */
 struct metric_span process_title(struct metric_span command);
-
-/* Reads up to `size` - 1 bytes of a small file under /proc/PID, and ends them with a NUL. Empty on failure. */
-struct metric_span process_file(uint32_t pid, const char *name, char *bytes, size_t size);
 
 #endif

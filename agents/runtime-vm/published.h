@@ -7,14 +7,15 @@
 
 #include "process.h"
 
-struct ending {
-    struct process process;
+/* A process whose last figures are to be served after it ends. */
+struct last_figures {
+    struct runtime_process process;
     int fd; /* while it lives */
     int reads;
     struct metric_buffer contents;
 };
 
-struct published {
+struct published_files {
     const char *directory;
     const char *prefix;
     size_t most_bytes; /* of one file */
@@ -23,25 +24,27 @@ struct published {
     bool ended;        /* also gives the last figures of those that have just ended */
     bool left_behind;  /* such a process leaves its file; else that is held open, since the process removes it */
 
-    METRIC_VECTOR(struct ending) endings;
-    METRIC_VECTOR(uint32_t) contained; /* the pids that were found that way */
+    METRIC_VECTOR(struct last_figures) last_figures;
+    METRIC_VECTOR(uint32_t) contained; /* the pids that were found in containers */
     int64_t search_at;
     struct metric_buffer contents;
 };
 
-/* For a struct that starts with a struct published. */
+/* For a struct that starts with a struct published_files. */
 // clang-format off
 #define PUBLISHED_SETTINGS \
-    {"under", METRIC_SET_NUMBER, offsetof(struct published, under), .least = 1, .most = INT32_MAX}, \
-    {"ended", METRIC_SET_BOOL, offsetof(struct published, ended)}, \
-    {"directory", METRIC_SET_PATH, offsetof(struct published, directory)}, \
-    {"containers", METRIC_SET_BOOL, offsetof(struct published, containers)}
+    {"under", METRIC_SET_NUMBER, offsetof(struct published_files, under), .least = 1, .most = INT32_MAX}, \
+    {"ended", METRIC_SET_BOOL, offsetof(struct published_files, ended)}, \
+    {"directory", METRIC_SET_PATH, offsetof(struct published_files, directory)}, \
+    {"containers", METRIC_SET_BOOL, offsetof(struct published_files, containers)}
 // clang-format on
 
-typedef void published_fn(struct metric_batch *batch, const struct process *process, struct metric_span contents);
+typedef void published_fn(struct metric_batch *batch, const struct runtime_process *process,
+                          struct metric_span contents);
 
 /* Calls `fn` for each file, and warns of those that it may not read. */
-void published_each(struct published *published, struct metric_batch *batch, published_fn *fn);
-void published_free(struct published *published);
+void published_each(struct published_files *published, struct metric_batch *batch, published_fn *fn);
+/* Closes the files that are held open, and releases the rest. */
+void published_free(struct published_files *published);
 
 #endif

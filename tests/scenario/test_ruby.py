@@ -98,6 +98,21 @@ def test_ruby_collections_in_ractors_are_counted_while_they_run_and_after(ruby, 
     assert process.ask("$parked.send(7); result($parked)") == "7" and process.finish() == 0
 
 
+def test_ruby_collections_during_a_report_hide_none_that_follow(ruby, probed, observe):
+    process = ruby(env=probed)
+    daemon = observe()
+    # $held stands for a stale word on the stack, which keeps the probe's object alive while it writes one report.
+    process.ask("$once = false; ObjectSpace.singleton_class.prepend(Module.new { "
+                "def define_finalizer(object, *) = ($held = object if $once; super) }); nil")
+    process.ask("File.singleton_class.prepend(Module.new { def rename(*) = "
+                "(($once = false; Thread.new { 4.times { GC.start(full_mark: false) } }.join; $held = nil) if $once; "
+                "super) }); nil")
+    count = int(process.ask("GC.start; $once = true; GC.start; GC.count"))
+    assert by_pid(daemon, "ruby.gc.count") == {process.pid: count}
+    count = int(process.ask("5.times { GC.start(full_mark: false) }; GC.count"))
+    assert by_pid(daemon, "ruby.gc.count") == {process.pid: count}
+
+
 def test_ruby_other_ractors_neither_evaluate_expressions_nor_see_the_heap_walked(ruby, probed, observe, folder):
     (folder / "jobs.rb").write_text("{count: ($jobs if defined?($jobs))}")
     process = ruby(env={**probed, "METRICD_RUBY_OBJECTS": "1", "METRICD_RUBY_EXPRESSIONS": str(folder)})

@@ -1,4 +1,8 @@
-/* Remote calls and ticks on an open link. */
+/* Remote calls on an open link.
+ *
+ * After the handshake, each message of Erlang's distribution is a length of four bytes, the letter p, a control tuple,
+ * and perhaps a term. A message of length 0 is a tick, which we must answer or the node drops us. Each call has a new
+ * tag, so a late answer to an earlier one is known and dropped. */
 #include "link.h"
 
 #include <errno.h>
@@ -22,7 +26,7 @@ static void begin_message(ei_x_buff *x)
 }
 
 /* A message is a control tuple, and then what was sent. */
-static int take_message(struct link *link, struct metric_span bytes, struct metric_arena *arena,
+static int take_message(struct erlang_link *link, struct metric_span bytes, struct metric_arena *arena,
                         const struct term **result, struct metric_error *err)
 {
     if (bytes.length == 0) {
@@ -51,10 +55,12 @@ static int take_message(struct link *link, struct metric_span bytes, struct metr
 }
 
 /* Reads once, and handles every message that is now whole. */
-static int receive(struct link *link, struct metric_arena *arena, const struct term **result, struct metric_error *err)
+static int receive(struct erlang_link *link, struct metric_arena *arena, const struct term **result,
+                   struct metric_error *err)
 {
     struct metric_buffer *heard = &link->heard;
-    size_t got = READ_SIZE, used = 0;
+    size_t got = READ_SIZE;
+    size_t used = 0;
 
     int rc = link_read(link->fd, metric_buffer_reserve(heard, got), &got, link->deadline);
     if (rc == METRIC_ETIMEOUT)
@@ -77,12 +83,13 @@ static int receive(struct link *link, struct metric_arena *arena, const struct t
         used += HEADER + length;
     }
     heard->length -= used;
-    memmove(heard->bytes, heard->bytes + used, used ? heard->length : 0);
+    if (used)
+        memmove(heard->bytes, heard->bytes + used, heard->length);
     return 0;
 }
 
 /* Sends the message, which it frees, and waits for {Tag, Result}. */
-static int exchange(struct link *link, ei_x_buff *x, int64_t deadline, struct metric_arena *arena,
+static int exchange(struct erlang_link *link, ei_x_buff *x, int64_t deadline, struct metric_arena *arena,
                     const struct term **result, struct metric_error *err)
 {
     memcpy(x->buff, &(uint32_t){htonl(x->index - HEADER)}, HEADER);
@@ -101,11 +108,12 @@ static int exchange(struct link *link, ei_x_buff *x, int64_t deadline, struct me
 }
 
 /* The call goes to rex as gen_server:call would send it, so that the answer bears our tag. */
-int link_call(struct link *link, const char *module, const char *function, const ei_x_buff *arguments, int64_t deadline,
-              struct metric_arena *arena, const struct term **result, struct metric_error *err)
+int link_call(struct erlang_link *link, const char *module, const char *function, const ei_x_buff *arguments,
+              int64_t deadline, struct metric_arena *arena, const struct term **result, struct metric_error *err)
 {
     ei_x_buff x;
 
+    link->call++;
     begin_message(&x);
     ei_x_format_wo_ver(&x, "{~i, ~p, '', rex}", ERL_REG_SEND, ei_self(&link->self));
     ei_x_encode_version(&x);
@@ -113,7 +121,7 @@ int link_call(struct link *link, const char *module, const char *function, const
     ei_x_encode_atom(&x, "$gen_call");
     ei_x_encode_tuple_header(&x, 2);
     ei_x_encode_pid(&x, ei_self(&link->self));
-    ei_x_encode_ulonglong(&x, ++link->call);
+    ei_x_encode_ulonglong(&x, link->call);
     ei_x_encode_tuple_header(&x, 5);
     ei_x_encode_atom(&x, "call");
     ei_x_encode_atom(&x, module);
@@ -123,11 +131,12 @@ int link_call(struct link *link, const char *module, const char *function, const
     return exchange(link, &x, deadline, arena, result, err);
 }
 
-int link_ask(struct link *link, const struct metric_buffer *pid, const ei_x_buff *question, int64_t deadline,
+int link_ask(struct erlang_link *link, const struct metric_buffer *pid, const ei_x_buff *question, int64_t deadline,
              struct metric_arena *arena, const struct term **result, struct metric_error *err)
 {
     ei_x_buff x;
 
+    link->call++;
     begin_message(&x);
     ei_x_encode_tuple_header(&x, 3);
     ei_x_encode_long(&x, ERL_SEND);
@@ -135,12 +144,12 @@ int link_ask(struct link *link, const struct metric_buffer *pid, const ei_x_buff
     ei_x_append_buf(&x, pid->bytes, (int)pid->length);
     ei_x_encode_version(&x);
     ei_x_encode_tuple_header(&x, 2);
-    ei_x_encode_ulonglong(&x, ++link->call);
+    ei_x_encode_ulonglong(&x, link->call);
     ei_x_append(&x, question);
     return exchange(link, &x, deadline, arena, result, err);
 }
 
-int link_receive(struct link *link, struct metric_error *err)
+int link_receive(struct erlang_link *link, struct metric_error *err)
 {
     struct metric_arena arena = {0};
     const struct term *late;

@@ -17,11 +17,14 @@ int link_write(int fd, const void *bytes, size_t length, int64_t deadline)
 {
     for (size_t done = 0; done < length;) {
         ssize_t sent = send(fd, (const char *)bytes + done, length - done, MSG_NOSIGNAL);
-        int rc = sent >= 0 ? 0 : errno == EAGAIN ? remote_wait(fd, POLLOUT, deadline) : -errno;
 
+        if (sent >= 0) {
+            done += sent;
+            continue;
+        }
+        int rc = errno == EAGAIN ? remote_wait(fd, POLLOUT, deadline) : -errno;
         if (rc < 0)
             return rc;
-        done += sent > 0 ? sent : 0;
     }
     return 0;
 }
@@ -47,9 +50,8 @@ static int connect_to(const struct addrinfo *address, int64_t deadline)
 
     if (fd < 0)
         return -errno;
-    int rc = connect(fd, address->ai_addr, address->ai_addrlen) < 0 && errno != EINPROGRESS ? -errno : 0;
-    if (rc == 0)
-        rc = remote_wait(fd, POLLOUT, deadline);
+    bool under_way = connect(fd, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS;
+    int rc = under_way ? remote_wait(fd, POLLOUT, deadline) : -errno;
     if (rc == 0 && getsockopt(fd, SOL_SOCKET, SO_ERROR, &refusal, &(socklen_t){sizeof refusal}) == 0)
         rc = -refusal;
     if (rc < 0) {
@@ -85,7 +87,9 @@ static unsigned epmd_port(const struct link_address *address)
 
     if (address->epmd_port)
         return address->epmd_port;
-    return text && metric_span_u64(metric_span_of(text), &port) && port <= UINT16_MAX ? port : EPMD_PORT;
+    if (text && metric_span_u64(metric_span_of(text), &port) && port <= UINT16_MAX)
+        return port;
+    return EPMD_PORT;
 }
 
 /* epmd answers one request, and hangs up. */
@@ -105,7 +109,8 @@ static int ask_epmd(const struct link_address *address, char request, const char
         char bytes[512];
         size_t got = sizeof bytes;
 
-        if ((rc = link_read(fd, bytes, &got, deadline)) == 0)
+        rc = link_read(fd, bytes, &got, deadline);
+        if (rc == 0)
             metric_buffer_add(reply, bytes, got);
     }
     metric_buffer_free(&message);
@@ -121,7 +126,8 @@ static int fail_unknown(const struct link_address *address, int64_t deadline, st
 
     /* After four bytes, lines of "name shop at port 40001". */
     if (ask_epmd(address, EPMD_NAMES, "", deadline, &reply, err) == 0 && reply.length > 4) {
-        struct metric_span text = {reply.bytes + 4, reply.length - 4}, line;
+        struct metric_span text = {reply.bytes + 4, reply.length - 4};
+        struct metric_span line;
 
         while (metric_span_line(&text, &line) && metric_span_skip(&line, "name ")) {
             struct metric_span name = metric_span_word(&line, " ");
@@ -135,6 +141,7 @@ static int fail_unknown(const struct link_address *address, int64_t deadline, st
     return -ENOENT;
 }
 
+/* The reply is its letter, a byte that is 0 if the node is known, and two bytes of port. */
 static int find_port(const struct link_address *address, int64_t deadline, unsigned *port, struct metric_error *err)
 {
     struct metric_buffer reply = {0};

@@ -197,13 +197,14 @@ static void take_outcome(struct erlang_answer *answer, const struct term *outcom
                     "`timeout` for the agent gives it more time)",
                     metric_interval_format(REST_AFTER_TIMEOUT).text);
     } else {
-        fail_with(&answer->failure, -EREMOTEIO, "failed on the node",
-                  term_is_atom(term_item(outcome, 0), "error") ? term_item(outcome, 1) : outcome);
+        bool is_tagged = term_is_atom(term_item(outcome, 0), "error");
+
+        fail_with(&answer->failure, -EREMOTEIO, "failed on the node", is_tagged ? term_item(outcome, 1) : outcome);
     }
 }
 
 /* Leaves wanted only what must be evaluated now, and says whether there is any. */
-static bool choose(struct erlang_node *node, int64_t deadline)
+static bool narrow_wanted(struct erlang_node *node, int64_t deadline)
 {
     bool any = false;
     int64_t now = metric_time_monotonic();
@@ -224,7 +225,8 @@ static bool choose(struct erlang_node *node, int64_t deadline)
         } else {
             answer->wanted = false;
         }
-        any |= answer->wanted;
+        if (answer->wanted)
+            any = true;
     }
     return any;
 }
@@ -232,10 +234,10 @@ static bool choose(struct erlang_node *node, int64_t deadline)
 int erlang_node_evaluate(struct erlang_node *node, int64_t deadline, struct metric_error *err)
 {
     const struct term *outcomes = NULL;
-    size_t taken[2] = {0};
+    size_t taken[2] = {0}; /* of the plain outcomes, and of the guarded ones */
     int rc = 0;
 
-    if (choose(node, deadline))
+    if (narrow_wanted(node, deadline))
         rc = ask_evaluator(node, deadline, &outcomes, err);
     else if (!node->answered)
         rc = call_for_nothing(node, deadline, err);
@@ -243,8 +245,12 @@ int erlang_node_evaluate(struct erlang_node *node, int64_t deadline, struct metr
         struct erlang_answer *answer = &node->answers.items[i];
         bool guarded = answer->query->guarded;
 
-        if (answer->wanted && rc == 0)
-            take_outcome(answer, term_item(term_item(outcomes, guarded), taken[guarded]++));
+        if (answer->wanted && rc == 0) {
+            const struct term *list = term_item(outcomes, guarded);
+
+            take_outcome(answer, term_item(list, taken[guarded]));
+            taken[guarded]++;
+        }
         answer->wanted = false;
     }
     node->answered = rc == 0;

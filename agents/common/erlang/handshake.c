@@ -28,7 +28,7 @@ static int already_connected(void *context, void *address, int length, unsigned 
     return 0;
 }
 
-static int as_errno(struct link *link, int rc)
+static int as_errno(struct erlang_link *link, int rc)
 {
     link->silent = rc == METRIC_ETIMEOUT;
     return link->silent ? ETIMEDOUT : -rc;
@@ -36,7 +36,7 @@ static int as_errno(struct link *link, int rc)
 
 static int write_bytes(void *context, const char *bytes, ssize_t *length, unsigned milliseconds)
 {
-    struct link *link = context;
+    struct erlang_link *link = context;
 
     (void)milliseconds;
     return as_errno(link, link_write(link->fd, bytes, *length, link->deadline));
@@ -44,7 +44,7 @@ static int write_bytes(void *context, const char *bytes, ssize_t *length, unsign
 
 static int read_bytes(void *context, char *bytes, ssize_t *length, unsigned milliseconds)
 {
-    struct link *link = context;
+    struct erlang_link *link = context;
     size_t got = *length;
     int rc = link_read(link->fd, bytes, &got, link->deadline);
 
@@ -64,7 +64,7 @@ static int header_size(void *context, int *size)
 
 static int get_fd(void *context, int *fd)
 {
-    *fd = ((struct link *)context)->fd;
+    *fd = ((struct erlang_link *)context)->fd;
     return 0;
 }
 
@@ -82,11 +82,12 @@ static ei_socket_callbacks callbacks = {
 };
 
 /* The node's first message is a status: two bytes of length, an "s" and a word. */
-static int explain(const struct link *link, struct metric_error *err)
+static int explain(const struct erlang_link *link, struct metric_error *err)
 {
-    struct metric_span status = {link->heard.length > 2 ? link->heard.bytes + 2 : "",
-                                 link->heard.length > 2 ? link->heard.length - 2 : 0};
+    struct metric_span status = metric_span_of("");
 
+    if (link->heard.length > 2)
+        status = (struct metric_span){link->heard.bytes + 2, link->heard.length - 2};
     if (link->silent)
         return metric_fail(err, METRIC_ETIMEOUT, "no answer to our greeting");
     if (metric_span_skip(&status, "salive") || metric_span_skip(&status, "snok"))
@@ -103,10 +104,13 @@ static void start_libei(void)
     ei_init();
 }
 
-static int shake_hands(struct link *link, const char *role, int number, const char *cookie, struct metric_error *err)
+static int shake_hands(struct erlang_link *link, const char *role, int number, const char *cookie,
+                       struct metric_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    char host[65] = "localhost", name[EI_MAXALIVELEN + 1], node[sizeof host + sizeof name];
+    char host[65] = "localhost";
+    char name[EI_MAXALIVELEN + 1];
+    char node[sizeof host + sizeof name];
     struct in_addr unused = {htonl(INADDR_LOOPBACK)};
 
     pthread_once(&once, start_libei);
@@ -124,13 +128,13 @@ static int shake_hands(struct link *link, const char *role, int number, const ch
     return link->open ? 0 : explain(link, err);
 }
 
-int link_open(struct link *link, const struct link_address *address, const char *role, const char *cookie,
+int link_open(struct erlang_link *link, const struct link_address *address, const char *role, const char *cookie,
               int64_t deadline, struct metric_error *err)
 {
     int hang_ups = 0;
 
     for (int number = 1;; number++) {
-        *link = (struct link){.deadline = deadline};
+        *link = (struct erlang_link){.deadline = deadline};
         if (link_dial(address, deadline, &link->fd, err) < 0)
             return err->code;
 
@@ -140,17 +144,20 @@ int link_open(struct link *link, const struct link_address *address, const char 
             return 0;
         close(link->fd);
         /* A node also just hangs up, if another program is joining by that name at the same moment. */
-        if (number == MOST_NAMES || !(rc == -EADDRINUSE || (rc == -ECONNRESET && hang_ups++ == 0)))
+        if (rc == -ECONNRESET)
+            hang_ups++;
+        bool name_may_be_taken = rc == -EADDRINUSE || (rc == -ECONNRESET && hang_ups == 1);
+        if (!name_may_be_taken || number == MOST_NAMES)
             return rc;
     }
 }
 
-void link_close(struct link *link)
+void link_close(struct erlang_link *link)
 {
     if (link->open) {
         ei_close_connection(link->fd);
         close(link->fd);
     }
     metric_buffer_free(&link->heard);
-    *link = (struct link){0};
+    *link = (struct erlang_link){0};
 }

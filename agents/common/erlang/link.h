@@ -15,7 +15,7 @@ struct link_address {
 };
 
 /* All zeros is a closed link. */
-struct link {
+struct erlang_link {
     bool open;
     int fd;
     ei_cnode self;
@@ -27,19 +27,20 @@ struct link {
 };
 
 /* Joins as metricd-`role`-N on this host, with the lowest N that is free. */
-int link_open(struct link *link, const struct link_address *address, const char *role, const char *cookie,
+int link_open(struct erlang_link *link, const struct link_address *address, const char *role, const char *cookie,
               int64_t deadline, struct metric_error *err);
-void link_close(struct link *link);
+/* Closes it if it is open, and leaves it zeroed. */
+void link_close(struct erlang_link *link);
 
 /* Applies a function to an encoded list of arguments, and leaves its result in `arena`. After METRIC_ETIMEOUT the
  * link is of use again once link_receive has seen the late answer; after any other failure, close it. */
-int link_call(struct link *link, const char *module, const char *function, const ei_x_buff *arguments, int64_t deadline,
-              struct metric_arena *arena, const struct term **result, struct metric_error *err);
+int link_call(struct erlang_link *link, const char *module, const char *function, const ei_x_buff *arguments,
+              int64_t deadline, struct metric_arena *arena, const struct term **result, struct metric_error *err);
 /* The same for a process, given by its encoded pid, that answers {Tag, Question} with {Tag, Result}. */
-int link_ask(struct link *link, const struct metric_buffer *pid, const ei_x_buff *question, int64_t deadline,
+int link_ask(struct erlang_link *link, const struct metric_buffer *pid, const ei_x_buff *question, int64_t deadline,
              struct metric_arena *arena, const struct term **result, struct metric_error *err);
 /* Answers ticks, and drops all else that has arrived. Like the others, it fails if a process linked to us has ended. */
-int link_receive(struct link *link, struct metric_error *err);
+int link_receive(struct erlang_link *link, struct metric_error *err);
 
 /* A TCP connection to the node's own port, which does not block. */
 int link_dial(const struct link_address *address, int64_t deadline, int *fd, struct metric_error *err);

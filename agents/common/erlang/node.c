@@ -122,17 +122,22 @@ void erlang_node_fill(struct erlang_node *node, struct metric_batch *batch, stru
 {
     const struct erlang_query *query = row->from.data;
     const struct erlang_answer *answer = erlang_node_answer(node, query);
-    const struct term *item = term_item(answer->value, row->from.field), *names = term_item(answer->value, 0);
+    const struct term *item = term_item(answer->value, row->from.field);
+    const struct term *names = term_item(answer->value, 0);
     const struct remote *remote = &node->remote;
 
     if (answer->failure.code) {
         remote_slot_fail(remote, slot, &answer->failure);
     } else if (query->indom && query->indom == row->indom) {
-        for (size_t i = 0; i < term_count(names); i++)
-            erlang_slot_set(slot, remote_member(remote, batch, row->indom, term_text(&names->items[i]), incarnation),
-                            term_item(item, i));
+        for (size_t i = 0; i < term_count(names); i++) {
+            struct metric_span name = term_text(&names->items[i]);
+            struct metric_member *member = remote_member(remote, batch, row->indom, name, incarnation);
+
+            erlang_slot_set(slot, member, term_item(item, i));
+        }
     } else if (item) {
-        erlang_slot_set(slot, remote_member(remote, batch, row->indom, metric_span_of(""), incarnation),
-                        item->kind == TERM_TUPLE ? term_item(item, 1) : item);
+        struct metric_member *member = remote_member(remote, batch, row->indom, metric_span_of(""), incarnation);
+
+        erlang_slot_set(slot, member, item->kind == TERM_TUPLE ? term_item(item, 1) : item);
     }
 }

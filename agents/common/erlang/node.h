@@ -40,7 +40,7 @@ struct erlang_node {
     const char *node;
     struct link_address address;
     const char *role;
-    struct link link;
+    struct erlang_link link;
     METRIC_VECTOR(struct erlang_answer) answers;
     struct metric_arena settings, replies;
     struct metric_buffer evaluator; /* its pid, encoded */
@@ -59,12 +59,14 @@ struct erlang_node {
     {"epmd_port", METRIC_SET_NUMBER, offsetof(struct erlang_node, address.epmd_port), .least = 1, .most = 65535}
 // clang-format on
 
-/* After those keys are bound. `role` becomes part of our own node's name. */
+/* Checks the node's name, after those keys are bound. `role` becomes part of our own node's name. */
 int erlang_node_configure(struct erlang_node *node, const struct metric_node *config, const char *role,
                           struct metric_error *err);
 /* Makes a query known, before the node is opened. It must outlive the node. */
 void erlang_node_add(struct erlang_node *node, const struct erlang_query *query);
+/* Makes known the query of each row that has one. */
 void erlang_node_add_rows(struct erlang_node *node, const struct metric_def *rows, size_t count);
+/* Disconnects, and releases what the node holds. */
 void erlang_node_free(struct erlang_node *node);
 
 /* The parts of a struct remote_driver. To connect, join and then prepare, which starts the node's evaluator. */
@@ -73,13 +75,14 @@ int erlang_node_prepare(struct erlang_node *node, int64_t deadline, struct metri
 int erlang_node_receive(struct remote *remote, struct metric_error *err);
 void erlang_node_disconnect(struct remote *remote);
 
+/* Marks a query for the next sample. One that is unknown, or NULL, is ignored. */
 void erlang_node_want(struct erlang_node *node, const struct erlang_query *query);
 /* Evaluates the wanted queries that this round has not, or makes an empty call if it has made none. False if the node
  * is down: see remote.problem. */
 bool erlang_node_sample(struct erlang_node *node);
 /* The same by any deadline, and with the handling of a failure left to the caller: for the dialling thread. */
 int erlang_node_evaluate(struct erlang_node *node, int64_t deadline, struct metric_error *err);
-/* Of a query that was wanted in this round. */
+/* The answer to a query. It has no value and no failure unless the query was wanted in this round. */
 const struct erlang_answer *erlang_node_answer(struct erlang_node *node, const struct erlang_query *query);
 
 /* Sets a number or a string, if the term is what the slot takes. */

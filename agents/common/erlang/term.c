@@ -1,20 +1,24 @@
-/* Erlang's external term format, with every length checked. */
+/* Decoding Erlang's external term format, with every length checked.
+ *
+ * A term is a tag of one byte, and then its contents; numbers are big-endian. The first fault sets `failed`, after
+ * which every read gives nothing, so the functions below need not check each step. Kinds of term that no metric can
+ * use are skipped, and only their encoded bytes are kept. */
 #include "term.h"
 
 #include <ei.h>
 #include <inttypes.h>
 #include <math.h>
 
-struct reader {
+struct term_reader {
     struct metric_span rest;
     struct metric_arena *arena;
     size_t parts;
     bool failed;
 };
 
-static void read_term(struct reader *reader, struct term *term, int depth);
+static void read_term(struct term_reader *reader, struct term *term, int depth);
 
-static struct metric_span take(struct reader *reader, uint64_t length)
+static struct metric_span take(struct term_reader *reader, uint64_t length)
 {
     struct metric_span taken = {reader->rest.start, length};
 
@@ -26,7 +30,7 @@ static struct metric_span take(struct reader *reader, uint64_t length)
     return taken;
 }
 
-static uint64_t take_number(struct reader *reader, size_t width)
+static uint64_t take_number(struct term_reader *reader, size_t width)
 {
     struct metric_span bytes = take(reader, width);
     uint64_t number = 0;
@@ -36,7 +40,7 @@ static uint64_t take_number(struct reader *reader, size_t width)
     return number;
 }
 
-static struct term *make_items(struct reader *reader, struct term *term, enum term_kind kind, uint64_t count)
+static struct term *make_items(struct term_reader *reader, struct term *term, enum term_kind kind, uint64_t count)
 {
     reader->parts += count;
     if (reader->failed || count > reader->rest.length || reader->parts > TERM_MAX_PARTS) {
@@ -48,7 +52,7 @@ static struct term *make_items(struct reader *reader, struct term *term, enum te
     return items;
 }
 
-static void read_items(struct reader *reader, struct term *term, enum term_kind kind, uint64_t count, int depth)
+static void read_items(struct term_reader *reader, struct term *term, enum term_kind kind, uint64_t count, int depth)
 {
     struct term *items = make_items(reader, term, kind, count);
 
@@ -57,7 +61,7 @@ static void read_items(struct reader *reader, struct term *term, enum term_kind 
 }
 
 /* Any list of small integers is sent this way, whether or not it is text. */
-static void read_string(struct reader *reader, struct term *term)
+static void read_string(struct term_reader *reader, struct term *term)
 {
     struct term *items = make_items(reader, term, TERM_LIST, take_number(reader, 2));
 
@@ -66,7 +70,7 @@ static void read_string(struct reader *reader, struct term *term)
         items[i] = (struct term){.kind = TERM_INTEGER, .magnitude = (uint8_t)term->text.start[i]};
 }
 
-static void read_big(struct reader *reader, struct term *term, uint64_t length)
+static void read_big(struct term_reader *reader, struct term *term, uint64_t length)
 {
     bool negative = take_number(reader, 1);
     struct metric_span digits = take(reader, length);
@@ -83,7 +87,7 @@ static void read_big(struct reader *reader, struct term *term, uint64_t length)
         *term = (struct term){.kind = TERM_FLOAT, .real = negative ? -real : real};
 }
 
-static void skip(struct reader *reader, int terms, uint64_t bytes, int depth)
+static void skip(struct term_reader *reader, int terms, uint64_t bytes, int depth)
 {
     struct term ignored;
 
@@ -93,7 +97,7 @@ static void skip(struct reader *reader, int terms, uint64_t bytes, int depth)
 }
 
 /* Pids, ports, references, funs and bit strings. */
-static void read_other(struct reader *reader, uint64_t tag, int depth)
+static void read_other(struct term_reader *reader, uint64_t tag, int depth)
 {
     switch (tag) {
     case ERL_NEW_PID_EXT:
@@ -120,7 +124,7 @@ static void read_other(struct reader *reader, uint64_t tag, int depth)
     }
 }
 
-static void read_scalar(struct reader *reader, struct term *term, uint64_t tag, int depth)
+static void read_scalar(struct term_reader *reader, struct term *term, uint64_t tag, int depth)
 {
     switch (tag) {
     case ERL_SMALL_INTEGER_EXT:
@@ -154,7 +158,7 @@ static void read_scalar(struct reader *reader, struct term *term, uint64_t tag, 
     }
 }
 
-static void read_term(struct reader *reader, struct term *term, int depth)
+static void read_term(struct term_reader *reader, struct term *term, int depth)
 {
     const char *start = reader->rest.start;
     uint64_t tag = take_number(reader, 1);
@@ -182,7 +186,7 @@ static void read_term(struct reader *reader, struct term *term, int depth)
 const struct term *term_decode(struct metric_span *bytes, struct metric_arena *arena)
 {
     enum { VERSION = 131 };
-    struct reader reader = {.rest = *bytes, .arena = arena};
+    struct term_reader reader = {.rest = *bytes, .arena = arena};
 
     if (take_number(&reader, 1) != VERSION)
         return NULL;

@@ -32,7 +32,9 @@ const struct term *term_decode(struct metric_span *bytes, struct metric_arena *a
 size_t term_count(const struct term *term);
 /* NULL past the last one. */
 const struct term *term_item(const struct term *term, size_t index);
+/* Whether it is that atom. */
 bool term_is_atom(const struct term *term, const char *name);
+/* Whether it is an integer or a float. */
 bool term_is_number(const struct term *term);
 /* 0 for anything but a whole number that is not negative. */
 uint64_t term_natural(const struct term *term);

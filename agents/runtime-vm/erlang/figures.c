@@ -8,21 +8,21 @@
 
 enum { MOST_FUNCTIONS = 64, MOST_KEYS = 1000, MOST_LEVELS = 8 };
 
-struct settings {
+struct figure_settings {
     const struct metric_node *call;
     struct metric_node_list counters;
 };
 
 static const struct metric_setting keys[] = {
-    {"call", METRIC_SET_NODE, offsetof(struct settings, call), .required = true},
-    {"counters", METRIC_SET_TEXTS, offsetof(struct settings, counters)},
+    {"call", METRIC_SET_NODE, offsetof(struct figure_settings, call), .required = true},
+    {"counters", METRIC_SET_TEXTS, offsetof(struct figure_settings, counters)},
     {0},
 };
 
 static int configure_one(struct vm *vm, struct figures *figures, const struct metric_node *entry,
                          struct metric_error *err)
 {
-    struct settings settings = {.call = entry};
+    struct figure_settings settings = {.call = entry};
     struct metric_buffer function = {0};
     uint64_t arity = 0;
 
@@ -65,7 +65,7 @@ const struct figures *figures_of(const struct vm *vm, const struct metric_def *r
     return NULL;
 }
 
-struct walk {
+struct figure_walk {
     struct vm *vm;
     struct figures *figures;
     struct metric_batch *batch;
@@ -83,24 +83,24 @@ static bool is_counter(const struct figures *figures, const char *name)
     return false;
 }
 
-static void add_row(struct walk *walk)
+static void add_row(struct figure_walk *walk)
 {
     const char *name = walk->name.bytes;
-    bool counter = is_counter(walk->figures, name);
-    struct metric_def row = {name,
-                             counter ? METRIC_U64 : METRIC_DOUBLE,
-                             counter ? METRIC_COUNTER : METRIC_INSTANT,
-                             counter ? "count" : "none",
-                             "A figure that the application gives",
-                             {&vm_source, name},
-                             &vm_indom};
+    struct metric_def row = {
+        name,     METRIC_DOUBLE, METRIC_INSTANT, "none", "A figure that the application gives", {&vm_source, name},
+        &vm_indom};
     struct metric_error ignored; /* mostly, the row is there already */
 
-    if (walk->figures->rows < MOST_KEYS)
-        walk->figures->rows += metric_agent_add(walk->vm->node.remote.agent, &row, &ignored) == 0;
+    if (is_counter(walk->figures, name)) {
+        row.type = METRIC_U64;
+        row.semantics = METRIC_COUNTER;
+        row.units = "count";
+    }
+    if (walk->figures->rows < MOST_KEYS && metric_agent_add(walk->vm->node.remote.agent, &row, &ignored) == 0)
+        walk->figures->rows++;
 }
 
-static void take_value(struct walk *walk, const struct term *value)
+static void take_value(struct figure_walk *walk, const struct term *value)
 {
     struct term truth = {.kind = TERM_INTEGER, .magnitude = term_is_atom(value, "true")};
 
@@ -112,7 +112,7 @@ static void take_value(struct walk *walk, const struct term *value)
         add_row(walk);
         return;
     }
-    struct metric_slot *slot = metric_batch_find(walk->batch, metric_span_of(walk->name.bytes));
+    struct metric_slot *slot = metricd_slot(walk->batch, walk->name.bytes);
     if (slot)
         erlang_slot_set(slot, remote_member(&walk->vm->node.remote, walk->batch, &vm_indom, metric_span_of(""), 0),
                         value);
@@ -128,14 +128,19 @@ static bool add_key(struct metric_buffer *name, const struct term *key)
     struct metric_span text = spelt.length ? metric_span_of(spelt.bytes) : term_text(key);
     bool usable = text.length > 0 && name->length + text.length + 2 <= METRIC_MAX_NAME;
     for (size_t i = 0; usable && i < text.length; i++) {
-        char c = (text.start[i] & 0x80) || !isalnum(text.start[i]) ? '_' : text.start[i];
-        metric_buffer_printf(name, "%s%c", i > 0 ? "" : isalpha(c) ? "." : ".n", c);
+        bool is_ascii = !(text.start[i] & 0x80);
+        char c = is_ascii && isalnum(text.start[i]) ? text.start[i] : '_';
+
+        if (i == 0)
+            metric_buffer_add_text(name, isalpha(c) ? "." : ".n"); /* a part must begin with a letter */
+        metric_buffer_add(name, &c, 1);
     }
     metric_buffer_free(&spelt);
     return usable;
 }
 
-static void take_all(struct walk *walk, const struct term *list, int level)
+/* Goes through a property list or a map, whose keys and values lie side by side. Nested ones lengthen the name. */
+static void take_all(struct figure_walk *walk, const struct term *list, int level)
 {
     bool map = list->kind == TERM_MAP;
     size_t length = walk->name.length;
@@ -145,7 +150,8 @@ static void take_all(struct walk *walk, const struct term *list, int level)
 
         if (!map && (item->kind != TERM_TUPLE || item->count != 2))
             continue;
-        const struct term *key = map ? item : &item->items[0], *value = key + 1;
+        const struct term *key = map ? item : &item->items[0];
+        const struct term *value = key + 1;
         if (!add_key(&walk->name, key))
             continue;
         walk->keys++;
@@ -153,7 +159,8 @@ static void take_all(struct walk *walk, const struct term *list, int level)
             take_value(walk, value);
         else if (level < MOST_LEVELS)
             take_all(walk, value, level + 1);
-        walk->name.bytes[walk->name.length = length] = '\0';
+        walk->name.length = length;
+        walk->name.bytes[length] = '\0';
     }
 }
 
@@ -162,7 +169,7 @@ void figures_take(struct vm *vm, struct metric_batch *batch)
     struct remote *remote = &vm->node.remote;
 
     for (size_t i = 0; i < vm->figure_count; i++) {
-        struct walk walk = {vm, &vm->figures[i], batch};
+        struct figure_walk walk = {vm, &vm->figures[i], batch};
         const struct erlang_answer *answer = erlang_node_answer(&vm->node, &walk.figures->query);
         const struct term *list = answer->value;
         const char *name = walk.figures->name;

@@ -16,18 +16,29 @@ static bool take_atom(struct metric_span *name)
     return name->length > 0 && name->length <= 255 && !metric_span_is(*name, "_");
 }
 
+static bool split(const char *text, struct metric_span *module, struct metric_span *function, uint64_t *arity)
+{
+    const char *colon = strchr(text, ':');
+    const char *slash = colon ? strchr(colon, '/') : NULL;
+
+    if (!slash)
+        return false;
+    *module = (struct metric_span){text, colon - text};
+    *function = (struct metric_span){colon + 1, slash - colon - 1};
+    if (!take_atom(module) || !take_atom(function))
+        return false;
+    return metric_span_u64(metric_span_of(slash + 1), arity) && *arity <= 255;
+}
+
 int function_parse(const struct metric_node *config, struct metric_buffer *tuple, uint64_t *arity,
                    struct metric_error *err)
 {
     if (config->kind != METRIC_NODE_TEXT)
         return metric_node_fail(config, err, "needs a function, as \"module:function/arity\" in quotes");
 
-    const char *text = config->text, *colon = strchr(text, ':'), *slash = colon ? strchr(colon, '/') : NULL;
-    struct metric_span module = {text, slash ? colon - text : 0};
-    struct metric_span function = {slash ? colon + 1 : text, slash ? slash - colon - 1 : 0};
-    if (!slash || !take_atom(&module) || !take_atom(&function) || !metric_span_u64(metric_span_of(slash + 1), arity) ||
-        *arity > 255)
-        return metric_node_fail(config, err, "\"%s\" is not of the form module:function/arity", text);
+    struct metric_span module, function;
+    if (!split(config->text, &module, &function, arity))
+        return metric_node_fail(config, err, "\"%s\" is not of the form module:function/arity", config->text);
     metric_buffer_printf(tuple, "{'%.*s','%.*s',%" PRIu64 "}", METRIC_SPAN_ARGS(module), METRIC_SPAN_ARGS(function),
                          *arity);
     return 0;

@@ -1,4 +1,8 @@
-/* Request tiers: putting metricd_tiers.erl into a node, and reading its histograms. */
+/* Request tiers: putting metricd_tiers.erl into a node, and reading its histograms.
+ *
+ * A tier is a set of functions, such as those of the database layer, whose time is measured within each request. The
+ * compiled module is part of this agent. After each connection, the query `start` loads it into the node and starts it,
+ * and from then on the query `read` fetches its counts. The module removes itself when the connection ends. */
 #include "vm.h"
 
 #include <errno.h>
@@ -159,10 +163,11 @@ void tiers_started(struct vm *vm)
     struct metric_buffer reason = {0};
 
     tiers->running = term_is_atom(answer->value, "started");
-    tiers->starts += tiers->running;
-    if (term_is_atom(answer->value, "taken")) {
+    if (tiers->running) {
+        tiers->starts++;
+    } else if (term_is_atom(answer->value, "taken")) {
         metric_fail(&tiers->obstacle, -EBUSY, "waiting: another metricd is timing this node's requests");
-    } else if (!tiers->running) {
+    } else {
         term_outline(answer->value, &reason);
         metric_fail(&tiers->obstacle, -ENOEXEC,
                     "stopped: the node refused our module (%s); build metricd with an "

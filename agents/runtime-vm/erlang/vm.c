@@ -24,6 +24,7 @@ static const struct erlang_query *query_for(const struct vm *vm, const struct me
     return figures ? &figures->query : NULL;
 }
 
+/* A slot of the user's figures gets only its failure here, since figures_take gives the values. */
 static void fill(struct vm *vm, struct metric_batch *batch, struct metric_slot *slot, bool up)
 {
     const struct erlang_query *query = query_for(vm, slot);
@@ -44,13 +45,14 @@ static void read_node(struct metric_batch *batch)
 {
     struct vm *vm = metric_target_state(metric_batch_target(batch));
     struct remote *remote = &vm->node.remote;
-    struct metric_slot *slot = NULL;
     bool up = remote_begin(remote, batch);
 
-    while (up && (slot = metric_batch_next(batch, slot)))
-        erlang_node_want(&vm->node, query_for(vm, slot));
-    up = up && erlang_node_sample(&vm->node);
-    while ((slot = metric_batch_next(batch, slot))) {
+    if (up) {
+        METRICD_EACH_SLOT (slot, batch)
+            erlang_node_want(&vm->node, query_for(vm, slot));
+        up = erlang_node_sample(&vm->node);
+    }
+    METRICD_EACH_SLOT (slot, batch) {
         if (has_key(slot, KEY_HEALTH))
             remote_slot_health(remote, batch, slot, up, remote->problem.text);
         else
@@ -63,20 +65,21 @@ static void read_node(struct metric_batch *batch)
 const struct metric_source vm_source = {.read = read_node, .flags = METRIC_PER_TARGET};
 
 /* What no fetch asks for: starting the tiers' collector, and learning the keys of the user's figures. */
-static bool want_chores(struct vm *vm)
+static bool want_background_queries(struct vm *vm)
 {
     bool discover = vm->figure_count && metric_time_monotonic() >= vm->discover_at;
 
-    for (size_t i = 0; discover && i < vm->figure_count; i++)
-        erlang_node_want(&vm->node, &vm->figures[i].query);
-    if (discover)
+    if (discover) {
+        for (size_t i = 0; i < vm->figure_count; i++)
+            erlang_node_want(&vm->node, &vm->figures[i].query);
         vm->discover_at = metric_time_monotonic() + DISCOVER_EVERY;
+    }
     if (tiers_need_start(&vm->tiers))
         erlang_node_want(&vm->node, &vm->tiers.start);
     return discover || tiers_need_start(&vm->tiers);
 }
 
-static void finish_chores(struct vm *vm)
+static void take_background_answers(struct vm *vm)
 {
     if (tiers_need_start(&vm->tiers))
         tiers_started(vm);
@@ -87,8 +90,8 @@ static void maintain(struct remote *remote)
 {
     struct vm *vm = (struct vm *)remote;
 
-    if (want_chores(vm) && erlang_node_sample(&vm->node))
-        finish_chores(vm);
+    if (want_background_queries(vm) && erlang_node_sample(&vm->node))
+        take_background_answers(vm);
 }
 
 static int connect_node(struct remote *remote, int64_t deadline, struct metric_error *err)
@@ -101,12 +104,12 @@ static int connect_node(struct remote *remote, int64_t deadline, struct metric_e
     if (erlang_node_prepare(&vm->node, deadline, err) < 0)
         return err->code;
     vm->discover_at = 0;
-    if (!want_chores(vm))
+    if (!want_background_queries(vm))
         return 0;
     /* A function that hangs gets as long as in a read. */
     int rc = erlang_node_evaluate(&vm->node, metric_time_monotonic() + metric_agent_timeout(remote->agent) / 2, err);
     if (rc == 0)
-        finish_chores(vm);
+        take_background_answers(vm);
     return rc;
 }
 
@@ -119,7 +122,7 @@ int vm_add_metrics(struct metric_agent *agent, struct metric_error *err)
     return rc < 0 ? rc : tiers_add_metrics(agent, err);
 }
 
-struct settings {
+struct vm_settings {
     struct vm vm;
     const struct metric_node *tiers;
     struct metric_node_list figures;
@@ -127,17 +130,18 @@ struct settings {
 
 static const struct metric_setting keys[] = {
     ERLANG_NODE_SETTINGS,
-    {"top", METRIC_SET_NUMBER, offsetof(struct settings, vm.top), .least = 1, .most = 1000},
-    {"figures", METRIC_SET_MAP, offsetof(struct settings, figures)},
-    {"tiers", METRIC_SET_NODE, offsetof(struct settings, tiers)},
-    {"sample_one_in", METRIC_SET_NUMBER, offsetof(struct settings, vm.tiers.one_in), .least = 1, .most = 1000000},
-    {"event_limit", METRIC_SET_NUMBER, offsetof(struct settings, vm.tiers.event_limit), .least = 10, .most = 10000000},
+    {"top", METRIC_SET_NUMBER, offsetof(struct vm_settings, vm.top), .least = 1, .most = 1000},
+    {"figures", METRIC_SET_MAP, offsetof(struct vm_settings, figures)},
+    {"tiers", METRIC_SET_NODE, offsetof(struct vm_settings, tiers)},
+    {"sample_one_in", METRIC_SET_NUMBER, offsetof(struct vm_settings, vm.tiers.one_in), .least = 1, .most = 1000000},
+    {"event_limit", METRIC_SET_NUMBER, offsetof(struct vm_settings, vm.tiers.event_limit), .least = 10,
+     .most = 10000000},
     {0},
 };
 
 int vm_configure(struct vm *vm, const struct metric_node *config, struct metric_error *err)
 {
-    struct settings settings = {.vm = {.top = 10, .tiers = {.one_in = 1, .event_limit = 20000}}};
+    struct vm_settings settings = {.vm = {.top = 10, .tiers = {.one_in = 1, .event_limit = 20000}}};
 
     if (metric_node_bind(config, keys, &settings, err) < 0)
         return err->code;

@@ -36,9 +36,11 @@ struct vm {
 extern const struct metric_source vm_source;
 extern const struct metric_indom vm_indom;
 
+/* Adds the rows that all nodes share. Call it once. */
 int vm_add_metrics(struct metric_agent *agent, struct metric_error *err);
-/* `vm` starts as zeros, and needs vm_free even if this fails. */
+/* Reads one entry under `erlang`. `vm` starts as zeros, and needs vm_free even if this fails. */
 int vm_configure(struct vm *vm, const struct metric_node *config, struct metric_error *err);
+/* Disconnects, and releases what it holds. */
 void vm_free(struct vm *vm);
 
 /* Which part of the agent fills a row. Rows without a key are filled from their query. */
@@ -56,17 +58,23 @@ extern const struct metric_indom vm_top_indom;
 int function_parse(const struct metric_node *config, struct metric_buffer *tuple, uint64_t *arity,
                    struct metric_error *err);
 
+/* Adds the rows erlang.tier.*. */
 int tiers_add_metrics(struct metric_agent *agent, struct metric_error *err);
+/* Reads a node's `tiers`, which maps each tier's name to its functions. */
 int tiers_configure(struct vm *vm, const struct metric_node *config, struct metric_error *err);
 /* Writes the queries for a connection that has just been made. */
 void tiers_joined(struct vm *vm);
 /* Whether `start` should be evaluated; after which, call tiers_started. */
 bool tiers_need_start(const struct tiers *tiers);
+/* Takes the answer to `start`. */
 void tiers_started(struct vm *vm);
+/* Fills a slot of erlang.tier.* from this round's answer to `read`. */
 void tiers_fill(struct vm *vm, struct metric_batch *batch, struct metric_slot *slot);
+/* Releases what it holds. */
 void tiers_free(struct tiers *tiers);
 struct metric_span tiers_beam(void);
 
+/* Reads a node's `figures`, and makes a query for each function. */
 int figures_configure(struct vm *vm, struct metric_node_list entries, struct metric_error *err);
 /* The function that a row belongs to, if this node has it. */
 const struct figures *figures_of(const struct vm *vm, const struct metric_def *row);

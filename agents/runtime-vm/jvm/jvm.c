@@ -56,29 +56,42 @@ static const struct metric_def rows[] = {
 
 struct jvm {
     struct metric_batch *batch;
-    const struct process *process;
+    const struct runtime_process *process;
     const struct perfdata *data;
     double microseconds; /* in a tick */
 };
 
 /* Adds a counter to a sum, which stays negative until it has a part. */
-static int64_t add(const struct jvm *jvm, int64_t sum, const struct perfdata_entry *entry)
+static int64_t add_counter(const struct jvm *jvm, int64_t sum, const struct perfdata_entry *entry)
 {
-    if (!entry || entry->is_text || entry->number < 0 || (entry->in_ticks && jvm->microseconds == 0))
+    if (!entry || entry->is_text || entry->number < 0)
         return sum;
 
-    double scaled = (double)entry->number * jvm->microseconds;
-    int64_t part = !entry->in_ticks ? entry->number : scaled < 0x1p62 ? (int64_t)scaled : INT64_MAX;
-    return __builtin_add_overflow(sum < 0 ? 0 : sum, part, &sum) ? -1 : sum;
+    int64_t part = entry->number;
+    if (entry->in_ticks) {
+        if (jvm->microseconds == 0)
+            return sum;
+        double scaled = (double)entry->number * jvm->microseconds;
+        part = scaled < 0x1p62 ? (int64_t)scaled : INT64_MAX;
+    }
+    if (sum < 0)
+        return part;
+    return part <= INT64_MAX - sum ? sum + part : -1;
 }
 
-static void set(struct metric_slot *slot, struct metric_member *member, int64_t value)
+/* A counter's value, with ticks turned into microseconds; or -1. */
+static int64_t value_of(const struct jvm *jvm, const struct perfdata_entry *entry)
+{
+    return add_counter(jvm, -1, entry);
+}
+
+static void set_if_known(struct metric_slot *slot, struct metric_member *member, int64_t value)
 {
     if (value >= 0)
         metric_slot_u64(slot, member, value);
 }
 
-static double age_in_seconds(const struct process *process)
+static double age_in_seconds(const struct runtime_process *process)
 {
     struct timespec now;
 
@@ -103,7 +116,8 @@ static int64_t sum_of_spaces(const struct jvm *jvm, const char *key)
 
     for (int generation = 0; generation < MOST_GENERATIONS; generation++)
         for (int space = 0; space < MOST_SPACES; space++)
-            sum = add(jvm, sum, perfdata_find(jvm->data, "sun.gc.generation.%d.space.%d.%s", generation, space, key));
+            sum = add_counter(jvm, sum,
+                              perfdata_find(jvm->data, "sun.gc.generation.%d.space.%d.%s", generation, space, key));
     return sum;
 }
 
@@ -120,11 +134,11 @@ static void fill_whole(const struct jvm *jvm, struct metric_slot *slot, struct m
 {
     const char *key = slot->def->from.key;
     const struct perfdata_entry *entry = perfdata_find(jvm->data, "%s", key);
-    int64_t sum = add(jvm, -1, entry);
+    int64_t sum = value_of(jvm, entry);
 
     switch (slot->def->from.field) {
     case WITH_SHARED:
-        sum = add(jvm, sum, perfdata_find(jvm->data, "%s", (const char *)slot->def->from.data));
+        sum = add_counter(jvm, sum, perfdata_find(jvm->data, "%s", (const char *)slot->def->from.data));
         break;
     case OF_COLLECTORS:
         if (!collectors_count_pauses(jvm)) {
@@ -133,11 +147,11 @@ static void fill_whole(const struct jvm *jvm, struct metric_slot *slot, struct m
             return;
         }
         for (int i = 0; i < MOST_COLLECTORS; i++)
-            sum = add(jvm, sum, perfdata_find(jvm->data, "sun.gc.collector.%d.%s", i, key));
+            sum = add_counter(jvm, sum, perfdata_find(jvm->data, "sun.gc.collector.%d.%s", i, key));
         break;
     case OF_GENERATIONS:
         for (int i = 0; i < MOST_GENERATIONS; i++)
-            sum = add(jvm, sum, perfdata_find(jvm->data, "sun.gc.generation.%d.%s", i, key));
+            sum = add_counter(jvm, sum, perfdata_find(jvm->data, "sun.gc.generation.%d.%s", i, key));
         break;
     case OF_SPACES:
         sum = sum_of_spaces(jvm, key);
@@ -154,7 +168,7 @@ static void fill_whole(const struct jvm *jvm, struct metric_slot *slot, struct m
         break;
     }
     if (slot->def->type != METRIC_STRING)
-        set(slot, member, sum);
+        set_if_known(slot, member, sum);
     else if (entry && entry->is_text)
         metric_slot_string(slot, member, entry->text);
 }
@@ -164,16 +178,17 @@ static void fill_collector(const struct jvm *jvm, const char *prefix, struct met
 {
     struct metric_member *member = process_part(jvm->process, jvm->batch, &collectors, name);
 
-    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(jvm->batch, slot));) {
+    METRICD_EACH_SLOT (slot, jvm->batch) {
         if (slot->def->indom != &collectors)
             continue;
         if (slot->def->from.field != LAST_PAUSE) {
-            set(slot, member, add(jvm, -1, perfdata_find(jvm->data, "%s.%s", prefix, slot->def->from.key)));
+            set_if_known(slot, member, value_of(jvm, perfdata_find(jvm->data, "%s.%s", prefix, slot->def->from.key)));
             continue;
         }
-        int64_t entered = add(jvm, -1, perfdata_find(jvm->data, "%s.lastEntryTime", prefix));
-        int64_t left = add(jvm, -1, perfdata_find(jvm->data, "%s.lastExitTime", prefix));
-        set(slot, member, entered > 0 && left >= entered ? left - entered : -1);
+        int64_t entered = value_of(jvm, perfdata_find(jvm->data, "%s.lastEntryTime", prefix));
+        int64_t left = value_of(jvm, perfdata_find(jvm->data, "%s.lastExitTime", prefix));
+        if (entered > 0 && left >= entered) /* else there has been no pause, or one is under way */
+            metric_slot_u64(slot, member, left - entered);
     }
 }
 
@@ -195,14 +210,15 @@ static void fill_space(const struct jvm *jvm, const char *prefix, const char *ge
 {
     struct metric_member *member = process_part(jvm->process, jvm->batch, &spaces, name);
 
-    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(jvm->batch, slot));) {
+    METRICD_EACH_SLOT (slot, jvm->batch) {
         if (slot->def->indom != &spaces)
             continue;
         const char *key = slot->def->from.key;
         if (strcmp(key, "used") == 0 && metric_span_is(name, "eden") && !eden_is_measured(jvm))
             continue;
         bool of_generation = generation && strcmp(key, "capacity") == 0;
-        set(slot, member, add(jvm, -1, perfdata_find(jvm->data, "%s.%s", of_generation ? generation : prefix, key)));
+        set_if_known(slot, member,
+                     value_of(jvm, perfdata_find(jvm->data, "%s.%s", of_generation ? generation : prefix, key)));
     }
 }
 
@@ -231,33 +247,35 @@ static void fill_spaces(const struct jvm *jvm)
     fill_space(jvm, "sun.gc.compressedclassspace", NULL, metric_span_of("classes"));
 }
 
-struct state {
+struct jvm_state {
     struct perfdata data;
-    METRIC_VECTOR(struct process) known, seen; /* processes that proved to be JVMs, in the last read and in this */
+    METRIC_VECTOR(struct runtime_process)
+    known, seen; /* processes that proved to be JVMs, in the last read and in this */
 };
 
 /* A killed JVM leaves its file behind, and its pid may go to another program. */
-static bool is_live(struct state *state, const struct jvm *jvm)
+static bool is_live(struct jvm_state *state, const struct jvm *jvm)
 {
-    const struct process *process = jvm->process;
+    const struct runtime_process *process = jvm->process;
 
     if (process->ended)
         return true;
     for (size_t i = 0; i < state->known.count; i++)
         if (state->known.items[i].pid == process->pid && state->known.items[i].start == process->start)
             return true;
-    int mapped = process_maps(process, "/hsperfdata_");
+    int mapped = metricd_procfs_has_mapped(process->pid, "/hsperfdata_");
     if (mapped >= 0)
         return mapped;
 
+    /* We may not read its maps. Then the JVM that wrote the file must not be older than the process. */
     const struct perfdata_entry *began = perfdata_find(jvm->data, "sun.rt.createVmBeginTime");
     double started = (double)metric_time_now() / METRIC_SECOND - age_in_seconds(process);
     return began && started < (double)began->number / 1000 + 2;
 }
 
-static void read_one(struct metric_batch *batch, const struct process *process, struct metric_span contents)
+static void read_one(struct metric_batch *batch, const struct runtime_process *process, struct metric_span contents)
 {
-    struct state *state = metric_batch_state(batch);
+    struct jvm_state *state = metric_batch_state(batch);
     struct jvm jvm = {batch, process, &state->data};
     struct metric_error err;
 
@@ -270,10 +288,11 @@ static void read_one(struct metric_batch *batch, const struct process *process, 
 
     const struct perfdata_entry *frequency = perfdata_find(jvm.data, "sun.os.hrt.frequency");
     const struct perfdata_entry *command = perfdata_find(jvm.data, "sun.rt.javaCommand");
-    struct metric_member *member =
-        process_member(process, batch, &jvms, process_title(command ? command->text : metric_span_of("")));
-    jvm.microseconds = frequency && frequency->number > 0 ? 1e6 / (double)frequency->number : 0;
-    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));)
+    struct metric_span title = process_title(command ? command->text : metric_span_of(""));
+    struct metric_member *member = process_member(process, batch, &jvms, title);
+    if (frequency && frequency->number > 0)
+        jvm.microseconds = 1e6 / (double)frequency->number;
+    METRICD_EACH_SLOT (slot, batch)
         if (slot->def->indom == &jvms)
             fill_whole(&jvm, slot, member);
     if (metric_batch_wants(batch, &collectors) && collectors_count_pauses(&jvm))
@@ -284,7 +303,7 @@ static void read_one(struct metric_batch *batch, const struct process *process, 
 
 static void read_all(struct metric_batch *batch)
 {
-    struct state *state = metric_batch_state(batch);
+    struct jvm_state *state = metric_batch_state(batch);
     __typeof__(state->known) older = state->known;
 
     state->known = state->seen;
@@ -295,7 +314,7 @@ static void read_all(struct metric_batch *batch)
 
 static void close_state(void *argument)
 {
-    struct state *state = argument;
+    struct jvm_state *state = argument;
 
     free(state->data.entries.items);
     free(state->known.items);
@@ -303,21 +322,21 @@ static void close_state(void *argument)
 }
 
 static const struct metric_source source = {
-    .read = read_all, .flags = METRIC_PER_TARGET, .state_size = sizeof(struct state), .close = close_state};
+    .read = read_all, .flags = METRIC_PER_TARGET, .state_size = sizeof(struct jvm_state), .close = close_state};
 
-int jvm_configure(struct published *files, struct metric_agent *agent, const struct metric_node *config,
+int jvm_configure(struct published_files *files, struct metric_agent *agent, const struct metric_node *config,
                   struct metric_error *err)
 {
     static const struct metric_setting keys[] = {PUBLISHED_SETTINGS, {0}};
 
     /* 2 MiB is the most that -XX:PerfDataMemorySize allows. */
-    *files = (struct published){"/tmp", "hsperfdata_", 2 << 20, .containers = true};
+    *files = (struct published_files){"/tmp", "hsperfdata_", 2 << 20, .containers = true};
     if (config && metric_node_bind(config, keys, files, err) < 0)
         return err->code;
     return metric_agent_add_table(agent, rows, METRIC_COUNT(rows), err);
 }
 
-void jvm_open(struct published *files, struct metric_agent *agent)
+void jvm_open(struct published_files *files, struct metric_agent *agent)
 {
     static const struct metric_source *const sources[] = {&source, NULL};
 

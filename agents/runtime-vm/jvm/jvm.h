@@ -4,9 +4,10 @@
 
 #include "published.h"
 
-/* `config` may be NULL. */
-int jvm_configure(struct published *files, struct metric_agent *agent, const struct metric_node *config,
+/* Reads the settings under `jvm` into `files`, and adds the rows. `config` may be NULL. */
+int jvm_configure(struct published_files *files, struct metric_agent *agent, const struct metric_node *config,
                   struct metric_error *err);
-void jvm_open(struct published *files, struct metric_agent *agent);
+/* Adds the target that reads all JVMs. */
+void jvm_open(struct published_files *files, struct metric_agent *agent);
 
 #endif

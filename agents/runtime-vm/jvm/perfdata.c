@@ -1,4 +1,9 @@
-/* Reading hsperfdata, with every offset checked. */
+/* Reading hsperfdata, with every offset checked.
+ *
+ * A header gives the byte order, and the offset and the count of the entries. Each entry gives its own length, and the
+ * offsets of its name and its value. The value is one Java long (type J), or a vector of bytes (type B) that holds
+ * text.
+ */
 #include "perfdata.h"
 
 #include <errno.h>
@@ -34,12 +39,16 @@ static bool add_entry(struct perfdata *data, struct metric_span bytes, bool litt
         return false;
     struct perfdata_entry entry = {text_at(bytes.start + name, bytes.length - name), type == 'B',
                                    bytes.start[UNITS_AT] == UNITS_TICKS, .text = metric_span_of("")};
-    if (type == 'B' && vector <= bytes.length - value)
-        entry.text = text_at(bytes.start + value, vector);
-    else if (type == 'J' && vector == 0 && sizeof entry.number <= bytes.length - value)
-        entry.number = (int64_t)number_at(bytes.start + value, sizeof entry.number, little);
+    bool is_number = type == 'J' && vector == 0;
+    if (!entry.is_text && !is_number)
+        return true; /* a kind that we do not know is passed over */
+    size_t size = is_number ? sizeof entry.number : vector;
+    if (size > bytes.length - value)
+        return false;
+    if (is_number)
+        entry.number = (int64_t)number_at(bytes.start + value, size, little);
     else
-        return type != 'B' && (type != 'J' || vector != 0); /* a kind that we do not know is passed over */
+        entry.text = text_at(bytes.start + value, size);
     METRIC_PUSH(data->entries, entry);
     return true;
 }
@@ -53,7 +62,8 @@ int perfdata_parse(struct perfdata *data, struct metric_span bytes, struct metri
         return metric_fail(err, -EINVAL, "not hsperfdata of version 2");
 
     bool little = bytes.start[BYTE_ORDER_AT] == 1;
-    uint64_t at = number_at(bytes.start + FIRST_AT, 4, little), count = number_at(bytes.start + COUNT_AT, 4, little);
+    uint64_t at = number_at(bytes.start + FIRST_AT, 4, little);
+    uint64_t count = number_at(bytes.start + COUNT_AT, 4, little);
     for (uint64_t i = 0; i < count; i++) {
         uint64_t length = at + ENTRY <= bytes.length ? number_at(bytes.start + at + LENGTH_AT, 4, little) : 0;
 

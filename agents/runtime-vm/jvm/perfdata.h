@@ -19,7 +19,7 @@ struct perfdata {
 
 /* Replaces the entries with those of `bytes`, which they borrow. Fails with METRIC_EAGAIN while the JVM starts. */
 int perfdata_parse(struct perfdata *data, struct metric_span bytes, struct metric_error *err);
-/* NULL if there is none. */
+/* The entry whose name the format gives, or NULL if there is none. */
 const struct perfdata_entry *perfdata_find(const struct perfdata *data, const char *format, ...) METRIC_PRINTF(2, 3);
 
 #endif

@@ -20,6 +20,8 @@ return if defined?(MetricdProbe)
 class MetricdProbe
   WALK_SHARE = 0.01 # of the time, at most, goes to counting objects, and as much to expressions
   EXIT_WAIT = 100   # milliseconds that an exiting program waits, at most, for a report that is being written
+  ARMED_OBJECTS = 3 # see arm
+  MOST_REPORTS = 10 # in a row, while others collect during each
   TYPES = %w[OBJECT CLASS MODULE FLOAT STRING REGEXP ARRAY HASH STRUCT BIGNUM FILE DATA MATCH COMPLEX RATIONAL SYMBOL
              IMEMO ICLASS ZOMBIE MOVED].to_h { |type| [:"T_#{type}", 0] }.freeze # or Ruby leaves the zeros out
 
@@ -56,8 +58,9 @@ class MetricdProbe
     @keep = ENV["METRICD_RUBY_KEEP"] == "1"
     @expressions = ENV["METRICD_RUBY_EXPRESSIONS"]
     @stat_format = GC.stat.keys.map { |key| "#{key} %s\n" }.join
-    @finalizer = proc { collected }
+    @finalizer = proc { |id| collected if @armed.include?(id) }
     @pid = @path = @busy = @stopped = @thread = nil
+    @armed = []
     @program = "ruby"
   end
 
@@ -120,19 +123,40 @@ class MetricdProbe
     @not_own += allocated - before if alone
   end
 
-  def arm
+  # Leaves objects to be collected, in place of any earlier ones, whose finalizers will then do nothing.
+  #
+  # One is not enough. Ruby keeps whatever a word on any stack points to, and making an object leaves such words behind.
+  # If this thread now waits while others collect, the object grows old, and only a major collection would free it.
+  # Making the next object in the same way overwrites those words.
+  def arm(count = ARMED_OBJECTS)
     before = allocated
-    ObjectSpace.define_finalizer(Object.new, @finalizer)
+    @armed = Array.new(count) do
+      object = Object.new
+      ObjectSpace.define_finalizer(object, @finalizer)
+      object.object_id
+    end
     @not_own += allocated - before if !@busy && only_ractor?
     nil
   end
 
   # As Ruby exits it runs finalizers until none is left, so by then this one must not arm another.
+  #
+  # Other threads and Ractors may collect while we write. The report is then out of date, and the armed objects may
+  # have outlived those collections. So both steps are repeated until no collection has come between.
   def collected
     return if @stopped
+    return arm(1) if GC.stress # under which any further object of ours would set off the next report
 
+    reports = 0
+    while reports < MOST_REPORTS # and not a block, since leaving one early makes an object
+      count = GC.count
+      arm
+      publish
+      return if @stopped || GC.count == count
+
+      reports += 1
+    end
     arm
-    publish unless GC.stress # under which each of a report's own objects would set off the next report
   rescue StandardError
     nil
   end

@@ -1,16 +1,19 @@
-/* Sampling a process that loads rbtrace, and its workers, side by side. */
+/* Sampling a process that loads rbtrace, and its workers, side by side.
+ *
+ * Each process has a session (session.c). A sample sends every idle session its question, and then waits for all the
+ * answers at once. A process that has not answered by the deadline is overdue: its question stays open, it gets no
+ * other, and later samples wait for it only briefly. */
 #include "ruby.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <metric-private/procfs.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_PROCESSES = 256 };
-enum { IDLE_TICKS = 5 }; /* of CPU time, which a process may use to answer us and still count as idle */
-enum { GRACE = 4 };      /* a process that was late last time is waited for only until the pauses pass this many ms */
+enum { LONGEST_PAUSE = 64 }; /* milliseconds between two looks at the sessions */
+enum { IDLE_TICKS = 5 };     /* of CPU time, which a process may use to answer us and still count as idle */
+enum { GRACE = 4 }; /* a process that was late last time is waited for only until the pauses pass this many ms */
 
 static int find_pid(const struct rbtrace *rbtrace, uint64_t *pid, struct metric_error *err)
 {
@@ -30,7 +33,7 @@ static int find_pid(const struct rbtrace *rbtrace, uint64_t *pid, struct metric_
 /* Only a process that has loaded rbtrace is ever sent a signal. */
 static int keep_session(struct rbtrace *rbtrace, uint32_t pid, struct metric_error *err)
 {
-    struct process process;
+    struct runtime_process process;
 
     if (!process_read(pid, &process))
         return metric_fail(err, -ESRCH, "there is no process %u", pid);
@@ -43,7 +46,7 @@ static int keep_session(struct rbtrace *rbtrace, uint32_t pid, struct metric_err
             return 0;
         }
     }
-    int loaded = process_maps(&process, "/rbtrace.so");
+    int loaded = metricd_procfs_has_mapped(pid, "/rbtrace.so");
     if (loaded < 0)
         return metric_fail(err, loaded, "read /proc/%u/maps: %s; run the agent as user %u", pid,
                            metric_strerror(loaded), process.uid);
@@ -55,15 +58,16 @@ static int keep_session(struct rbtrace *rbtrace, uint32_t pid, struct metric_err
 
 static void keep_workers(struct rbtrace *rbtrace, uint32_t parent)
 {
-    char name[32], bytes[MOST_PROCESSES * 8];
+    struct metric_buffer children = {0};
     uint64_t pids[MOST_PROCESSES - 1];
     struct metric_error ignored; /* not every child is a worker */
 
-    snprintf(name, sizeof name, "task/%u/children", metricd_procfs_living_id(parent));
-    struct metric_span text = process_file(parent, name, bytes, sizeof bytes);
+    metricd_procfs_file(parent, metricd_procfs_living_id(parent), "children", &children);
+    struct metric_span text = metric_span_of(metric_buffer_text(&children));
     size_t count = metric_span_numbers(&text, pids, METRIC_COUNT(pids));
     for (size_t i = 0; i < count; i++)
         keep_session(rbtrace, pids[i], &ignored);
+    metric_buffer_free(&children);
 }
 
 static void drop_others(struct rbtrace *rbtrace)
@@ -111,7 +115,9 @@ static void begin(struct rbtrace_session *session, const struct rbtrace_question
 
 static void wait_for_answers(struct rbtrace *rbtrace, const struct rbtrace_question *question, int64_t deadline)
 {
-    for (int pause = 1; metric_time_monotonic() < deadline; pause += pause < 50 ? pause : 0) {
+    int pause = 1; /* milliseconds */
+
+    while (metric_time_monotonic() < deadline) {
         struct pollfd waiting[MOST_PROCESSES];
         nfds_t count = 0;
 
@@ -124,6 +130,8 @@ static void wait_for_answers(struct rbtrace *rbtrace, const struct rbtrace_quest
         if (count == 0)
             return;
         poll(waiting, count, pause);
+        if (pause < LONGEST_PAUSE)
+            pause *= 2;
     }
 }
 
@@ -131,7 +139,7 @@ static void wait_for_answers(struct rbtrace *rbtrace, const struct rbtrace_quest
  * would show counters that stand still. */
 static void forget_outdated_answer(struct rbtrace_session *session)
 {
-    struct process now;
+    struct runtime_process now;
 
     if (!process_read(session->process.pid, &now) || now.cpu > session->cpu_at_answer + IDLE_TICKS)
         metric_buffer_clear(&session->answer);

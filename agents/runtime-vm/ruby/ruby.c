@@ -66,43 +66,55 @@ static const struct metric_def rows[] = {
 };
 // clang-format on
 
-static struct metric_slot *slot_of(struct metric_batch *batch, const char *key)
+/* False at the end of the words. */
+static bool next_pair(struct metric_span *words, struct metric_span *key, struct metric_span *value)
 {
-    return metric_batch_find(batch, metric_span_of(key));
-}
-
-static struct metric_span next_word(struct metric_span *words)
-{
-    return metric_span_word(words, " \n");
+    *key = metric_span_word(words, " \n");
+    *value = metric_span_word(words, " \n");
+    return key->length > 0;
 }
 
 static struct metric_span value_of(struct metric_span words, const char *wanted)
 {
-    for (struct metric_span key; (key = next_word(&words)).length;) {
-        struct metric_span value = next_word(&words);
+    struct metric_span key, value;
 
+    while (next_pair(&words, &key, &value))
         if (metric_span_is(key, wanted))
             return value;
-    }
     return metric_span_of("");
 }
 
+/* A row of type double is an age, and its value is a time by the monotonic clock. */
 static void fill_value(struct metric_slot *slot, struct metric_member *member, struct metric_span value)
 {
     enum { MOST_TEXT = 64 };
-    uint64_t number, now = metric_time_monotonic();
+    uint64_t number;
 
-    if (slot && slot->def->type == METRIC_STRING && value.length <= MOST_TEXT)
-        metric_slot_string(slot, member, value);
-    else if (slot && slot->def->type == METRIC_U64 && metric_span_u64(value, &number))
+    if (!slot)
+        return;
+    if (slot->def->type == METRIC_STRING) {
+        if (value.length <= MOST_TEXT)
+            metric_slot_string(slot, member, value);
+        return;
+    }
+    if (!metric_span_u64(value, &number))
+        return;
+    if (slot->def->type == METRIC_U64) {
         metric_slot_u64(slot, member, number);
-    else if (slot && slot->def->type == METRIC_DOUBLE && metric_span_u64(value, &number) && number <= now)
+        return;
+    }
+    uint64_t now = metric_time_monotonic();
+    if (number <= now)
         metric_slot_double(slot, member, (double)(now - number) / METRIC_SECOND);
 }
 
 static int hex_digit(char digit)
 {
-    return digit >= '0' && digit <= '9' ? digit - '0' : digit >= 'A' && digit <= 'F' ? digit - 'A' + 10 : -1;
+    if (digit >= '0' && digit <= '9')
+        return digit - '0';
+    if (digit >= 'A' && digit <= 'F')
+        return digit - 'A' + 10;
+    return -1;
 }
 
 /* Undoes the %XX of metricd_expressions.rb, as far as there is room. */
@@ -111,32 +123,58 @@ static struct metric_span unescape(struct metric_span word, char *room, size_t s
     size_t length = 0;
 
     for (size_t i = 0; i < word.length && length < size; i++) {
-        int high = word.start[i] == '%' && i + 2 < word.length ? hex_digit(word.start[i + 1]) : -1;
-        int low = high >= 0 ? hex_digit(word.start[i + 2]) : -1;
+        const char *at = word.start + i;
+        bool is_escape = at[0] == '%' && i + 2 < word.length && hex_digit(at[1]) >= 0 && hex_digit(at[2]) >= 0;
 
-        room[length++] = (char)(low >= 0 ? high << 4 | low : word.start[i]);
-        i += low >= 0 ? 2 : 0;
+        if (is_escape) {
+            room[length++] = (char)(hex_digit(at[1]) * 16 + hex_digit(at[2]));
+            i += 2;
+        } else {
+            room[length++] = at[0];
+        }
     }
     return (struct metric_span){room, length};
 }
 
-static void fill_result(struct metric_batch *batch, const struct process *process, struct metric_span key,
+/* The result of an expression has a / in its key. */
+static bool is_result(struct metric_span key)
+{
+    return memchr(key.start, '/', key.length) != NULL;
+}
+
+/* A value that begins with = is text. One that begins with ! is what the expression raised, and its key is "NAME/". */
+static void fill_result(struct metric_batch *batch, const struct runtime_process *process, struct metric_span key,
                         struct metric_span value)
 {
     char key_room[256], text_room[256];
-    bool raised = metric_span_skip(&value, "!"), is_text = raised || metric_span_skip(&value, "=");
-    struct metric_slot *slot = slot_of(batch, raised ? " raised" : is_text ? " text" : " number");
+    const char *row_key = " number";
     double number;
 
+    if (metric_span_skip(&value, "!")) {
+        row_key = " raised";
+        key.length--;
+    } else if (metric_span_skip(&value, "=")) {
+        row_key = " text";
+    }
+    struct metric_slot *slot = metricd_slot(batch, row_key);
     if (!slot)
         return;
-    key.length -= raised;
-    struct metric_member *member =
-        process_part(process, batch, slot->def->indom, unescape(key, key_room, sizeof key_room));
-    if (is_text)
+    struct metric_span name = unescape(key, key_room, sizeof key_room);
+    struct metric_member *member = process_part(process, batch, slot->def->indom, name);
+    if (slot->def->type == METRIC_STRING)
         metric_slot_string(slot, member, unescape(value, text_room, sizeof text_room));
     else if (metric_span_double(value, &number))
         metric_slot_double(slot, member, number);
+}
+
+static void fill_results_only(struct metric_batch *batch, const struct runtime_process *process,
+                              struct metric_span words)
+{
+    struct metric_span key, value;
+
+    while (next_pair(&words, &key, &value))
+        if (is_result(key))
+            fill_result(batch, process, key, value);
 }
 
 static bool is_of_gc_stat(struct metric_span key)
@@ -149,37 +187,38 @@ static bool is_of_gc_stat(struct metric_span key)
     return key.start[0] >= 'a' && key.start[0] <= 'z' && !memchr(key.start, '.', key.length);
 }
 
-static void fill(struct metric_batch *batch, const struct process *process, struct metric_span words)
+static void fill(struct metric_batch *batch, const struct runtime_process *process, struct metric_span words)
 {
     struct metric_member *member =
         process_member(process, batch, &processes, process_title(value_of(words, "program")));
-    struct metric_slot *by_type = slot_of(batch, "T_"), *stat = slot_of(batch, " stat");
+    struct metric_slot *by_type = metricd_slot(batch, "T_");
+    struct metric_slot *stat = metricd_slot(batch, " stat");
     bool probed = value_of(words, "start").length > 0;
     int type_count = 0;
 
-    metric_slot_u64(slot_of(batch, " running"), member, !process->ended);
-    for (struct metric_span key; (key = next_word(&words)).length;) {
-        struct metric_span value = next_word(&words);
-
-        if (memchr(key.start, '/', key.length)) {
+    metric_slot_u64(metricd_slot(batch, " running"), member, !process->ended);
+    for (struct metric_span key, value; next_pair(&words, &key, &value);) {
+        if (is_result(key)) {
             fill_result(batch, process, key, value);
             continue;
         }
         if (stat && is_of_gc_stat(key))
             fill_value(stat, process_part(process, batch, &stats, key), value);
-        if (!metric_span_skip(&key, "T_"))
+        if (!metric_span_skip(&key, "T_")) {
             fill_value(metric_batch_find(batch, key), member, value);
-        else if (by_type && type_count++ < MOST_TYPES)
+        } else if (by_type && type_count < MOST_TYPES) {
             fill_value(by_type, process_part(process, batch, &types, key), value);
+            type_count++;
+        }
     }
     if (by_type && type_count == 0)
         metric_slot_warn(by_type, "process %u counts no objects: that takes %sa time when it has only one Ractor",
                          process->pid, probed ? "METRICD_RUBY_OBJECTS=1, and " : "");
 }
 
-static void read_file(struct metric_batch *batch, const struct process *process, struct metric_span words)
+static void read_file(struct metric_batch *batch, const struct runtime_process *process, struct metric_span words)
 {
-    struct process writer = *process;
+    struct runtime_process writer = *process;
 
     /* Or else it was left by an earlier process with that pid. */
     if (metric_span_u64(value_of(words, "start"), &writer.start) && (process->ended || writer.start == process->start))
@@ -190,8 +229,8 @@ static void report_health(struct metric_batch *batch, const struct rbtrace *rbtr
 {
     struct metric_member *member = metric_batch_member(batch, &targets, metric_span_of(rbtrace->name));
 
-    metric_slot_u64(slot_of(batch, " up"), member, err->code == 0);
-    metric_slot_string(slot_of(batch, " error"), member, metric_span_of(err->text));
+    metric_slot_u64(metricd_slot(batch, " up"), member, err->code == 0);
+    metric_slot_string(metricd_slot(batch, " error"), member, metric_span_of(err->text));
     if (err->code < 0)
         metric_batch_warn(batch, "rbtrace %s: %s", rbtrace->name, err->text);
 }
@@ -199,9 +238,9 @@ static void report_health(struct metric_batch *batch, const struct rbtrace *rbtr
 static void read_rbtrace(struct metric_batch *batch, struct rbtrace *rbtrace)
 {
     bool evaluates = metric_batch_wants(batch, &results) || metric_batch_wants(batch, &expressions);
-    struct rbtrace_question question = {slot_of(batch, "T_") || slot_of(batch, "TOTAL") || slot_of(batch, "FREE") ||
-                                            slot_of(batch, "objects_sampled"),
-                                        rbtrace->library, evaluates ? rbtrace->expressions : NULL};
+    bool counts_objects = metricd_slot(batch, "T_") || metricd_slot(batch, "TOTAL") || metricd_slot(batch, "FREE") ||
+                          metricd_slot(batch, "objects_sampled");
+    struct rbtrace_question question = {counts_objects, rbtrace->library, evaluates ? rbtrace->expressions : NULL};
     int64_t now = metric_time_monotonic();
     struct metric_error err = {0};
 
@@ -217,12 +256,7 @@ static void read_rbtrace(struct metric_batch *batch, struct rbtrace *rbtrace)
         if (metric_span_is(value_of(words, "probed"), "false"))
             fill(batch, &session->process, words);
         else /* its probe gives the rest */
-            for (struct metric_span key; (key = next_word(&words)).length;) {
-                struct metric_span value = next_word(&words);
-
-                if (memchr(key.start, '/', key.length))
-                    fill_result(batch, &session->process, key, value);
-            }
+            fill_results_only(batch, &session->process, words);
     }
     report_health(batch, rbtrace, &err);
 }
@@ -261,15 +295,16 @@ static int configure_rbtrace(struct rbtrace *rbtrace, const struct metric_node *
 
     if (metric_node_bind(entry, keys, rbtrace, err) < 0)
         return err->code;
-    if (!rbtrace->pid == !rbtrace->pid_file)
+    if ((rbtrace->pid && rbtrace->pid_file) || (!rbtrace->pid && !rbtrace->pid_file))
         return metric_node_fail(entry, err, "an entry under rbtrace needs either \"pid\" or \"pid_file\"");
     if (!rbtrace->name)
         rbtrace->name = rbtrace->pid_file ? rbtrace->pid_file : metric_node_get(entry, "pid")->text;
     if (!rbtrace->expressions)
         return 0;
     rbtrace->library = metric_install_path("ruby/metricd_expressions.rb");
-    return check_quotable(rbtrace->library, entry, err) < 0 ? err->code
-                                                            : check_quotable(rbtrace->expressions, entry, err);
+    if (check_quotable(rbtrace->library, entry, err) < 0)
+        return err->code;
+    return check_quotable(rbtrace->expressions, entry, err);
 }
 
 int ruby_configure(struct ruby *ruby, struct metric_agent *agent, const struct metric_node *config,
@@ -278,7 +313,7 @@ int ruby_configure(struct ruby *ruby, struct metric_agent *agent, const struct m
     static const struct metric_setting keys[] = {
         PUBLISHED_SETTINGS, {"rbtrace", METRIC_SET_LIST, offsetof(struct ruby, rbtrace)}, {0}};
 
-    ruby->files = (struct published){"/dev/shm", "metricd-ruby-", 16384, .containers = true, .left_behind = true};
+    ruby->files = (struct published_files){"/dev/shm", "metricd-ruby-", 16384, .containers = true, .left_behind = true};
     if (config && metric_node_bind(config, keys, ruby, err) < 0)
         return err->code;
     if (ruby->rbtrace.count > MOST_RBTRACES)

@@ -2,6 +2,7 @@
  * datagrams to /tmp/rbtrace-PID.sock. Both are MessagePack arrays of a few short strings. */
 #include "ruby.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -92,12 +93,14 @@ static int send_command(int queue, const char *verb, const char *text, uint32_t 
         char bytes[COMMAND_SIZE];
     } message = {1};
 
-    metric_buffer_add(&command, &(uint8_t){FIXARRAY | (text || number ? 2 : 1)}, 1);
+    uint8_t items = text || number ? 2 : 1;
+    metric_buffer_add(&command, &(uint8_t){FIXARRAY | items}, 1);
     add_string(&command, verb);
     if (text)
         add_string(&command, text);
     else if (number)
         metric_buffer_add(&command, (uint8_t[]){UINT32, number >> 24, number >> 16, number >> 8, number}, 5);
+    assert(command.length <= sizeof message.bytes); /* the callers' buffers are smaller */
     memcpy(message.bytes, command.bytes, command.length);
     metric_buffer_free(&command);
     return msgsnd(queue, &message, sizeof message.bytes, IPC_NOWAIT);
@@ -149,7 +152,21 @@ static int send_expressions(int queue, uint16_t tag, const struct rbtrace_questi
 
     snprintf(load, sizeof load, "load '%s' unless defined?(MetricdExpressions)", question->library);
     snprintf(report, sizeof report, "'%u '+MetricdExpressions.report('%s')", tag, question->expressions);
-    return send_command(queue, "eval", load, 0) < 0 ? -1 : send_command(queue, "eval", report, 0);
+    if (send_command(queue, "eval", load, 0) < 0)
+        return -1;
+    return send_command(queue, "eval", report, 0);
+}
+
+/* All at once, so that the process detaches even if we are killed. Returns -1 and sets errno if that fails. */
+static int send_question(int queue, uint16_t tag, const struct rbtrace_question *question)
+{
+    if (send_command(queue, "attach", NULL, getpid()) < 0 || send_gc_stat(queue, tag) < 0)
+        return -1;
+    if (question->objects && send_count_objects(queue, tag) < 0)
+        return -1;
+    if (question->expressions && send_expressions(queue, tag, question) < 0)
+        return -1;
+    return send_command(queue, "detach", NULL, 0);
 }
 
 int rbtrace_session_ask(struct rbtrace_session *session, const struct rbtrace_question *question)
@@ -167,11 +184,7 @@ int rbtrace_session_ask(struct rbtrace_session *session, const struct rbtrace_qu
 
     rbtrace_session_listen(session); /* drops the replies to that */
     session->tag++;
-    /* All at once: it detaches even if we are killed. */
-    if (send_command(queue, "attach", NULL, getpid()) < 0 || send_gc_stat(queue, session->tag) < 0 ||
-        (question->objects && send_count_objects(queue, session->tag) < 0) ||
-        (question->expressions && send_expressions(queue, session->tag, question) < 0) ||
-        send_command(queue, "detach", NULL, 0) < 0)
+    if (send_question(queue, session->tag, question) < 0)
         return metric_fail_errno(&session->problem, "write to its rbtrace queue");
     session->asked = true;
     return rbtrace_session_nudge(session);
@@ -184,8 +197,15 @@ static struct metric_span take_string(struct metric_span *bytes)
 
     if (bytes->length < 3)
         return none;
-    size_t header = at[0] == BIN8 || at[0] == STR8 ? 2 : at[0] == BIN16 || at[0] == STR16 ? 3 : 1;
-    size_t length = header == 3 ? at[1] << 8 | at[2] : header == 2 ? at[1] : at[0] ^ FIXSTR;
+    size_t header = 1;
+    size_t length = at[0] ^ FIXSTR; /* a short string has its length in the low bits of its tag */
+    if (at[0] == BIN8 || at[0] == STR8) {
+        header = 2;
+        length = at[1];
+    } else if (at[0] == BIN16 || at[0] == STR16) {
+        header = 3;
+        length = at[1] << 8 | at[2];
+    }
     if (length > bytes->length - header)
         return none;
     *bytes = (struct metric_span){bytes->start + header + length, bytes->length - header - length};
@@ -197,8 +217,9 @@ static void take_answer(struct rbtrace_session *session, struct metric_span text
 {
     uint64_t tag;
 
-    if (!metric_span_skip(&text, "\"") || !metric_span_u64(metric_span_word(&text, " "), &tag) || tag != session->tag ||
-        text.length == 0)
+    if (!metric_span_skip(&text, "\"") || !metric_span_u64(metric_span_word(&text, " "), &tag))
+        return;
+    if (tag != session->tag || text.length == 0)
         return;
     if (!session->answered) /* else this is a further part */
         metric_buffer_clear(&session->answer);
@@ -210,8 +231,9 @@ static void take_answer(struct rbtrace_session *session, struct metric_span text
 /* True for the last event. Until that has come the socket must stay, or the process prints a complaint. */
 static bool take_event(struct rbtrace_session *session, struct metric_span bytes)
 {
-    struct metric_span event = metric_span_skip(&bytes, "\x92") ? take_string(&bytes) : metric_span_of("");
-
+    if (!metric_span_skip(&bytes, "\x92")) /* an array of two: the event's name, and its argument */
+        return false;
+    struct metric_span event = take_string(&bytes);
     if (metric_span_is(event, "evaled"))
         take_answer(session, take_string(&bytes));
     if (!session->asked || !metric_span_is(event, "detached"))
@@ -247,8 +269,8 @@ bool rbtrace_session_listen(struct rbtrace_session *session)
         if (length < 0)
             break;
         memcpy(&sender, CMSG_DATA(&control.header), sizeof sender);
-        if (control.header.cmsg_type == SCM_CREDENTIALS && sender.pid == (pid_t)session->process.pid &&
-            take_event(session, (struct metric_span){bytes, length}))
+        bool from_process = control.header.cmsg_type == SCM_CREDENTIALS && sender.pid == (pid_t)session->process.pid;
+        if (from_process && take_event(session, (struct metric_span){bytes, length}))
             return true;
     }
     return false;

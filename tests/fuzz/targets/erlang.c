@@ -39,7 +39,7 @@ static void join(int64_t deadline)
 {
     const struct link_address address = {"shop", "127.0.0.1", .epmd_port = 1};
     struct metric_error err;
-    struct link link;
+    struct erlang_link link;
 
     if (fuzz_ok(link_open(&link, &address, "vm", "cookie", deadline, &err), &err))
         link_close(&link);
