@@ -2,31 +2,30 @@
 #ifndef PMSTAP_COMMAND_H
 #define PMSTAP_COMMAND_H
 
-#include <metric/error.h>
-#include <stdbool.h>
+#include "gate.h"
+
 #include <stdint.h>
-#include <sys/types.h>
 #include <wordexp.h>
 
-struct command {
+/* All zeros is no command. */
+struct probed_command {
     char *program;
     char **words; /* within one of the next two */
     char *shell_words[4];
     wordexp_t expansion;
     bool expanded;
 
-    pid_t pid;
-    int gate;                /* -1 once it has been let go */
+    struct gate gate;
     volatile int64_t *start; /* shared with it: when it execs */
 };
 
 /* Finds the program and its words. `line` must outlive the command. */
-int command_find(struct command *command, const char *line, struct metric_error *err);
-int command_fork(struct command *command, struct metric_error *err);
-void command_release(struct command *command);
+int command_find(struct probed_command *command, const char *line, struct metric_error *err);
+/* Forks the child, which runs the program once its gate is opened. */
+int command_fork(struct probed_command *command, struct metric_error *err);
 /* Collects a command that has ended, and fails unless it succeeded. */
-int command_outcome(struct command *command, struct metric_error *err);
-/* One that was never let go ends without running. */
-void command_free(struct command *command);
+int command_outcome(struct probed_command *command, struct metric_error *err);
+/* One whose gate was never opened ends without running. Any other is left running. */
+void command_free(struct probed_command *command);
 
 #endif

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 static struct probe_options script;
-static struct run run;
+static struct script_run run;
 static struct cli_texts tapsets, globals;
 static const char *text, *command_line, *output, *names_of, *variables_of;
 static long target, pass, buffer;
@@ -31,10 +31,15 @@ static int take_duration(struct cli *cli, const char *duration, struct metric_er
 static int take_engine(struct cli *cli, const char *name, struct metric_error *err)
 {
     (void)cli;
-    script.engine = strcmp(name, "bpf") == 0 ? PROBE_BPF : strcmp(name, "ptrace") == 0 ? PROBE_PTRACE : PROBE_AUTOMATIC;
-    return script.engine || strcmp(name, "auto") == 0
-               ? 0
-               : metric_fail(err, -EINVAL, "\"%s\" is not auto, bpf or ptrace", name);
+    if (strcmp(name, "auto") == 0)
+        script.engine = PROBE_AUTOMATIC;
+    else if (strcmp(name, "bpf") == 0)
+        script.engine = PROBE_BPF;
+    else if (strcmp(name, "ptrace") == 0)
+        script.engine = PROBE_PTRACE;
+    else
+        return metric_fail(err, -EINVAL, "\"%s\" is not auto, bpf or ptrace", name);
+    return 0;
 }
 
 // clang-format off
@@ -84,7 +89,9 @@ static void print_lines(char *rest)
 {
     struct metric_buffer visible = {0};
 
-    for (char *line; rest && *(line = strsep(&rest, "\n"));) {
+    while (rest && *rest) {
+        const char *line = strsep(&rest, "\n");
+
         metric_buffer_clear(&visible);
         metric_buffer_add_visible(&visible, line);
         puts(metric_buffer_text(&visible));
@@ -118,9 +125,12 @@ static int read_script(struct cli *cli, struct metric_buffer *file, struct metri
         return 0;
     if (cli->operands.count == 0)
         return metric_fail(err, -EINVAL, "it needs a script: a file, or -e TEXT; see --help");
-    script.name = *script.arguments.items++;
+    script.name = script.arguments.items[0];
+    script.arguments.items++;
     script.arguments.count--;
-    if (access(script.name, F_OK) < 0 && (script.text = metricd_probe_ready_script(script.name)))
+    /* A file wins over a ready script of the same name. */
+    script.text = metricd_probe_ready_script(script.name);
+    if (script.text && access(script.name, F_OK) < 0)
         return 0;
 
     int rc = metric_text_read(file, script.name, PROBE_MAX_SCRIPT, err);
@@ -128,13 +138,13 @@ static int read_script(struct cli *cli, struct metric_buffer *file, struct metri
     return rc;
 }
 
-static int act(struct cli *cli, struct command *command, struct metric_buffer *file, struct metric_error *err)
+static int act(struct cli *cli, struct probed_command *command, struct metric_buffer *file, struct metric_error *err)
 {
     if (command_line && target)
         return metric_fail(err, -EINVAL, "there can be one target: -c or -x");
     if (command_line && (command_find(command, command_line, err) < 0 || command_fork(command, err) < 0))
         return err->code;
-    script.target = command_line ? command->pid : (pid_t)target;
+    script.target = command_line ? command->gate.pid : (pid_t)target;
     script.command = command->program;
     script.command_start = command->start;
     if (dump_types || names_of || variables_of)
@@ -154,7 +164,7 @@ int main(int argc, char **argv)
 {
     struct cli cli;
     struct metric_error err;
-    struct command command = {.gate = -1};
+    struct probed_command command = {0};
     struct metric_buffer file = {0};
 
     script = (struct probe_options){
@@ -163,7 +173,8 @@ int main(int argc, char **argv)
     script.arguments = (struct probe_texts){cli.operands.count, cli.operands.items};
     script.tapsets = (struct probe_texts){tapsets.count, tapsets.items};
     script.globals = (struct probe_texts){globals.count, globals.items};
-    script.limits.buffer = buffer ? buffer : script.limits.buffer;
+    if (buffer)
+        script.limits.buffer = buffer;
     run.cli = &cli;
     run.command = &command;
 

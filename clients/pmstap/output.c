@@ -17,7 +17,11 @@ int output_redirect(const char *path, struct metric_error *err)
 void output_print(void *unused, const char *bytes, size_t length)
 {
     (void)unused;
-    if (!first_errno && (length ? fwrite(bytes, 1, length, stdout) < length : fflush(stdout) != 0))
+    if (first_errno)
+        return;
+
+    bool failed = length ? fwrite(bytes, 1, length, stdout) < length : fflush(stdout) != 0;
+    if (failed)
         first_errno = errno;
 }
 

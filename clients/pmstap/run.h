@@ -6,13 +6,14 @@
 #include "command.h"
 #include <metric-private/probe.h>
 
-struct run {
+struct script_run {
     struct cli *cli;
-    struct command *command;
+    struct probed_command *command;
     int64_t duration; /* or 0 */
     bool verbose, check_only;
 };
 
-int run_script(const struct run *run, const struct probe_options *options, struct metric_error *err);
+/* Compiles the script and, unless `check_only`, attaches it, lets the command go, and runs it until it ends. */
+int run_script(const struct script_run *run, const struct probe_options *options, struct metric_error *err);
 
 #endif

@@ -236,6 +236,13 @@ def test_how_a_command_ends(folder):
     assert stap('probe end { print("ended") }', "-T", "10ms", "-c", "sleep 600").stdout == "ended"
 
 
+def test_a_command_whose_interpreter_is_missing(folder):
+    (folder / "script").write_text("#!/no/such/shell\n")
+    (folder / "script").chmod(0o755)
+    assert refusal("probe end {}", "-c", folder / "script") == \
+        f"pmstap: cannot run {folder}/script: its interpreter is missing\n"
+
+
 def test_a_command_may_begin_with_a_word_of_the_shell(folder):
     assert stap(COUNT, "-c", f"exec {private_copy(folder, 'shop')} threads 1 3").stdout == "n=3\n"
     assert stap("probe end {}", "-c", "umask").stdout == subprocess.getoutput("umask") + "\n"
