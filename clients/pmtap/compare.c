@@ -1,14 +1,14 @@
 /* pmtap compare: the figures of two runs, or of two sets of repeats, side by side. */
-#include "folder.h"
-#include "output.h"
 #include "print.h"
+#include "record.h"
+#include "summary.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_RUNS = 1000 };
+enum { MOST_RUNS = 1000, HEADING = -1 /* the row above the first figure */ };
 
 struct spread {
     double median, least, most; /* NaN if no run has the figure */
@@ -16,7 +16,7 @@ struct spread {
 
 struct side {
     const char *folder;
-    METRIC_VECTOR(struct outcome) runs;
+    METRIC_VECTOR(struct run_outcome) runs;
     struct spread figures[FIGURES];
 };
 
@@ -39,7 +39,8 @@ static int take_threshold(struct cli *cli, const char *text, struct metric_error
                            "\"%.*s\" is not one of elapsed, cpu, cpu_user, cpu_system, peak_memory, allocations, "
                            "collections and gc_time",
                            METRIC_SPAN_ARGS(name));
-    number.length -= number.length && number.start[number.length - 1] == '%';
+    if (number.length && number.start[number.length - 1] == '%')
+        number.length--;
     if (!metric_span_double(number, threshold) || !(*threshold >= 0) || isinf(*threshold))
         return metric_fail(err, -EINVAL, "\"%s\" needs a percentage, 0 or more", text);
     return 0;
@@ -88,13 +89,14 @@ static bool holds_run(struct cli *cli, const char *folder)
 /* A command that failed early would look fast, so it cannot pass a threshold. */
 static int add_run(struct cli *cli, struct side *side, const char *folder, bool judged, struct metric_error *err)
 {
-    struct outcome outcome;
+    struct run_outcome outcome;
 
     if (outcome_read(&outcome, folder, err) < 0)
         return err->code;
     if (outcome.status)
         cli_note(cli, "the command of %s exited with %d", folder, outcome.status);
-    cli->failed |= outcome.status && judged;
+    if (outcome.status && judged)
+        cli->failed = true;
     METRIC_PUSH(side->runs, outcome);
     return 0;
 }
@@ -105,8 +107,10 @@ static int load(struct cli *cli, struct side *side, bool judged, struct metric_e
 
     if (access(side->folder, R_OK | X_OK) < 0)
         return metric_fail_errno(err, "%s", side->folder);
-    for (int i = 1; i <= (single ? 1 : MOST_RUNS); i++) {
-        const char *folder = single ? side->folder : metric_arena_format(&cli->arena, "%s/%d", side->folder, i);
+    if (single && add_run(cli, side, side->folder, judged, err) < 0)
+        return err->code;
+    for (int i = 1; !single && i <= MOST_RUNS; i++) {
+        const char *folder = metric_arena_format(&cli->arena, "%s/%d", side->folder, i);
 
         if (!holds_run(cli, folder))
             break;
@@ -123,7 +127,8 @@ static int load(struct cli *cli, struct side *side, bool judged, struct metric_e
 /* In percent. From zero, any growth is infinite. */
 static double change_of(const struct side sides[2], enum figure figure)
 {
-    double a = sides[0].figures[figure].median, b = sides[1].figures[figure].median;
+    double a = sides[0].figures[figure].median;
+    double b = sides[1].figures[figure].median;
 
     return a == b ? 0 : round((b - a) / a * 1e8) / 1e6;
 }
@@ -135,22 +140,24 @@ static double threshold_of(enum figure figure)
 
 static bool overlap(const struct side sides[2], enum figure figure)
 {
-    const struct spread *a = &sides[0].figures[figure], *b = &sides[1].figures[figure];
+    const struct spread *a = &sides[0].figures[figure];
+    const struct spread *b = &sides[1].figures[figure];
 
     return a->least <= b->most && b->least <= a->most;
 }
 
 static const char *cell_of(struct cli *cli, const struct side *side, int figure)
 {
-    if (figure < 0)
-        return side->runs.count == 1
-                   ? side->folder
-                   : metric_arena_format(&cli->arena, "%s (%zu runs)", side->folder, side->runs.count);
+    if (figure == HEADING && side->runs.count == 1)
+        return side->folder;
+    if (figure == HEADING)
+        return metric_arena_format(&cli->arena, "%s (%zu runs)", side->folder, side->runs.count);
 
     const struct spread *spread = &side->figures[figure];
     if (side->runs.count == 1 || isnan(spread->median))
         return metric_arena_strdup(&cli->arena, figure_format(figure, spread->median).text);
-    struct figure_text least = figure_format(figure, spread->least), most = figure_format(figure, spread->most);
+    struct figure_text least = figure_format(figure, spread->least);
+    struct figure_text most = figure_format(figure, spread->most);
     return metric_arena_format(&cli->arena, "%s (%.*s to %.*s)", figure_format(figure, spread->median).text,
                                (int)strcspn(least.text, " "), least.text, (int)strcspn(most.text, " "), most.text);
 }
@@ -178,16 +185,16 @@ static void print_text(struct cli *cli, const struct side sides[2])
 {
     int widths[2] = {0};
 
-    for (int figure = -1; figure < FIGURES; figure++)
+    for (int figure = HEADING; figure < FIGURES; figure++)
         for (int i = 0; i < 2; i++)
             widths[i] = (int)fmax(widths[i], visible_width(cell_of(cli, &sides[i], figure)));
-    for (int figure = -1; figure < FIGURES; figure++) {
-        if (figure >= 0 && !is_shown(sides, figure))
+    for (int figure = HEADING; figure < FIGURES; figure++) {
+        if (figure != HEADING && !is_shown(sides, figure))
             continue;
-        printf("%-12s", figure < 0 ? "" : figure_defs[figure].title);
+        printf("%-12s", figure == HEADING ? "" : figure_defs[figure].title);
         for (int i = 0; i < 2; i++)
             print_padded(cell_of(cli, &sides[i], figure), widths[i] + 3);
-        if (figure < 0)
+        if (figure == HEADING)
             printf("  %9s", "change");
         else
             print_change(sides, figure);
@@ -195,38 +202,83 @@ static void print_text(struct cli *cli, const struct side sides[2])
     }
 }
 
-static void print_record(const struct side sides[2], enum figure figure, bool json)
+static void print_records(enum cli_format format, const struct side sides[2])
 {
-    static const char *const keys[] = {"a", "a_min", "a_max", "b", "b_min", "b_max", "change_percent"};
-    const struct spread *a = &sides[0].figures[figure], *b = &sides[1].figures[figure];
-    double change = change_of(sides, figure),
-           values[] = {a->median, a->least, a->most, b->median, b->least, b->most, change};
-    struct metric_buffer text = {0};
+    struct record_writer out = {format};
 
-    metric_buffer_printf(&text, json ? "{\"figure\":\"%s\"" : "%s", figure_defs[figure].key);
-    for (size_t i = 0; i < METRIC_COUNT(keys); i++) {
-        metric_buffer_printf(&text, json ? ",\"%s\":" : ",", keys[i]);
-        if (!add_number(&text, &(struct cell){NULL, METRIC_DOUBLE, {.d = values[i]}}) && json)
-            metric_buffer_add_text(&text, "null");
+    record_columns(&out, "figure,a,a_min,a_max,b,b_min,b_max,change_percent,over_threshold");
+    for (int figure = 0; figure < FIGURES; figure++) {
+        const struct spread *a = &sides[0].figures[figure];
+        const struct spread *b = &sides[1].figures[figure];
+        double change = change_of(sides, figure);
+
+        if (!is_shown(sides, figure))
+            continue;
+        record_begin(&out);
+        record_word(&out, "figure", figure_defs[figure].key);
+        record_double(&out, "a", a->median);
+        record_double(&out, "a_min", a->least);
+        record_double(&out, "a_max", a->most);
+        record_double(&out, "b", b->median);
+        record_double(&out, "b_min", b->least);
+        record_double(&out, "b_max", b->most);
+        record_double(&out, "change_percent", change);
+        record_bool(&out, "over_threshold", change > threshold_of(figure));
+        record_end(&out);
     }
-    printf(json ? "%s,\"over_threshold\":%s}\n" : "%s,%s\n", text.bytes,
-           change > threshold_of(figure) ? "true" : "false");
-    metric_buffer_free(&text);
+    record_writer_free(&out);
+}
+
+/* A threshold for this very figure needs it on both sides. The general one needs that only if one side has it. */
+static bool is_required(const struct side sides[2], enum figure figure)
+{
+    if (!isnan(thresholds[figure]))
+        return true;
+    return !isnan(threshold_of(figure)) && is_shown(sides, figure);
 }
 
 static void judge(struct cli *cli, const struct side sides[2], enum figure figure)
 {
-    double change = change_of(sides, figure), threshold = threshold_of(figure);
-    bool lacking = isnan(change) && (!isnan(thresholds[figure]) || (!isnan(threshold) && is_shown(sides, figure)));
+    double before = sides[0].figures[figure].median;
+    double after = sides[1].figures[figure].median;
+    double change = change_of(sides, figure);
+    double threshold = threshold_of(figure);
 
-    if (lacking)
-        cli_note(cli, "%s has no figure for %s", sides[!isnan(sides[0].figures[figure].median)].folder,
+    if (isnan(change) && is_required(sides, figure)) {
+        cli_note(cli, "%s has no figure for %s", isnan(before) ? sides[0].folder : sides[1].folder,
                  figure_defs[figure].key);
-    else if (change > threshold)
+        cli->failed = true;
+    } else if (change > threshold) {
         cli_note(cli, "%s grew from %s to %s, which is more than %g%%", figure_defs[figure].key,
-                 figure_format(figure, sides[0].figures[figure].median).text,
-                 figure_format(figure, sides[1].figures[figure].median).text, threshold);
-    cli->failed |= lacking || change > threshold;
+                 figure_format(figure, before).text, figure_format(figure, after).text, threshold);
+        cli->failed = true;
+    }
+}
+
+static bool has_threshold(void)
+{
+    for (int i = 0; i < FIGURES; i++)
+        if (!isnan(threshold_of(i)))
+            return true;
+    return false;
+}
+
+static int compare(struct cli *cli, struct side sides[2], struct metric_error *err)
+{
+    if (cli->operands.count != 2)
+        return metric_fail(err, -EINVAL, "it needs the folders of two runs; see --help");
+    for (size_t i = 0; i < 2; i++) {
+        sides[i].folder = cli->operands.items[i];
+        if (load(cli, &sides[i], has_threshold(), err) < 0)
+            return err->code;
+    }
+    if (cli->format == CLI_TEXT_FORMAT)
+        print_text(cli, sides);
+    else
+        print_records(cli->format, sides);
+    for (int i = 0; i < FIGURES; i++)
+        judge(cli, sides, i);
+    return 0;
 }
 
 int compare_main(int argc, char **argv)
@@ -240,23 +292,7 @@ int compare_main(int argc, char **argv)
         thresholds[i] = NAN;
     cli_parse(&cli, &program, argc, argv);
 
-    bool judged = false;
-    for (int i = 0; i < FIGURES; i++)
-        judged |= !isnan(threshold_of(i));
-    int rc = cli.operands.count == 2 ? 0 : metric_fail(&err, -EINVAL, "it needs the folders of two runs; see --help");
-    for (size_t i = 0; i < cli.operands.count && i < 2 && rc == 0; i++) {
-        sides[i].folder = cli.operands.items[i];
-        rc = load(&cli, &sides[i], judged, &err);
-    }
-    if (rc == 0 && cli.format == CLI_TEXT_FORMAT)
-        print_text(&cli, sides);
-    if (rc == 0 && cli.format == CLI_CSV)
-        puts("figure,a,a_min,a_max,b,b_min,b_max,change_percent,over_threshold");
-    for (int i = 0; rc == 0 && i < FIGURES; i++) {
-        if (cli.format != CLI_TEXT_FORMAT && is_shown(sides, i))
-            print_record(sides, i, cli.format == CLI_JSON);
-        judge(&cli, sides, i);
-    }
+    int rc = compare(&cli, sides, &err);
     free(sides[0].runs.items);
     free(sides[1].runs.items);
     return cli_finish(&cli, rc, &err);

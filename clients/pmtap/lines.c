@@ -1,4 +1,6 @@
-/* From a sample to the lines of each tap. */
+/* From a sample to the lines of each tap. Whenever the metrics change, we plan a column for each metric of each tap,
+ * with its key and its factor to seconds and bytes. A sample then gives each tap one line, or one for each process,
+ * with a cell for each value of its columns. An instance's name becomes part of the cell's key. */
 #include "lines.h"
 
 #include "print.h"
@@ -7,7 +9,7 @@
 #include <stdlib.h>
 
 /* One metric of one tap. */
-struct column {
+struct tap_column {
     size_t tap, result;
     const char *key;
     bool key_leads; /* the instance's name follows it directly */
@@ -22,8 +24,9 @@ static const char *key_of(const struct tap *tap, const char *name, struct metric
     if (!metric_span_skip(&rest, tap->prefix) && strcmp(name, tap->name) == 0 && strchr(name, '.'))
         rest = metric_span_of(strrchr(name, '.') + 1);
     char *key = metric_arena_copy(arena, rest.start, rest.length);
-    for (char *dot = key; (dot = strchr(dot, '.'));)
-        *dot = '_';
+    for (char *at = key; *at; at++)
+        if (*at == '.')
+            *at = '_';
     return key;
 }
 
@@ -37,7 +40,7 @@ static bool is_of_target(const struct metric_desc *desc)
     return !desc->indom;
 }
 
-static bool has_column(const struct lines *lines, size_t tap, const char *name)
+static bool has_column(const struct tap_lines *lines, size_t tap, const char *name)
 {
     for (size_t i = lines->columns.count; i-- > 0 && lines->columns.items[i].tap == tap;)
         if (strcmp(lines->catalog->descs[lines->columns.items[i].result].name, name) == 0)
@@ -45,23 +48,25 @@ static bool has_column(const struct lines *lines, size_t tap, const char *name)
     return false;
 }
 
-static void add_columns(struct lines *lines, size_t position, const struct tap_metric *metric)
+static void add_columns(struct tap_lines *lines, size_t position, const struct tap_metric *metric)
 {
     const struct tap *tap = &lines->request->taps.items[position];
 
     for (size_t i = 0; i < lines->catalog->count; i++) {
         const struct metric_desc *desc = &lines->catalog->descs[i];
 
-        if (desc->type == METRIC_NO_TYPE || !metric_selector_takes(&(struct metric_selector){metric->name}, 0, desc) ||
-            has_column(lines, position, desc->name))
+        if (desc->type == METRIC_NO_TYPE || !metric_selector_takes(&(struct metric_selector){metric->name}, 0, desc))
+            continue;
+        if (has_column(lines, position, desc->name))
             continue;
         const char *key = metric->key ? metric->key : key_of(tap, desc->name, &lines->column_arena);
         double factor = metric_units_factor(desc->units, metric_units_base(desc->units));
-        METRIC_PUSH(lines->columns, (struct column){position, i, key, metric->key != NULL, is_of_target(desc), factor});
+        METRIC_PUSH(lines->columns,
+                    (struct tap_column){position, i, key, metric->key != NULL, is_of_target(desc), factor});
     }
 }
 
-static void plan(struct lines *lines, const struct metric_catalog *catalog)
+static void plan(struct tap_lines *lines, const struct metric_catalog *catalog)
 {
     const struct taps *taps = &lines->request->taps;
 
@@ -74,7 +79,7 @@ static void plan(struct lines *lines, const struct metric_catalog *catalog)
             add_columns(lines, i, metric);
 }
 
-static void add_cell(struct lines *lines, const char *key, const struct column *column, enum metric_type type,
+static void add_cell(struct tap_lines *lines, const char *key, const struct tap_column *column, enum metric_type type,
                      union metric_datum datum)
 {
     if (type == METRIC_HISTOGRAM) {
@@ -89,19 +94,19 @@ static void add_cell(struct lines *lines, const char *key, const struct column *
         datum.d = column->factor < 1 ? value / round(1 / column->factor) : value * column->factor;
         type = METRIC_DOUBLE;
     }
-    METRIC_PUSH(lines->cells, (struct cell){key, type, datum});
+    METRIC_PUSH(lines->cells, (struct tap_cell){key, type, datum});
 }
 
 /* It follows from the cell before it. */
-static void add_cpu_percent(struct lines *lines)
+static void add_cpu_percent(struct tap_lines *lines)
 {
-    struct cell total = lines->cells.items[lines->cells.count - 1];
+    struct tap_cell total = lines->cells.items[lines->cells.count - 1];
     double cpu = total.datum.d;
     double passed = lines->elapsed - lines->last_elapsed;
-    struct cell cell = {"cpu_percent"};
+    struct tap_cell cell = {"cpu_percent"};
 
     if (total.type && lines->elapsed > 0 && passed > 0)
-        cell = (struct cell){cell.key, METRIC_DOUBLE, {.d = round((cpu - lines->last_cpu) / passed * 1000) / 10}};
+        cell = (struct tap_cell){cell.key, METRIC_DOUBLE, {.d = round((cpu - lines->last_cpu) / passed * 1000) / 10}};
     METRIC_PUSH(lines->cells, cell);
     if (total.type) {
         lines->last_cpu = cpu;
@@ -109,12 +114,13 @@ static void add_cpu_percent(struct lines *lines)
     }
 }
 
-static bool add_whole(struct lines *lines, const struct column *column, const struct metric_result *result)
+/* This and add_of_process return whether they added a value that makes the line worth writing. */
+static bool add_whole(struct tap_lines *lines, const struct tap_column *column, const struct metric_result *result)
 {
     const char *node = lines->request->node;
 
     if (column->of_target && result->count == 0)
-        METRIC_PUSH(lines->cells, (struct cell){column->key});
+        METRIC_PUSH(lines->cells, (struct tap_cell){column->key});
     for (const struct metric_value *value = result->values; value && value < result->values + result->count; value++) {
         const char *key = column->key;
 
@@ -142,14 +148,29 @@ static const char *part_of(const struct metric_instance *instance, const struct 
     if (*end != '/')
         return "";
     struct metric_span rest = metric_span_of(end + 1);
-    bool ours =
-        !tap->expression || (metric_span_skip(&rest, tap->name) && (!rest.length || metric_span_skip(&rest, "/")));
-    return ours ? rest.start : NULL;
+    if (!tap->expression)
+        return rest.start;
+    if (!metric_span_skip(&rest, tap->name))
+        return NULL;
+    if (rest.length && !metric_span_skip(&rest, "/"))
+        return NULL;
+    return rest.start;
 }
 
 static bool is_reserved(const char *key)
 {
     return !strcmp(key, "elapsed") || !strcmp(key, "timestamp") || !strcmp(key, "pid") || !strcmp(key, "age");
+}
+
+static const char *key_with_part(struct tap_lines *lines, const struct tap_column *column, const char *part)
+{
+    if (!*part)
+        return column->key;
+    if (!column->key_leads)
+        return metric_arena_format(&lines->arena, "%s[%s]", column->key, part);
+    if (*column->key)
+        return metric_arena_format(&lines->arena, "%s%s", column->key, part);
+    return is_reserved(part) ? metric_arena_format(&lines->arena, "_%s", part) : part;
 }
 
 /* The values of a process are a run among those of its metric: the high half of an id is the start time. */
@@ -168,7 +189,7 @@ static size_t find_run(const struct metric_result *result, uint64_t id)
     return low;
 }
 
-static bool add_of_process(struct lines *lines, const struct column *column, const struct metric_result *result,
+static bool add_of_process(struct tap_lines *lines, const struct tap_column *column, const struct metric_result *result,
                            const struct metric_instance *process)
 {
     const struct tap *tap = &lines->request->taps.items[column->tap];
@@ -179,49 +200,47 @@ static bool add_of_process(struct lines *lines, const struct column *column, con
 
         if (value->instance->id >> 32 != process->id >> 32)
             break;
-        const char *part = part_of(value->instance, tap, metric_instance_number(process)), *key = column->key;
-        if (!part)
-            continue;
-        if (*part && !column->key_leads)
-            key = metric_arena_format(&lines->arena, "%s[%s]", key, part);
-        else if (*part && (*key || is_reserved(part)))
-            key = metric_arena_format(&lines->arena, "%s%s", *key ? key : "_", part);
-        else if (*part)
-            key = part;
-        add_cell(lines, key, column, result->desc->type, value->datum);
+        const char *part = part_of(value->instance, tap, metric_instance_number(process));
+
+        if (part)
+            add_cell(lines, key_with_part(lines, column, part), column, result->desc->type, value->datum);
     }
     return lines->cells.count > before && strcmp(column->key, "age") != 0;
 }
 
 /* `process` is NULL for a tap that has one line for all. A line without any value is left out. */
-static void add_line(struct lines *lines, size_t tap, const struct metric_sample *sample,
+static void add_line(struct tap_lines *lines, size_t tap, const struct metric_sample *sample,
                      const struct metric_instance *process)
 {
     size_t first = lines->cells.count;
     bool has_values = false;
 
     for (size_t i = 0; i < lines->columns.count; i++) {
-        const struct column *column = &lines->columns.items[i];
+        const struct tap_column *column = &lines->columns.items[i];
         const struct metric_result *result = &sample->results[column->result];
 
-        if (column->tap == tap)
-            has_values |= process ? add_of_process(lines, column, result, process) : add_whole(lines, column, result);
+        if (column->tap != tap)
+            continue;
+        bool added = process ? add_of_process(lines, column, result, process) : add_whole(lines, column, result);
+
+        if (added)
+            has_values = true;
     }
     if (has_values)
-        METRIC_PUSH(lines->lines, (struct line){tap, process ? metric_instance_number(process) : 0, first,
-                                                lines->cells.count - first});
+        METRIC_PUSH(lines->lines, (struct tap_line){tap, process ? metric_instance_number(process) : 0, first,
+                                                    lines->cells.count - first});
     else
         lines->cells.count = first;
 }
 
-static void find_problems(struct lines *lines, const struct metric_sample *sample)
+static void find_problems(struct tap_lines *lines, const struct metric_sample *sample)
 {
     const struct taps *taps = &lines->request->taps;
     const struct metric_result *raised = metric_sample_find(sample, "ruby.expression.error");
 
     memset(lines->problems, 0, sizeof lines->problems);
     for (size_t i = 0; i < lines->columns.count; i++) {
-        const struct column *column = &lines->columns.items[i];
+        const struct tap_column *column = &lines->columns.items[i];
         const struct metric_result *result = &sample->results[column->result];
         /* These two are empty, with a warning, once the target has ended. */
         bool is_over = strcmp(column->key, "fd_limit") == 0 || strcmp(column->key, "fd_usage") == 0;
@@ -242,14 +261,16 @@ static void find_problems(struct lines *lines, const struct metric_sample *sampl
     }
 }
 
-void lines_make(struct lines *lines, const struct metric_sample *sample, int64_t elapsed, const struct totals *totals)
+void lines_make(struct tap_lines *lines, const struct metric_sample *sample, int64_t elapsed,
+                const struct run_totals *totals)
 {
     const struct taps *taps = &lines->request->taps;
 
     if (sample->catalog != lines->catalog)
         plan(lines, sample->catalog);
     metric_arena_free(&lines->arena);
-    lines->lines.count = lines->cells.count = 0;
+    lines->lines.count = 0;
+    lines->cells.count = 0;
     lines->elapsed = round((double)elapsed / 1e3) / 1e6;
     lines->timestamp = round((double)sample->time / 1e6) / 1e3;
     find_problems(lines, sample);
@@ -261,12 +282,12 @@ void lines_make(struct lines *lines, const struct metric_sample *sample, int64_t
         const struct metric_result *processes =
             metric_sample_find(sample, taps->items[i].subject == OF_JVM ? "jvm.running" : "ruby.running");
         for (size_t j = 0; processes && j < processes->count; j++)
-            if (!totals_has_seen_end(totals, processes->values[j].instance))
+            if (!totals_has_seen_end(totals, taps->items[i].subject, processes->values[j].instance))
                 add_line(lines, i, sample, processes->values[j].instance);
     }
 }
 
-void lines_free(struct lines *lines)
+void lines_free(struct tap_lines *lines)
 {
     metric_catalog_unref(lines->catalog);
     metric_arena_free(&lines->column_arena);

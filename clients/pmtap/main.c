@@ -1,7 +1,7 @@
 /* pmtap: records one program from outside. */
 #include "command.h"
-#include "folder.h"
-#include "ruby.h"
+#include "output.h"
+#include "target.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static struct request request;
+static struct tap_request request;
 
 static int take_tap(struct cli *cli, const char *text, struct metric_error *err)
 {
@@ -38,10 +38,13 @@ static int take_duration(struct cli *cli, const char *text, struct metric_error 
 
 static int take_format(struct cli *cli, const char *text, struct metric_error *err)
 {
-    cli->format = strcmp(text, "csv") == 0 ? CLI_CSV : CLI_JSON;
-    return cli->format == CLI_CSV || strcmp(text, "json") == 0 || strcmp(text, "jsonl") == 0
-               ? 0
-               : metric_fail(err, -EINVAL, "\"%s\" is not one of json and csv", text);
+    if (strcmp(text, "csv") == 0)
+        cli->format = CLI_CSV;
+    else if (strcmp(text, "json") == 0 || strcmp(text, "jsonl") == 0)
+        cli->format = CLI_JSON;
+    else
+        return metric_fail(err, -EINVAL, "\"%s\" is not one of json and csv", text);
+    return 0;
 }
 
 // clang-format off
@@ -79,13 +82,31 @@ static const struct cli_program program = {
     .interval = METRIC_SECOND,
 };
 
+/* A long option may be shortened to any beginning of its name. */
+static bool long_option_takes_value(const char *name)
+{
+    for (const struct cli_option *option = options; option->name; option++)
+        if (option->argument && strncmp(option->name, name, strlen(name)) == 0)
+            return true;
+    return false;
+}
+
+static bool letter_takes_value(char letter)
+{
+    for (const struct cli_option *option = options; option->name; option++)
+        if (option->argument && option->letter == letter)
+            return true;
+    return false;
+}
+
+/* Whether the next word is the value of an option in this one, which begins with a dash. */
 static bool takes_next(const char *word)
 {
+    if (word[1] == '-')
+        return long_option_takes_value(word + 2);
     for (const char *letter = word + 1; *letter; letter++)
-        for (const struct cli_option *option = options; option->name; option++)
-            if (option->argument &&
-                (word[1] == '-' ? strstr(option->name, word + 2) == option->name : *letter == option->letter))
-                return word[1] == '-' || !letter[1];
+        if (letter_takes_value(*letter))
+            return letter[1] == '\0';
     return false;
 }
 
@@ -95,9 +116,13 @@ static void parse(int argc, char **argv)
     int at = 1;
 
     while (at < argc && argv[at][0] == '-' && strcmp(argv[at], "--") != 0)
-        at += 1 + takes_next(argv[at]);
-    at = at < argc ? at : argc;
-    int first = at + (at < argc && strcmp(argv[at], "--") == 0);
+        at += takes_next(argv[at]) ? 2 : 1;
+    if (at > argc)
+        at = argc;
+
+    int first = at; /* word of the command */
+    if (first < argc && strcmp(argv[first], "--") == 0)
+        first++;
     request.command = first < argc ? argv + first : NULL;
     cli_parse(&request.cli, &program, at, argv);
 }
@@ -131,10 +156,12 @@ static int find_cookie(struct metric_error *err)
 {
     struct metric_arena *arena = &request.cli.arena;
     const char *home = getenv("HOME");
-    const char *given =
-        request.cookie_file ? request.cookie_file : metric_arena_format(arena, "%s/.erlang.cookie", home ? home : "");
-    char *path = access(given, R_OK) == 0 ? realpath(given, NULL) : NULL;
+    const char *given = request.cookie_file;
 
+    if (!given)
+        given = metric_arena_format(arena, "%s/.erlang.cookie", home ? home : "");
+
+    char *path = access(given, R_OK) == 0 ? realpath(given, NULL) : NULL;
     if (!path)
         return metric_fail_errno(err, "cannot read the cookie file %s", given);
     request.cookie_file = metric_arena_strdup(arena, path);
@@ -151,7 +178,9 @@ static void choose_taps(void)
         if (!request.taps.items[i].expression)
             return;
     if (request.node)
-        subjects |= OF_NODE | (agent_is_installed("db-txn") ? OF_MNESIA : 0);
+        subjects |= OF_NODE;
+    if (request.node && agent_is_installed("db-txn"))
+        subjects |= OF_MNESIA;
     if ((request.command || request.pid) && agent_is_installed("runtime-vm"))
         subjects |= OF_RUBY | OF_JVM;
     taps_add_ready(&request.taps, subjects);
@@ -162,8 +191,9 @@ static void hold_standard_files(void)
 {
     int fd;
 
-    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
-        continue;
+    do
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
     if (fd >= 0)
         close(fd);
 }
@@ -189,7 +219,7 @@ static int record_all(struct signals *signals, const char *scratch, struct metri
 int main(int argc, char **argv)
 {
     struct signals signals = {0};
-    struct scratch scratch = {0};
+    struct scratch_folder scratch = {0};
     struct metric_error err;
 
     if (argc > 1 && strcmp(argv[1], "compare") == 0)
@@ -200,7 +230,7 @@ int main(int argc, char **argv)
         return cli_finish(&request.cli, err.code, &err);
     if (request.command && command_check(request.command[0], &err) < 0) {
         cli_finish(&request.cli, err.code, &err);
-        return command_failure_status(err.code);
+        return gate_failure_status(err.code);
     }
     choose_taps();
 

@@ -1,24 +1,25 @@
-/* Writing the lines of each sample: to a file of JSON objects for each tap, or to one table. */
+/* The folder of a run, and the files of lines in it: one of JSON for each tap, or one table. */
 #ifndef PMTAP_OUTPUT_H
 #define PMTAP_OUTPUT_H
 
 #include "lines.h"
 
-struct output;
+/* Makes the folder that the request names, or else one with a new name, which it puts into the request. Fails if the
+ * folder holds earlier results. */
+int folder_make(struct tap_request *request, struct metric_error *err);
+
+/* Writes a whole file. Fails if there is one already. */
+int file_create(const char *path, struct metric_span text, struct metric_error *err);
+/* Replaces a file of our own in one step. */
+int file_replace(const char *path, struct metric_span text, struct metric_error *err);
+
+struct tap_output;
 
 /* Files are created with their first line, so a tap that does not fit the target leaves none. */
-struct output *output_new(const struct request *request, const char *folder) METRIC_NEVER_NULL;
-int output_add(struct output *output, const struct lines *lines, struct metric_error *err);
-void output_free(struct output *output);
-
-struct table;
-
-struct table *table_new(const struct taps *taps, const char *folder) METRIC_NEVER_NULL;
-int table_add(struct table *table, const struct lines *lines, struct metric_error *err);
-void table_free(struct table *table);
-
-/* Appends a cell's number, exactly. False if it has none. */
-bool add_number(struct metric_buffer *text, const struct cell *cell);
-void add_double(struct metric_buffer *text, double value);
+struct tap_output *output_new(const struct tap_request *request, const char *folder) METRIC_NEVER_NULL;
+/* Writes the lines of one sample. After a failure the files still hold whole lines, and it may be called again. */
+int output_add(struct tap_output *output, const struct tap_lines *lines, struct metric_error *err);
+/* Accepts NULL. */
+void output_free(struct tap_output *output);
 
 #endif

@@ -1,4 +1,8 @@
-/* pmtap: what the user asked for, and the steps from that to a recorded run. */
+/* pmtap: what the user asked for, and the two things that it can do.
+ *
+ * taps.c says which metrics to record, and target.c starts the agents that give them. run.c takes the samples while
+ * the command of command.c runs. lines.c turns each sample into flat lines, which output.c writes. summary.c adds
+ * the samples up, and compare.c sets two summaries side by side. */
 #ifndef PMTAP_H
 #define PMTAP_H
 
@@ -6,7 +10,7 @@
 
 #include <sys/types.h>
 
-struct request {
+struct tap_request {
     struct cli cli;
     char **command; /* or NULL, to attach to what is running */
     long pid;       /* 0 if none is known */
@@ -19,18 +23,11 @@ struct request {
 
 struct signals;
 
-/* Starts the agents that the taps need. `scratch` is the folder of ruby.h, or NULL. */
-int agents_open(struct metric_context **out, const struct request *request, pid_t pid, const char *scratch,
-                struct metric_error *err);
-bool agent_is_installed(const char *name);
-
-/* Looks at a running target: fails if it cannot be read, finds a node's pid, and drops taps that do not fit it. */
-int target_inspect(struct request *request, const char *scratch, struct metric_error *err);
-
 /* Records one run. Returns the exit status that pmtap should have, or an error. */
-int record_run(struct request *request, struct signals *signals, const char *folder, const char *scratch,
+int record_run(struct tap_request *request, struct signals *signals, const char *folder, const char *scratch,
                struct metric_error *err);
 
+/* The main function of `pmtap compare`. */
 int compare_main(int argc, char **argv);
 
 #endif

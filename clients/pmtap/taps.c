@@ -1,6 +1,7 @@
 /* The ready taps, and those that the user makes. */
 #include "taps.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -93,11 +94,12 @@ static int add_expression(struct taps *taps, const char *name, const char *expre
 int taps_add(struct taps *taps, const char *text, struct metric_arena *arena, struct metric_error *err)
 {
     const char *equals = strchr(text, '=');
+    struct metric_span rest = metric_span_of(text);
     size_t before = taps->count;
 
     if (equals)
         return add_expression(taps, metric_arena_copy(arena, text, equals - text), equals + 1, err);
-    for (struct metric_span rest = metric_span_of(text), word; (word = metric_span_word(&rest, ", ")).length;)
+    for (struct metric_span word = metric_span_word(&rest, ", "); word.length; word = metric_span_word(&rest, ", "))
         if (add_named(taps, metric_arena_copy(arena, word.start, word.length), arena, err) < 0)
             return err->code;
     return taps->count > before ? 0 : metric_fail(err, -EINVAL, "it needs a name");
@@ -112,7 +114,9 @@ void taps_add_ready(struct taps *taps, unsigned subjects)
 
 void taps_remove(struct taps *taps, size_t position)
 {
-    memmove(&taps->items[position], &taps->items[position + 1], (--taps->count - position) * sizeof *taps->items);
+    assert(position < taps->count);
+    taps->count--;
+    memmove(&taps->items[position], &taps->items[position + 1], (taps->count - position) * sizeof *taps->items);
 }
 
 const struct tap *taps_find(const struct taps *taps, unsigned subjects)
@@ -158,8 +162,8 @@ struct metric_query taps_query(const struct taps *taps, const char *const *more,
 
         while (at < count && strcmp(selectors[at].name, names.items[i]) != 0)
             at++;
-        selectors[at].name = names.items[i];
-        count += at == count;
+        if (at == count)
+            selectors[count++].name = names.items[i];
     }
     free(names.items);
     return (struct metric_query){count, selectors, METRIC_QUERY_HELP};

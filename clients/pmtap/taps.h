@@ -33,9 +33,11 @@ struct taps {
 int taps_add(struct taps *taps, const char *text, struct metric_arena *arena, struct metric_error *err);
 /* Adds the ready taps of those subjects. */
 void taps_add_ready(struct taps *taps, unsigned subjects);
+/* The later ones move up. */
 void taps_remove(struct taps *taps, size_t position);
 /* The first that reads one of the subjects, or NULL. */
 const struct tap *taps_find(const struct taps *taps, unsigned subjects);
+/* Whether some tap reads this subtree, or a part of it. */
 bool taps_want(const struct taps *taps, const char *subtree);
 /* The ready tap whose name is closest to a wrong one, or NULL. */
 const char *taps_suggest(const char *name);

@@ -189,6 +189,23 @@ def test_pmtap_takes_no_concurrent_work_of_a_jvm_for_pauses(each_jdk, started, o
         assert results.summary.get("collections") is None and "gc_time" not in results.last("jvm")
 
 
+@pytest.mark.parametrize("collector", ["Shenandoah", "Serial"])
+def test_pmtap_gives_no_sum_that_leaves_a_runtime_out(each_jdk, started, out, collector):
+    java = f"java -Xmx64m -XX:+Use{collector}GC -XX:TieredStopAtLevel=1 -cp {TARGETS} Collect"
+    pmtap = started(program("pmtap"), "-o", out, "-t", "0.2", "sh", "-c", f"ruby -e '{WORK % (3, 1)}'; {java}",
+                    env=environment())
+    results = Results(out)
+    assert pmtap.answer() == "ready"
+    wait_for(lambda: results.lines("jvm") and results.lines("gcstat"), "both to be found")
+    assert pmtap.ask("5 0") == "done" and pmtap.finish() == 0
+    summary = results.summary
+    assert summary["allocations"] is None, "no JVM counts them"
+    if collector == "Shenandoah":
+        assert (summary["collections"], summary["gc_time"]) == (None, None)
+    else:
+        assert summary["collections"] == 3 + 5
+
+
 def test_pmtap_records_an_erlang_node_with_mnesia(started, cluster, folder, out):
     node = cluster.start("ledger")
     node.eval("ledger:start()")
