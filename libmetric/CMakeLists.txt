@@ -3,7 +3,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(json_c REQUIRED IMPORTED_TARGET GLOBAL json-c)
 
 # Unit tests link the objects, to reach what the library hides.
-metricd_sources(sources base model config wire agent host server source series expr context)
+metricd_sources(sources base model config wire wire/metricd agent host server source series expr context)
 add_library(metric-objects OBJECT ${sources})
 target_include_directories(metric-objects PUBLIC include .)
 target_compile_definitions(metric-objects PRIVATE METRIC_VERSION="${PROJECT_VERSION}")

@@ -19,6 +19,17 @@ struct slot {
     bool contradicted; /* it has been warned of getting two values for one instance */
 };
 
+/* These go through the slots that `given` stands in for, or through it alone if it is no stand-in. It may be NULL. */
+static inline struct slot *slot_first_real(struct slot *given)
+{
+    return given && given->stands_in ? given->same_key : given;
+}
+
+static inline struct slot *slot_next_real(const struct slot *given, const struct slot *slot)
+{
+    return given->stands_in ? slot->same_key : NULL;
+}
+
 struct metric_batch {
     struct reader *reader;
     struct read *read;

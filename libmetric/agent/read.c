@@ -3,7 +3,6 @@
 
 #include "base/shared.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static void clear_row(void *row)
@@ -64,36 +63,6 @@ static void clear_read(void *object)
 void read_unref(struct read *read)
 {
     shared_unref(read, clear_read);
-}
-
-static bool same_real(double a, double b)
-{
-    return a == b || (isnan(a) && isnan(b));
-}
-
-static bool same_histogram(const struct metric_histogram *a, const struct metric_histogram *b)
-{
-    if (a->buckets != b->buckets || !same_real(a->sum, b->sum))
-        return false;
-    for (size_t i = 0; i < a->buckets; i++)
-        if (a->bounds[i] != b->bounds[i] || a->counts[i] != b->counts[i])
-            return false;
-    return true;
-}
-
-bool datum_equal(enum metric_type type, union metric_datum a, union metric_datum b)
-{
-    switch (type) {
-    case METRIC_STRING:
-        return strcmp(a.s, b.s) == 0;
-    case METRIC_HISTOGRAM:
-        return same_histogram(a.h, b.h);
-    case METRIC_FLOAT:
-    case METRIC_DOUBLE:
-        return same_real(a.d, b.d);
-    default:
-        return a.u == b.u;
-    }
 }
 
 void read_begin(struct read *read)

@@ -3,15 +3,17 @@
 #ifndef AGENT_READ_H
 #define AGENT_READ_H
 
+#include <metric-private/types.h>
 #include <metric/agent.h>
 #include <stdatomic.h>
 
 enum { MOST_SOURCES = 1024, MOST_ROWS = 100000 }; /* of one agent */
 
 struct row {
-    struct metric_desc desc;      /* without help and labels, if there is a def to take them from */
-    const struct metric_def *def; /* NULL for a metric of an isolated agent */
-    uint32_t source;              /* its position among the agent's sources */
+    struct metric_desc desc;         /* without help and labels, if there is a def to take them from */
+    const struct metric_def *def;    /* NULL for a metric of an isolated agent */
+    const struct metricd_type *type; /* that of `desc`, if there is a def */
+    uint32_t source;                 /* its position among the agent's sources */
     uint32_t key_length;
     double factor;             /* from the source's units to the metric's */
     struct metric_arena arena; /* for whatever had to be copied */
@@ -66,8 +68,6 @@ struct read {
 };
 
 void read_unref(struct read *read);
-/* Whether two values of the type say the same. */
-bool datum_equal(enum metric_type type, union metric_datum a, union metric_datum b);
 /* Makes the empty results. */
 void read_begin(struct read *read);
 /* Gives every row the same error. */

@@ -4,13 +4,20 @@
 #include <errno.h>
 #include <float.h>
 #include <math.h>
+#include <sys/param.h>
+
+static inline bool takes_values_of(const struct slot *slot, const struct metric_member *member)
+{
+    const struct metric_indom *indom = member ? member->domain->indom : NULL;
+
+    return slot->public.def->indom == indom && !slot->result->error;
+}
 
 /* Runs for the slot, or for each that it stands in for, if that is of the member's domain and has not failed. */
 #define FOR_EACH_TAKER(taker, given, member)                                                                           \
-    for (struct slot *first_ = (struct slot *)(given),                                                                 \
-                     *taker = first_ && first_->stands_in ? first_->same_key : first_;                                 \
-         taker; taker = first_->stands_in ? taker->same_key : NULL)                                                    \
-        if (taker->public.def->indom == ((member) ? (member)->domain->indom : NULL) && !taker->result->error)
+    for (struct slot *taker = slot_first_real((struct slot *)(given)); taker;                                          \
+         taker = slot_next_real((struct slot *)(given), taker))                                                        \
+        if (takes_values_of(taker, member))
 
 /* Two figures for one thing cannot both be right. Two texts can, as two addresses of an interface are, so those are let
  * be. The instance is not named, since some who see the warning may not know of it. */
@@ -18,7 +25,7 @@ static void warn_if_different(struct slot *slot, union metric_datum earlier, uni
 {
     const struct metric_desc *desc = &slot->row->desc;
 
-    if (slot->contradicted || desc->type == METRIC_STRING || datum_equal(desc->type, earlier, later))
+    if (slot->contradicted || desc->type == METRIC_STRING || metricd_datum_equal(desc->type, earlier, later))
         return;
     slot->contradicted = true;
     metric_slot_warn(&slot->public, "%s was given two different values%s in one read; the later is used", desc->name,
@@ -34,8 +41,7 @@ static void put(struct slot *slot, struct metric_member *member, union metric_da
         result->count = 0;
     }
     if (result->count == slot->capacity) {
-        size_t known = member ? member->domain->members.count : 0, doubled = slot->capacity * 2;
-        size_t capacity = !member ? 1 : (known > doubled ? known : doubled) + 4;
+        size_t capacity = member ? MAX(member->domain->members.count, slot->capacity * 2) + 4 : 1;
         struct metric_value *values = metric_arena_alloc(&slot->batch->read->arena, capacity, sizeof *values);
 
         if (result->count)
@@ -46,40 +52,58 @@ static void put(struct slot *slot, struct metric_member *member, union metric_da
     result->values[result->count++] = (struct metric_value){(const void *)member, datum};
 }
 
-static bool fits_float(long double value)
+static bool fits_float(double value)
 {
-    return !(fabsl(value) > FLT_MAX) || isinf(value);
+    return !isfinite(value) || fabs(value) <= FLT_MAX;
+}
+
+/* Returns false, with nothing put, unless the slot is of a real type that can hold the value. */
+static bool put_if_real(struct slot *slot, struct metric_member *member, double value)
+{
+    const struct metricd_type *type = slot->row->type;
+
+    if (type->storage != METRICD_STORED_REAL)
+        return false;
+    if (type->bits == 32 && !fits_float(value))
+        return false;
+    put(slot, member, (union metric_datum){.d = type->bits == 32 ? (float)value : value});
+    return true;
+}
+
+/* Dividing by 1000 is exact where multiplying by 0.001 is not. */
+static long double scale(long double value, double factor)
+{
+    if (factor >= 1)
+        return value * factor;
+    double divisor = round(1 / factor);
+    return fabs(1 / factor - divisor) < 1e-6 ? value / divisor : value * factor;
 }
 
 /* A long double holds every 64-bit integer exactly, so one path serves all that is not a plain copy. */
 static void put_converted(struct slot *slot, struct metric_member *member, long double value, bool whole)
 {
-    static const long double least[] = {[METRIC_I32] = INT32_MIN, [METRIC_I64] = INT64_MIN, [METRIC_U64] = 0};
-    static const long double most[] = {
-        [METRIC_I32] = INT32_MAX, [METRIC_U32] = UINT32_MAX, [METRIC_I64] = INT64_MAX, [METRIC_U64] = UINT64_MAX};
-    const struct metric_desc *desc = &slot->row->desc;
-    double factor = slot->row->factor;
+    const struct metricd_type *type = slot->row->type;
 
-    /* Dividing by 1000 is exact where multiplying by 0.001 is not. */
-    value = factor < 1 && fabs(1 / factor - round(1 / factor)) < 1e-6 ? value / round(1 / factor) : value * factor;
-    if (desc->type == METRIC_DOUBLE || (desc->type == METRIC_FLOAT && fits_float(value))) {
-        put(slot, member, (union metric_datum){.d = desc->type == METRIC_FLOAT ? (float)value : (double)value});
+    value = scale(value, slot->row->factor);
+    if (put_if_real(slot, member, (double)value))
         return;
-    }
     value = whole ? truncl(value) : roundl(value);
-    if (desc->type > METRIC_U64 || !(value >= least[desc->type] && value <= most[desc->type]))
-        metric_slot_fail(&slot->public, -ERANGE, "%s: a value does not fit the type %s", desc->name,
-                         metric_type_name(desc->type));
+
+    bool fits = metricd_type_is_integer(type) && value >= type->least && value <= type->most;
+    if (!fits)
+        metric_slot_fail(&slot->public, -ERANGE, "%s: a value does not fit the type %s", slot->row->desc.name,
+                         type->name);
+    else if (value < 0)
+        put(slot, member, (union metric_datum){.i = (int64_t)value});
     else
-        put(slot, member, value < 0 ? (union metric_datum){.i = (int64_t)value} : (union metric_datum){.u = value});
+        put(slot, member, (union metric_datum){.u = (uint64_t)value});
 }
 
 static inline void put_unsigned(struct slot *slot, struct metric_member *member, uint64_t value)
 {
-    enum metric_type type = slot->row->desc.type;
+    const struct row *row = slot->row;
 
-    if (slot->row->factor == 1 &&
-        (type == METRIC_U64 || (type >= METRIC_I32 && type < METRIC_U64 && value <= INT32_MAX)))
+    if (row->factor == 1 && metricd_type_is_integer(row->type) && value <= row->type->most)
         put(slot, member, (union metric_datum){.u = value});
     else
         put_converted(slot, member, value, true);
@@ -87,11 +111,7 @@ static inline void put_unsigned(struct slot *slot, struct metric_member *member,
 
 static void put_real(struct slot *slot, struct metric_member *member, double value)
 {
-    enum metric_type type = slot->row->desc.type;
-
-    if (slot->row->factor == 1 && (type == METRIC_DOUBLE || (type == METRIC_FLOAT && fits_float(value))))
-        put(slot, member, (union metric_datum){.d = type == METRIC_FLOAT ? (float)value : value});
-    else
+    if (slot->row->factor != 1 || !put_if_real(slot, member, value))
         put_converted(slot, member, value, false);
 }
 
@@ -149,16 +169,17 @@ bool metric_slot_parse(struct metric_slot *slot, struct metric_member *member, s
     bool parsed = true;
 
     FOR_EACH_TAKER (taker, slot, member) {
-        enum metric_type type = taker->row->desc.type;
+        const struct metricd_type *type = taker->row->type;
+        bool takes_fractions = !metricd_type_is_integer(type) || taker->row->factor != 1;
         union metric_datum number;
 
-        if (type == METRIC_STRING)
+        if (type->storage == METRICD_STORED_STRING)
             put_string(taker, member, text);
         else if (metric_span_u64(text, &number.u))
             put_unsigned(taker, member, number.u);
         else if (metric_span_i64(text, &number.i))
             put_converted(taker, member, number.i, true);
-        else if ((type >= METRIC_FLOAT || taker->row->factor != 1) && metric_span_double(text, &number.d))
+        else if (takes_fractions && metric_span_double(text, &number.d))
             put_real(taker, member, number.d);
         else
             parsed = false;
@@ -173,8 +194,10 @@ void metric_batch_fields(struct metric_batch *batch, struct metric_member *membe
     for (struct slot *slot = batch->slots; slot < batch->slots + batch->count; slot++) {
         const struct metric_def *def = slot->public.def;
 
-        if (def->indom == indom && !def->from.key && (size_t)def->from.field < count &&
-            fields[def->from.field] != METRIC_UNKNOWN && def->type <= METRIC_DOUBLE && !slot->result->error)
+        if (def->indom != indom || def->from.key || (size_t)def->from.field >= count)
+            continue;
+        bool takes_number = slot->row->type->bits > 0 && !slot->result->error;
+        if (takes_number && fields[def->from.field] != METRIC_UNKNOWN)
             put_unsigned(slot, member, fields[def->from.field]);
     }
 }

@@ -163,6 +163,7 @@ static int add_locked(struct metric_agent *agent, const struct metric_def *def, 
     struct row *row = copy ? copy_row(def, agent->def.row_size) : shared_new(sizeof *row);
     row->def = copy ? row->def : def;
     row->desc = desc;
+    row->type = metricd_type_of(desc.type);
     row->desc.name = row->def->name;
     row->desc.flags = row->def->flags;
 

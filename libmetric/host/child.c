@@ -7,7 +7,6 @@
 #include "provider.h"
 
 #include "base/shared.h"
-#include "wire/codec.h"
 #include "wire/request.h"
 
 #include <errno.h>
@@ -16,6 +15,8 @@
 #include <unistd.h>
 
 enum { CATALOG_SET = MOST_SOURCES, FIRST_DELAY_MS = 100, LONGEST_DELAY_MS = 10000, PING_PERIOD_MS = 1000 };
+
+static const struct wire_protocol *const protocol = &wire_metricd_protocol;
 
 /* How long past its timeout an agent counts as slow, and not as frozen. */
 static const int64_t time_to_recover = 10 * METRIC_SECOND;
@@ -137,14 +138,14 @@ static void on_ping_due(uv_timer_t *timer)
 }
 
 /* One answer is not enough: just after the whole machine has thawed, a call that is about to end looks very old. */
-static int take_pong(struct child *child, const Metricd__Pong *pong, struct metric_error *err)
+static int take_pong(struct child *child, uint64_t stalled_for, struct metric_error *err)
 {
-    bool too_long = child->stalled && pong->stalled_ns > (uint64_t)(child->provider->timeout + time_to_recover);
+    bool too_long = child->stalled && stalled_for > (uint64_t)(child->provider->timeout + time_to_recover);
 
-    if (too_long || (child->reloaded && pong->stalled_ns > 0))
+    if (too_long || (child->reloaded && stalled_for > 0))
         return fail_frozen(err);
     child->ping_id = 0;
-    child->stalled = pong->stalled_ns > 0;
+    child->stalled = stalled_for > 0;
     child->reloaded = false;
     return 0;
 }
@@ -158,7 +159,7 @@ static int connect_child(struct child *child, struct metric_error *err)
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return metric_fail_errno(err, "cannot make a socket for it");
-    child->channel = channel_open(ends[0], WIRE_LARGEST_REPLY);
+    child->channel = channel_open(ends[0], protocol, WIRE_LARGEST_REPLY);
     int rc = host->hooks.launch(host->hooks.data, child->provider->settings->name, ends[1], err);
     close(ends[1]);
     if (rc < 0)
@@ -210,11 +211,11 @@ static struct row *row_for(struct provider *provider, const struct metric_desc *
     return row;
 }
 
-static int take_catalog(struct provider *provider, const Metricd__Layout *layout, struct metric_error *err)
+static int take_catalog(struct provider *provider, const struct wire_reply *reply, struct metric_error *err)
 {
     struct wire_decoder decoder = {0};
     METRIC_VECTOR(struct row *) rows = {0};
-    int rc = wire_decode_layout(&decoder, layout, err);
+    int rc = protocol->decode_layout(&decoder, reply, err);
 
     for (size_t i = 0; rc == 0 && i < decoder.catalog->count; i++) {
         const struct metric_desc *desc = &decoder.catalog->descs[i];
@@ -296,22 +297,22 @@ static void take_sample(struct lane *lane, struct read *read, const struct metri
     note_ailment(lane, &read->results[0]);
 }
 
-static int take_answer(struct lane *lane, const Metricd__Reply *reply, struct metric_error *err)
+static int take_answer(struct lane *lane, const struct wire_reply *reply, struct metric_error *err)
 {
     struct remote_set *set = lane->handle;
     struct read *read = lane->job;
     struct metric_sample *sample;
     struct metric_error failure;
 
-    if (reply->body_case == METRICD__REPLY__BODY_SAMPLE && !read->value) {
-        if (wire_decode_sample(&set->decoder, reply->sample, &sample, err) != 0)
+    if (reply->kind == WIRE_SAMPLE && !read->value) {
+        if (protocol->decode_sample(&set->decoder, reply, &sample, err) != 0)
             return err->code;
         take_sample(lane, read, sample);
         /* The child's word is closer than what we can see, but cannot be more than that. */
         read->duration = read->elapsed;
-        if (reply->sample->duration_ns < (uint64_t)read->elapsed)
-            read->duration = (int64_t)reply->sample->duration_ns;
-    } else if (reply->body_case == METRICD__REPLY__BODY_DONE) {
+        if (reply->sample.duration < (uint64_t)read->elapsed)
+            read->duration = (int64_t)reply->sample.duration;
+    } else if (reply->kind == WIRE_DONE) {
         read_begin(read);
     } else {
         request_failure(reply, &failure);
@@ -325,24 +326,24 @@ static int take_answer(struct lane *lane, const Metricd__Reply *reply, struct me
     return 0;
 }
 
-static int take_reply(struct child *child, const Metricd__Reply *reply, struct metric_error *err)
+static int take_reply(struct child *child, const struct wire_reply *reply, struct metric_error *err)
 {
     struct provider *provider = child->provider;
-    bool is_layout = reply->body_case == METRICD__REPLY__BODY_LAYOUT;
+    bool is_layout = reply->kind == WIRE_LAYOUT;
 
-    if (reply->body_case == METRICD__REPLY__BODY_WELCOME)
-        provider->pid = reply->welcome->pid;
-    if (reply->body_case == METRICD__REPLY__BODY_PONG)
-        return take_pong(child, reply->pong, err);
+    if (reply->kind == WIRE_WELCOME)
+        provider->pid = reply->welcome.pid;
+    if (reply->kind == WIRE_PONG)
+        return take_pong(child, reply->stalled_for, err);
     if (reply->id == 0 || reply->id == child->catalog_id)
-        return is_layout ? take_catalog(provider, reply->layout, err) : request_failure(reply, err);
+        return is_layout ? take_catalog(provider, reply, err) : request_failure(reply, err);
     for (size_t i = 0; i < provider->lanes.count; i++) {
         struct remote_set *set = provider->lanes.items[i]->handle;
 
         if (reply->id == set->awaited_id)
             return take_answer(provider->lanes.items[i], reply, err);
         if (reply->id == set->prepare_id && is_layout)
-            return wire_decode_layout(&set->decoder, reply->layout, err);
+            return protocol->decode_layout(&set->decoder, reply, err);
     }
     return 0;
 }
@@ -357,10 +358,10 @@ static void on_socket(uv_poll_t *poll, int status, int events)
         rc = metric_fail(&err, METRIC_EAGENT, "its process has ended");
     while (rc > 0) {
         struct metric_arena arena = {0};
-        Metricd__Reply *reply;
+        struct wire_reply reply;
 
-        rc = channel_next(&child->channel, &metricd__reply__descriptor, &arena, &reply, &err);
-        if (rc > 0 && take_reply(child, reply, &err) < 0)
+        rc = protocol->next_reply(&child->channel, &arena, &reply, &err);
+        if (rc > 0 && take_reply(child, &reply, &err) < 0)
             rc = err.code;
         metric_arena_free(&arena);
     }
@@ -375,7 +376,7 @@ static void start(struct provider *provider)
 {
     struct child *child = provider->handle = metric_alloc(1, sizeof *child);
 
-    *child = (struct child){provider, channel_open(-1, 0), .delay_ms = FIRST_DELAY_MS};
+    *child = (struct child){provider, channel_open(-1, protocol, 0), .delay_ms = FIRST_DELAY_MS};
     uv_timer_init(provider->host->loop, &child->timer);
     child->timer.data = child;
     /* From the loop, so that whoever launches has by then heard of the new configuration. */

@@ -60,7 +60,7 @@ static bool join_values(struct metric_result *joined, const struct metric_result
         bool disputed = false;
 
         for (end = first + 1; end < total && values[end].instance == values[first].instance; end++)
-            disputed |= !datum_equal(joined->desc->type, values[first].datum, values[end].datum);
+            disputed |= !metricd_datum_equal(joined->desc->type, values[first].datum, values[end].datum);
         if (!disputed)
             values[joined->count++] = values[first];
         any_disputed |= disputed;
@@ -74,7 +74,7 @@ static bool join_single_value(struct metric_result *joined, const struct metric_
     for (const struct metric_result *part = parts; part < parts + count; part++) {
         if (part->count == 0)
             continue;
-        if (joined->count && !datum_equal(joined->desc->type, joined->values->datum, part->values->datum)) {
+        if (joined->count && !metricd_datum_equal(joined->desc->type, joined->values->datum, part->values->datum)) {
             joined->count = 0;
             return true;
         }

@@ -1,27 +1,16 @@
 /* Descriptors, and catalogs of them. */
+#include <metric-private/types.h>
 #include <metric/query.h>
 
 #include "base/shared.h"
 
 #include <errno.h>
 
-const char *metric_type_name(enum metric_type type)
-{
-    static const char *const names[] = {"none", "i32", "u32", "i64", "u64", "float", "double", "string", "histogram"};
-
-    return names[(size_t)type < METRIC_COUNT(names) ? type : 0];
-}
-
 const char *metric_semantics_name(enum metric_semantics semantics)
 {
     static const char *const names[] = {"none", "counter", "instant", "discrete"};
 
     return names[(size_t)semantics < METRIC_COUNT(names) ? semantics : 0];
-}
-
-bool metric_type_is_numeric(enum metric_type type)
-{
-    return type >= METRIC_I32 && type <= METRIC_DOUBLE;
 }
 
 bool metric_desc_same_series(const struct metric_desc *a, const struct metric_desc *b)
@@ -37,7 +26,7 @@ int metric_desc_check(const struct metric_desc *desc, struct metric_error *err)
                            "\"%.300s\" is not a metric name: each part is a letter, then letters, "
                            "digits or _",
                            desc->name ? desc->name : "");
-    if (desc->type < METRIC_I32 || desc->type > METRIC_HISTOGRAM)
+    if (metricd_type_of(desc->type)->storage == METRICD_STORED_NOWHERE)
         return metric_fail(err, -EINVAL, "%s: unknown type %d", desc->name, desc->type);
     if (desc->semantics < METRIC_COUNTER || desc->semantics > METRIC_DISCRETE)
         return metric_fail(err, -EINVAL, "%s: unknown semantics %d", desc->name, desc->semantics);

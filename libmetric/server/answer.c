@@ -58,16 +58,18 @@ static void send_sample(struct set *set, const struct answer *answer)
 {
     struct metric_arena arena = {0};
     struct outcome outcome = fetch_outcome(answer->fetch, &set->history, answer->is_tick ? set->interval : 0);
-    Metricd__Layout *layout = set_announce(set, outcome.plan, &arena);
+    struct wire_sample sample = {
+        .time = outcome.time,
+        .monotonic = outcome.monotonic,
+        .duration = (uint64_t)outcome.duration,
+        .layout = set_announce(set, outcome.plan, &arena),
+        .results = outcome.results,
+        .memory = &set->memory,
+    };
 
     filter_outcome(set, answer->fetch, &outcome, &arena);
-    Metricd__Sample *sample = wire_encode_sample(&set->memory, outcome.results, &arena);
-    sample->time_ns = outcome.time;
-    sample->monotonic_ns = outcome.monotonic;
-    sample->duration_ns = (uint64_t)outcome.duration;
-    sample->layout = layout;
     set->session->server->counts.samples++;
-    if (!session_reply(set->session, answer->id, METRICD__REPLY__BODY_SAMPLE, sample)) {
+    if (!session_reply(set->session, &(struct wire_reply){WIRE_SAMPLE, answer->id, .sample = sample})) {
         /* The client missed what this sample would have told it, so the next starts afresh. */
         plan_unref(set->announced);
         set->announced = NULL;

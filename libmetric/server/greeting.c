@@ -58,27 +58,23 @@ static int judge(const struct session *session, struct metric_rights *rights, st
     return gate->admit ? gate->admit(gate->data, &proof, rights, err) : 0;
 }
 
-int greeting_take(struct session *session, const Metricd__Request *request, struct metric_error *err)
+int greeting_take(struct session *session, const struct wire_request *request, struct metric_error *err)
 {
     const struct metric_gate *gate = &session->server->gate;
-    Metricd__Welcome welcome = METRICD__WELCOME__INIT;
 
-    if (session->greeted || request->body_case != METRICD__REQUEST__BODY_HELLO)
+    if (session->greeted || request->kind != WIRE_HELLO)
         return metric_fail(err, METRIC_EPROTOCOL, "Hello must be the first request, and come once");
-    if (request->hello->version < 1)
-        return metric_fail(err, METRIC_EPROTOCOL, "Hello needs a version; this daemon speaks %d", WIRE_VERSION);
-    if (strlen(request->hello->token) > LONGEST_TOKEN)
+    if (request->token && strlen(request->token) > LONGEST_TOKEN)
         return metric_fail(err, METRIC_EPROTOCOL, "a token has at most %d bytes", LONGEST_TOKEN);
-    session->token = *request->hello->token ? metric_strdup(request->hello->token) : NULL;
+    session->token = metric_strdup(request->token);
     if (judge(session, &session->rights, err) < 0) {
         if (gate->refused)
             gate->refused(gate->data, session->channel.fd, err);
         return err->code;
     }
     session->greeted = true;
-    welcome.version = WIRE_VERSION;
-    identity_welcome(session->server, &welcome);
-    session_reply(session, request->id, METRICD__REPLY__BODY_WELCOME, &welcome);
+    session_reply(session,
+                  &(struct wire_reply){WIRE_WELCOME, request->id, .welcome = identity_welcome(session->server)});
     return 0;
 }
 

@@ -73,14 +73,16 @@ const char *metricd_server_hostname(struct metric_server *server)
     return current(server)->hostname;
 }
 
-void identity_welcome(struct metric_server *server, Metricd__Welcome *welcome)
+struct wire_welcome identity_welcome(struct metric_server *server)
 {
     const struct identity *identity = current(server);
 
-    welcome->release = (char *)metric_version();
-    welcome->hostname = identity->hostname;
-    welcome->zone = identity->zone;
-    welcome->labels = identity->labels;
-    welcome->timeout_ns = (uint64_t)host_patience(server->host);
-    welcome->pid = (uint32_t)getpid();
+    return (struct wire_welcome){
+        .release = metric_version(),
+        .hostname = identity->hostname,
+        .zone = identity->zone,
+        .labels = identity->labels,
+        .timeout = (uint64_t)host_patience(server->host),
+        .pid = (uint32_t)getpid(),
+    };
 }

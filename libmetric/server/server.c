@@ -15,9 +15,9 @@ static void announce_changes(struct session *session)
         if (!set->follow_id || set->answers || channel_backlog(&session->channel) > WIRE_LARGEST_REPLY ||
             set_replan(set, &err) < 0)
             continue;
-        Metricd__Layout *layout = set_announce(set, set->plan, &arena);
-        if (layout)
-            session_reply(session, set->follow_id, METRICD__REPLY__BODY_LAYOUT, layout);
+        struct wire_layout layout = set_announce(set, set->plan, &arena);
+        if (layout.descs)
+            session_reply(session, &(struct wire_reply){WIRE_LAYOUT, set->follow_id, .layout = layout});
         metric_arena_free(&arena);
     }
     session_flush(session);
@@ -95,7 +95,7 @@ const struct metric_server_counts *metricd_server_counts(const struct metric_ser
 
 void metricd_server_refuse(struct metric_server *server, int fd, const struct metric_error *cause)
 {
-    struct channel channel = channel_open(fd, 0);
+    struct channel channel = channel_open(fd, &wire_metricd_protocol, 0);
 
     server->counts.refused++;
     send_last_words(&channel, cause);

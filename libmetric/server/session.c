@@ -9,46 +9,29 @@
 
 enum { REQUESTS_A_TURN = 8, MOST_READ_AHEAD = 64 * 1024 };
 
-static bool queue_reply(struct channel *channel, uint32_t id, Metricd__Reply__BodyCase kind, void *body)
-{
-    Metricd__Reply reply = METRICD__REPLY__INIT;
-
-    reply.id = id;
-    reply.body_case = kind;
-    reply.error = body; /* the bodies are one union of pointers */
-    return channel_queue(channel, &reply.base);
-}
-
 static void queue_error(struct channel *channel, uint32_t id, const struct metric_error *cause)
 {
-    struct metric_arena arena = {0};
-    Metricd__Error error = METRICD__ERROR__INIT;
-
-    error.code = cause->code;
-    error.text = wire_encode_text(cause->text, &arena);
-    queue_reply(channel, id, METRICD__REPLY__BODY_ERROR, &error);
-    metric_arena_free(&arena);
+    channel->protocol->queue_reply(channel, &(struct wire_reply){WIRE_ERROR, id, .error = {cause->code, cause->text}});
 }
 
-bool session_reply(struct session *session, uint32_t id, Metricd__Reply__BodyCase kind, void *body)
+bool session_reply(struct session *session, const struct wire_reply *reply)
 {
+    struct channel *channel = &session->channel;
     struct metric_error err;
 
-    if (queue_reply(&session->channel, id, kind, body))
+    if (channel->protocol->queue_reply(channel, reply))
         return true;
     metric_fail(&err, -EMSGSIZE, "the reply is over the limit of %d bytes; ask for less at once", WIRE_LARGEST_REPLY);
-    queue_error(&session->channel, id, &err);
+    queue_error(channel, reply->id, &err);
     return false;
 }
 
 void session_conclude(struct session *session, uint32_t id, const struct metric_error *error)
 {
-    Metricd__Done done = METRICD__DONE__INIT;
-
     if (error)
         queue_error(&session->channel, id, error);
     else
-        queue_reply(&session->channel, id, METRICD__REPLY__BODY_DONE, &done);
+        session_reply(session, &(struct wire_reply){WIRE_DONE, id});
 }
 
 void send_last_words(struct channel *channel, const struct metric_error *cause)
@@ -163,12 +146,13 @@ void session_flush(struct session *session)
 static int take_request(struct session *session, struct metric_error *err)
 {
     struct metric_arena arena = {0};
-    Metricd__Request *request;
-    int rc = channel_next(&session->channel, &metricd__request__descriptor, &arena, &request, err);
+    struct wire_request request;
+    int rc = session->channel.protocol->next_request(&session->channel, &arena, &request, err);
 
     if (rc > 0) {
         session->server->counts.requests++;
-        rc = session_handle(session, request, err) < 0 ? err->code : 1;
+        if (session_handle(session, &request, err) < 0)
+            rc = err->code;
     }
     metric_arena_free(&arena);
     return rc;
@@ -237,7 +221,8 @@ void metricd_server_adopt(struct metric_server *server, int fd, struct metric_pe
 
     session->server = server;
     session->peer = peer;
-    session->channel = channel_open(fd, peer.trusted ? WIRE_LARGEST_REPLY : WIRE_LARGEST_REQUEST);
+    session->channel =
+        channel_open(fd, &wire_metricd_protocol, peer.trusted ? WIRE_LARGEST_REPLY : WIRE_LARGEST_REQUEST);
     if (uv_poll_init(server->loop, &session->poll, fd) < 0) {
         close(fd);
         free(session);

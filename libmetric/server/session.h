@@ -5,7 +5,6 @@
 #include "host/host.h"
 #include "rights.h"
 #include "wire/channel.h"
-#include "wire/codec.h"
 
 /* docs/protocol.md states these. */
 enum {
@@ -101,8 +100,8 @@ struct set {
     struct set *prev, *next; /* among its ticker's */
 };
 
-/* Queues a reply; `body` is of the kind named. False if it is too large. */
-bool session_reply(struct session *session, uint32_t id, Metricd__Reply__BodyCase kind, void *body);
+/* Queues a reply. If that is too large, it queues an error instead and returns false. */
+bool session_reply(struct session *session, const struct wire_reply *reply);
 /* Queues Done, or the error if there is one. */
 void session_conclude(struct session *session, uint32_t id, const struct metric_error *error);
 /* Writes what is queued, and sets what the session waits for. It may close, but is not freed before the loop runs. */
@@ -110,7 +109,7 @@ void session_flush(struct session *session);
 /* With a `cause`, tells the client first. */
 void session_close(struct session *session, const struct metric_error *cause);
 /* A failure ends the connection. */
-int session_handle(struct session *session, const Metricd__Request *request, struct metric_error *err);
+int session_handle(struct session *session, const struct wire_request *request, struct metric_error *err);
 /* Tells a client why it is being turned away, as far as its socket allows. */
 void send_last_words(struct channel *channel, const struct metric_error *cause);
 
@@ -118,7 +117,7 @@ void send_last_words(struct channel *channel, const struct metric_error *cause);
 void greeting_await(struct session *session);
 /* Starts TLS, if the first bytes that have come are those of a handshake. */
 int greeting_sniff(struct session *session, struct metric_error *err);
-int greeting_take(struct session *session, const Metricd__Request *request, struct metric_error *err);
+int greeting_take(struct session *session, const struct wire_request *request, struct metric_error *err);
 
 struct party *party_join(struct metric_server *server, const struct metric_peer *peer);
 void party_leave(struct metric_server *server, struct party *party);
@@ -127,12 +126,13 @@ size_t party_room(const struct party *party, size_t held, size_t left);
 int party_subscribe(struct set *set, int64_t interval, struct metric_error *err);
 void party_unsubscribe(struct set *set, int64_t interval);
 
-int set_prepare(struct session *session, uint32_t id, const Metricd__Prepare *prepare, struct metric_error *err);
+/* Makes or replaces the set, and queues its layout. */
+int set_prepare(struct session *session, const struct wire_request *request, struct metric_error *err);
 struct set *set_find(const struct session *session, uint32_t number);
 /* Brings its plan up to date with the namespace. */
 int set_replan(struct set *set, struct metric_error *err);
-/* The layout of `plan`, if the client has yet to be told of it; else NULL. */
-Metricd__Layout *set_announce(struct set *set, struct plan *plan, struct metric_arena *arena);
+/* The layout of `plan`, if the client has yet to be told of it; else one without descriptors. */
+struct wire_layout set_announce(struct set *set, struct plan *plan, struct metric_arena *arena);
 void set_free(struct set *set);
 
 int answer_fetch(struct set *set, uint32_t id, bool is_tick, struct metric_error *err);
@@ -153,7 +153,8 @@ int ticks_subscribe(struct set *set, int64_t interval, struct metric_error *err)
 /* The monotonic time of the tick that follows one due at `last` (0 for none), given both clocks now. */
 int64_t ticks_next(int64_t interval, int64_t last, int64_t wall, int64_t monotonic);
 
-void identity_welcome(struct metric_server *server, Metricd__Welcome *welcome);
+/* What to tell a new client. Its strings last until the next call. */
+struct wire_welcome identity_welcome(struct metric_server *server);
 void identity_free(struct identity *identity);
 
 #endif

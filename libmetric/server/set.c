@@ -74,50 +74,47 @@ int set_replan(struct set *set, struct metric_error *err)
     return 0;
 }
 
-Metricd__Layout *set_announce(struct set *set, struct plan *plan, struct metric_arena *arena)
+struct wire_layout set_announce(struct set *set, struct plan *plan, struct metric_arena *arena)
 {
     if (set->announced == plan)
-        return NULL;
+        return (struct wire_layout){0};
     bool known = plan_same_layout(set->announced, plan);
 
     plan_unref(set->announced);
     set->announced = shared_ref(plan);
     if (known)
-        return NULL;
+        return (struct wire_layout){0};
     wire_memory_reset(&set->memory, plan->count);
-    return wire_encode_layout(plan_describe(plan, set->query.flags & METRIC_QUERY_HELP, arena), plan->count, arena);
+    return (struct wire_layout){plan_describe(plan, set->query.flags & METRIC_QUERY_HELP, arena), plan->count};
 }
 
-static int take_query(struct set *set, const Metricd__Prepare *prepare, struct metric_error *err)
+static int take_query(struct set *set, const struct wire_request *request, struct metric_error *err)
 {
-    struct metric_selector *selectors = metric_arena_alloc(&set->arena, prepare->n_selectors, sizeof *selectors);
+    const struct metric_query *query = &request->prepare.query;
     size_t globs = 0, instances = 0;
 
-    for (size_t i = 0; i < prepare->n_selectors; i++) {
-        const Metricd__Selector *from = prepare->selectors[i];
+    for (size_t i = 0; i < query->count; i++) {
+        const struct metric_selector *selector = &query->selectors[i];
 
-        if (strlen(from->name) > METRIC_MAX_NAME)
+        if (strlen(selector->name) > METRIC_MAX_NAME)
             return metric_fail(err, -ENAMETOOLONG, "a name is over the limit of %d bytes", METRIC_MAX_NAME);
-        if ((globs += metric_name_is_glob(from->name)) > MOST_GLOBS)
+        if (metric_name_is_glob(selector->name))
+            globs++;
+        if (globs > MOST_GLOBS)
             return metric_fail(err, -E2BIG, "more than the limit of %d globs", MOST_GLOBS);
-        if ((instances += from->n_instances) > MOST_SELECTED_INSTANCES)
+        instances += selector->instance_count;
+        if (instances > MOST_SELECTED_INSTANCES)
             return metric_fail(err, -E2BIG, "more than the limit of %d named instances", MOST_SELECTED_INSTANCES);
-
-        const char **names = metric_arena_alloc(&set->arena, from->n_instances, sizeof *names);
-        for (size_t j = 0; j < from->n_instances; j++)
-            names[j] = wire_string(from->instances[j], &set->arena);
-        selectors[i] = (struct metric_selector){metric_arena_strdup(&set->arena, from->name), from->n_instances, names};
     }
-    set->query = (struct metric_query){prepare->n_selectors, selectors,
-                                       (prepare->all ? METRIC_QUERY_ALL : 0) | (prepare->help ? METRIC_QUERY_HELP : 0)};
+    set->query = metric_query_copy(query, &set->arena);
     set->selects_instances = instances > 0;
-    set->query_weight = BYTES_A_WEIGHT + metricd__prepare__get_packed_size(prepare) / BYTES_A_WEIGHT;
+    set->query_weight = BYTES_A_WEIGHT + request->prepare.size / BYTES_A_WEIGHT;
     return 0;
 }
 
-int set_prepare(struct session *session, uint32_t id, const Metricd__Prepare *prepare, struct metric_error *err)
+int set_prepare(struct session *session, const struct wire_request *request, struct metric_error *err)
 {
-    struct set *set = set_find(session, prepare->set);
+    struct set *set = set_find(session, request->set);
     struct metric_arena arena = {0};
 
     if (set)
@@ -126,15 +123,19 @@ int set_prepare(struct session *session, uint32_t id, const Metricd__Prepare *pr
         return metric_fail(err, -E2BIG, "more than the limit of %d sets", MOST_SETS);
     set = metric_alloc(1, sizeof *set);
     set->session = session;
-    set->number = prepare->set;
-    if (take_query(set, prepare, err) < 0 || set_replan(set, err) < 0) {
+    set->number = request->set;
+    if (take_query(set, request, err) < 0 || set_replan(set, err) < 0) {
         set_free(set);
         return err->code;
     }
     METRIC_PUSH(session->sets, set);
-    set->follow_id = prepare->follow ? id : 0;
-    session->server->followers += prepare->follow != 0;
-    if (!session_reply(session, id, METRICD__REPLY__BODY_LAYOUT, set_announce(set, set->plan, &arena)))
+    if (request->prepare.follow) {
+        set->follow_id = request->id;
+        session->server->followers++;
+    }
+
+    struct wire_layout layout = set_announce(set, set->plan, &arena);
+    if (!session_reply(session, &(struct wire_reply){WIRE_LAYOUT, request->id, .layout = layout}))
         set_free(set);
     metric_arena_free(&arena);
     return 0;

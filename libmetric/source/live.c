@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <metric-private/server.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -68,7 +69,7 @@ static void greet(struct live *live, int fd)
 {
     struct metric_error err;
 
-    live->channel = channel_open(fd, WIRE_LARGEST_REPLY);
+    live->channel = channel_open(fd, live->channel.protocol, WIRE_LARGEST_REPLY);
     live->failure.code = 0;
     if (!live->address.tls)
         request_hello(&live->channel, NULL);
@@ -78,39 +79,37 @@ static void greet(struct live *live, int fd)
         live_send(live); /* the handshake, which the Hello waits for */
 }
 
-static int take_welcome(struct live *live, const Metricd__Reply *reply, struct metric_error *err)
+static int take_welcome(struct live *live, const struct wire_reply *reply, struct metric_error *err)
 {
     struct metric_about *about = &live->context.about;
     struct metric_arena *arena = &live->about_arena;
 
-    if (reply->body_case != METRICD__REPLY__BODY_WELCOME)
+    if (reply->kind != WIRE_WELCOME)
         return request_failure(reply, err);
-    const Metricd__Welcome *welcome = reply->welcome;
-    if (welcome->version != WIRE_VERSION)
-        return metric_fail(err, METRIC_EPROTOCOL, "it speaks protocol %u, and not %d", welcome->version, WIRE_VERSION);
+    const struct wire_welcome *welcome = &reply->welcome;
     metric_arena_free(arena);
     about->hostname = metric_arena_copy(arena, welcome->hostname, strnlen(welcome->hostname, 255));
     about->zone = metric_arena_copy(arena, welcome->zone, strnlen(welcome->zone, 255));
     about->version = metric_arena_copy(arena, welcome->release, strnlen(welcome->release, 255));
     about->labels = metric_arena_strdup(arena, *welcome->labels ? welcome->labels : "{}");
-    live->patience = welcome->timeout_ns < (uint64_t)most_patience ? (int64_t)welcome->timeout_ns : most_patience;
-    live->patience = live->patience + METRIC_SECOND > least_patience ? live->patience + METRIC_SECOND : least_patience;
+    int64_t timeout = (int64_t)MIN(welcome->timeout, (uint64_t)most_patience);
+    live->patience = MAX(timeout + METRIC_SECOND, least_patience);
     live->welcomed = true;
     return 0;
 }
 
-static int take_reply(struct live *live, const Metricd__Reply *reply, struct metric_error *err)
+static int take_reply(struct live *live, const struct wire_reply *reply, struct metric_error *err)
 {
     struct live_stream *stream;
 
     if (!live->welcomed)
         return take_welcome(live, reply, err);
     if (reply->id == 0)
-        return reply->body_case == METRICD__REPLY__BODY_ERROR ? request_failure(reply, err) : 0;
+        return reply->kind == WIRE_ERROR ? request_failure(reply, err) : 0;
     live->retry_delay = first_retry;
     if (reply->id == live->store_id) {
         live->store_id = 0;
-        if (reply->body_case != METRICD__REPLY__BODY_DONE)
+        if (reply->kind != WIRE_DONE)
             request_failure(reply, &live->store_outcome);
     }
     DL_FOREACH (live->streams, stream)
@@ -122,19 +121,20 @@ static int take_reply(struct live *live, const Metricd__Reply *reply, struct met
 /* Returns 1 if anything came. */
 static int receive(struct live *live, struct metric_error *err)
 {
-    int came = channel_receive(&live->channel, err);
+    int rc = channel_receive(&live->channel, err);
 
-    for (int rc = came; rc > 0;) {
+    if (rc <= 0)
+        return rc;
+    while (rc > 0) {
         struct metric_arena arena = {0};
-        Metricd__Reply *reply;
+        struct wire_reply reply;
 
-        rc = channel_next(&live->channel, &metricd__reply__descriptor, &arena, &reply, err);
-        if (rc > 0 && take_reply(live, reply, err) < 0)
+        rc = live->channel.protocol->next_reply(&live->channel, &arena, &reply, err);
+        if (rc > 0 && take_reply(live, &reply, err) < 0)
             rc = err->code;
         metric_arena_free(&arena);
-        came = rc < 0 ? rc : came;
     }
-    return came;
+    return rc < 0 ? rc : 1;
 }
 
 static void step_connecting(struct live *live)
@@ -348,7 +348,7 @@ int live_open(struct metric_context **out, const struct metric_origin *origin, u
 
     live->origin = metric_strdup(local ? "local agents" : strcmp(address, "unix:") == 0 ? "local daemon" : address);
     live->context = (struct metric_context){&ops, {.origin = live->origin, .hostname = live->origin, .live = true}};
-    live->channel = channel_open(-1, 0);
+    live->channel = channel_open(-1, &wire_metricd_protocol, 0);
     live->retry_delay = first_retry;
     live->patience = least_patience;
     live->silence_limit = METRIC_NEVER;

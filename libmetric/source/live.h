@@ -4,7 +4,6 @@
 
 #include "context.h"
 #include "dial.h"
-#include "wire/codec.h"
 #include "wire/request.h"
 
 #include <pthread.h>
@@ -66,7 +65,7 @@ void live_stream_ask(struct live_stream *stream);
 /* Repeats the question of a stream that does not tick, and has been answered. */
 void live_stream_ask_again(struct live_stream *stream);
 /* Takes the reply if it is the stream's own. An error ends the connection. */
-int live_stream_take(struct live_stream *stream, const Metricd__Reply *reply, struct metric_error *err);
+int live_stream_take(struct live_stream *stream, const struct wire_reply *reply, struct metric_error *err);
 void live_stream_lose(struct live_stream *stream, const struct metric_error *cause);
 /* When it next has something to do or to tell without any input. */
 int64_t live_stream_due(const struct live_stream *stream, int64_t now);

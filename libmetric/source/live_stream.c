@@ -80,23 +80,23 @@ static bool is_too_soon(struct live_stream *stream, const struct metric_sample *
     return is_tick && least_wait && sample->monotonic - stream->first_read < least_wait;
 }
 
-int live_stream_take(struct live_stream *stream, const Metricd__Reply *reply, struct metric_error *err)
+int live_stream_take(struct live_stream *stream, const struct wire_reply *reply, struct metric_error *err)
 {
+    const struct wire_protocol *protocol = live_of(stream)->channel.protocol;
     struct metric_sample *sample;
 
     if (reply->id != stream->prepare_id && reply->id != stream->fetch_id && reply->id != stream->tick_id)
         return 0;
-    stream->described = reply->body_case == METRICD__REPLY__BODY_LAYOUT ||
-                        (reply->body_case == METRICD__REPLY__BODY_DONE && stream->decoder.catalog);
-    if (reply->body_case == METRICD__REPLY__BODY_LAYOUT)
-        return wire_decode_layout(&stream->decoder, reply->layout, err);
-    if (reply->body_case == METRICD__REPLY__BODY_ERROR && !stream->failure.code) {
+    stream->described = reply->kind == WIRE_LAYOUT || (reply->kind == WIRE_DONE && stream->decoder.catalog);
+    if (reply->kind == WIRE_LAYOUT)
+        return protocol->decode_layout(&stream->decoder, reply, err);
+    if (reply->kind == WIRE_ERROR && !stream->failure.code) {
         request_failure(reply, &stream->failure);
         metric_wrap(&stream->failure, "%s", stream->stream.context->about.origin);
     }
-    if (reply->body_case != METRICD__REPLY__BODY_SAMPLE)
+    if (reply->kind != WIRE_SAMPLE)
         return 0;
-    if (wire_decode_sample(&stream->decoder, reply->sample, &sample, err) != 0)
+    if (protocol->decode_sample(&stream->decoder, reply, &sample, err) != 0)
         return err->code;
     if (is_too_soon(stream, sample, reply->id == stream->tick_id))
         metric_sample_unref(sample);

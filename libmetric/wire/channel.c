@@ -1,23 +1,21 @@
 /* Frames over a non-blocking socket. */
 #include "channel.h"
 
-#include <arpa/inet.h>
+#include <assert.h>
 #include <errno.h>
 #include <metric/install.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
-    HEADER = 4,
     SMALLEST_READ = 1000,
     SEALED_READ = 32 * 1024,
     LARGEST_IDLE_BUFFER = 16 * 1024,
-    MOST_EXPANSION = 16, /* a frame's unpacked size, as a multiple of the limit on frames */
 };
 
-struct channel channel_open(int fd, size_t limit)
+struct channel channel_open(int fd, const struct wire_protocol *protocol, size_t limit)
 {
-    return (struct channel){.fd = fd, .limit = limit};
+    return (struct channel){.fd = fd, .protocol = protocol, .limit = limit};
 }
 
 void channel_close(struct channel *channel)
@@ -29,7 +27,7 @@ void channel_close(struct channel *channel)
     metric_buffer_free(&channel->unsealed);
     metric_buffer_free(&channel->in);
     metric_buffer_free(&channel->out);
-    *channel = channel_open(-1, channel->limit);
+    *channel = channel_open(-1, channel->protocol, channel->limit);
 }
 
 /* Drops what is done with once that is most of the buffer, so no byte is moved more than once on average. */
@@ -49,27 +47,12 @@ int metricd_tls_load(const struct tls_module **out, struct metric_error *err)
     return *out ? 0 : metric_install_load("tls", "metric_tls_module", (const void **)out, err);
 }
 
-/* A daemon that turns a client away before the handshake, or has no TLS, says so in a plain frame. */
-static int fail_plain_answer(struct metric_span bytes, struct metric_error *err)
-{
-    Metricd__Reply *reply = bytes.length > HEADER && bytes.start[0] == 0
-                                ? metricd__reply__unpack(NULL, bytes.length - HEADER, (uint8_t *)bytes.start + HEADER)
-                                : NULL;
-    int rc = reply && reply->body_case == METRICD__REPLY__BODY_ERROR
-                 ? metric_fail(err, METRIC_EDENIED, "%s", reply->error->text)
-                 : metric_fail(err, METRIC_EPROTOCOL, "it does not speak TLS");
-
-    if (reply)
-        metricd__reply__free_unpacked(reply, NULL);
-    return rc;
-}
-
 static int unseal(struct channel *channel, struct metric_span bytes, struct metric_error *err)
 {
     const char alert = TLS_FIRST_BYTE - 1;
 
     if (!channel->heard && bytes.start[0] != TLS_FIRST_BYTE && bytes.start[0] != alert)
-        return fail_plain_answer(bytes, err);
+        return channel->protocol->fail_plain_answer(bytes, err);
     channel->heard = true;
     int rc = channel->tls->unseal(channel->link, bytes, &channel->in, &channel->out, err);
     /* The end then stays readable, as it does without TLS, and is met once the frames before it are done with. */
@@ -98,7 +81,9 @@ static ssize_t receive(const struct channel *channel, char *room, size_t size, s
 
     if (got == 0)
         return metric_fail(err, METRIC_EEND, "the connection was closed");
-    return got > 0 ? got : errno == EAGAIN || errno == EINTR ? 0 : metric_fail_errno(err, "the connection was lost");
+    if (got > 0)
+        return got;
+    return errno == EAGAIN || errno == EINTR ? 0 : metric_fail_errno(err, "the connection was lost");
 }
 
 static int receive_sealed(struct channel *channel, struct metric_error *err)
@@ -129,41 +114,18 @@ int channel_receive(struct channel *channel, struct metric_error *err)
 
 static size_t claimed_length(const struct channel *channel)
 {
-    uint32_t length;
-
-    memcpy(&length, channel->in.bytes + channel->taken, HEADER);
-    return ntohl(length);
+    return channel->protocol->body_size(channel->in.bytes + channel->taken);
 }
 
 bool channel_has_frame(const struct channel *channel)
 {
-    return channel_unread(channel) >= HEADER &&
-           (claimed_length(channel) > channel->limit || claimed_length(channel) <= channel_unread(channel) - HEADER);
+    if (channel_unread(channel) < WIRE_HEADER)
+        return false;
+    size_t length = claimed_length(channel);
+    return length > channel->limit || length <= channel_unread(channel) - WIRE_HEADER;
 }
 
-struct allowance {
-    struct metric_arena *arena;
-    size_t left;
-};
-
-static void *allocate(void *data, size_t size)
-{
-    struct allowance *allowance = data;
-
-    if (size > allowance->left)
-        return NULL;
-    allowance->left -= size;
-    return metric_arena_alloc(allowance->arena, size, 1);
-}
-
-static void leave_to_arena(void *data, void *memory)
-{
-    (void)data;
-    (void)memory;
-}
-
-int channel_next(struct channel *channel, const ProtobufCMessageDescriptor *type, struct metric_arena *arena,
-                 void *message_out, struct metric_error *err)
+int channel_peek_frame(const struct channel *channel, struct metric_span *body, struct metric_error *err)
 {
     if (!channel_has_frame(channel))
         return 0;
@@ -173,32 +135,24 @@ int channel_next(struct channel *channel, const ProtobufCMessageDescriptor *type
                            "a frame of %zu bytes is over the limit of %zu; is the other end "
                            "speaking metricd's protocol?",
                            length, channel->limit);
-
-    struct allowance allowance = {arena, channel->limit * MOST_EXPANSION};
-    ProtobufCAllocator allocator = {allocate, leave_to_arena, &allowance};
-    const uint8_t *bytes = (const uint8_t *)channel->in.bytes + channel->taken + HEADER;
-    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, length, bytes);
-
-    channel->taken += HEADER + length;
-    compact(&channel->in, &channel->taken);
-    if (!message)
-        return metric_fail(err, METRIC_EPROTOCOL, "a frame of %zu bytes is not a %s", length, type->name);
-    memcpy(message_out, &message, sizeof message);
+    *body = (struct metric_span){channel->in.bytes + channel->taken + WIRE_HEADER, length};
     return 1;
 }
 
-bool channel_queue(struct channel *channel, const ProtobufCMessage *message)
+void channel_drop_frame(struct channel *channel, struct metric_span body)
 {
-    size_t length = protobuf_c_message_get_packed_size(message);
-    uint32_t header = htonl((uint32_t)length);
+    assert(WIRE_HEADER + body.length <= channel_unread(channel));
+    channel->taken += WIRE_HEADER + body.length;
+    compact(&channel->in, &channel->taken);
+}
 
-    if (length > WIRE_LARGEST_REPLY)
-        return false;
+char *channel_add_frame(struct channel *channel, size_t size)
+{
     struct metric_buffer *out = channel->link ? &channel->unsealed : &channel->out;
-    char *room = metric_buffer_reserve(out, HEADER + length);
-    memcpy(room, &header, HEADER);
-    out->length += HEADER + protobuf_c_message_pack(message, (uint8_t *)room + HEADER);
-    return true;
+    char *room = metric_buffer_reserve(out, size);
+
+    out->length += size;
+    return room;
 }
 
 int channel_flush(struct channel *channel, struct metric_error *err)

@@ -1,4 +1,5 @@
-/* Making requests. Each function queues one on the channel, and returns its id. */
+/* Making requests. Each function queues one on the channel, and returns its id. docs/protocol.md says what each asks
+ * for. */
 #ifndef WIRE_REQUEST_H
 #define WIRE_REQUEST_H
 
@@ -17,6 +18,6 @@ uint32_t request_store(struct channel *channel, const char *name, const char *in
 uint32_t request_ping(struct channel *channel);
 
 /* Fills `err` from a reply that is an Error or otherwise not what was asked for. */
-int request_failure(const Metricd__Reply *reply, struct metric_error *err);
+int request_failure(const struct wire_reply *reply, struct metric_error *err);
 
 #endif

@@ -1,7 +1,6 @@
 /* The load for metricd, through libmetric's own protocol code. */
 #include "load.h"
 
-#include "wire/codec.h"
 #include "wire/request.h"
 
 #include <metric-private/address.h>
@@ -23,28 +22,28 @@ static void check(int rc)
 }
 
 /* Handles replies until one of the given kind, and returns the number of values in that one. */
-static size_t await(struct client *client, Metricd__Reply__BodyCase kind)
+static size_t await(struct client *client, enum wire_reply_kind kind)
 {
     check(channel_flush(&client->channel, &err));
     for (;;) {
         struct metric_arena arena = {0};
         struct metric_sample *sample = NULL;
-        Metricd__Reply *reply;
+        struct wire_reply reply;
         size_t values = 0;
         int rc;
 
-        while ((rc = channel_next(&client->channel, &metricd__reply__descriptor, &arena, &reply, &err)) == 0) {
+        while ((rc = wire_metricd_protocol.next_reply(&client->channel, &arena, &reply, &err)) == 0) {
             poll(&(struct pollfd){client->channel.fd, POLLIN}, 1, -1);
             check(channel_receive(&client->channel, &err));
         }
         check(rc);
-        Metricd__Reply__BodyCase came = reply->body_case;
-        if (came == METRICD__REPLY__BODY_ERROR)
-            check(request_failure(reply, &err));
-        if (came == METRICD__REPLY__BODY_LAYOUT)
-            check(wire_decode_layout(&client->decoder, reply->layout, &err));
-        if (came == METRICD__REPLY__BODY_SAMPLE)
-            check(wire_decode_sample(&client->decoder, reply->sample, &sample, &err));
+        enum wire_reply_kind came = reply.kind;
+        if (came == WIRE_ERROR)
+            check(request_failure(&reply, &err));
+        if (came == WIRE_LAYOUT)
+            check(wire_metricd_protocol.decode_layout(&client->decoder, &reply, &err));
+        if (came == WIRE_SAMPLE)
+            check(wire_metricd_protocol.decode_sample(&client->decoder, &reply, &sample, &err));
         for (size_t i = 0; sample && i < sample->count; i++)
             values += sample->results[i].count;
         metric_sample_unref(sample);
@@ -68,10 +67,10 @@ void load_open(const char *host, size_t wanted, const char **names, size_t count
 
         if (connect(fd, (struct sockaddr *)&address.endpoints[0].address, address.endpoints[0].length) < 0)
             check(metric_fail_errno(&err, "%s", host));
-        client->channel = channel_open(fd, WIRE_LARGEST_REPLY);
+        client->channel = channel_open(fd, &wire_metricd_protocol, WIRE_LARGEST_REPLY);
         request_hello(&client->channel, NULL);
         request_prepare(&client->channel, 1, &(struct metric_query){count, selectors}, false);
-        await(client, METRICD__REPLY__BODY_LAYOUT);
+        await(client, WIRE_LAYOUT);
     }
     for (size_t i = 0; i < clients->decoder.catalog->count; i++)
         if (clients->decoder.catalog->descs[i].type == METRIC_NO_TYPE)
@@ -82,14 +81,14 @@ void load_open(const char *host, size_t wanted, const char **names, size_t count
 size_t load_fetch(void)
 {
     request_fetch(&clients->channel, 1);
-    return await(clients, METRICD__REPLY__BODY_SAMPLE);
+    return await(clients, WIRE_SAMPLE);
 }
 
 static void subscribe_all(int64_t interval)
 {
     for (struct client *client = clients; client < clients + client_count; client++) {
         request_subscribe(&client->channel, 1, interval);
-        await(client, METRICD__REPLY__BODY_DONE);
+        await(client, WIRE_DONE);
     }
 }
 
@@ -100,7 +99,7 @@ size_t load_watch(size_t seconds)
 
     subscribe_all(METRIC_SECOND);
     for (size_t i = 0; i < seconds * client_count; i++)
-        values += await(&clients[i % client_count], METRICD__REPLY__BODY_SAMPLE);
+        values += await(&clients[i % client_count], WIRE_SAMPLE);
     subscribe_all(0);
     return values;
 }

@@ -2,7 +2,7 @@
 #include "check.h"
 
 #include "wire/channel.h"
-#include "wire/codec.h"
+#include "wire/metricd/codec.h"
 
 #include <math.h>
 #include <sys/socket.h>
@@ -107,7 +107,8 @@ static int converse(uint64_t seed, int samples, bool damage)
     int ends[2], decoded = 0;
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-    struct channel out = channel_open(ends[0], 0), in = channel_open(ends[1], WIRE_LARGEST_REPLY);
+    struct channel out = channel_open(ends[0], &wire_metricd_protocol, 0),
+                   in = channel_open(ends[1], &wire_metricd_protocol, WIRE_LARGEST_REPLY);
     wire_memory_reset(&memory, SLOTS);
     for (bool good = true; good && decoded < samples; decoded += good) {
         struct metric_arena arena = {0};
@@ -115,13 +116,13 @@ static int converse(uint64_t seed, int samples, bool damage)
         Metricd__Sample *message = wire_encode_sample(&memory, sent->results, &arena);
 
         message->layout = decoded ? NULL : wire_encode_layout(catalog->descs, SLOTS, &arena);
-        channel_queue(&out, &message->base);
+        wire_queue_message(&out, &message->base);
         if (damage && decoded)
             out.out.bytes[4 + random_below(&seed, out.out.length - 4)] ^= 1 << random_below(&seed, 8);
         assert_int_equal(channel_flush(&out, &err), 0);
         while (!channel_has_frame(&in))
             assert_int_equal(channel_receive(&in, &err), 1);
-        good = channel_next(&in, &metricd__sample__descriptor, &arena, &message, &err) == 1 &&
+        good = wire_next_message(&in, &metricd__sample__descriptor, &arena, &message, &err) == 1 &&
                wire_decode_sample(&decoder, message, &got, &err) == 0;
         for (size_t i = 0; good && !damage && i < SLOTS; i++)
             assert_same_result(&sent->results[i], &got->results[i]);

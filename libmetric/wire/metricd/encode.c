@@ -1,30 +1,8 @@
 /* The daemon's end: layouts and samples to messages. */
 #include "codec.h"
 
-#include <stdlib.h>
-
 /* Slots that share a list of instances are nearly always close together. */
 enum { LOOK_BACK = 16 };
-
-void wire_memory_reset(struct wire_memory *memory, size_t count)
-{
-    for (size_t i = 0; i < memory->count; i++)
-        metric_instances_unref(memory->slots[i].instances);
-    free(memory->slots);
-    *memory = (struct wire_memory){count, count ? metric_alloc(count, sizeof *memory->slots) : NULL};
-}
-
-char *wire_encode_text(const char *text, struct metric_arena *arena)
-{
-    struct metric_buffer visible = {0};
-
-    if (!text || metric_text_is_utf8(text))
-        return (char *)(text ? text : "");
-    metric_buffer_add_visible(&visible, text);
-    char *copy = metric_arena_copy(arena, visible.bytes, visible.length);
-    metric_buffer_free(&visible);
-    return copy;
-}
 
 Metricd__Layout *wire_encode_layout(const struct metric_desc *descs, size_t count, struct metric_arena *arena)
 {
@@ -36,15 +14,17 @@ Metricd__Layout *wire_encode_layout(const struct metric_desc *descs, size_t coun
     layout->metrics = metric_arena_alloc(arena, count, sizeof *layout->metrics);
     for (size_t i = 0; i < count; i++) {
         const struct metric_desc *desc = &descs[i];
-        Metricd__Descriptor *message = layout->metrics[i] = &messages[i];
+        Metricd__Descriptor *message = &messages[i];
 
+        layout->metrics[i] = message;
         metricd__descriptor__init(message);
         message->name = wire_encode_text(desc->name, arena);
         message->type = (Metricd__Type)desc->type;
         message->semantics = (Metricd__Semantics)desc->semantics;
-        message->units = i > 0 && metric_units_equal(desc->units, desc[-1].units)
-                             ? message[-1].units
-                             : (char *)metric_arena_strdup(arena, metric_units_format(desc->units).text);
+        if (i > 0 && metric_units_equal(desc->units, descs[i - 1].units))
+            message->units = messages[i - 1].units;
+        else
+            message->units = (char *)metric_arena_strdup(arena, metric_units_format(desc->units).text);
         message->indom = wire_encode_text(desc->indom, arena);
         message->flags = desc->flags;
         message->selector = desc->selector;
@@ -101,7 +81,8 @@ static Metricd__InstanceChange *encode_change(const struct metric_instances *bef
     change->n_added = diff.added_count;
     change->added = metric_arena_alloc(arena, diff.added_count, sizeof *change->added);
     for (size_t i = 0; i < diff.added_count; i++) {
-        metricd__instance__init(change->added[i] = &added[i]);
+        change->added[i] = &added[i];
+        metricd__instance__init(&added[i]);
         added[i].id = diff.added[i].id;
         added[i].name = wire_bytes(diff.added[i].name);
         added[i].labels = wire_encode_text(diff.added[i].labels, arena);
@@ -186,37 +167,47 @@ static Metricd__Histogram *encode_histogram(const struct metric_histogram *histo
 
 static void encode_values(Metricd__Sample *sample, const struct metric_result *result, struct metric_arena *arena)
 {
-    enum metric_type type = result->desc->type;
+    const struct metric_value *values = result->values;
 
-    for (size_t i = 0; i < result->count; i++) {
-        union metric_datum datum = result->values[i].datum;
-
-        if (type == METRIC_U32 || type == METRIC_U64)
-            sample->unsigned_values[sample->n_unsigned_values++] = datum.u;
-        else if (type == METRIC_I32 || type == METRIC_I64)
-            sample->signed_values[sample->n_signed_values++] = datum.i;
-        else if (type == METRIC_STRING)
-            sample->string_values[sample->n_string_values++] = wire_bytes(datum.s);
-        else if (type == METRIC_HISTOGRAM)
-            sample->histogram_values[sample->n_histogram_values++] = encode_histogram(datum.h, arena);
-        else
-            sample->real_values[sample->n_real_values++] = datum.d;
+    switch (metricd_type_of(result->desc->type)->storage) {
+    case METRICD_STORED_UNSIGNED:
+        for (size_t i = 0; i < result->count; i++)
+            sample->unsigned_values[sample->n_unsigned_values++] = values[i].datum.u;
+        break;
+    case METRICD_STORED_SIGNED:
+        for (size_t i = 0; i < result->count; i++)
+            sample->signed_values[sample->n_signed_values++] = values[i].datum.i;
+        break;
+    case METRICD_STORED_REAL:
+        for (size_t i = 0; i < result->count; i++)
+            sample->real_values[sample->n_real_values++] = values[i].datum.d;
+        break;
+    case METRICD_STORED_STRING:
+        for (size_t i = 0; i < result->count; i++)
+            sample->string_values[sample->n_string_values++] = wire_bytes(values[i].datum.s);
+        break;
+    case METRICD_STORED_HISTOGRAM:
+        for (size_t i = 0; i < result->count; i++)
+            sample->histogram_values[sample->n_histogram_values++] = encode_histogram(values[i].datum.h, arena);
+        break;
+    case METRICD_STORED_NOWHERE:
+        break;
     }
 }
 
 static Metricd__Sample *sample_with_room(const struct metric_result *results, size_t count, struct metric_arena *arena)
 {
     Metricd__Sample *sample = metric_arena_alloc(arena, 1, sizeof *sample);
-    size_t values[METRIC_HISTOGRAM + 1] = {0};
+    size_t values[METRICD_STORED_HISTOGRAM + 1] = {0};
 
     for (size_t i = 0; i < count; i++)
-        values[results[i].desc->type] += results[i].count;
+        values[metricd_type_of(results[i].desc->type)->storage] += results[i].count;
     metricd__sample__init(sample);
-    sample->unsigned_values = metric_arena_alloc(arena, values[METRIC_U32] + values[METRIC_U64], sizeof(uint64_t));
-    sample->signed_values = metric_arena_alloc(arena, values[METRIC_I32] + values[METRIC_I64], sizeof(int64_t));
-    sample->real_values = metric_arena_alloc(arena, values[METRIC_FLOAT] + values[METRIC_DOUBLE], sizeof(double));
-    sample->string_values = metric_arena_alloc(arena, values[METRIC_STRING], sizeof(ProtobufCBinaryData));
-    sample->histogram_values = metric_arena_alloc(arena, values[METRIC_HISTOGRAM], sizeof(void *));
+    sample->unsigned_values = metric_arena_alloc(arena, values[METRICD_STORED_UNSIGNED], sizeof(uint64_t));
+    sample->signed_values = metric_arena_alloc(arena, values[METRICD_STORED_SIGNED], sizeof(int64_t));
+    sample->real_values = metric_arena_alloc(arena, values[METRICD_STORED_REAL], sizeof(double));
+    sample->string_values = metric_arena_alloc(arena, values[METRICD_STORED_STRING], sizeof(ProtobufCBinaryData));
+    sample->histogram_values = metric_arena_alloc(arena, values[METRICD_STORED_HISTOGRAM], sizeof(void *));
     return sample;
 }
 
@@ -235,14 +226,16 @@ Metricd__Sample *wire_encode_sample(struct wire_memory *memory, const struct met
             encode_note(sample, i, result, arena);
         if (result->error)
             continue; /* its instances will most likely be the same when it recovers */
-        if (result->epoch != slot->epoch)
-            encode_epoch(sample, i, slot->epoch = result->epoch, arena);
+        if (result->epoch != slot->epoch) {
+            slot->epoch = result->epoch;
+            encode_epoch(sample, i, slot->epoch, arena);
+        }
         if (result->instances != slot->instances) {
             encode_instances(sample, &seen, i, slot->instances, result->instances, arena);
             metric_instances_unref(slot->instances);
             slot->instances = metric_instances_ref(result->instances);
         }
-        if (result->count != (!result->desc->indom ? 1 : result->instances ? result->instances->count : 0))
+        if (result->count != wire_full_count(result))
             encode_partial(sample, i, result, arena);
         encode_values(sample, result, arena);
     }

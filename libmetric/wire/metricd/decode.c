@@ -16,22 +16,15 @@ static const char *text_or_null(const char *text)
     return *text ? text : NULL;
 }
 
-void wire_decoder_clear(struct wire_decoder *decoder)
-{
-    metric_catalog_unref(decoder->catalog);
-    decoder->catalog = NULL;
-    wire_memory_reset(&decoder->memory, 0);
-}
-
 static int decode_descs(struct metric_catalog *catalog, const Metricd__Layout *layout, struct metric_error *err)
 {
     struct metric_units units = {0};
 
     for (size_t i = 0; i < layout->n_metrics; i++) {
         const Metricd__Descriptor *message = layout->metrics[i];
+        bool has_new_units = i == 0 || strcmp(message->units, layout->metrics[i - 1]->units) != 0;
 
-        if ((i == 0 || strcmp(message->units, layout->metrics[i - 1]->units) != 0) &&
-            metric_units_parse(message->units, &units, NULL, err) < 0)
+        if (has_new_units && metric_units_parse(message->units, &units, NULL, err) < 0)
             return err->code;
         struct metric_desc desc = {
             .name = message->name,
@@ -155,64 +148,88 @@ struct unread {
 
 #define TAKE(unread, field) ((unread)->lists.n_##field--, *(unread)->lists.field++)
 
-static size_t values_left(const struct unread *unread, enum metric_type type)
+static size_t values_left(const struct unread *unread, enum metricd_storage storage)
 {
-    const Metricd__Sample *lists = &unread->lists;
-    const size_t left[] = {
-        [METRIC_I32] = lists->n_signed_values,    [METRIC_I64] = lists->n_signed_values,
-        [METRIC_U32] = lists->n_unsigned_values,  [METRIC_U64] = lists->n_unsigned_values,
-        [METRIC_FLOAT] = lists->n_real_values,    [METRIC_DOUBLE] = lists->n_real_values,
-        [METRIC_STRING] = lists->n_string_values, [METRIC_HISTOGRAM] = lists->n_histogram_values,
-    };
-
-    return left[type];
+    switch (storage) {
+    case METRICD_STORED_SIGNED:
+        return unread->lists.n_signed_values;
+    case METRICD_STORED_UNSIGNED:
+        return unread->lists.n_unsigned_values;
+    case METRICD_STORED_REAL:
+        return unread->lists.n_real_values;
+    case METRICD_STORED_STRING:
+        return unread->lists.n_string_values;
+    case METRICD_STORED_HISTOGRAM:
+        return unread->lists.n_histogram_values;
+    case METRICD_STORED_NOWHERE:
+        break;
+    }
+    return 0;
 }
 
-static bool take_datum(struct unread *unread, enum metric_type type, union metric_datum *datum)
+static bool take_histogram(struct unread *unread, union metric_datum *datum)
 {
-    if (type == METRIC_U32 || type == METRIC_U64) {
+    const Metricd__Histogram *message = TAKE(unread, histogram_values);
+    struct metric_histogram histogram = {message->n_bounds, message->bounds, message->counts, message->sum};
+
+    if (message->n_bounds != message->n_counts || !metric_histogram_valid(&histogram))
+        return false;
+    datum->h = metric_histogram_copy(&histogram, unread->arena);
+    return true;
+}
+
+static bool take_datum(struct unread *unread, enum metricd_storage storage, union metric_datum *datum)
+{
+    switch (storage) {
+    case METRICD_STORED_UNSIGNED:
         datum->u = TAKE(unread, unsigned_values);
-    } else if (type == METRIC_I32 || type == METRIC_I64) {
+        return true;
+    case METRICD_STORED_SIGNED:
         datum->i = TAKE(unread, signed_values);
-    } else if (type == METRIC_STRING) {
+        return true;
+    case METRICD_STORED_REAL:
+        datum->d = TAKE(unread, real_values);
+        return true;
+    case METRICD_STORED_STRING: {
         ProtobufCBinaryData bytes = TAKE(unread, string_values);
 
         datum->s = wire_string(bytes, unread->arena);
         return bytes.len <= METRIC_MAX_STRING;
-    } else if (type == METRIC_HISTOGRAM) {
-        const Metricd__Histogram *message = TAKE(unread, histogram_values);
-        struct metric_histogram histogram = {message->n_bounds, message->bounds, message->counts, message->sum};
-
-        if (message->n_bounds != message->n_counts || !metric_histogram_valid(&histogram))
-            return false;
-        datum->h = metric_histogram_copy(&histogram, unread->arena);
-    } else {
-        datum->d = TAKE(unread, real_values);
     }
-    return true;
+    case METRICD_STORED_HISTOGRAM:
+        return take_histogram(unread, datum);
+    case METRICD_STORED_NOWHERE:
+        break;
+    }
+    return false;
+}
+
+static bool bit_is_set(const ProtobufCBinaryData *bits, size_t index)
+{
+    return (bits->data[index / 8] >> (index % 8)) & 1;
 }
 
 static int decode_values(struct unread *unread, struct metric_result *result, const ProtobufCBinaryData *present,
                          struct metric_error *err)
 {
-    enum metric_type type = result->desc->type;
-    size_t places = !result->desc->indom ? 1 : result->instances ? result->instances->count : 0;
+    enum metricd_storage storage = metricd_type_of(result->desc->type)->storage;
+    size_t places = wire_full_count(result);
     size_t count = present ? 0 : places;
 
     if (present && places > present->len * 8)
         places = present->len * 8;
     for (size_t i = 0; present && i < places; i++)
-        count += present->data[i / 8] >> (i % 8) & 1;
-    if (count > values_left(unread, type))
+        count += bit_is_set(present, i);
+    if (count > values_left(unread, storage))
         return fail(err, "too few values");
 
     result->values = metric_arena_alloc(unread->arena, count, sizeof *result->values);
     for (size_t i = 0; i < places; i++) {
-        if (present && !(present->data[i / 8] >> (i % 8) & 1))
+        if (present && !bit_is_set(present, i))
             continue;
         struct metric_value *value = &result->values[result->count++];
         value->instance = result->desc->indom ? &result->instances->items[i] : NULL;
-        if (!take_datum(unread, type, &value->datum))
+        if (!take_datum(unread, storage, &value->datum))
             return fail(err, "a bad histogram, or a string that is too long");
     }
     return 0;
