@@ -110,11 +110,13 @@ static int find_sections(struct pcp_parser *parser, struct metric_error *err)
 /* Writers leave anything in the fields that a level does not use. */
 static struct label_key key_of(uint32_t level, uint32_t identity, uint32_t instance)
 {
-    return (struct label_key){
-        .level = level,
-        .identity = level == PCP_OF_FILE ? 0 : identity,
-        .instance = level == PCP_OF_INSTANCE ? instance : 0,
-    };
+    struct label_key key = {.level = level};
+
+    if (level != PCP_OF_FILE)
+        key.identity = identity;
+    if (level == PCP_OF_INSTANCE)
+        key.instance = instance;
+    return key;
 }
 
 static struct pcp_label_set *find_labels(const struct pcp_parser *parser, struct label_key key)

@@ -3,7 +3,6 @@
 
 #include <metric-private/curl.h>
 #include <metric/query.h>
-#include <pthread.h>
 
 enum { MOST_SOURCES = 256 };
 

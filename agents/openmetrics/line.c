@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <metric-private/labels.h>
 #include <strings.h>
 
 static void skip(struct metric_span *text, size_t count)
@@ -230,12 +231,8 @@ void line_write_instance(const struct sample_line *line, struct metric_buffer *o
 void line_write_labels(const struct sample_line *line, struct metric_buffer *out)
 {
     metric_buffer_clear(out);
-    metric_buffer_add_text(out, "{");
-    for (size_t i = 0; i < line->label_count; i++) {
-        metric_buffer_add_text(out, i ? "," : "");
-        metric_buffer_add_json(out, line->labels[i].key);
-        metric_buffer_add_text(out, ":");
-        metric_buffer_add_json(out, line->labels[i].value);
-    }
-    metric_buffer_add_text(out, "}");
+    if (line->label_count == 0)
+        metric_buffer_add_text(out, "{}");
+    for (size_t i = 0; i < line->label_count; i++)
+        metricd_labels_add_text(out, line->labels[i].key, line->labels[i].value);
 }

@@ -13,13 +13,25 @@ static const struct device_class tapes = {"/sys/class/scsi_tape", "st", {"tape",
 static const struct device_class hosts = {
     "/sys/class/fc_host", "host", {"fc_host", "Fibre Channel hosts", NULL, "device_name"}};
 
+/* Fibre Channel counts words of four bytes. A row's key is the name of its file. */
+static void put_words_as_bytes(struct metric_batch *batch, struct metric_member *member, const char *folder,
+                               const char *key)
+{
+    struct metric_slot *slot = metricd_slot(batch, key);
+
+    if (!slot)
+        return;
+    uint64_t words = os_read_number(batch, "%s/statistics/%s", folder, key);
+    if (words != METRIC_UNKNOWN)
+        metric_slot_u64(slot, member, words * 4);
+}
+
 static void read_class(struct metric_batch *batch)
 {
     const struct device_class *class = metric_batch_source(batch)->data;
     struct os_listing listing = os_list(batch, "%s", class->folder);
-    struct metric_slot *slot;
-    uint32_t number, count = 0;
-    uint64_t words;
+    uint32_t number;
+    uint32_t count = 0;
     char folder[300];
 
     for (int i = 0; i < listing.count; i++) {
@@ -30,14 +42,12 @@ static void read_class(struct metric_batch *batch)
         struct metric_member *member = metric_batch_member(batch, &class->indom, name);
         snprintf(folder, sizeof(folder), "%s/%s", class->folder, name.start);
         os_put_files(batch, &class->indom, member, folder);
-        for (const char *const *key = (const char *const[]){"rx_words", "tx_words", NULL}; *key; key++)
-            if ((slot = os_slot(batch, *key)) &&
-                (words = os_read_number(batch, "%s/statistics/%s", folder, *key)) != METRIC_UNKNOWN)
-                metric_slot_u64(slot, member, words * 4);
+        put_words_as_bytes(batch, member, folder, "rx_words");
+        put_words_as_bytes(batch, member, folder, "tx_words");
         count++;
     }
     if (count || os_of(batch)->live)
-        metric_slot_u64(os_slot(batch, "count"), NULL, count);
+        metric_slot_u64(metricd_slot(batch, "count"), NULL, count);
     os_listing_free(&listing);
 }
 
@@ -79,13 +89,14 @@ static void parse_serial(struct metric_span text, struct metric_batch *batch)
     while (metric_span_line(&text, &line)) {
         struct metric_span number = metric_span_word(&line, ":");
 
-        if (!os_numbered(number, "", INT32_MAX, &port) || !memmem(line.start, line.length, " tx:", 4) ||
-            !os_is_first(&seen, number, line))
+        bool has_counts = memmem(line.start, line.length, " tx:", 4) != NULL;
+
+        if (!has_counts || !os_numbered(number, "", INT32_MAX, &port) || !os_is_first(&seen, number, line))
             continue;
         struct metric_member *member = os_member(batch, &lines, "ttyS%u", port);
         for (size_t i = 0; i < METRIC_COUNT(errors); i++)
-            metric_slot_u64(os_slot(batch, errors[i]), member, 0);
-        while ((word = metric_span_word(&line, " ")).length) {
+            metric_slot_u64(metricd_slot(batch, errors[i]), member, 0);
+        while (os_next_word(&line, " ", &word)) {
             struct metric_slot *slot = metric_batch_find(batch, metric_span_word(&word, ":"));
 
             if (slot && metric_span_skip(&word, ":"))

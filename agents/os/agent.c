@@ -11,7 +11,7 @@
     X(load) X(cpu) X(pressure) X(interrupts) X(system) X(logins) X(processors) X(hwmon) \
     X(meminfo) X(vmstat) X(numa) X(zones) X(slabs) X(swap) X(zfs) X(ipc) \
     X(disk) X(disk_details) X(filesys) X(adapters) X(nfs) \
-    X(netdev) X(link) X(ip) X(icmp) X(tcp) X(mptcp) X(sockstat) X(softnet) X(tables) \
+    X(netdev) X(link) X(ip) X(icmp) X(tcp) X(mptcp) X(sockstat) X(softnet) X(kernel_tables) \
     X(process) X(cgroup) X(cgroup_v1) X(dmcache)
 // clang-format on
 
@@ -51,21 +51,36 @@ static int configure(struct metric_agent *agent, const struct metric_node *confi
     return 0;
 }
 
+static int check_root(const struct os *os, struct metric_error *err)
+{
+    char *inside = metric_format("%s/.", os->root);
+    int rc = access(inside, X_OK) < 0 ? metric_fail_errno(err, "root %s", os->root) : 0;
+
+    free(inside);
+    return rc;
+}
+
+static bool has_live_proc(const struct os *os)
+{
+    char *proc = metric_format("%s/proc", os->root);
+    struct statfs about;
+    bool live = statfs(proc, &about) == 0 && about.f_type == PROC_SUPER_MAGIC;
+
+    free(proc);
+    return live;
+}
+
 static int start(struct metric_agent *agent, struct metric_error *err)
 {
     struct os *os = metric_agent_state(agent);
-    char *proc = metric_format("%s/proc", os->root);
-    struct statfs about;
 
-    os->live = statfs(proc, &about) == 0 && about.f_type == PROC_SUPER_MAGIC;
-    free(proc);
-    proc = metric_format("%s/.", os->root);
-    int rc = access(proc, X_OK) < 0 ? metric_fail_errno(err, "root %s", os->root) : 0;
-    free(proc);
-    for (size_t i = 0; rc == 0 && i < METRIC_COUNT(tables); i++)
+    if (check_root(os, err) < 0)
+        return err->code;
+    os->live = has_live_proc(os);
+    for (size_t i = 0; i < METRIC_COUNT(tables); i++)
         if (tables[i]->discover)
             tables[i]->discover(agent, tables[i]);
-    return rc;
+    return 0;
 }
 
 static void stop(struct metric_agent *agent)

@@ -34,52 +34,52 @@ static const struct block_device *whole_device(const struct block_stack *stack, 
     return NULL;
 }
 
-static void add_name(struct block_stack *stack, struct block_footing *footing, const char *name)
+static void add_name(struct block_stack *stack, struct block_underlay *underlay, const char *name)
 {
     char *copy = metric_arena_copy(&stack->arena, name, strlen(name));
 
     for (char *c = copy; *c; c++) /* /sys spells cciss/c0d0 as cciss!c0d0 */
         if (*c == '!')
             *c = '/';
-    for (size_t i = 0; i < footing->names.count; i++)
-        if (strcmp(footing->names.items[i], copy) == 0)
+    for (size_t i = 0; i < underlay->names.count; i++)
+        if (strcmp(underlay->names.items[i], copy) == 0)
             return;
-    if (footing->names.count < MAX_BENEATH)
-        METRIC_PUSH(footing->names, copy);
+    if (underlay->names.count < MAX_BENEATH)
+        METRIC_PUSH(underlay->names, copy);
 }
 
-static void add_slaves(struct block_stack *stack, struct block_footing *footing, const struct block_device *device)
+static void add_slaves(struct block_stack *stack, struct block_underlay *underlay, const struct block_device *device)
 {
     struct os_listing slaves = os_list(stack->batch, "%s/slaves", os_block_folder(device).path);
 
     if (slaves.count == 0)
-        footing->reaches_disks = false;
+        underlay->reaches_disks = false;
     for (int i = 0; i < slaves.count; i++)
-        add_name(stack, footing, slaves.entries[i]->d_name);
+        add_name(stack, underlay, slaves.entries[i]->d_name);
     os_listing_free(&slaves);
 }
 
 /* The result lasts until the next call. */
-static const struct block_footing *footing_of(struct block_stack *stack, const struct block_device *device)
+static const struct block_underlay *underlay_of(struct block_stack *stack, const struct block_device *device)
 {
-    struct block_footing footing = {device, .reaches_disks = true};
+    struct block_underlay underlay = {device, .reaches_disks = true};
 
-    for (size_t i = 0; i < stack->footings.count; i++)
-        if (stack->footings.items[i].device == device)
-            return &stack->footings.items[i];
+    for (size_t i = 0; i < stack->underlays.count; i++)
+        if (stack->underlays.items[i].device == device)
+            return &stack->underlays.items[i];
 
     if (device->kind == BLOCK_PARTITION)
-        add_name(stack, &footing, device->name);
+        add_name(stack, &underlay, device->name);
     else
-        add_slaves(stack, &footing, device);
-    for (size_t i = 0; i < footing.names.count; i++) { /* the list grows as it is gone through */
-        const struct block_device *lower = whole_device(stack, footing.names.items[i]);
+        add_slaves(stack, &underlay, device);
+    for (size_t i = 0; i < underlay.names.count; i++) { /* the list grows as it is gone through */
+        const struct block_device *lower = whole_device(stack, underlay.names.items[i]);
 
         if (lower && lower->kind != BLOCK_DISK)
-            add_slaves(stack, &footing, lower);
+            add_slaves(stack, &underlay, lower);
     }
-    METRIC_PUSH(stack->footings, footing);
-    return &stack->footings.items[stack->footings.count - 1];
+    METRIC_PUSH(stack->underlays, underlay);
+    return &stack->underlays.items[stack->underlays.count - 1];
 }
 
 static bool holds_storage(const struct block_device *device)
@@ -103,14 +103,14 @@ static int height_of(const struct block_device *device)
     }
 }
 
-static bool lies_beneath(const struct block_device *other, const struct block_footing *footing)
+static bool lies_beneath(const struct block_device *other, const struct block_underlay *underlay)
 {
-    if (other == footing->device || !holds_storage(other))
+    if (other == underlay->device || !holds_storage(other))
         return false;
-    for (size_t i = 0; i < footing->names.count; i++)
-        if (is_part_of(footing->names.items[i], other->name))
+    for (size_t i = 0; i < underlay->names.count; i++)
+        if (is_part_of(underlay->names.items[i], other->name))
             return true;
-    return !footing->reaches_disks && height_of(other) < height_of(footing->device);
+    return !underlay->reaches_disks && height_of(other) < height_of(underlay->device);
 }
 
 bool os_block_is_lowest(struct block_stack *stack, const struct block_device *device)
@@ -120,11 +120,11 @@ bool os_block_is_lowest(struct block_stack *stack, const struct block_device *de
     if (!holds_storage(device) || (device->kind == BLOCK_PARTITION && !whole_device(stack, device->name)))
         return false;
 
-    const struct block_footing *footing = footing_of(stack, device);
+    const struct block_underlay *underlay = underlay_of(stack, device);
     for (size_t i = 0; i < stack->in_use.count; i++) {
         const struct block_device *other = stack->in_use.items[i];
 
-        if (!os_block_is_partition_of(other->name, device->name) && lies_beneath(other, footing))
+        if (!os_block_is_partition_of(other->name, device->name) && lies_beneath(other, underlay))
             return false;
     }
     return true;
@@ -140,7 +140,8 @@ static struct metric_span driver_of(struct metric_batch *batch, uint64_t major)
     if (!os_read_text(batch, &text, "/proc/devices"))
         return metric_span_of("");
     while (metric_span_line(&text, &line)) {
-        is_block |= metric_span_is(line, "Block devices:");
+        if (metric_span_is(line, "Block devices:"))
+            is_block = true;
         if (is_block && metric_span_numbers(&line, &number, 1) && number == major)
             return metric_span_trim(line);
     }
@@ -151,9 +152,12 @@ static enum block_kind kind_by_major(struct metric_batch *batch, uint64_t major)
 {
     struct metric_span driver = driver_of(batch, major);
 
-    for (size_t i = 0; i < METRIC_COUNT(drivers); i++)
-        if (driver.length ? metric_span_is(driver, drivers[i].name) : major && major == drivers[i].major)
+    for (size_t i = 0; i < METRIC_COUNT(drivers); i++) {
+        bool has_its_major = major != 0 && major == drivers[i].major;
+
+        if (metric_span_is(driver, drivers[i].name) || (driver.length == 0 && has_its_major))
             return drivers[i].kind;
+    }
     return BLOCK_DISK;
 }
 
@@ -178,9 +182,9 @@ const struct block_device *os_block_unlisted(struct block_stack *stack, struct m
 
 void os_block_stack_free(struct block_stack *stack)
 {
-    for (size_t i = 0; i < stack->footings.count; i++)
-        free(stack->footings.items[i].names.items);
-    free(stack->footings.items);
+    for (size_t i = 0; i < stack->underlays.count; i++)
+        free(stack->underlays.items[i].names.items);
+    free(stack->underlays.items);
     free(stack->unlisted.items);
     free(stack->in_use.items);
     metric_arena_free(&stack->arena);

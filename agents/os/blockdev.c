@@ -1,4 +1,8 @@
-/* Reading /proc/diskstats, and telling disks from what is built on them. */
+/* Reading /proc/diskstats, and telling disks from what is built on them.
+ *
+ * The file does not say what a device is. That is worked out once, when it first appears: from its name, from whether
+ * it is named as a partition of another, and from whether /sys shows devices beneath it. The last read is kept, both
+ * for those kinds and to notice times that have wrapped. */
 #include "blockdev.h"
 
 #include "repeats.h"
@@ -25,7 +29,7 @@ struct block_folder os_block_folder(const struct block_device *device)
     int name_at = strlen("/sys/block/");
 
     snprintf(folder.path, sizeof(folder.path), "/sys/block/%s", device->name);
-    for (char *slash = folder.path + name_at; (slash = strchr(slash, '/'));)
+    for (char *slash = strchr(folder.path + name_at, '/'); slash; slash = strchr(slash, '/'))
         *slash = '!';
     return folder;
 }
@@ -104,7 +108,8 @@ static void carry_times(uint64_t *fields, const uint64_t *before)
     if (fields[READS] < before[READS] || fields[WRITES] < before[WRITES])
         return;
     for (size_t i = 0; i < METRIC_COUNT(times); i++) {
-        uint64_t *time = &fields[times[i]], last = before[times[i]];
+        uint64_t *time = &fields[times[i]];
+        uint64_t last = before[times[i]];
         uint32_t step = *time - last;
 
         if (*time > UINT32_MAX || last == METRIC_UNKNOWN)
@@ -119,7 +124,7 @@ static uint64_t sectors_to_kib(uint64_t sectors)
     return sectors == METRIC_UNKNOWN ? sectors : sectors / 2;
 }
 
-static void work_out(uint64_t *fields)
+static void add_derived_fields(uint64_t *fields)
 {
     fields[TRANSFERS] = fields[READS] + fields[WRITES];
     fields[TRANSFER_SECTORS] = fields[READ_SECTORS] + fields[WRITE_SECTORS];
@@ -168,13 +173,13 @@ static bool parse_line(struct metric_span line, struct block_devices *devices, s
         device.classified = true;
     }
     if (!old || old->kind != BLOCK_OTHER) {
-        os_forget(device.fields, BLOCK_FIELDS);
+        os_set_unknown(device.fields, BLOCK_FIELDS);
         size_t count = metric_span_numbers(&line, device.fields, BLOCK_COLUMNS);
         if (count <= QUEUE_MS || (count < BLOCK_COLUMNS && metric_span_trim(line).length))
             return false;
         if (old)
             carry_times(device.fields, old->fields);
-        work_out(device.fields);
+        add_derived_fields(device.fields);
     }
     METRIC_PUSH(devices->now, device);
     return true;
@@ -196,7 +201,8 @@ void os_block_update(struct block_devices *devices, struct metric_span text, str
             metric_batch_warn(batch, "line %u is malformed", n);
     os_seen_clear(&seen);
     for (size_t i = 0; i < devices->now.count; i++)
-        newcomers |= !devices->now.items[i].classified;
+        if (!devices->now.items[i].classified)
+            newcomers = true;
     for (size_t i = 0; newcomers && i < devices->now.count; i++) {
         struct block_device *device = &devices->now.items[i];
 

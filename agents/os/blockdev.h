@@ -43,12 +43,13 @@ struct block_devices {
 
 /* Brings `devices->now` up to date with the text of /proc/diskstats. */
 void os_block_update(struct block_devices *devices, struct metric_span text, struct metric_batch *batch);
+/* Releases what a struct block_devices holds. It can serve as a source's `close`. */
 void os_block_close(void *devices);
 
 extern const struct metric_indom os_disks, os_partitions, os_mapped, os_arrays, os_zrams, os_wwids;
 extern const struct metric_source os_block_details;
 
-/* NULL if no wanted row is about this device. */
+/* The device's instance, or NULL if no wanted row is about this device. */
 struct metric_member *os_block_member(struct metric_batch *batch, const struct block_device *device);
 
 /* Reads a device's numbers, like "8:0". False if the text is something else. */

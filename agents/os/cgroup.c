@@ -55,7 +55,8 @@ static void put_workingset(struct cgroup_visit *visit, struct metric_slot *slot,
 {
     struct os_seen seen = {visit->batch, visit->name};
     struct metric_span line;
-    uint64_t total = METRIC_UNKNOWN, number;
+    uint64_t total = METRIC_UNKNOWN;
+    uint64_t number;
 
     while (metric_span_line(&text, &line)) {
         struct metric_span name = metric_span_word(&line, " ");
@@ -83,7 +84,7 @@ static void put_io(struct cgroup_visit *visit, struct metric_slot *slot, struct 
     while (metric_span_line(&text, &line)) {
         struct metric_span device = metric_span_word(&line, " ");
 
-        while ((word = metric_span_word(&line, " ")).length) {
+        while (os_next_word(&line, " ", &word)) {
             if (memchr(word.start, ':', word.length)) /* some kernels end no line for an idle device */
                 device = word;
             else if (metric_span_skip(&word, key) && os_is_first(&seen, device, word))
@@ -96,9 +97,12 @@ static void put_io(struct cgroup_visit *visit, struct metric_slot *slot, struct 
 static void put_container(struct cgroup_visit *visit, struct metric_slot *slot, struct metric_span text,
                           const char *key)
 {
+    struct metric_span id = os_container_id(metric_span_of(visit->name));
+
+    (void)text;
     (void)key;
-    if ((text = os_container_id(metric_span_of(visit->name))).length)
-        metric_slot_string(slot, visit->member, text);
+    if (id.length)
+        metric_slot_string(slot, visit->member, id);
 }
 
 static const struct metric_indom controllers = {"cgroup_subsystem", "Controllers that the kernel has"};
@@ -108,7 +112,8 @@ static void parse_controllers(struct metric_span text, struct metric_batch *batc
 {
     struct os_seen seen = {batch};
     struct metric_span line;
-    uint64_t fields[3], count = 0;
+    uint64_t fields[3];
+    uint64_t count = 0;
 
     while (metric_span_line(&text, &line)) {
         struct metric_span name = metric_span_word(&line, " \t");
@@ -119,27 +124,30 @@ static void parse_controllers(struct metric_span text, struct metric_batch *batc
         }
     }
     os_seen_clear(&seen);
-    metric_slot_u64(os_slot(batch, "count"), NULL, count);
+    metric_slot_u64(metricd_slot(batch, "count"), NULL, count);
 }
 
+/* Version 2 lists its controllers in a file. Version 1 has them among the options of its mount. */
 static void put_mount(struct metric_batch *batch, const struct os_mount *mount)
 {
-    struct metric_span text = metric_span_of(mount->options), word;
+    static const char other_options[] = "rw,ro,nosuid,nodev,noexec,relatime,noatime,seclabel,xattr,noprefix,"
+                                        "clone_children,cpuset_v2_mode,favordynmods";
+    struct metric_span text = metric_span_of(mount->options);
+    struct metric_span word;
     struct metric_buffer list = {0};
     bool v2 = strcmp(mount->type, "cgroup2") == 0;
 
     if (v2 && !os_read_text(batch, &text, "%s/cgroup.controllers", mount->folder))
         text.length = 0;
-    while ((word = metric_span_word(&text, ", ")).length) {
+    while (os_next_word(&text, ", ", &word)) {
         char *option = metric_format("%.*s", METRIC_SPAN_ARGS(word));
 
-        if (!strchr(option, '=') && !os_has_option("rw,ro,nosuid,nodev,noexec,relatime,noatime,seclabel,xattr,"
-                                                   "noprefix,clone_children,cpuset_v2_mode,favordynmods",
-                                                   option))
+        if (!strchr(option, '=') && !os_has_option(other_options, option))
             metric_buffer_printf(&list, "%s%s", list.length ? "," : "", option);
         free(option);
     }
-    metric_slot_string(os_slot(batch, "list"), metric_batch_member(batch, &mount_points, metric_span_of(mount->folder)),
+    metric_slot_string(metricd_slot(batch, "list"),
+                       metric_batch_member(batch, &mount_points, metric_span_of(mount->folder)),
                        metric_span_of(metric_buffer_text(&list)));
     metric_buffer_free(&list);
 }
@@ -159,7 +167,7 @@ static void read_mounts(struct metric_batch *batch)
             count++;
         }
     }
-    metric_slot_u64(os_slot(batch, "count"), NULL, count);
+    metric_slot_u64(metricd_slot(batch, "count"), NULL, count);
     os_mounts_free(&mounts);
 }
 

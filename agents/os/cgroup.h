@@ -15,6 +15,7 @@ struct cgroup_tree {
 
 extern const struct cgroup_tree os_unified, os_memory, os_cpuacct, os_cpusched, os_cpuset, os_blkio, os_netclass;
 
+/* One read of the source, at one group. */
 struct cgroup_visit {
     struct metric_batch *batch;
     bool v2;
@@ -42,6 +43,7 @@ const struct block_device *os_cgroup_find_device(struct cgroup_visit *visit, str
 /* The member for the group's share of a device, from "8:0". */
 struct metric_member *os_cgroup_device(struct cgroup_visit *visit, const struct metric_indom *indom,
                                        struct metric_span numbers);
+/* The member "GROUP::part". */
 struct metric_member *os_cgroup_part(struct cgroup_visit *visit, const struct metric_indom *indom,
                                      struct metric_span part);
 

@@ -1,4 +1,7 @@
-/* Going through the trees of control groups. */
+/* Going through the trees of control groups.
+ *
+ * For each tree, the wanted rows are sorted by the file that they need. The walk then goes depth first, and in each
+ * group reads each of those files once and hands its text to the rows' `put` functions. */
 #include "cgroup.h"
 #include "mounts.h"
 
@@ -8,6 +11,7 @@
 #include <unistd.h>
 
 enum { MAX_DEPTH = 64, MAX_FILE = 1 << 20 };
+enum { ROOM_FOR_PART = 100 }; /* in an instance's name, after the group's path */
 
 #define GROUPS(name, help)                                                                                             \
     {                                                                                                                  \
@@ -35,15 +39,15 @@ const struct cgroup_tree os_netclass = {"net_cls", false,
 static const struct cgroup_tree *const trees[] = {&os_unified, &os_memory, &os_cpusched, &os_cpuset,
                                                   &os_cpuacct, &os_blkio,  &os_netclass};
 
-struct wanted {
+struct wanted_row {
     struct metric_slot *slot;
     const struct cgroup_place *place;
 };
 
-struct walk {
+struct cgroup_walk {
     struct cgroup_visit visit;
     const struct cgroup_tree *tree;
-    METRIC_VECTOR(struct wanted) wanted; /* by file */
+    METRIC_VECTOR(struct wanted_row) wanted; /* by file */
     struct metric_buffer name, text;
 };
 
@@ -83,10 +87,10 @@ struct metric_member *os_cgroup_device(struct cgroup_visit *visit, const struct 
     return os_block_parse_numbers(numbers, &major, &minor) ? os_cgroup_part(visit, indom, numbers) : NULL;
 }
 
-static void visit_group(struct walk *walk, int folder, ino_t inode)
+static void visit_group(struct cgroup_walk *walk, int folder, ino_t inode)
 {
     struct cgroup_visit *visit = &walk->visit;
-    const char *held = "";
+    const char *last_file = "";
     int rc = 0;
 
     visit->name = walk->name.length ? walk->name.bytes : "/";
@@ -96,11 +100,13 @@ static void visit_group(struct walk *walk, int folder, ino_t inode)
         visit->member = metric_batch_member(visit->batch, &walk->tree->groups, metric_span_of(visit->name));
         metric_member_renew(visit->member, visit->inode);
     }
-    for (const struct wanted *row = walk->wanted.items; row < walk->wanted.items + walk->wanted.count; row++) {
+    for (const struct wanted_row *row = walk->wanted.items; row < walk->wanted.items + walk->wanted.count; row++) {
         const struct cgroup_origin *origin = row->slot->def->from.data;
 
-        if (strcmp(row->place->file, held) != 0)
-            rc = metricd_procfs_read(folder, held = row->place->file, true, MAX_FILE, &walk->text);
+        if (strcmp(row->place->file, last_file) != 0) {
+            last_file = row->place->file;
+            rc = metricd_procfs_read(folder, last_file, true, MAX_FILE, &walk->text);
+        }
         if (rc == 0)
             origin->put(visit, row->slot, (struct metric_span){metric_buffer_text(&walk->text), walk->text.length},
                         row->place->key);
@@ -110,47 +116,56 @@ static void visit_group(struct walk *walk, int folder, ino_t inode)
 /* systemd spells a dash within a unit's name as \x2d. The plain spelling is used unless a sibling has it. */
 static void add_name(struct metric_buffer *name, int parent, const char *entry)
 {
+    static const char escaped_dash[] = "\\x2d";
     size_t start = name->length + 1;
 
     metric_buffer_add_text(name, "/");
-    for (const char *rest = entry, *dash; *rest; rest = dash + strlen("\\x2d")) {
-        if (!(dash = strstr(rest, "\\x2d"))) {
-            metric_buffer_add_text(name, rest);
-            break;
-        }
+    const char *rest = entry;
+    for (const char *dash = strstr(rest, escaped_dash); dash; dash = strstr(rest, escaped_dash)) {
         metric_buffer_printf(name, "%.*s-", (int)(dash - rest), rest);
+        rest = dash + strlen(escaped_dash);
     }
+    metric_buffer_add_text(name, rest);
     if (strcmp(name->bytes + start, entry) != 0 && faccessat(parent, name->bytes + start, F_OK, 0) == 0) {
         name->length = start;
         metric_buffer_add_text(name, entry);
     }
 }
 
-static void walk_folder(struct walk *walk, int parent, const char *path, int depth)
+static bool may_be_group(const struct dirent *entry)
+{
+    if (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN)
+        return false;
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static void walk_folder(struct cgroup_walk *walk, int parent, const char *path, int depth)
 {
     int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (depth ? O_NOFOLLOW : 0));
     size_t length = walk->name.length;
     struct stat about;
-    DIR *folder;
+    DIR *folder = NULL;
 
     if (fd < 0)
         return;
-    bool known = fstat(fd, &about) == 0;
-    if (known)
+    if (fstat(fd, &about) == 0) {
         visit_group(walk, fd, about.st_ino);
-    /* A folder with two links has no folders in it, and most groups are such leaves. */
-    if (!known || about.st_nlink == 2 || depth == MAX_DEPTH || !(folder = fdopendir(fd))) {
+        /* A folder with two links has no folders in it, and most groups are such leaves. */
+        if (about.st_nlink != 2 && depth < MAX_DEPTH)
+            folder = fdopendir(fd);
+    }
+    if (!folder) {
         close(fd);
         return;
     }
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) || !strcmp(entry->d_name, ".") ||
-            !strcmp(entry->d_name, ".."))
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        if (!may_be_group(entry))
             continue;
         add_name(&walk->name, fd, entry->d_name);
-        if (walk->name.length < METRIC_MAX_INSTANCE_NAME - 100)
+        if (walk->name.length < METRIC_MAX_INSTANCE_NAME - ROOM_FOR_PART)
             walk_folder(walk, fd, entry->d_name, depth + 1);
-        walk->name.bytes[walk->name.length = length] = '\0';
+        walk->name.length = length;
+        walk->name.bytes[length] = '\0';
     }
     closedir(folder);
 }
@@ -173,16 +188,18 @@ static const struct os_mount *find_mount(const struct os_mounts *mounts, const c
 
 static int by_file(const void *a, const void *b)
 {
-    return strcmp(((const struct wanted *)a)->place->file, ((const struct wanted *)b)->place->file);
+    return strcmp(((const struct wanted_row *)a)->place->file, ((const struct wanted_row *)b)->place->file);
 }
 
-static void walk_tree(struct walk *walk, const struct os_mounts *mounts)
+static void walk_tree(struct cgroup_walk *walk, const struct os_mounts *mounts)
 {
     const struct cgroup_tree *tree = walk->tree;
     const struct os_mount *mount = tree->controller ? find_mount(mounts, "cgroup", tree->controller) : NULL;
 
     walk->visit.v2 = !mount;
-    if (!mount && !(tree->also_v2 && (mount = find_mount(mounts, "cgroup2", NULL))))
+    if (!mount && tree->also_v2)
+        mount = find_mount(mounts, "cgroup2", NULL);
+    if (!mount)
         return;
     walk->wanted.count = 0;
     METRICD_EACH_SLOT (slot, walk->visit.batch) {
@@ -190,7 +207,7 @@ static void walk_tree(struct walk *walk, const struct os_mounts *mounts)
         const struct cgroup_place *place = walk->visit.v2 ? &origin->v2 : &origin->v1;
 
         if ((slot->def->indom == &tree->groups || slot->def->indom == &tree->parts) && place->file)
-            METRIC_PUSH(walk->wanted, (struct wanted){slot, place});
+            METRIC_PUSH(walk->wanted, (struct wanted_row){slot, place});
     }
     if (walk->wanted.count == 0)
         return;
@@ -204,7 +221,7 @@ static void walk_tree(struct walk *walk, const struct os_mounts *mounts)
 static void read_cgroups(struct metric_batch *batch)
 {
     struct block_devices *devices = metric_batch_state(batch);
-    struct walk walk = {{batch, .devices = devices, .stack = {batch, devices}}};
+    struct cgroup_walk walk = {{batch, .devices = devices, .stack = {batch, devices}}};
     struct os_mounts mounts = {0};
 
     if (!os_mounts_read(batch, &mounts))

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* The kernel's columns, then those worked out from them. */
 enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, STEAL, GUEST, GUEST_NICE, COLUMNS };
@@ -12,20 +13,20 @@ enum { INTERRUPTS = COLUMNS, HOST_USER, HOST_NICE, FIELDS };
 enum { SMALL_STEP_MS = 3000 };
 
 /* What was last reported for a line, in milliseconds. */
-struct times {
+struct cpu_times {
     uint64_t fields[FIELDS];
     bool online; /* it had a line in this read; kept only for the nodes */
 };
 
-struct history {
-    struct times all;
-    METRIC_VECTOR(struct times) cpus; /* by number */
-    struct os_total online;           /* the processors that the nodes' times are summed over */
+struct cpu_history {
+    struct cpu_times all;
+    METRIC_VECTOR(struct cpu_times) cpus; /* by number */
+    struct os_total online;               /* the processors that the nodes' times are summed over */
 };
 
 /* The kernel moves time between idle and iowait after the fact, and rounds user and guest time apart, so these can
  * step back a little. They are held level until they catch up. When user or system time falls, it is a reset. */
-static void hold_level(struct times *now, const struct times *before)
+static void hold_level(struct cpu_times *now, const struct cpu_times *before)
 {
     if (now->fields[USER] < before->fields[USER] || now->fields[SYSTEM] < before->fields[SYSTEM])
         return;
@@ -34,34 +35,34 @@ static void hold_level(struct times *now, const struct times *before)
             now->fields[i] = before->fields[i];
 }
 
-static bool parse_times(struct metric_span line, const struct os *os, struct times *last)
+static bool parse_times(struct metric_span line, const struct os *os, struct cpu_times *last)
 {
-    struct times now = {.online = true};
+    struct cpu_times now = {.online = true};
     uint64_t *fields = now.fields;
 
-    os_forget(fields, FIELDS);
+    os_set_unknown(fields, FIELDS);
     size_t count = metric_span_numbers(&line, fields, COLUMNS);
     if (count <= IDLE || (count < COLUMNS && metric_span_trim(line).length))
         return false;
     for (size_t i = 0; i < count; i++)
         fields[i] = os_ticks_to_ms(os, fields[i]);
     fields[INTERRUPTS] = os_sum(fields[IRQ], fields[SOFTIRQ]);
-    fields[HOST_USER] = count > GUEST ? os_less(fields[USER], fields[GUEST]) : fields[USER];
-    fields[HOST_NICE] = count > GUEST_NICE ? os_less(fields[NICE], fields[GUEST_NICE]) : fields[NICE];
+    fields[HOST_USER] = count > GUEST ? os_difference(fields[USER], fields[GUEST]) : fields[USER];
+    fields[HOST_NICE] = count > GUEST_NICE ? os_difference(fields[NICE], fields[GUEST_NICE]) : fields[NICE];
     hold_level(&now, last);
     *last = now;
     return true;
 }
 
 /* The times on a line like "cpu3 ...", or NULL. */
-static const struct times *parse_cpu(struct metric_span name, struct metric_span line, struct metric_batch *batch,
-                                     uint32_t *number)
+static const struct cpu_times *parse_cpu(struct metric_span name, struct metric_span line, struct metric_batch *batch,
+                                         uint32_t *number)
 {
-    struct history *history = metric_batch_state(batch);
+    struct cpu_history *history = metric_batch_state(batch);
 
     if (os_numbered(name, "cpu", OS_MAX_CPUS, number)) {
         while (history->cpus.count <= *number)
-            METRIC_PUSH(history->cpus, (struct times){0});
+            METRIC_PUSH(history->cpus, (struct cpu_times){0});
         if (parse_times(line, os_of(batch), &history->cpus.items[*number]))
             return &history->cpus.items[*number];
     }
@@ -76,13 +77,12 @@ static bool is_cpu(struct metric_span name)
 
 static void parse_stat(struct metric_span text, struct metric_batch *batch)
 {
-    struct history *history = metric_batch_state(batch);
+    struct cpu_history *history = metric_batch_state(batch);
     bool each_cpu = metric_batch_wants(batch, &os_cpus);
     struct os_seen seen = {batch};
-    const struct times *times;
-    struct metric_slot *slot;
     struct metric_span line;
-    uint32_t cpus = 0, number;
+    uint32_t cpus = 0;
+    uint32_t number;
 
     for (unsigned n = 1; metric_span_line(&text, &line); n++) {
         struct metric_span name = metric_span_word(&line, " ");
@@ -90,40 +90,45 @@ static void parse_stat(struct metric_span text, struct metric_batch *batch)
         if (name.length == 0 || !os_is_first(&seen, name, line))
             continue;
         if (is_cpu(name)) {
+            const struct cpu_times *times = each_cpu ? parse_cpu(name, line, batch, &number) : NULL;
+
             cpus++;
-            if (each_cpu && (times = parse_cpu(name, line, batch, &number)))
+            if (times)
                 metric_batch_fields(batch, os_cpu(batch, number), times->fields, FIELDS);
         } else if (metric_span_is(name, "cpu")) {
             if (parse_times(line, os_of(batch), &history->all))
                 metric_batch_fields(batch, NULL, history->all.fields, FIELDS);
             else
                 metric_batch_warn(batch, "the line for all CPUs is malformed");
-        } else if ((slot = metric_batch_find(batch, name)) &&
-                   !metric_slot_parse(slot, NULL, metric_span_word(&line, " "))) {
-            metric_slot_fail(slot, -EINVAL, "line %u: not a number", n);
+        } else {
+            struct metric_slot *slot = metric_batch_find(batch, name);
+
+            if (slot && !metric_slot_parse(slot, NULL, metric_span_word(&line, " ")))
+                metric_slot_fail(slot, -EINVAL, "line %u: not a number", n);
         }
     }
     os_seen_clear(&seen);
     if (cpus)
-        metric_slot_u64(os_slot(batch, "number of cpus"), NULL, cpus);
+        metric_slot_u64(metricd_slot(batch, "number of cpus"), NULL, cpus);
 }
 
 /* The node's list of processors is like "0-3,8". Its folder has them too, among thousands of blocks of memory. */
 static void put_node(struct metric_batch *batch, uint32_t number)
 {
-    const struct history *history = metric_batch_state(batch);
+    const struct cpu_history *history = metric_batch_state(batch);
     struct metric_span list, range;
     uint64_t totals[FIELDS], first, last;
 
-    os_forget(totals, FIELDS);
+    os_set_unknown(totals, FIELDS);
     if (!os_read_text(batch, &list, "/sys/devices/system/node/node%u/cpulist", number))
         list.length = 0;
-    for (uint64_t next = 0; (range = metric_span_word(&list, ",")).length;) {
+    uint64_t next = 0; /* never goes back, so ranges that overlap count a processor once */
+    while (os_next_word(&list, ",", &range)) {
         if (!metric_span_u64(metric_span_word(&range, "-"), &first))
             break;
         if (!metric_span_u64(metric_span_word(&range, "-"), &last))
             last = first;
-        for (next = first > next ? first : next; next <= last && next < history->cpus.count; next++)
+        for (next = MAX(first, next); next <= last && next < history->cpus.count; next++)
             if (history->cpus.items[next].online)
                 os_add_fields(totals, history->cpus.items[next].fields, FIELDS);
     }
@@ -133,7 +138,7 @@ static void put_node(struct metric_batch *batch, uint32_t number)
 static void parse_by_node(struct metric_span text, struct metric_batch *batch)
 {
     struct os_listing nodes = os_list(batch, "/sys/devices/system/node");
-    struct history *history = metric_batch_state(batch);
+    struct cpu_history *history = metric_batch_state(batch);
     struct os_seen seen = {batch};
     struct metric_span line;
     uint32_t number;
@@ -156,16 +161,16 @@ static void parse_by_node(struct metric_span text, struct metric_batch *batch)
 
 static void close_history(void *state)
 {
-    struct history *history = state;
+    struct cpu_history *history = state;
 
     free(history->cpus.items);
     os_total_close(&history->online);
 }
 
 static const struct metric_source stat = {"/proc/stat", parse_stat, .flags = METRIC_QUICK | METRIC_ONE_READ,
-                                          .state_size = sizeof(struct history), .close = close_history};
+                                          .state_size = sizeof(struct cpu_history), .close = close_history};
 static const struct metric_source by_node = {"/proc/stat", parse_by_node, .flags = METRIC_ONE_READ,
-                                             .state_size = sizeof(struct history), .close = close_history};
+                                             .state_size = sizeof(struct cpu_history), .close = close_history};
 
 // clang-format off
 /* Each kind of time is served for the machine, for each CPU and for each node. */

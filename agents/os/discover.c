@@ -19,10 +19,15 @@ bool os_load(struct metric_agent *agent, const char *path, struct metric_buffer 
 
 bool os_table_has(const struct os_table *table, const struct metric_source *source, struct metric_span key)
 {
-    for (const struct metric_def *row = table->rows; key.length && row < table->rows + table->count; row++)
-        if (row->from.source == source && row->from.key && row->from.key[0] == key.start[0] &&
-            strncmp(row->from.key, key.start, key.length) == 0 && strlen(row->from.key) == key.length)
+    if (key.length == 0)
+        return false;
+    for (const struct metric_def *row = table->rows; row < table->rows + table->count; row++) {
+        const char *own = row->from.source == source ? row->from.key : NULL;
+
+        /* Comparing the first letters spares most of the calls. */
+        if (own && own[0] == key.start[0] && metric_span_is(key, own))
             return true;
+    }
     return false;
 }
 
@@ -42,7 +47,8 @@ void os_add_found(struct metric_agent *agent, struct metric_def model, struct me
 {
     if (leaf.length == 0 || key.length > MAX_KEY)
         return;
-    struct metric_buffer name = {0}, help = {0};
+    struct metric_buffer name = {0};
+    struct metric_buffer help = {0};
     char *own_key = metric_format("%.*s", METRIC_SPAN_ARGS(key));
     struct metric_error err;
 

@@ -55,21 +55,26 @@ static void parse_totals(struct metric_span text, struct metric_batch *batch)
     struct os_total *total = metric_batch_state(batch);
     struct block_devices *listed = os_of(batch)->disks;
     struct block_stack stack = {batch, listed};
-    uint64_t totals[BLOCK_FIELDS], disks = 0, counted = 0;
+    uint64_t totals[BLOCK_FIELDS];
+    uint64_t disks = 0;
+    uint64_t counted = 0;
 
     os_block_update(listed, text, batch);
     const struct block_device *devices = listed->now.items;
     size_t count = listed->now.count;
 
     for (size_t i = 0; i < count; i++)
-        disks += devices[i].kind == BLOCK_DISK;
+        if (devices[i].kind == BLOCK_DISK)
+            disks++;
     /* A container may be shown its own volume and none of the disks beneath. */
     for (size_t i = 0; disks == 0 && i < count; i++)
         METRIC_PUSH(stack.in_use, &devices[i]);
 
-    os_forget(totals, BLOCK_FIELDS);
+    os_set_unknown(totals, BLOCK_FIELDS);
     for (size_t i = 0; i < count; i++) {
-        if (disks ? devices[i].kind != BLOCK_DISK : !os_block_is_lowest(&stack, &devices[i]))
+        bool counts = disks ? devices[i].kind == BLOCK_DISK : os_block_is_lowest(&stack, &devices[i]);
+
+        if (!counts)
             continue;
         os_add_fields(totals, devices[i].fields, BLOCK_FIELDS);
         os_total_note(total, metric_span_of(devices[i].name), devices[i].fields[TRANSFERS]);
@@ -80,7 +85,7 @@ static void parse_totals(struct metric_span text, struct metric_batch *batch)
     if (counted == 0) /* a machine without disks has done no I/O */
         memset(totals, 0, sizeof(totals));
     metric_batch_fields(batch, NULL, totals, BLOCK_FIELDS);
-    metric_slot_u64(os_slot(batch, "disks"), NULL, counted);
+    metric_slot_u64(metricd_slot(batch, "disks"), NULL, counted);
 }
 
 /* These two share their list of devices, so that they carry times past the same wraps. */

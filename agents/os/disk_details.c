@@ -30,7 +30,7 @@ static const char *wwid_of(struct metric_batch *batch, const struct block_device
 
 static void put_scheduler(struct metric_batch *batch, struct metric_member *member, const struct block_device *device)
 {
-    struct metric_slot *slot = os_slot(batch, "scheduler");
+    struct metric_slot *slot = metricd_slot(batch, "scheduler");
     struct metric_span text;
 
     if (!slot || !os_read_text(batch, &text, "%s/queue/scheduler", os_block_folder(device).path))
@@ -55,131 +55,139 @@ static uint64_t array_status(struct metric_batch *batch, const struct block_devi
     return missing != METRIC_UNKNOWN && missing > 0;
 }
 
-struct capacity {
+struct disk_capacity {
     uint64_t major, minor, kib;
 };
 
-struct survey {
+struct details_read {
     struct metric_batch *batch;
-    METRIC_VECTOR(struct capacity) capacities;
+    METRIC_VECTOR(struct disk_capacity) capacities;
     size_t next; /* the file has the order of diskstats, so the search starts after the last one found */
     struct metric_arena arena;
 };
 
 /* A line has the major and minor numbers, the size and the name. */
-static void read_capacities(struct survey *survey)
+static void read_capacities(struct details_read *reading)
 {
-    struct os_seen seen = {survey->batch, "/proc/partitions"};
+    struct os_seen seen = {reading->batch, "/proc/partitions"};
     struct metric_span text, line;
     uint64_t numbers[3];
 
-    if (!os_slot(survey->batch, "capacity") || !os_read_text(survey->batch, &text, "/proc/partitions"))
+    if (!metricd_slot(reading->batch, "capacity") || !os_read_text(reading->batch, &text, "/proc/partitions"))
         return;
     while (metric_span_line(&text, &line)) {
         struct metric_span name = line;
 
         if (metric_span_numbers(&name, numbers, 3) == 3 && os_is_first(&seen, metric_span_trim(name), line))
-            METRIC_PUSH(survey->capacities, (struct capacity){numbers[0], numbers[1], numbers[2]});
+            METRIC_PUSH(reading->capacities, (struct disk_capacity){numbers[0], numbers[1], numbers[2]});
     }
     os_seen_clear(&seen);
 }
 
-static uint64_t capacity_of(struct survey *survey, const struct block_device *device)
+static uint64_t capacity_of(struct details_read *reading, const struct block_device *device)
 {
-    for (size_t i = 0, count = survey->capacities.count; i < count; i++) {
-        const struct capacity *entry = &survey->capacities.items[(survey->next + i) % count];
+    for (size_t i = 0, count = reading->capacities.count; i < count; i++) {
+        const struct disk_capacity *entry = &reading->capacities.items[(reading->next + i) % count];
 
         if (entry->major == device->major && entry->minor == device->minor) {
-            survey->next += i + 1;
+            reading->next += i + 1;
             return entry->kib;
         }
     }
-    return survey->capacities.count ? 0 : METRIC_UNKNOWN; /* the file leaves out empty devices */
+    return reading->capacities.count ? 0 : METRIC_UNKNOWN; /* the file leaves out empty devices */
 }
 
-static void put_device(struct survey *survey, const struct block_device *device, struct metric_member *member)
+static void put_device(struct details_read *reading, const struct block_device *device, struct metric_member *member)
 {
-    struct metric_batch *batch = survey->batch;
-    struct metric_slot *slot;
-    const char *id;
+    struct metric_batch *batch = reading->batch;
+    struct metric_slot *status_slot = metricd_slot(batch, "status");
+    struct metric_slot *id_slot = metricd_slot(batch, "id");
 
-    metric_slot_string(os_slot(batch, "name"), member, metric_span_of(device->name));
-    os_put(os_slot(batch, "capacity"), member, capacity_of(survey, device));
-    if (device->kind == BLOCK_MD && (slot = os_slot(batch, "status")))
-        os_put(slot, member, array_status(batch, device));
+    metric_slot_string(metricd_slot(batch, "name"), member, metric_span_of(device->name));
+    os_put(metricd_slot(batch, "capacity"), member, capacity_of(reading, device));
+    if (device->kind == BLOCK_MD && status_slot)
+        os_put(status_slot, member, array_status(batch, device));
     if (device->kind != BLOCK_DISK && device->kind != BLOCK_STACKED)
         return;
     put_scheduler(batch, member, device);
-    if ((slot = os_slot(batch, "id")) && (id = wwid_of(batch, device, &survey->arena)))
-        metric_slot_string(slot, member, metric_span_of(id));
+    const char *id = id_slot ? wwid_of(batch, device, &reading->arena) : NULL;
+    if (id)
+        metric_slot_string(id_slot, member, metric_span_of(id));
 }
 
-struct path {
+struct disk_path {
     const char *wwid;
     const struct block_device *device;
 };
 
 static int by_wwid(const void *a, const void *b)
 {
-    const struct path *first = a, *second = b;
+    const struct disk_path *first = a, *second = b;
     int order = strcmp(first->wwid, second->wwid);
 
     return order ? order : strverscmp(first->device->name, second->device->name);
 }
 
 /* Returns the first path to the next disk. */
-static const struct path *put_paths(struct survey *survey, const struct path *first, const struct path *end)
+static const struct disk_path *put_paths(struct details_read *reading, const struct disk_path *first,
+                                         const struct disk_path *end)
 {
-    struct metric_member *member = metric_batch_member(survey->batch, &os_wwids, metric_span_of(first->wwid));
+    struct metric_member *member = metric_batch_member(reading->batch, &os_wwids, metric_span_of(first->wwid));
     struct metric_buffer names = {0};
-    uint64_t totals[BLOCK_FIELDS], capacity = capacity_of(survey, first->device);
-    const struct path *path;
+    uint64_t totals[BLOCK_FIELDS];
+    uint64_t capacity = capacity_of(reading, first->device);
+    const struct disk_path *path;
 
-    os_forget(totals, BLOCK_FIELDS);
+    os_set_unknown(totals, BLOCK_FIELDS);
     for (path = first; path < end && strcmp(path->wwid, first->wwid) == 0; path++) {
         os_add_fields(totals, path->device->fields, BLOCK_FIELDS);
         metric_buffer_printf(&names, "%s%s", names.length ? " " : "", path->device->name);
-        if (capacity_of(survey, path->device) != capacity)
-            metric_batch_warn(survey->batch, "%s and %s have one world-wide id but different sizes; the first is used",
+        if (capacity_of(reading, path->device) != capacity)
+            metric_batch_warn(reading->batch, "%s and %s have one world-wide id but different sizes; the first is used",
                               first->device->name, path->device->name);
     }
-    metric_batch_fields(survey->batch, member, totals, BLOCK_FIELDS);
-    metric_slot_string(os_slot(survey->batch, "paths"), member, metric_span_of(metric_buffer_text(&names)));
-    os_put(os_slot(survey->batch, "capacity"), member, capacity);
-    put_scheduler(survey->batch, member, first->device);
+    metric_batch_fields(reading->batch, member, totals, BLOCK_FIELDS);
+    metric_slot_string(metricd_slot(reading->batch, "paths"), member, metric_span_of(metric_buffer_text(&names)));
+    os_put(metricd_slot(reading->batch, "capacity"), member, capacity);
+    put_scheduler(reading->batch, member, first->device);
     metric_buffer_free(&names);
     return path;
 }
 
-static void put_wwids(struct survey *survey, const struct block_devices *devices)
+static void put_wwids(struct details_read *reading, const struct block_devices *devices)
 {
-    struct path *paths = metric_arena_alloc(&survey->arena, devices->now.count + 1, sizeof(*paths)), *end = paths;
+    struct disk_path *paths = metric_arena_alloc(&reading->arena, devices->now.count + 1, sizeof(*paths));
+    struct disk_path *end = paths;
 
     for (size_t i = 0; i < devices->now.count; i++) {
-        end->device = &devices->now.items[i];
-        if (end->device->kind == BLOCK_DISK && (end->wwid = wwid_of(survey->batch, end->device, &survey->arena)))
-            end++;
+        const struct block_device *device = &devices->now.items[i];
+        const char *wwid = device->kind == BLOCK_DISK ? wwid_of(reading->batch, device, &reading->arena) : NULL;
+
+        if (wwid)
+            *end++ = (struct disk_path){wwid, device};
     }
     qsort(paths, end - paths, sizeof(*paths), by_wwid);
-    for (const struct path *path = paths; path < end;)
-        path = put_paths(survey, path, end);
+    for (const struct disk_path *path = paths; path < end;)
+        path = put_paths(reading, path, end);
 }
 
 static void parse(struct metric_span text, struct metric_batch *batch)
 {
     struct block_devices *devices = metric_batch_state(batch);
-    struct survey survey = {batch};
-    struct metric_member *member;
+    struct details_read reading = {batch};
 
     os_block_update(devices, text, batch);
-    read_capacities(&survey);
-    for (size_t i = 0; i < devices->now.count; i++)
-        if ((member = os_block_member(batch, &devices->now.items[i])))
-            put_device(&survey, &devices->now.items[i], member);
+    read_capacities(&reading);
+    for (size_t i = 0; i < devices->now.count; i++) {
+        struct metric_member *member = os_block_member(batch, &devices->now.items[i]);
+
+        if (member)
+            put_device(&reading, &devices->now.items[i], member);
+    }
     if (metric_batch_wants(batch, &os_wwids))
-        put_wwids(&survey, devices);
-    free(survey.capacities.items);
-    metric_arena_free(&survey.arena);
+        put_wwids(&reading, devices);
+    free(reading.capacities.items);
+    metric_arena_free(&reading.arena);
 }
 
 /* Reading a queue's settings waits while the queue is frozen. */

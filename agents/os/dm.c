@@ -24,8 +24,10 @@ static struct dm_ioctl *request(int control, unsigned long command, const char *
         if (code == 0 && !(message->flags & DM_BUFFER_FULL_FLAG))
             return message;
         free(message);
-        if ((errno = code))
+        if (code != 0) {
+            errno = code;
             return NULL;
+        }
     }
     errno = E2BIG;
     return NULL;
@@ -41,10 +43,10 @@ static void ask_device(int control, const char *device, os_dm_fn *fn, void *argu
     for (uint32_t i = 0; i < reply->target_count && at + sizeof(struct dm_target_spec) < reply->data_size; i++) {
         const struct dm_target_spec *target = (const void *)((const char *)reply + at);
         struct metric_span type = {target->target_type, strnlen(target->target_type, DM_MAX_TYPE_NAME)};
+        const char *text = (const char *)(target + 1); /* it follows the struct */
+        struct dm_status status = {metric_span_of(device), type, target->length, metric_span_of(text)};
 
-        fn(&(struct dm_status){metric_span_of(device), type, target->length,
-                               metric_span_of((const char *)(target + 1))},
-           argument);
+        fn(&status, argument);
         at = reply->data_start + target->next;
     }
     free(reply);
@@ -72,7 +74,8 @@ static int ask_all(int control, os_dm_fn *fn, void *argument)
 int os_dm_ask(const char *root, os_dm_fn *fn, void *argument, struct metric_error *err)
 {
     char *path = metric_format("%s/dev/mapper/control", root);
-    int control = open(path, O_RDWR | O_CLOEXEC), rc = 0;
+    int control = open(path, O_RDWR | O_CLOEXEC);
+    int rc = 0;
 
     if (control < 0 || ask_all(control, fn, argument) < 0) {
         if (errno == EACCES || errno == EPERM)

@@ -23,11 +23,11 @@ static void put_mode(struct metric_batch *batch, struct metric_member *member, s
     static const char *const modes[] = {"writeback", "writethrough", "passthrough"};
     struct metric_span word;
 
-    while (count-- && (word = metric_span_word(&features, " ")).length) {
+    for (uint64_t i = 0; i < count && os_next_word(&features, " ", &word); i++) {
         for (size_t mode = 0; mode < METRIC_COUNT(modes); mode++) {
             if (metric_span_is(word, modes[mode])) {
-                metric_slot_string(os_slot(batch, "mode"), member, word);
-                metric_slot_u64(os_slot(batch, "mode code"), member, mode);
+                metric_slot_string(metricd_slot(batch, "mode"), member, word);
+                metric_slot_u64(metricd_slot(batch, "mode code"), member, mode);
             }
         }
     }
@@ -70,7 +70,8 @@ static bool has_mapped_devices(struct metric_batch *batch)
     bool found = false;
 
     for (int i = 0; i < listing.count; i++)
-        found |= strncmp(listing.entries[i]->d_name, "dm-", 3) == 0;
+        if (strncmp(listing.entries[i]->d_name, "dm-", 3) == 0)
+            found = true;
     os_listing_free(&listing);
     return found;
 }
@@ -83,10 +84,13 @@ static void read_caches(struct metric_batch *batch)
     struct metric_error err;
     int rc = 0;
 
-    if (!os->dm_status_file && os->live && has_mapped_devices(batch))
+    if (os->dm_status_file) {
+        rc = metric_text_read(&file, os->dm_status_file, MAX_STATUS_FILE, &err);
+        if (rc == 0)
+            os_dm_parse((struct metric_span){metric_buffer_text(&file), file.length}, put_target, &names);
+    } else if (os->live && has_mapped_devices(batch)) {
         rc = os_dm_ask(os->root, put_target, &names, &err);
-    if (os->dm_status_file && (rc = metric_text_read(&file, os->dm_status_file, MAX_STATUS_FILE, &err)) == 0)
-        os_dm_parse((struct metric_span){metric_buffer_text(&file), file.length}, put_target, &names);
+    }
     if (rc < 0)
         metric_batch_fail(batch, rc, "%s", err.text);
     os_seen_clear(&names);

@@ -9,12 +9,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct path {
+struct os_path {
     char text[PATH_MAX];
 };
 
 /* A path that is too long becomes one that does not exist. */
-static void format_path(struct path *path, const char *root, const char *format, va_list arguments)
+static void format_path(struct os_path *path, const char *root, const char *format, va_list arguments)
 {
     size_t used = strlen(root);
 
@@ -66,7 +66,7 @@ static bool parse_number(struct metric_span word, uint64_t *number)
 uint64_t os_read_number(struct metric_batch *batch, const char *format, ...)
 {
     struct metric_span text;
-    struct path path;
+    struct os_path path;
     uint64_t number;
 
     FORMAT_PATH(&path, "", format);
@@ -77,7 +77,7 @@ uint64_t os_read_number(struct metric_batch *batch, const char *format, ...)
 
 bool os_read_text(struct metric_batch *batch, struct metric_span *text, const char *format, ...)
 {
-    struct path path;
+    struct os_path path;
 
     FORMAT_PATH(&path, "", format);
     if (metric_batch_read(batch, text, "%s", path.text) < 0)
@@ -88,7 +88,7 @@ bool os_read_text(struct metric_batch *batch, struct metric_span *text, const ch
 
 bool os_exists(struct metric_batch *batch, const char *format, ...)
 {
-    struct path path;
+    struct os_path path;
 
     FORMAT_PATH(&path, os_of(batch)->root, format);
     return access(path.text, F_OK) == 0;
@@ -96,7 +96,7 @@ bool os_exists(struct metric_batch *batch, const char *format, ...)
 
 char *os_read_link(struct metric_batch *batch, const char *format, ...)
 {
-    struct path path, target;
+    struct os_path path, target;
 
     FORMAT_PATH(&path, os_of(batch)->root, format);
     ssize_t length = readlink(path.text, target.text, sizeof(target.text));
@@ -111,7 +111,7 @@ static int is_listed(const struct dirent *entry)
 struct os_listing os_list(struct metric_batch *batch, const char *format, ...)
 {
     struct os_listing listing = {0};
-    struct path path;
+    struct os_path path;
 
     FORMAT_PATH(&path, os_of(batch)->root, format);
     listing.count = scandir(path.text, &listing.entries, is_listed, versionsort);
@@ -156,7 +156,7 @@ void os_put_files(struct metric_batch *batch, const struct metric_indom *indom, 
                   const char *folder)
 {
     struct metric_span text = {0};
-    const char *held = "";
+    const char *last_file = "";
     int rc = 0;
 
     METRICD_EACH_SLOT (slot, batch) {
@@ -164,13 +164,18 @@ void os_put_files(struct metric_batch *batch, const struct metric_indom *indom, 
 
         if (!file || slot->def->indom != indom)
             continue;
-        if (strcmp(file, held) != 0)
-            rc = metric_batch_read(batch, &text, "%s%s%s", folder, *folder ? "/" : "", held = file);
+        if (strcmp(file, last_file) != 0) {
+            last_file = file;
+            rc = metric_batch_read(batch, &text, "%s%s%s", folder, *folder ? "/" : "", file);
+        }
         if (rc == 0 && put_word(slot, member, text))
             continue;
-        if (!indom)
-            metric_slot_fail(slot, rc ? code_for(rc) : -EINVAL, "%s%s%s: %s", os_of(batch)->root, folder, file,
-                             rc ? metric_strerror(rc) : "not a number");
+        if (indom) /* one instance's file must not fail the others */
+            continue;
+        if (rc < 0)
+            metric_slot_fail(slot, code_for(rc), "%s%s%s: %s", os_of(batch)->root, folder, file, metric_strerror(rc));
+        else
+            metric_slot_fail(slot, -EINVAL, "%s%s%s: not a number", os_of(batch)->root, folder, file);
     }
 }
 

@@ -1,4 +1,8 @@
-/* Space and inodes of mounted file systems. */
+/* Space and inodes of mounted file systems.
+ *
+ * A read groups the table of mounts by file system, so that one which is mounted twice is one instance. It then calls
+ * statfs on one reachable mount of each. A path that leads through a network or FUSE mount may never answer, so that
+ * call is made in a helper process, with a time limit (statfs.c). */
 #include "mounts.h"
 #include "repeats.h"
 #include "statfs.h"
@@ -28,27 +32,27 @@ struct filesystem {
     METRIC_VECTOR(const struct os_mount *) mounts; /* those that show all of it come first */
 };
 
-struct survey {
+struct filesys_read {
     struct metric_batch *batch;
     struct os_mounts mounts;
     METRIC_VECTOR(const struct os_mount *) remote;
     METRIC_VECTOR(struct filesystem) filesystems;
-    struct os_seen names;       /* of the instances of filesys so far */
-    int64_t patience, deadline; /* for one question to a helper, and for all */
-    struct metric_buffer trouble;
+    struct os_seen names;         /* of the instances of filesys so far */
+    int64_t time_limit, deadline; /* for one question to a helper, and for all */
+    struct metric_buffer warning;
 };
 
-static int ask(struct survey *survey, const struct os_mount *mount, struct statfs *result)
+static int ask(struct filesys_read *reading, const struct os_mount *mount, struct statfs *result)
 {
-    const struct os *os = os_of(survey->batch);
-    const char *path = metric_arena_format(&survey->mounts.arena, "%s%s", os->root, mount->folder);
+    const struct os *os = os_of(reading->batch);
+    const char *path = metric_arena_format(&reading->mounts.arena, "%s%s", os->root, mount->folder);
 
-    for (size_t i = 0; i < survey->remote.count; i++) {
-        if (!os_is_within(mount->folder, survey->remote.items[i]->folder))
+    for (size_t i = 0; i < reading->remote.count; i++) {
+        if (!os_is_within(mount->folder, reading->remote.items[i]->folder))
             continue;
-        if (metric_time_monotonic() > survey->deadline)
+        if (metric_time_monotonic() > reading->deadline)
             return -EAGAIN;
-        return os_statfs_guarded(metric_batch_state(survey->batch), path, !os->live, survey->patience, result);
+        return os_statfs_timed(metric_batch_state(reading->batch), path, !os->live, reading->time_limit, result);
     }
     return os_statfs(path, !os->live, result);
 }
@@ -57,9 +61,9 @@ static void put_sizes(struct metric_batch *batch, struct metric_member *member, 
 {
     uint64_t block = sizes->f_frsize ? sizes->f_frsize : sizes->f_bsize;
     uint64_t fields[BLOCK_SIZE + 1];
-    uint64_t used = os_less(sizes->f_blocks, sizes->f_bfree);
+    uint64_t used = os_difference(sizes->f_blocks, sizes->f_bfree);
 
-    os_forget(fields, METRIC_COUNT(fields));
+    os_set_unknown(fields, METRIC_COUNT(fields));
     fields[BLOCK_SIZE] = block;
     if (sizes->f_blocks) {
         fields[CAPACITY] = sizes->f_blocks * block / 1024;
@@ -69,12 +73,12 @@ static void put_sizes(struct metric_batch *batch, struct metric_member *member, 
     }
     if (sizes->f_files) { /* btrfs and others have no fixed number */
         fields[INODES] = sizes->f_files;
-        fields[USED_INODES] = os_less(sizes->f_files, sizes->f_ffree);
+        fields[USED_INODES] = os_difference(sizes->f_files, sizes->f_ffree);
         fields[FREE_INODES] = sizes->f_ffree;
     }
     metric_batch_fields(batch, member, fields, METRIC_COUNT(fields));
     if (used + sizes->f_bavail)
-        metric_slot_double(os_slot(batch, "full"), member, 100.0 * used / (used + sizes->f_bavail));
+        metric_slot_double(metricd_slot(batch, "full"), member, 100.0 * used / (used + sizes->f_bavail));
 }
 
 static bool wants_sizes(struct metric_batch *batch, const struct metric_indom *indom)
@@ -85,10 +89,10 @@ static bool wants_sizes(struct metric_batch *batch, const struct metric_indom *i
     return false;
 }
 
-static void note_trouble(struct survey *survey, const struct os_mount *mount, const char *cause)
+static void add_warning(struct filesys_read *reading, const struct os_mount *mount, const char *cause)
 {
-    if (survey->trouble.length < 300)
-        metric_buffer_printf(&survey->trouble, "%s%s: %s", survey->trouble.length ? "; " : "", mount->folder, cause);
+    if (reading->warning.length < 300)
+        metric_buffer_printf(&reading->warning, "%s%s: %s", reading->warning.length ? "; " : "", mount->folder, cause);
 }
 
 static const char *cause_of(int rc)
@@ -101,7 +105,7 @@ static const char *cause_of(int rc)
 }
 
 /* One mount point may be closed to the agent's user while another is open. */
-static void measure(struct survey *survey, const struct filesystem *filesystem, struct metric_member *member)
+static void measure(struct filesys_read *reading, const struct filesystem *filesystem, struct metric_member *member)
 {
     for (size_t i = 0; i < filesystem->mounts.count; i++) {
         const struct os_mount *mount = filesystem->mounts.items[i];
@@ -109,13 +113,13 @@ static void measure(struct survey *survey, const struct filesystem *filesystem, 
 
         if (mount->hidden)
             continue;
-        int rc = ask(survey, mount, &sizes);
+        int rc = ask(reading, mount, &sizes);
         if (rc == -ENOENT || rc == -EACCES)
             continue;
         if (rc == 0)
-            put_sizes(survey->batch, member, &sizes);
+            put_sizes(reading->batch, member, &sizes);
         else
-            note_trouble(survey, mount, cause_of(rc));
+            add_warning(reading, mount, cause_of(rc));
         return;
     }
 }
@@ -144,30 +148,31 @@ static bool is_in_ram(const struct os_mount *mount)
 }
 
 /* Its source, or its mount point if another file system has that source. */
-static struct metric_span name_of(struct survey *survey, const struct os_mount *mount)
+static struct metric_span name_of(struct filesys_read *reading, const struct os_mount *mount)
 {
     struct metric_span source = metric_span_of(mount->source);
 
     if (is_in_ram(mount))
         return metric_span_of(mount->folder);
-    if (source.length && os_is_first(&survey->names, source, metric_span_of("")))
+    if (source.length && os_is_first(&reading->names, source, metric_span_of("")))
         return source;
-    return os_distinct_name(&survey->names, metric_span_of(mount->folder));
+    return os_distinct_name(&reading->names, metric_span_of(mount->folder));
 }
 
-static void put_filesystem(struct survey *survey, const struct filesystem *filesystem, const struct os_mount *mount)
+static void put_filesystem(struct filesys_read *reading, const struct filesystem *filesystem,
+                           const struct os_mount *mount)
 {
     const struct metric_indom *indom = is_in_ram(mount) ? &tmpfses : &filesystems;
-    struct metric_batch *batch = survey->batch;
+    struct metric_batch *batch = reading->batch;
 
     if (!metric_batch_wants(batch, indom))
         return;
-    struct metric_member *member = metric_batch_member(batch, indom, name_of(survey, mount));
-    metric_slot_string(os_slot(batch, "folder"), member, metric_span_of(mount->folder));
-    metric_slot_string(os_slot(batch, "type"), member, metric_span_of(mount->type));
-    metric_slot_u64(os_slot(batch, "read only"), member, is_read_only(filesystem));
+    struct metric_member *member = metric_batch_member(batch, indom, name_of(reading, mount));
+    metric_slot_string(metricd_slot(batch, "folder"), member, metric_span_of(mount->folder));
+    metric_slot_string(metricd_slot(batch, "type"), member, metric_span_of(mount->type));
+    metric_slot_u64(metricd_slot(batch, "read only"), member, is_read_only(filesystem));
     if (wants_sizes(batch, indom))
-        measure(survey, filesystem, member);
+        measure(reading, filesystem, member);
 }
 
 /* The device number decides. Two disks can both have been /dev/sdb1, if the first was pulled out while mounted. */
@@ -183,77 +188,78 @@ static bool is_same_filesystem(const struct os_mount *a, const struct os_mount *
     return !*a->device && strncmp(a->source, "/dev/", 5) == 0 && strcmp(a->source, "/dev/fuse") != 0;
 }
 
-static bool is_wanted(const struct survey *survey, const struct os_mount *mount)
+static bool is_wanted(const struct filesys_read *reading, const struct os_mount *mount)
 {
     if (is_in_ram(mount))
-        return metric_batch_wants(survey->batch, &tmpfses); /* containers bring thousands */
+        return metric_batch_wants(reading->batch, &tmpfses); /* containers bring thousands */
     if (strcmp(mount->type, "overlay") == 0)
         return strcmp(mount->folder, "/") == 0;
     return !os_has_option(without_space, mount->type);
 }
 
-static void add_mount(struct survey *survey, const struct os_mount *mount)
+static void add_mount(struct filesys_read *reading, const struct os_mount *mount)
 {
     struct filesystem new = {0};
 
-    for (size_t i = 0; i < survey->filesystems.count; i++) {
-        struct filesystem *known = &survey->filesystems.items[i];
+    for (size_t i = 0; i < reading->filesystems.count; i++) {
+        struct filesystem *known = &reading->filesystems.items[i];
 
         if (!is_same_filesystem(known->mounts.items[0], mount))
             continue;
         if (strcmp(known->mounts.items[0]->type, mount->type) != 0)
-            note_trouble(survey, mount, "its device is listed twice with different types; the first is used");
+            add_warning(reading, mount, "its device is listed twice with different types; the first is used");
         METRIC_PUSH(known->mounts, mount);
         return;
     }
     METRIC_PUSH(new.mounts, mount);
-    METRIC_PUSH(survey->filesystems, new);
+    METRIC_PUSH(reading->filesystems, new);
 }
 
-static void sort_mounts(struct survey *survey)
+static void sort_mounts(struct filesys_read *reading)
 {
-    const struct os_mount *mounts = survey->mounts.list.items;
-    size_t count = survey->mounts.list.count;
+    const struct os_mount *mounts = reading->mounts.list.items;
+    size_t count = reading->mounts.list.count;
 
     for (size_t i = 0; i < count; i++)
         if (!os_has_option(local, mounts[i].type) && !os_has_option(without_space, mounts[i].type))
-            METRIC_PUSH(survey->remote, &mounts[i]);
+            METRIC_PUSH(reading->remote, &mounts[i]);
     for (size_t i = 0; i < count; i++)
-        if (mounts[i].whole && is_wanted(survey, &mounts[i]))
-            add_mount(survey, &mounts[i]);
+        if (mounts[i].whole && is_wanted(reading, &mounts[i]))
+            add_mount(reading, &mounts[i]);
     for (size_t i = 0; i < count; i++)
-        if (!mounts[i].whole && is_wanted(survey, &mounts[i]))
-            add_mount(survey, &mounts[i]);
+        if (!mounts[i].whole && is_wanted(reading, &mounts[i]))
+            add_mount(reading, &mounts[i]);
 }
 
 static void read_filesystems(struct metric_batch *batch)
 {
     int64_t timeout = metric_agent_timeout(metric_batch_agent(batch));
-    struct survey survey = {batch, .names = {batch}, .patience = timeout / 8,
-                            .deadline = metric_time_monotonic() + timeout / 2};
+    struct filesys_read reading = {batch, .names = {batch}, .time_limit = timeout / 8,
+                                   .deadline = metric_time_monotonic() + timeout / 2};
     uint64_t count = 0;
 
-    if (!os_mounts_read(batch, &survey.mounts))
+    if (!os_mounts_read(batch, &reading.mounts))
         return;
-    sort_mounts(&survey);
-    for (size_t i = 0; i < survey.filesystems.count; i++) {
-        struct filesystem *filesystem = &survey.filesystems.items[i];
+    sort_mounts(&reading);
+    for (size_t i = 0; i < reading.filesystems.count; i++) {
+        struct filesystem *filesystem = &reading.filesystems.items[i];
         const struct os_mount *mount = first_visible(filesystem);
 
         if (mount) {
-            put_filesystem(&survey, filesystem, mount);
-            count += !is_in_ram(mount);
+            put_filesystem(&reading, filesystem, mount);
+            if (!is_in_ram(mount))
+                count++;
         }
         free(filesystem->mounts.items);
     }
-    metric_slot_u64(os_slot(batch, "count"), NULL, count);
-    if (survey.trouble.length)
-        metric_batch_warn(batch, "%s", survey.trouble.bytes);
-    metric_buffer_free(&survey.trouble);
-    os_seen_clear(&survey.names);
-    free(survey.remote.items);
-    free(survey.filesystems.items);
-    os_mounts_free(&survey.mounts);
+    metric_slot_u64(metricd_slot(batch, "count"), NULL, count);
+    if (reading.warning.length)
+        metric_batch_warn(batch, "%s", reading.warning.bytes);
+    metric_buffer_free(&reading.warning);
+    os_seen_clear(&reading.names);
+    free(reading.remote.items);
+    free(reading.filesystems.items);
+    os_mounts_free(&reading.mounts);
 }
 
 static const struct metric_source mounted = {.read = read_filesystems,

@@ -3,8 +3,8 @@
  * Reading a sensor makes its driver talk to hardware, which can be slow, hang, or be woken by the question. So each
  * file is read on a thread that can be left behind, sensors that were slow last time are read after all the others,
  * and a device that may be asleep is not asked. */
-#include "guarded.h"
 #include "sensors.h"
+#include "timed_read.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -37,12 +37,12 @@ struct sensor_state {
 };
 
 struct hwmon_state {
-    struct os_guarded readers;
+    struct os_timed_readers readers;
     uint32_t last_id;
 };
 
 /* One sensor in one read. */
-struct question {
+struct sensor_read {
     struct metric_batch *batch;
     const struct sensor *sensor;
     struct metric_member *member;
@@ -87,10 +87,10 @@ static bool has_worked_lately(struct sensor_state *state, uint64_t sectors)
 }
 
 /* Asking a SATA disk for its temperature can spin it up, or keep it from ever spinning down. */
-static bool may_be_spun_down(const struct question *question)
+static bool may_be_spun_down(const struct sensor_read *reading)
 {
-    const struct chip *chip = question->sensor->chip;
-    struct metric_batch *batch = question->batch;
+    const struct chip *chip = reading->sensor->chip;
+    struct metric_batch *batch = reading->batch;
 
     if (strcmp(chip->driver, "drivetemp") != 0)
         return false;
@@ -101,7 +101,7 @@ static bool may_be_spun_down(const struct question *question)
         char *disk = metric_format("%s/device/block/%s", chip->entry, disks.entries[0]->d_name);
 
         is_safe = os_read_number(batch, "%s/queue/rotational", disk) == 0 ||
-                  has_worked_lately(question->state, sectors_moved(batch, disk));
+                  has_worked_lately(reading->state, sectors_moved(batch, disk));
         free(disk);
     }
     os_listing_free(&disks);
@@ -109,13 +109,13 @@ static bool may_be_spun_down(const struct question *question)
 }
 
 /* Reads the sensor's file whose name has this end. Returns 0 or a negative errno. */
-static int ask(const struct question *question, const char *end, int64_t *number)
+static int ask(const struct sensor_read *reading, const char *end, int64_t *number)
 {
-    struct hwmon_state *hwmon = metric_batch_state(question->batch);
-    int64_t patience = metric_agent_timeout(metric_batch_agent(question->batch)) / 8;
-    char *path = metric_format("%s%s%s", os_of(question->batch)->root, question->sensor->stem, end);
+    struct hwmon_state *hwmon = metric_batch_state(reading->batch);
+    int64_t time_limit = metric_agent_timeout(metric_batch_agent(reading->batch)) / 8;
+    char *path = metric_format("%s%s%s", os_of(reading->batch)->root, reading->sensor->stem, end);
     struct metric_buffer text = {0};
-    int rc = os_guarded_read(&hwmon->readers, question->state->id, path, MAX_FILE, patience, &text);
+    int rc = os_timed_read(&hwmon->readers, reading->state->id, path, MAX_FILE, time_limit, &text);
 
     if (rc == 0 && !metric_span_i64(metric_span_trim(metric_span_of(metric_buffer_text(&text))), number))
         rc = -EINVAL;
@@ -125,44 +125,49 @@ static int ask(const struct question *question, const char *end, int64_t *number
 }
 
 /* Returns 0 or a negative errno. */
-static int put_value(const struct question *question, struct metric_slot *slot)
+static int put_value(const struct sensor_read *reading, struct metric_slot *slot)
 {
-    const struct sensor *sensor = question->sensor;
+    const struct sensor *sensor = reading->sensor;
     bool is_limit = slot->def->from.field == LIMIT;
     int64_t number = 0;
 
     if (is_limit && !sensor->has_limit)
         return 0;
     if (!is_limit && sensor->has_fault_flag) { /* with a broken wire, the reading is a made-up one */
-        int rc = ask(question, "fault", &number);
+        int rc = ask(reading, "fault", &number);
 
         if (rc == -ETIMEDOUT)
             return rc;
         if (rc == 0 && number != 0)
             return -EIO;
     }
-    int rc = ask(question, is_limit ? "crit" : sensor->reading, &number);
+    int rc = ask(reading, is_limit ? "crit" : sensor->reading, &number);
     if (rc == 0)
-        metric_slot_double(slot, question->member, (double)number / divisors[sensor->kind]);
+        metric_slot_double(slot, reading->member, (double)number / divisors[sensor->kind]);
     return rc;
 }
 
-static void note_speed(const struct question *question, bool is_slow)
+static void note_speed(const struct sensor_read *reading, bool is_slow)
 {
-    question->sensor->chip->slow += is_slow - question->state->is_slow;
-    question->state->is_slow = is_slow;
+    struct chip *chip = reading->sensor->chip;
+
+    if (is_slow && !reading->state->is_slow)
+        chip->slow++;
+    else if (!is_slow && reading->state->is_slow)
+        chip->slow--;
+    reading->state->is_slow = is_slow;
 }
 
-static void read_sensor(const struct question *question, int64_t deadline)
+static void read_sensor(const struct sensor_read *reading, int64_t deadline)
 {
-    const struct sensor *sensor = question->sensor;
+    const struct sensor *sensor = reading->sensor;
     int rc = 0;
 
-    if (is_suspended(question->batch, sensor->chip) || may_be_spun_down(question))
+    if (is_suspended(reading->batch, sensor->chip) || may_be_spun_down(reading))
         return;
-    bool may_ask = metric_time_monotonic() < deadline && (question->was_slow || sensor->chip->slow < MAX_SLOW);
+    bool may_ask = metric_time_monotonic() < deadline && (reading->was_slow || sensor->chip->slow < MAX_SLOW);
 
-    METRICD_EACH_SLOT (slot, question->batch) {
+    METRICD_EACH_SLOT (slot, reading->batch) {
         if (slot->def->indom != &domains[sensor->kind])
             continue;
         if (!may_ask) {
@@ -170,32 +175,33 @@ static void read_sensor(const struct question *question, int64_t deadline)
             continue;
         }
         if (rc != -ETIMEDOUT)
-            rc = put_value(question, slot);
+            rc = put_value(reading, slot);
         if (rc == -ETIMEDOUT)
             metric_slot_warn(slot, "%s: the sensor does not answer in time", sensor->name);
         else if (rc < 0 && rc != -ENODATA && rc != -ENXIO) /* by which drivers say that it is off, or not fitted */
             metric_slot_warn(slot, "%s: %s", sensor->name, rc == -EINVAL ? "not a number" : metric_strerror(rc));
     }
     if (may_ask)
-        note_speed(question, rc == -ETIMEDOUT);
+        note_speed(reading, rc == -ETIMEDOUT);
 }
 
 /* Its member is NULL if no wanted row is about the sensor. */
-static struct question prepare(struct metric_batch *batch, const struct sensor *sensor)
+static struct sensor_read prepare(struct metric_batch *batch, const struct sensor *sensor)
 {
     struct hwmon_state *hwmon = metric_batch_state(batch);
-    struct question question = {batch, sensor};
+    struct sensor_read reading = {batch, sensor};
 
     if (metric_batch_wants(batch, &domains[sensor->kind]))
-        question.member = metric_batch_member(batch, &domains[sensor->kind], metric_span_of(sensor->name));
-    if (!question.member)
-        return question;
-    question.state = metric_member_state(question.member);
-    while (question.state->id == 0)
-        question.state->id = ++hwmon->last_id;
-    question.was_slow = question.state->is_slow;
-    sensor->chip->slow += question.was_slow;
-    return question;
+        reading.member = metric_batch_member(batch, &domains[sensor->kind], metric_span_of(sensor->name));
+    if (!reading.member)
+        return reading;
+    reading.state = metric_member_state(reading.member);
+    while (reading.state->id == 0)
+        reading.state->id = ++hwmon->last_id;
+    reading.was_slow = reading.state->is_slow;
+    if (reading.was_slow)
+        sensor->chip->slow++;
+    return reading;
 }
 
 static void read_sensors(struct metric_batch *batch)
@@ -205,22 +211,22 @@ static void read_sensors(struct metric_batch *batch)
 
     os_sensors_find(&sensors, batch);
     size_t count = sensors.list.count;
-    struct question *questions = metric_arena_alloc(&sensors.arena, count + 1, sizeof(*questions));
+    struct sensor_read *readings = metric_arena_alloc(&sensors.arena, count + 1, sizeof(*readings));
 
     for (size_t i = 0; i < count; i++)
-        questions[i] = prepare(batch, &sensors.list.items[i]);
+        readings[i] = prepare(batch, &sensors.list.items[i]);
     for (size_t i = 0; i < count; i++)
-        if (questions[i].member && !questions[i].was_slow)
-            read_sensor(&questions[i], deadline);
+        if (readings[i].member && !readings[i].was_slow)
+            read_sensor(&readings[i], deadline);
     for (size_t i = 0; i < count; i++)
-        if (questions[i].member && questions[i].was_slow)
-            read_sensor(&questions[i], deadline);
+        if (readings[i].member && readings[i].was_slow)
+            read_sensor(&readings[i], deadline);
     os_sensors_free(&sensors);
 }
 
 static void close_state(void *state)
 {
-    os_guarded_close(&((struct hwmon_state *)state)->readers);
+    os_timed_readers_close(&((struct hwmon_state *)state)->readers);
 }
 
 static const struct metric_source hwmon = {.read = read_sensors,

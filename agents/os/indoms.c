@@ -1,6 +1,7 @@
 /* The instance domains that several sources share. */
 #include "os.h"
 
+#include <metric-private/labels.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -15,13 +16,16 @@ static struct metric_member *numbered(struct metric_batch *batch, const struct m
                                       uint32_t number)
 {
     struct metric_member *member = metric_batch_numbered(batch, indom, number);
-    char text[48];
 
     if (member && !metric_member_name(member)) {
-        snprintf(text, sizeof(text), "%s%u", indom->name, number);
-        metric_member_rename(member, metric_span_of(text));
-        snprintf(text, sizeof(text), "{\"%s\":%u}", label, number);
-        metric_member_set_labels(member, text);
+        struct metric_buffer labels = {0};
+        char name[48];
+
+        snprintf(name, sizeof(name), "%s%u", indom->name, number);
+        metric_member_rename(member, metric_span_of(name));
+        metricd_labels_add_number(&labels, label, number);
+        metric_member_set_labels(member, labels.bytes);
+        metric_buffer_free(&labels);
     }
     return member;
 }

@@ -138,7 +138,8 @@ bool os_interfaces_choose(struct interfaces *interfaces, struct metric_batch *ba
 
         if (role < best)
             best = role;
-        has_hardware |= list[i].kind == INTERFACE_HARDWARE;
+        if (list[i].kind == INTERFACE_HARDWARE)
+            has_hardware = true;
     }
     if (best == LOCAL_PAIR || best == NEVER)
         return has_hardware;

@@ -9,7 +9,7 @@
 
 enum { REPLY_SIZE = 32 << 10 };
 
-struct inquiry {
+struct link_query {
     struct interfaces *interfaces;
     uint32_t *masters; /* the kernel's number for each one's master, or 0 */
     size_t next;       /* replies have the order of /proc/net/dev, so the search starts after the last one found */
@@ -48,18 +48,18 @@ static enum interface_kind kind_of(unsigned type, struct metric_span driver)
     return type == ARPHRD_ETHER ? INTERFACE_TAP : INTERFACE_TUNNEL;
 }
 
-static void take_link(struct inquiry *inquiry, const struct nlmsghdr *reply)
+static void take_link(struct link_query *query, const struct nlmsghdr *reply)
 {
     const struct ifinfomsg *link = NLMSG_DATA(reply);
     struct metric_span attributes = {(const char *)IFLA_RTA(link), IFLA_PAYLOAD(reply)};
     struct metric_span name = text_attribute(attributes, IFLA_IFNAME);
     struct metric_span driver = text_attribute(attribute(attributes, IFLA_LINKINFO), IFLA_INFO_KIND);
     struct metric_span master = attribute(attributes, IFLA_MASTER);
-    size_t count = inquiry->interfaces->list.count;
+    size_t count = query->interfaces->list.count;
 
     for (size_t i = 0; i < count; i++) {
-        size_t at = (inquiry->next + i) % count;
-        struct interface *interface = &inquiry->interfaces->list.items[at];
+        size_t at = (query->next + i) % count;
+        struct interface *interface = &query->interfaces->list.items[at];
 
         if (!metric_span_is(name, interface->name))
             continue;
@@ -67,14 +67,14 @@ static void take_link(struct inquiry *inquiry, const struct nlmsghdr *reply)
         interface->index = link->ifi_index;
         interface->leads_outside = attribute(attributes, IFLA_LINK_NETNSID).start != NULL;
         if (master.length == sizeof(uint32_t))
-            memcpy(&inquiry->masters[at], master.start, master.length);
-        inquiry->next = at + 1;
+            memcpy(&query->masters[at], master.start, master.length);
+        query->next = at + 1;
         return;
     }
 }
 
 /* False once there are no more to come. */
-static bool take_replies(struct inquiry *inquiry, int fd, struct nlmsghdr *replies)
+static bool take_replies(struct link_query *query, int fd, struct nlmsghdr *replies)
 {
     long left = recv(fd, replies, REPLY_SIZE, 0);
 
@@ -83,7 +83,7 @@ static bool take_replies(struct inquiry *inquiry, int fd, struct nlmsghdr *repli
     for (struct nlmsghdr *reply = replies; NLMSG_OK(reply, left); reply = NLMSG_NEXT(reply, left)) {
         if (reply->nlmsg_type != RTM_NEWLINK || reply->nlmsg_len < NLMSG_SPACE(sizeof(struct ifinfomsg)))
             return false;
-        take_link(inquiry, reply);
+        take_link(query, reply);
     }
     return true;
 }
@@ -104,15 +104,15 @@ void os_interfaces_ask_kernel(struct interfaces *interfaces)
 
     if (fd < 0)
         return;
-    struct inquiry inquiry = {interfaces, metric_alloc(interfaces->list.count + 1, sizeof(uint32_t))};
+    struct link_query query = {interfaces, metric_alloc(interfaces->list.count + 1, sizeof(uint32_t))};
     struct nlmsghdr *replies = metric_alloc(REPLY_SIZE, 1);
     bool more = send(fd, &request, sizeof(request), 0) > 0;
 
     while (more)
-        more = take_replies(&inquiry, fd, replies);
+        more = take_replies(&query, fd, replies);
     for (size_t i = 0; i < interfaces->list.count; i++)
-        interfaces->list.items[i].master = os_interface_numbered(interfaces, inquiry.masters[i]);
-    free(inquiry.masters);
+        interfaces->list.items[i].master = os_interface_numbered(interfaces, query.masters[i]);
+    free(query.masters);
     free(replies);
     close(fd);
 }

@@ -68,15 +68,21 @@ static struct evidence read_evidence(struct interface *interface, struct metric_
     for (int i = 0; i < files.count; i++) {
         const char *file = files.entries[i]->d_name;
 
-        evidence.has_device |= strcmp(file, "device") == 0;
-        evidence.is_master |= strcmp(file, "bonding") == 0 || strcmp(file, "bridge") == 0 || strcmp(file, "brif") == 0;
-        evidence.has_lower |= strncmp(file, "lower_", strlen("lower_")) == 0;
-        evidence.is_tun |= strcmp(file, "tun_flags") == 0;
+        if (strcmp(file, "device") == 0)
+            evidence.has_device = true;
+        else if (strcmp(file, "bonding") == 0 || strcmp(file, "bridge") == 0 || strcmp(file, "brif") == 0)
+            evidence.is_master = true;
+        else if (strncmp(file, "lower_", strlen("lower_")) == 0)
+            evidence.has_lower = true;
+        else if (strcmp(file, "tun_flags") == 0)
+            evidence.is_tun = true;
     }
     os_listing_free(&files);
     read_place(&evidence, batch, name);
-    evidence.is_master |= os_exists(batch, "/proc/net/bonding/%s", name);
-    evidence.has_lower |= os_exists(batch, "/proc/net/vlan/%s", name);
+    if (os_exists(batch, "/proc/net/bonding/%s", name))
+        evidence.is_master = true;
+    if (os_exists(batch, "/proc/net/vlan/%s", name))
+        evidence.has_lower = true;
     evidence.type = os_read_number(batch, NET "%s/type", name);
     evidence.declared = declared_kind(batch, name);
     interface->index = number_or_zero(batch, name, "ifindex");
@@ -184,7 +190,8 @@ void os_interfaces_read_sysfs(struct interfaces *interfaces, struct metric_batch
         if (list[i].kind != INTERFACE_UNKNOWN)
             continue;
         evidence[i] = read_evidence(&list[i], batch);
-        shows_devices |= evidence[i].has_device;
+        if (evidence[i].has_device)
+            shows_devices = true;
         list[i].master = master_of(interfaces, list[i].name, batch);
     }
     for (size_t i = 0; i < interfaces->list.count; i++)

@@ -5,35 +5,35 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct domains {
+struct interrupt_domains {
     struct metric_indom lines, cells;
 };
 
-static const struct domains hard = {
+static const struct interrupt_domains hard = {
     {"interrupt", "Interrupt sources, by number or short name", "{\"indom_name\":\"per interrupt\"}", "interrupt"},
     {"interrupt_cpu", "Interrupt sources on each processor", "{\"indom_name\":\"per interrupt per cpu\"}"},
 };
-static const struct domains soft = {
+static const struct interrupt_domains soft = {
     {"softirq", "Kinds of soft interrupt", "{\"indom_name\":\"per softirq\"}", "softirq"},
     {"softirq_cpu", "Kinds of soft interrupt on each processor", "{\"indom_name\":\"per softirq per cpu\"}"},
 };
 
-struct column {
+struct cpu_column {
     uint32_t cpu;
     uint64_t total;
     char suffix[16]; /* "::cpu3" */
 };
 
-struct table {
-    METRIC_VECTOR(struct column) columns;
+struct interrupt_table {
+    METRIC_VECTOR(struct cpu_column) columns;
     uint64_t *counts; /* of one line */
     struct os_seen seen;
 };
 
 /* The heading names the processors, as those that are offline have no column. */
-static void parse_heading(struct metric_span line, struct table *table)
+static void parse_heading(struct metric_span line, struct interrupt_table *table)
 {
-    struct column column = {0};
+    struct cpu_column column = {0};
 
     while (table->columns.count < OS_MAX_CPUS &&
            os_numbered(metric_span_word(&line, " \t"), "CPU", OS_MAX_CPUS, &column.cpu)) {
@@ -44,7 +44,7 @@ static void parse_heading(struct metric_span line, struct table *table)
 }
 
 static void put_cells(struct metric_batch *batch, const struct metric_indom *cells, struct metric_span source,
-                      const struct table *table)
+                      const struct interrupt_table *table)
 {
     char name[128];
 
@@ -57,9 +57,9 @@ static void put_cells(struct metric_batch *batch, const struct metric_indom *cel
     }
 }
 
-static void parse_line(struct metric_span line, struct metric_batch *batch, struct table *table)
+static void parse_line(struct metric_span line, struct metric_batch *batch, struct interrupt_table *table)
 {
-    const struct domains *domains = metric_batch_source(batch)->data;
+    const struct interrupt_domains *domains = metric_batch_source(batch)->data;
     struct metric_span name = metric_span_word(&line, ": \t");
     uint64_t total = 0;
 
@@ -72,12 +72,13 @@ static void parse_line(struct metric_span line, struct metric_batch *batch, stru
         return;
     for (size_t i = 0; i < count; i++) {
         total += table->counts[i];
-        table->columns.items[i].total += for_machine ? 0 : table->counts[i];
+        if (!for_machine)
+            table->columns.items[i].total += table->counts[i];
     }
     if (metric_batch_wants(batch, &domains->lines))
         metric_batch_fields(batch, metric_batch_member(batch, &domains->lines, name), &total, 1);
     if (for_machine)
-        metric_slot_u64(os_slot(batch, name.start[0] == 'E' ? "ERR" : "MIS"), NULL, total);
+        metric_slot_u64(metricd_slot(batch, name.start[0] == 'E' ? "ERR" : "MIS"), NULL, total);
     else if (metric_batch_wants(batch, &domains->cells))
         put_cells(batch, &domains->cells, name, table);
 }
@@ -85,7 +86,7 @@ static void parse_line(struct metric_span line, struct metric_batch *batch, stru
 static void parse(struct metric_span text, struct metric_batch *batch)
 {
     struct os_total *online = metric_batch_state(batch);
-    struct table table = {.seen = {batch}};
+    struct interrupt_table table = {.seen = {batch}};
     struct metric_span line;
 
     if (!metric_span_line(&text, &line))

@@ -8,7 +8,7 @@
 #include <sys/sem.h>
 #include <sys/shm.h>
 
-enum { MAX_COLUMNS = 24 };
+enum { MAX_COLUMNS = 24, ID_COLUMN = 1 };
 
 static const struct metric_indom queues = {"message_queue", "System V message queues, by id"};
 static const struct metric_indom sets = {"semaphore_set", "System V semaphore sets, by id"};
@@ -21,7 +21,7 @@ static size_t split(struct metric_span line, struct metric_span *words)
 {
     size_t count = 0;
 
-    while (count < MAX_COLUMNS && (words[count] = metric_span_word(&line, " ")).length)
+    while (count < MAX_COLUMNS && os_next_word(&line, " ", &words[count]))
         count++;
     return count;
 }
@@ -61,10 +61,12 @@ static void put_column(struct metric_batch *batch, struct metric_slot *slot, str
     uint64_t number;
 
     while (metric_span_line(&lines, &line)) {
-        if (split(line, words) <= (column > 1 ? column : 1) || !os_is_first(&seen, words[1], line))
+        size_t count = split(line, words);
+
+        if (count <= column || count <= ID_COLUMN || !os_is_first(&seen, words[ID_COLUMN], line))
             continue;
         if (slot->def->indom)
-            put_cell(batch, slot, metric_batch_member(batch, slot->def->indom, words[1]), words[column]);
+            put_cell(batch, slot, metric_batch_member(batch, slot->def->indom, words[ID_COLUMN]), words[column]);
         else if (slot->def->from.field == COUNT)
             total++;
         else if (metric_span_u64(words[column], &number))
@@ -108,7 +110,7 @@ static void read_constants(struct metric_batch *batch)
                {"semusz", s.semusz},   {"semvmx", s.semvmx}, {"semaem", s.semaem}, {"shmmin", h.shmmin},
                {"shmseg", h.shmseg}};
     for (size_t i = 0; i < METRIC_COUNT(all); i++)
-        metric_slot_u64(os_slot(batch, all[i].key), NULL, all[i].value);
+        metric_slot_u64(metricd_slot(batch, all[i].key), NULL, all[i].value);
 }
 
 static const struct metric_source constants = {.read = read_constants};

@@ -28,46 +28,69 @@ static uint64_t duplex_of(struct metric_batch *batch, const char *folder)
 
     if (!os_read_text(batch, &mode, "%s/duplex", folder))
         return METRIC_UNKNOWN;
-    return metric_span_is(mode, "full") ? 2 : metric_span_is(mode, "half") ? 1 : METRIC_UNKNOWN;
+    if (metric_span_is(mode, "full"))
+        return 2;
+    return metric_span_is(mode, "half") ? 1 : METRIC_UNKNOWN;
 }
 
 static void put_speed(struct metric_batch *batch, struct metric_member *member, const char *folder)
 {
-    struct metric_slot *slot = os_slot(batch, "speed");
+    struct metric_slot *slot = metricd_slot(batch, "speed");
     uint64_t megabits = slot ? os_read_number(batch, "%s/speed", folder) : 0;
 
     if (megabits > 0 && megabits < INT32_MAX)
         metric_slot_u64(slot, member, megabits * 125000);
 }
 
+static uint64_t is_up(struct metric_batch *batch, const char *folder)
+{
+    uint64_t flags = os_read_number(batch, "%s/flags", folder);
+
+    return flags == METRIC_UNKNOWN ? METRIC_UNKNOWN : (flags & IFF_UP) != 0;
+}
+
+static bool is_wireless(struct metric_batch *batch, const char *folder)
+{
+    return os_exists(batch, "%s/wireless", folder) || os_exists(batch, "%s/phy80211", folder);
+}
+
 static void put_link(struct metric_batch *batch, const char *name, const char *folder)
 {
     struct metric_member *member = metric_batch_member(batch, &os_interfaces, metric_span_of(name));
-    struct metric_slot *slot;
-    uint64_t flags;
+    struct metric_slot *up = metricd_slot(batch, "up");
+    struct metric_slot *running = metricd_slot(batch, "running");
+    struct metric_slot *duplex = metricd_slot(batch, "duplex");
+    struct metric_slot *virtual = metricd_slot(batch, "virtual");
+    struct metric_slot *wireless = metricd_slot(batch, "wireless");
 
     os_put_files(batch, &os_interfaces, member, folder);
     put_speed(batch, member, folder);
-    if ((slot = os_slot(batch, "up")) && (flags = os_read_number(batch, "%s/flags", folder)) != METRIC_UNKNOWN)
-        metric_slot_u64(slot, member, (flags & IFF_UP) != 0);
-    if ((slot = os_slot(batch, "running")))
-        os_put(slot, member, is_running(batch, folder));
-    if ((slot = os_slot(batch, "duplex")))
-        os_put(slot, member, duplex_of(batch, folder));
-    if ((slot = os_slot(batch, "virtual")))
-        metric_slot_u64(slot, member, os_exists(batch, "/sys/devices/virtual/net/%s", name));
-    if ((slot = os_slot(batch, "wireless")))
-        metric_slot_u64(slot, member,
-                        os_exists(batch, "%s/wireless", folder) || os_exists(batch, "%s/phy80211", folder));
+    if (up)
+        os_put(up, member, is_up(batch, folder));
+    if (running)
+        os_put(running, member, is_running(batch, folder));
+    if (duplex)
+        os_put(duplex, member, duplex_of(batch, folder));
+    if (virtual)
+        metric_slot_u64(virtual, member, os_exists(batch, "/sys/devices/virtual/net/%s", name));
+    if (wireless)
+        metric_slot_u64(wireless, member, is_wireless(batch, folder));
 }
 
 static const char *scope_name(unsigned long scope)
 {
-    return scope == 0x00   ? "Global"
-           : scope == 0x10 ? "Host"
-           : scope == 0x20 ? "Link"
-           : scope == 0x40 ? "Site"
-                           : "Other";
+    switch (scope) {
+    case 0x00:
+        return "Global";
+    case 0x10:
+        return "Host";
+    case 0x20:
+        return "Link";
+    case 0x40:
+        return "Site";
+    default:
+        return "Other";
+    }
 }
 
 static bool parse_ipv6(struct metric_span hex, struct in6_addr *address)
@@ -83,21 +106,22 @@ static bool parse_ipv6(struct metric_span hex, struct in6_addr *address)
  * the last is served, as PCP does. */
 static void put_ipv6(struct metric_batch *batch, struct metric_span text)
 {
-    struct metric_span line, words[6];
+    enum { ADDRESS, INDEX, PREFIX_LENGTH, SCOPE, FLAGS, NAME, COLUMNS };
+    struct metric_span line, words[COLUMNS];
     struct in6_addr address;
     char bare[INET6_ADDRSTRLEN], whole[INET6_ADDRSTRLEN + 24];
 
     while (metric_span_line(&text, &line)) {
         for (size_t i = 0; i < METRIC_COUNT(words); i++)
             words[i] = metric_span_word(&line, " ");
-        if (words[5].length == 0 || !parse_ipv6(words[0], &address))
+        if (words[NAME].length == 0 || !parse_ipv6(words[ADDRESS], &address))
             continue;
-        unsigned long scope = strtoul(words[3].start, NULL, 16);
-        struct metric_member *member = metric_batch_member(batch, &addresses, words[5]);
+        unsigned long scope = strtoul(words[SCOPE].start, NULL, 16);
+        struct metric_member *member = metric_batch_member(batch, &addresses, words[NAME]);
         snprintf(whole, sizeof(whole), "%s/%lu", inet_ntop(AF_INET6, &address, bare, sizeof(bare)),
-                 strtoul(words[2].start, NULL, 16));
-        metric_slot_string(os_slot(batch, "ipv6"), member, metric_span_of(whole));
-        metric_slot_string(os_slot(batch, "scope"), member, metric_span_of(scope_name(scope)));
+                 strtoul(words[PREFIX_LENGTH].start, NULL, 16));
+        metric_slot_string(metricd_slot(batch, "ipv6"), member, metric_span_of(whole));
+        metric_slot_string(metricd_slot(batch, "scope"), member, metric_span_of(scope_name(scope)));
     }
 }
 
@@ -130,8 +154,8 @@ static void put_ipv4(struct metric_batch *batch, struct metric_slot *slot)
 static void read_links(struct metric_batch *batch)
 {
     struct os_listing listing = os_list(batch, "/sys/class/net");
+    struct metric_slot *ipv4 = metricd_slot(batch, "ipv4");
     struct metric_span text;
-    struct metric_slot *slot;
     char folder[300];
 
     for (int i = 0; i < listing.count; i++) {
@@ -146,10 +170,11 @@ static void read_links(struct metric_batch *batch)
             os_put_files(batch, &addresses, metric_batch_member(batch, &addresses, metric_span_of(name)), folder);
     }
     os_listing_free(&listing);
-    if ((os_slot(batch, "ipv6") || os_slot(batch, "scope")) && os_read_text(batch, &text, "/proc/net/if_inet6"))
+    if ((metricd_slot(batch, "ipv6") || metricd_slot(batch, "scope")) &&
+        os_read_text(batch, &text, "/proc/net/if_inet6"))
         put_ipv6(batch, text);
-    if (os_of(batch)->live && (slot = os_slot(batch, "ipv4")))
-        put_ipv4(batch, slot);
+    if (ipv4 && os_of(batch)->live)
+        put_ipv4(batch, ipv4);
 }
 
 /* Speeds and addresses wait for the lock that any change to the network holds. */

@@ -23,7 +23,8 @@ static void parse_loadavg(struct metric_span text, struct metric_batch *batch)
 
             if (!metric_member_name(member))
                 metric_member_rename(member, metric_span_of(spans[i].name));
-            good &= metric_slot_parse(slot, member, words[i]);
+            if (!metric_slot_parse(slot, member, words[i]))
+                good = false;
         }
         if (!good)
             metric_slot_fail(slot, -EINVAL, "line 1: not a number");

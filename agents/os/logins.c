@@ -27,7 +27,8 @@ static void count_utmp(struct metric_span text, uint64_t *fields)
         fields[SESSIONS]++;
         if (entry.ut_type == USER_PROCESS && entry.ut_user[0]) {
             fields[USERS]++;
-            fields[ROOTS] += memcmp(entry.ut_user, "root", sizeof("root")) == 0;
+            if (memcmp(entry.ut_user, "root", sizeof("root")) == 0)
+                fields[ROOTS]++;
         }
     }
 }
@@ -53,7 +54,8 @@ static void count_session(struct metric_span text, uint64_t *fields)
     if (!metric_span_skip(&class, "user") || metric_span_is(value_of(text, "STATE="), "closing"))
         return;
     fields[USERS]++;
-    fields[ROOTS] += metric_span_is(value_of(text, "UID="), "0");
+    if (metric_span_is(value_of(text, "UID="), "0"))
+        fields[ROOTS]++;
 }
 
 /* Beside the sessions lie drafts, like ".#7abc", and pipes, like "7.ref". logind takes the closing of such a pipe for

@@ -1,6 +1,8 @@
 /* Memory and swap space: /proc/meminfo. */
 #include "repeats.h"
 
+#include <assert.h>
+
 /* A row without a key has a formula over keys, worked out from left to right. */
 static uint64_t evaluate(struct metric_batch *batch, struct metric_span text, const char *formula)
 {
@@ -11,6 +13,7 @@ static uint64_t evaluate(struct metric_batch *batch, struct metric_span text, co
         struct metric_span word = metric_span_word(&rest, " ");
         char key[32] = {0};
 
+        assert(word.length < sizeof key); /* the formulas are our own */
         memcpy(key, word.start, word.length);
         uint64_t term = os_find_number(batch, NULL, text, key);
         if (term == METRIC_UNKNOWN)
@@ -18,7 +21,7 @@ static uint64_t evaluate(struct metric_batch *batch, struct metric_span text, co
         if (*sign.start == '+')
             result += term;
         else if (*sign.start == '-')
-            result = os_less(result, term);
+            result = os_difference(result, term);
         else
             result *= term;
     }
@@ -44,11 +47,10 @@ static void discover(struct metric_agent *agent, const struct os_table *table)
         for (struct metric_span text = {file.bytes, file.length}; metric_span_line(&text, &line);) {
             struct metric_span key = metric_span_word(&line, ": \t");
             const char *units = memmem(line.start, line.length, " kB", 3) ? "Kbyte" : "count";
+            struct metric_def model = {"mem.util", METRIC_U64, METRIC_INSTANT, units, .from = {&meminfo}};
 
             if (!os_table_has(table, &meminfo, key))
-                os_add_found(agent,
-                             (struct metric_def){"mem.util", METRIC_U64, METRIC_INSTANT, units, .from = {&meminfo}},
-                             key, key);
+                os_add_found(agent, model, key, key);
         }
     }
     metric_buffer_free(&file);

@@ -11,7 +11,7 @@ bool os_has_option(const char *options, const char *word)
 {
     struct metric_span rest = metric_span_of(options), option;
 
-    while ((option = metric_span_word(&rest, ",")).length)
+    while (os_next_word(&rest, ",", &option))
         if (metric_span_is(option, word))
             return true;
     return false;
@@ -75,61 +75,61 @@ static struct os_mount parse_mounts(struct metric_span line, struct metric_arena
 
 /* A machine with many containers has thousands of mounts, so they are looked up in a hash table. The key "7" gives
  * the mount with that id, and "7 /a" the last that was mounted at /a on it. */
-struct place {
+struct mount_entry {
     UT_hash_handle hh;
     const struct os_mount *mount;
 };
 
-struct places {
-    struct place *table;
+struct mount_index {
+    struct mount_entry *table;
     struct metric_arena arena;
 };
 
-static const char *key_of(struct places *places, uint64_t id, const char *folder)
+static const char *key_of(struct mount_index *index, uint64_t id, const char *folder)
 {
-    return metric_arena_format(&places->arena, "%" PRIu64 "%s%s", id, *folder ? " " : "", folder);
+    return metric_arena_format(&index->arena, "%" PRIu64 "%s%s", id, *folder ? " " : "", folder);
 }
 
-static void set_place(struct places *places, const char *key, const struct os_mount *mount)
+static void index_mount(struct mount_index *index, const char *key, const struct os_mount *mount)
 {
-    struct place *place;
+    struct mount_entry *entry;
 
-    HASH_FIND_STR(places->table, key, place);
-    if (!place) {
-        place = metric_arena_alloc(&places->arena, 1, sizeof(*place));
-        HASH_ADD_KEYPTR(hh, places->table, key, strlen(key), place);
+    HASH_FIND_STR(index->table, key, entry);
+    if (!entry) {
+        entry = metric_arena_alloc(&index->arena, 1, sizeof(*entry));
+        HASH_ADD_KEYPTR(hh, index->table, key, strlen(key), entry);
     }
-    place->mount = mount;
+    entry->mount = mount;
 }
 
 /* For the first `length` bytes of the key. NULL if there is none. */
-static const struct os_mount *mount_at(const struct places *places, const char *key, size_t length)
+static const struct os_mount *mount_at(const struct mount_index *index, const char *key, size_t length)
 {
-    const struct place *place;
+    const struct mount_entry *entry;
 
-    HASH_FIND(hh, places->table, key, length, place);
-    return place ? place->mount : NULL;
+    HASH_FIND(hh, index->table, key, length, entry);
+    return entry ? entry->mount : NULL;
 }
 
 /* Mounts that have been moved are not listed in the order of their stacking, so the order decides only where ids
  * do not. */
-static bool is_covered(struct places *places, const struct os_mount *mount)
+static bool is_covered(struct mount_index *index, const struct os_mount *mount)
 {
-    const char *on_it = key_of(places, mount->id, mount->folder);
-    const char *beside_it = key_of(places, mount->parent, mount->folder);
-    const struct os_mount *upper = mount->id ? mount_at(places, on_it, strlen(on_it)) : NULL;
-    const struct os_mount *last = mount_at(places, beside_it, strlen(beside_it));
+    const char *on_it = key_of(index, mount->id, mount->folder);
+    const char *beside_it = key_of(index, mount->parent, mount->folder);
+    const struct os_mount *upper = mount->id ? mount_at(index, on_it, strlen(on_it)) : NULL;
+    const struct os_mount *last = mount_at(index, beside_it, strlen(beside_it));
 
     return (upper && upper != mount) || (last && last > mount);
 }
 
 /* Whether something was later mounted on a folder on the way to it. Paths start beneath any mount that covers /. */
-static bool is_cut_off(struct places *places, const struct os_mount *mount)
+static bool is_cut_off(struct mount_index *index, const struct os_mount *mount)
 {
-    const char *key = key_of(places, mount->parent, mount->folder);
+    const char *key = key_of(index, mount->parent, mount->folder);
 
     for (const char *end = strchr(key, '/') + 1; mount->id && *end; end++) {
-        const struct os_mount *other = end[1] == '/' || !end[1] ? mount_at(places, key, end + 1 - key) : NULL;
+        const struct os_mount *other = end[1] == '/' || !end[1] ? mount_at(index, key, end + 1 - key) : NULL;
 
         if (other && other > mount)
             return true;
@@ -140,53 +140,64 @@ static bool is_cut_off(struct places *places, const struct os_mount *mount)
 static void mark_hidden(struct os_mounts *mounts)
 {
     struct os_mount *list = mounts->list.items;
-    struct places places = {0};
+    struct mount_index index = {0};
     size_t count = mounts->list.count;
-    bool *cut_off = metric_arena_alloc(&places.arena, count + 1, sizeof(*cut_off));
+    bool *cut_off = metric_arena_alloc(&index.arena, count + 1, sizeof(*cut_off));
 
     for (size_t i = 0; i < count; i++) {
         if (strcmp(list[i].type, "rootfs") != 0) /* which lies beneath all, wherever it is listed */
-            set_place(&places, key_of(&places, list[i].parent, list[i].folder), &list[i]);
+            index_mount(&index, key_of(&index, list[i].parent, list[i].folder), &list[i]);
         if (list[i].id)
-            set_place(&places, key_of(&places, list[i].id, ""), &list[i]);
+            index_mount(&index, key_of(&index, list[i].id, ""), &list[i]);
     }
     for (size_t i = 0; i < count; i++)
-        cut_off[i] = is_cut_off(&places, &list[i]);
+        cut_off[i] = is_cut_off(&index, &list[i]);
     for (size_t i = 0; i < count; i++) {
         const struct os_mount *lower = &list[i];
 
-        list[i].hidden = is_covered(&places, &list[i]);
+        list[i].hidden = is_covered(&index, &list[i]);
         /* What stands on a mount that is cut off is hidden too. In a garbled table, parents can form a circle. */
         for (int depth = 0; lower && depth < MAX_DEPTH; depth++) {
-            const char *key = key_of(&places, lower->parent, "");
+            const char *key = key_of(&index, lower->parent, "");
 
-            list[i].hidden |= cut_off[lower - list];
-            lower = lower->parent == lower->id ? NULL : mount_at(&places, key, strlen(key));
+            if (cut_off[lower - list])
+                list[i].hidden = true;
+            lower = lower->parent == lower->id ? NULL : mount_at(&index, key, strlen(key));
         }
     }
-    HASH_CLEAR(hh, places.table);
-    metric_arena_free(&places.arena);
+    HASH_CLEAR(hh, index.table);
+    metric_arena_free(&index.arena);
+}
+
+static bool read_mountinfo(struct metric_batch *batch, struct metric_span *text)
+{
+    const struct os *os = os_of(batch);
+    /* From a container, "self" in the host's /proc would show the container's mounts. */
+    bool prefer_init = os->init_mounts || (os->live && *os->root);
+
+    if (prefer_init && metric_batch_read(batch, text, "/proc/1/mountinfo") == 0)
+        return true;
+    if (metric_batch_read(batch, text, "/proc/self/mountinfo") == 0)
+        return true;
+    return metric_batch_read(batch, text, "/proc/1/mountinfo") == 0;
 }
 
 int os_mounts_load(struct metric_batch *batch, struct os_mounts *mounts)
 {
-    const struct os *os = os_of(batch);
     struct metric_span text, line;
+    bool detailed = read_mountinfo(batch, &text);
 
-    /* From a container, "self" in the host's /proc would show the container's mounts. */
-    bool prefer_init = os->init_mounts || (os->live && *os->root);
-    bool detailed = (prefer_init && metric_batch_read(batch, &text, "/proc/1/mountinfo") == 0) ||
-                    metric_batch_read(batch, &text, "/proc/self/mountinfo") == 0 ||
-                    metric_batch_read(batch, &text, "/proc/1/mountinfo") == 0;
-    int rc = detailed || metric_batch_read(batch, &text, "/proc/self/mounts") == 0
-                 ? 0
-                 : metric_batch_read(batch, &text, "/proc/mounts");
-    if (rc < 0)
-        return rc;
+    if (!detailed && metric_batch_read(batch, &text, "/proc/self/mounts") < 0) {
+        int rc = metric_batch_read(batch, &text, "/proc/mounts");
+
+        if (rc < 0)
+            return rc;
+    }
     while (metric_span_line(&text, &line)) {
-        struct os_mount mount = (detailed ? parse_mountinfo : parse_mounts)(line, &mounts->arena);
+        struct os_mount mount = detailed ? parse_mountinfo(line, &mounts->arena) : parse_mounts(line, &mounts->arena);
 
-        mount.read_only |= os_has_option(mount.options, "ro");
+        if (os_has_option(mount.options, "ro"))
+            mount.read_only = true;
         if (*mount.type && *mount.folder == '/')
             METRIC_PUSH(mounts->list, mount);
     }

@@ -23,6 +23,7 @@ struct os_mounts {
 int os_mounts_load(struct metric_batch *batch, struct os_mounts *mounts);
 /* The same, but a failure fails the batch. */
 bool os_mounts_read(struct metric_batch *batch, struct os_mounts *mounts);
+/* Releases the table and its strings. */
 void os_mounts_free(struct os_mounts *mounts);
 /* Whether the way to `folder` leads through `top`, or ends there. */
 bool os_is_within(const char *folder, const char *top);

@@ -78,7 +78,7 @@ static void parse_each(struct metric_span text, struct metric_batch *batch)
 
         metric_batch_fields(batch, metric_batch_member(batch, &os_interfaces, traffic->name), traffic->fields, FIELDS);
     }
-    metric_slot_u64(os_slot(batch, "interfaces"), NULL, table.lines.count);
+    metric_slot_u64(metricd_slot(batch, "interfaces"), NULL, table.lines.count);
     free(table.lines.items);
 }
 
@@ -123,7 +123,7 @@ static void parse_totals(struct metric_span text, struct metric_batch *batch)
 {
     struct totals_state *state = metric_batch_state(batch);
     struct traffic_table table = parse_table(text, batch);
-    struct metric_slot *counted_slot = os_slot(batch, "counted");
+    struct metric_slot *counted_slot = metricd_slot(batch, "counted");
     uint64_t totals[FIELDS] = {0};
 
     choose_interfaces(state, &table, batch);

@@ -6,20 +6,20 @@
 
 enum { MAX_NUMBERS = 128 };
 
-struct operations {
+struct nfs_operations {
     struct metric_indom indom;
     const char *names; /* in the kernel's order, and PCP's spelling */
 };
 
-static const struct operations version2 = {
+static const struct nfs_operations version2 = {
     {"nfs2_op", "Procedures of NFS version 2"},
     "null getattr setattr root lookup readlink read wrcache write create remove rename link symlink mkdir rmdir "
     "readdir statfs"};
-static const struct operations version3 = {
+static const struct nfs_operations version3 = {
     {"nfs3_op", "Procedures of NFS version 3"},
     "null getattr setattr lookup access readlink read write create mkdir symlink mknod remove rmdir rename link "
     "readdir readdir+ statfs fsinfo pathconf commit"};
-static const struct operations client4 = {
+static const struct nfs_operations client4 = {
     {"nfs4_client_op", "Requests that a client of NFS version 4 makes"},
     "null read write commit open open_conf open_noat open_dgrd close setattr fsinfo renew setclntid confirm lock lockt "
     "locku access getattr lookup lookup_root remove rename link symlink create pathconf statfs readlink readdir "
@@ -27,7 +27,7 @@ static const struct operations client4 = {
     "destroy_ses sequence get_lease_t reclaim_comp layoutget getdevinfo layoutcommit layoutreturn secinfononam "
     "test_stateid free_stateid getdevlist bind_conn destroy_clid seek allocate deallocate layoutstats clone copy "
     "offload_cancel lookupp layouterror copy_notify getxattr setxattr listxattrs removexattr read_plus"};
-static const struct operations server4 = {
+static const struct nfs_operations server4 = {
     {"nfs4_server_op", "Operations that a server of NFS version 4 carries out"},
     "op0-unused op1-unused op2-future access close commit create delegpurge delegreturn getattr getfh link lock lockt "
     "locku lookup lookup_root nverify open openattr open_conf open_dgrd putfh putpubfh putrootfh read readdir readlink "
@@ -38,9 +38,9 @@ static const struct operations server4 = {
     "write_same clone getxattr setxattr listxattrs removexattr"};
 
 /* A row's from.data. */
-struct place {
+struct nfs_origin {
     const char *line;
-    const struct operations *operations; /* if the line is their number, and then a count for each */
+    const struct nfs_operations *operations; /* if the line is their number, and then a count for each */
 };
 
 /* from.field, besides the index of a number on the line. */
@@ -48,16 +48,18 @@ enum { LAST = -1, ALL_BETWEEN = -2 };
 
 static void put_operations(struct metric_batch *batch, struct metric_slot *slot, const uint64_t *counts, size_t count)
 {
-    const struct operations *operations = ((const struct place *)slot->def->from.data)->operations;
+    const struct nfs_operations *operations = ((const struct nfs_origin *)slot->def->from.data)->operations;
     struct metric_span names = metric_span_of(operations->names);
 
     for (size_t i = 0; i < count; i++) {
         struct metric_span name = metric_span_word(&names, " ");
+        struct metric_member *member;
 
-        metric_slot_u64(slot,
-                        name.length ? metric_batch_member(batch, &operations->indom, name)
-                                    : os_member(batch, &operations->indom, "op%zu", i),
-                        counts[i]);
+        if (name.length)
+            member = metric_batch_member(batch, &operations->indom, name);
+        else /* it is newer than our list */
+            member = os_member(batch, &operations->indom, "op%zu", i);
+        metric_slot_u64(slot, member, counts[i]);
     }
 }
 
@@ -65,8 +67,8 @@ static uint64_t sum(const uint64_t *numbers, size_t count)
 {
     uint64_t total = 0;
 
-    while (count)
-        total += numbers[--count];
+    for (size_t i = 0; i < count; i++)
+        total += numbers[i];
     return total;
 }
 
@@ -76,8 +78,8 @@ static void parse(struct metric_span text, struct metric_batch *batch)
     struct metric_span line;
 
     METRICD_EACH_SLOT (slot, batch) {
-        const struct place *place = slot->def->from.data;
-        bool found = os_find(batch, NULL, text, place->line, &line);
+        const struct nfs_origin *origin = slot->def->from.data;
+        bool found = os_find(batch, NULL, text, origin->line, &line);
         size_t count = found ? metric_span_numbers(&line, numbers, MAX_NUMBERS) : 0;
         int field = slot->def->from.field;
 
@@ -85,12 +87,14 @@ static void parse(struct metric_span text, struct metric_batch *batch)
             continue;
         if (slot->def->indom)
             put_operations(batch, slot, numbers + 1, count - 1);
-        else if (place->operations)
+        else if (origin->operations)
             metric_slot_u64(slot, NULL, sum(numbers + 1, count - 1));
         else if (field == ALL_BETWEEN && count > 2)
             metric_slot_u64(slot, NULL, sum(numbers + 1, count - 2));
-        else if (field >= LAST && field < (int)count)
-            metric_slot_u64(slot, NULL, numbers[field == LAST ? (int)count - 1 : field]);
+        else if (field == LAST)
+            metric_slot_u64(slot, NULL, numbers[count - 1]);
+        else if (field >= 0 && field < (int)count)
+            metric_slot_u64(slot, NULL, numbers[field]);
     }
 }
 
@@ -102,7 +106,7 @@ static void parse_pools(struct metric_span text, struct metric_batch *batch)
     struct os_seen seen = {batch, "/proc/fs/nfsd/pool_stats"};
     struct metric_span line;
 
-    os_forget(totals, POOL_FIELDS);
+    os_set_unknown(totals, POOL_FIELDS);
     while (metric_span_line(&text, &line)) {
         struct metric_span figures = line;
         struct metric_span pool = metric_span_word(&figures, " ");
@@ -140,10 +144,10 @@ static const struct metric_source pools = {.read = read_pools};
 
 // clang-format off
 #define CALLS(name, source, line, operations, help) \
-    {name ".calls", METRIC_U64, METRIC_COUNTER, "count", help, {&source, .data = &(const struct place){line, &operations}}}, \
-    {name ".reqs", METRIC_U64, METRIC_COUNTER, "count", help ", by kind", {&source, .data = &(const struct place){line, &operations}}, &operations.indom}
+    {name ".calls", METRIC_U64, METRIC_COUNTER, "count", help, {&source, .data = &(const struct nfs_origin){line, &operations}}}, \
+    {name ".reqs", METRIC_U64, METRIC_COUNTER, "count", help ", by kind", {&source, .data = &(const struct nfs_origin){line, &operations}}, &operations.indom}
 #define NUMBER(name, semantics, units, source, line, index, help) \
-    {name, METRIC_U64, METRIC_##semantics, units, help, {&source, .field = index, .data = &(const struct place){line}}}
+    {name, METRIC_U64, METRIC_##semantics, units, help, {&source, .field = index, .data = &(const struct nfs_origin){line}}}
 #define RPC(source, leaf, line, index, help) NUMBER("rpc." #source "." leaf, COUNTER, "count", source, line, index, help)
 #define POOL(leaf, semantics, column, help) {"nfs.server.threads." leaf, METRIC_U64, METRIC_##semantics, "count", help, {&pools, .field = column}}
 

@@ -24,7 +24,7 @@ static void put_keys(struct metric_batch *batch, struct metric_member *member, s
         metric_slot_u64(metric_batch_find(batch, key), member, number);
         if (huge_page_kib != METRIC_UNKNOWN && metric_span_skip(&key, "HugePages_")) {
             snprintf(sized, sizeof(sized), "bytes %.*s", METRIC_SPAN_ARGS(key));
-            metric_slot_u64(os_slot(batch, sized), member, number * huge_page_kib * 1024);
+            metric_slot_u64(metricd_slot(batch, sized), member, number * huge_page_kib * 1024);
         }
     }
     os_seen_clear(&seen);
@@ -51,7 +51,7 @@ static void read_nodes(struct metric_batch *batch)
             continue;
         struct metric_member *member = os_node(batch, node);
         count++;
-        metric_slot_u64(os_slot(batch, "online"), member, 1);
+        metric_slot_u64(metricd_slot(batch, "online"), member, 1);
         if ((needs[FROM_MEMINFO] || needs[FROM_BOTH_MEMINFOS]) &&
             os_read_text(batch, &text, NODES "/node%u/meminfo", node))
             put_keys(batch, member, text, huge_page_kib);
@@ -59,7 +59,7 @@ static void read_nodes(struct metric_batch *batch)
             put_keys(batch, member, text, METRIC_UNKNOWN);
     }
     if (count || os_exists(batch, "/sys/devices/system/cpu")) /* a kernel without NUMA has one node, and no folder */
-        metric_slot_u64(os_slot(batch, "nodes"), NULL, count ? count : 1);
+        metric_slot_u64(metricd_slot(batch, "nodes"), NULL, count ? count : 1);
     os_listing_free(&listing);
 }
 

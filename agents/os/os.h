@@ -1,4 +1,10 @@
-/* What the files of the os agent share. Each file holds one source, or a few that belong together, and its table. */
+/* What the files of the os agent share.
+ *
+ * Each file holds one source, or a few that belong together, and ends with the table of their metrics. To add a metric,
+ * add a row to such a table. To add a file, end it with OS_TABLE and name it in the list in agent.c.
+ *
+ * Figures are passed around as uint64_t, with METRIC_UNKNOWN for one that this kernel does not give. The arithmetic
+ * below keeps such a figure unknown, and os_put leaves it absent. */
 #ifndef OS_H
 #define OS_H
 
@@ -16,14 +22,16 @@ struct os {
     bool init_mounts;    /* this process's own mounts are a sandbox's */
     bool live;           /* the root's /proc belongs to the running kernel, so system calls tell of the same machine */
     atomic_bool threads; /* proc.control.all.threads */
-    struct block_devices *disks; /* for the quick sources of disk.c alone, which take turns on one thread */
+    struct block_devices *disks; /* for the quick sources of disk.c alone, which share one thread */
 };
 
+/* The state of the agent that a batch belongs to. */
 static inline const struct os *os_of(const struct metric_batch *batch)
 {
     return metric_agent_state(metric_batch_agent(batch));
 }
 
+/* Converts the kernel's clock ticks to milliseconds. */
 static inline uint64_t os_ticks_to_ms(const struct os *os, uint64_t ticks)
 {
     if (ticks == METRIC_UNKNOWN)
@@ -33,6 +41,7 @@ static inline uint64_t os_ticks_to_ms(const struct os *os, uint64_t ticks)
     return ticks / os->clock_ticks * 1000 + ticks % os->clock_ticks * 1000 / os->clock_ticks;
 }
 
+/* Converts pages to KiB. */
 static inline uint64_t os_pages_to_kib(const struct os *os, uint64_t pages)
 {
     return pages == METRIC_UNKNOWN ? pages : pages * (os->page_size / 1024);
@@ -45,12 +54,15 @@ static inline uint64_t os_sum(uint64_t a, uint64_t b)
 }
 
 /* Unknown if either is, and never below zero: the kernel does not read its figures at one instant. */
-static inline uint64_t os_less(uint64_t a, uint64_t b)
+static inline uint64_t os_difference(uint64_t a, uint64_t b)
 {
-    return a == METRIC_UNKNOWN || b == METRIC_UNKNOWN ? METRIC_UNKNOWN : a > b ? a - b : 0;
+    if (a == METRIC_UNKNOWN || b == METRIC_UNKNOWN)
+        return METRIC_UNKNOWN;
+    return a > b ? a - b : 0;
 }
 
-static inline void os_forget(uint64_t *fields, size_t count)
+/* Sets all the fields to METRIC_UNKNOWN. */
+static inline void os_set_unknown(uint64_t *fields, size_t count)
 {
     memset(fields, 0xff, count * sizeof(*fields));
 }
@@ -63,15 +75,18 @@ static inline void os_add_fields(uint64_t *totals, const uint64_t *fields, size_
             totals[i] = totals[i] == METRIC_UNKNOWN ? fields[i] : totals[i] + fields[i];
 }
 
+/* Gives the slot a value, unless that is unknown. */
 static inline void os_put(struct metric_slot *slot, struct metric_member *member, uint64_t value)
 {
     if (value != METRIC_UNKNOWN)
         metric_slot_u64(slot, member, value);
 }
 
-static inline struct metric_slot *os_slot(struct metric_batch *batch, const char *key)
+/* Takes the next word, as metric_span_word does. False if there is none. */
+static inline bool os_next_word(struct metric_span *text, const char *separators, struct metric_span *word)
 {
-    return metric_batch_find(batch, metric_span_of(key));
+    *word = metric_span_word(text, separators);
+    return word->length > 0;
 }
 
 /* Tables. */
@@ -100,6 +115,7 @@ extern const struct metric_indom os_cpus, os_nodes, os_interfaces;
 
 enum { OS_MAX_CPUS = 65536, OS_MAX_NODES = 4096 };
 
+/* The members "cpu3" and "node0", with their numbers as labels. */
 struct metric_member *os_cpu(struct metric_batch *batch, uint32_t number);
 struct metric_member *os_node(struct metric_batch *batch, uint32_t number);
 /* A member whose name is put together from parts. */
@@ -123,6 +139,7 @@ bool os_read(struct metric_batch *batch, struct metric_span *text, const char *p
 uint64_t os_read_number(struct metric_batch *batch, const char *format, ...) METRIC_PRINTF(2, 3);
 /* A file without the white space around it. False if it is unreadable or empty. */
 bool os_read_text(struct metric_batch *batch, struct metric_span *text, const char *format, ...) METRIC_PRINTF(3, 4);
+/* Whether there is such a file or folder. */
 bool os_exists(struct metric_batch *batch, const char *format, ...) METRIC_PRINTF(2, 3);
 /* Where a symbolic link points, to release with free(); NULL if the path is no link. */
 char *os_read_link(struct metric_batch *batch, const char *format, ...) METRIC_PRINTF(2, 3);
@@ -133,6 +150,7 @@ struct os_listing {
     int count;
 };
 
+/* Lists a folder. Release the result with os_listing_free. */
 struct os_listing os_list(struct metric_batch *batch, const char *format, ...) METRIC_PRINTF(2, 3);
 void os_listing_free(struct os_listing *listing);
 /* opendir, under an open folder. */

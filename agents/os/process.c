@@ -5,7 +5,7 @@
 
 #define SCANNER                                                                                                        \
     .read = os_scan_processes, .flags = METRIC_OWN_THREAD, .state_size = sizeof(struct process_scanner),               \
-    .close = os_scanner_close, .member_size = sizeof(struct process), .close_member = os_process_forget
+    .close = os_scanner_close, .member_size = sizeof(struct known_process), .close_member = os_process_forget
 
 static const struct metric_source usual = {SCANNER, .data = "keeps its files open"};
 /* Walking processes' memory or threads takes long, and must not hold up the usual rows. */
@@ -34,7 +34,7 @@ static const struct metric_source control = {.read = read_control, .store = stor
 // clang-format off
 #define ANY(source, indom, name, type, semantics, units, help, put, file, key, word, flags) \
     {"proc." name, METRIC_##type, METRIC_##semantics, units, help, \
-     {&source, .field = word, .data = &(const struct origin){os_put_##put, file, key}}, &indom, flags}
+     {&source, .field = word, .data = &(const struct process_origin){os_put_##put, file, key}}, &indom, flags}
 #define ROW(...) ANY(usual, os_processes, __VA_ARGS__, 0)
 #define PRIVATE(...) ANY(usual, os_processes, __VA_ARGS__, METRIC_OWNER_ONLY)
 #define DEEP(...) ANY(deep, os_processes, __VA_ARGS__)
@@ -54,7 +54,7 @@ static const struct metric_source control = {.read = read_control, .store = stor
     ROW("id." prefix "gid_nm", STRING, DISCRETE, "none", kind " group, by name if it has one", group, FILE_IDS, "Gid", word)
 #define SUMMED(name, semantics, units, help, put, file, key, word, counter) \
     {"proc." name, METRIC_U64, METRIC_##semantics, units, help, \
-     {&usual, .field = word, .data = &(const struct origin){os_put_##put, file, key, counter}}, &os_processes}
+     {&usual, .field = word, .data = &(const struct process_origin){os_put_##put, file, key, counter}}, &os_processes}
 #define OVER_THREADS "\nThis is the sum over its threads. The kernel forgets a thread's share when it ends, so there is\n" \
     "no value while threads that end between samples do over a tenth of the work."
 #define THREAD(leaf, ...) ANY(tasks, os_threads, "thread." leaf, __VA_ARGS__, METRIC_COSTLY)
@@ -192,7 +192,7 @@ static const struct metric_def rows[] = {
     IO("syscw", "count", "System calls that wrote"),
     SUMMED("schedstat.cpu_time", COUNTER, "nanosec", "Time that all its threads have run", run_time, FILE_SCHEDSTAT, NULL, 0, RUN_TIME),
     SUMMED("schedstat.run_delay", COUNTER, "nanosec", "Time that it has waited for a CPU" OVER_THREADS, number, FILE_SCHEDSTAT, NULL, 1, RUN_DELAY),
-    SUMMED("schedstat.pcount", COUNTER, "count", "Times that it was given a CPU" OVER_THREADS, number, FILE_SCHEDSTAT, NULL, 2, TURNS),
+    SUMMED("schedstat.pcount", COUNTER, "count", "Times that it was given a CPU" OVER_THREADS, number, FILE_SCHEDSTAT, NULL, 2, TIMESLICES),
 
     DEEP("psinfo.environ", STRING, INSTANT, "none", "Environment at its start, up to 64 KiB", text, FILE_ENVIRON, NULL, 0,
          METRIC_OWNER_ONLY | METRIC_COSTLY | METRIC_SENSITIVE | METRIC_ARGUMENTS),

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #define RENAME_AFTER (10 * METRIC_SECOND)
 
@@ -45,7 +44,7 @@ static struct process_path path_in(uint32_t folder, const char *name)
     return path;
 }
 
-struct process_path os_thread_path(const struct visit *visit, uint32_t tid, const char *name)
+struct process_path os_thread_path(const struct process_visit *visit, uint32_t tid, const char *name)
 {
     struct process_path path;
 
@@ -53,14 +52,14 @@ struct process_path os_thread_path(const struct visit *visit, uint32_t tid, cons
     return path;
 }
 
-struct process_path os_process_path(const struct visit *visit, const char *name)
+struct process_path os_process_path(const struct process_visit *visit, const char *name)
 {
     uint32_t tid = visit->tid ? visit->tid : visit->stand_in;
 
     return tid ? os_thread_path(visit, tid, name) : path_in(visit->pid, name);
 }
 
-static struct process_path path_of_file(const struct visit *visit, enum process_file file)
+static struct process_path path_of_file(const struct process_visit *visit, enum process_file file)
 {
     const char *name = files[file].name;
 
@@ -72,19 +71,17 @@ static struct process_path path_of_file(const struct visit *visit, enum process_
     return os_process_path(visit, name);
 }
 
-int64_t os_process_cpu_clock(const struct visit *visit)
+int64_t os_process_cpu_clock(const struct process_visit *visit)
 {
-    struct timespec used;
-    clockid_t clock = ~visit->pid << 3 | 2; /* what clock_getcpuclockid gives, without its system call */
-
-    if (!visit->own_pids || visit->tid || clock_gettime(clock, &used) < 0)
+    if (!visit->own_pids || visit->tid)
         return 0;
-    return used.tv_sec * METRIC_SECOND + used.tv_nsec;
+    int64_t used = metricd_procfs_cpu_clock(visit->pid);
+    return used < 0 ? 0 : used;
 }
 
-static void forget_if_it_ran(struct visit *visit)
+static void forget_if_it_ran(struct process_visit *visit)
 {
-    struct process *process = visit->process;
+    struct known_process *process = visit->process;
 
     if (visit->checked)
         return;
@@ -98,7 +95,7 @@ static void forget_if_it_ran(struct visit *visit)
     visit->checked = true;
 }
 
-static bool read_ids(struct visit *visit, struct metric_buffer *text)
+static bool read_ids(struct process_visit *visit, struct metric_buffer *text)
 {
     static const char *const keys[] = {"Uid", "Gid", "CapPrm"};
     struct metric_span status, rest;
@@ -124,7 +121,7 @@ static void join_arguments(struct metric_buffer *text, struct metric_buffer *spa
     *spare = separated;
 }
 
-static bool read_file(struct visit *visit, enum process_file file, struct metric_buffer *text)
+static bool read_file(struct process_visit *visit, enum process_file file, struct metric_buffer *text)
 {
     if (file == FILE_IDS)
         return read_ids(visit, text);
@@ -137,9 +134,9 @@ static bool read_file(struct visit *visit, enum process_file file, struct metric
     }
 
     char whole[PATH_MAX];
-    int64_t patience = metric_agent_timeout(metric_batch_agent(visit->batch)) / 4;
+    int64_t time_limit = metric_agent_timeout(metric_batch_agent(visit->batch)) / 4;
     snprintf(whole, sizeof(whole), "%s/proc/%s", visit->os->root, path.text);
-    int rc = os_guarded_read(&visit->scanner->guarded, visit->pid, whole, files[file].limit, patience, text);
+    int rc = os_timed_read(&visit->scanner->readers, visit->pid, whole, files[file].limit, time_limit, text);
     if (rc == -ETIMEDOUT && !visit->stuck_pid)
         visit->stuck_pid = visit->pid;
     if (rc == 0 && (file == FILE_CMDLINE || file == FILE_ENVIRON))
@@ -147,17 +144,17 @@ static bool read_file(struct visit *visit, enum process_file file, struct metric
     return rc == 0;
 }
 
-bool os_process_file(struct visit *visit, enum process_file file, struct metric_span *text)
+bool os_process_file(struct process_visit *visit, enum process_file file, struct metric_span *text)
 {
     struct metric_buffer *buffer = &visit->scanner->texts[file];
-    struct process *process = visit->process;
+    struct known_process *process = visit->process;
     unsigned bit = 1U << file;
 
     if (file < REMEMBERED_FILES)
         forget_if_it_ran(visit);
     if (!(process->remembered & bit) && !(visit->tried & bit)) {
         visit->tried |= bit;
-        if (read_file(visit, file, buffer) && (!files[file].of_memory || os_process_still_stands(visit)))
+        if (read_file(visit, file, buffer) && (!files[file].of_memory || os_process_reading_holds(visit)))
             visit->held |= bit;
         if (file < REMEMBERED_FILES && (visit->held & bit)) {
             metric_buffer_clear(&process->texts[file]);
@@ -174,9 +171,9 @@ bool os_process_file(struct visit *visit, enum process_file file, struct metric_
 }
 
 /* An exec nearly always changes the short name, and shows at once. A new title shows within RENAME_AFTER. */
-void os_process_name(struct visit *visit, int64_t now)
+void os_process_name(struct process_visit *visit, int64_t now)
 {
-    struct process *process = visit->process;
+    struct known_process *process = visit->process;
     uint64_t hash = metricd_hash(visit->stat.name.start, visit->stat.name.length, 0);
     struct metric_span command = {0};
     char name[MAX_COMMAND + 16];
@@ -187,8 +184,13 @@ void os_process_name(struct visit *visit, int64_t now)
     bool settled = !by_command || os_process_file(visit, FILE_CMDLINE, &command);
     if (command.length) /* if the first argument is empty, the next must not pass for the program */
         command.length = strcspn(command.start, " \t\r\n");
-    snprintf(name, sizeof(name), command.length || !by_command ? "%06u %.*s" : "%06u (%.*s)",
-             visit->tid ? visit->tid : visit->pid, METRIC_SPAN_ARGS(command.length ? command : visit->stat.name));
+    uint32_t id = visit->tid ? visit->tid : visit->pid;
+    if (command.length)
+        snprintf(name, sizeof(name), "%06u %.*s", id, METRIC_SPAN_ARGS(command));
+    else if (by_command)
+        snprintf(name, sizeof(name), "%06u (%.*s)", id, METRIC_SPAN_ARGS(visit->stat.name));
+    else
+        snprintf(name, sizeof(name), "%06u %.*s", id, METRIC_SPAN_ARGS(visit->stat.name));
     if (settled || hash != process->name_hash)
         metric_member_rename(visit->member, metric_span_of(name));
     process->name_hash = hash;
@@ -198,31 +200,38 @@ void os_process_name(struct visit *visit, int64_t now)
     process->named_at = command.length || has_none ? now : now - RENAME_AFTER;
 }
 
+/* Of the real, effective and saved ids. */
+static bool all_equal(const uint64_t ids[3])
+{
+    return ids[0] == ids[1] && ids[0] == ids[2];
+}
+
 /* As the kernel's ptrace check has it: all its uids are the user's, it is dumpable, and it has no capabilities. */
-static uint32_t find_owner(struct visit *visit)
+static uint32_t find_owner(struct process_visit *visit)
 {
     struct metric_span ids, line;
     uint64_t uids[3], gids[3];
     struct stat about;
 
-    if (!os_process_file(visit, FILE_IDS, &ids) || !metricd_procfs_find(ids, "Uid", &line) ||
-        metric_span_numbers(&line, uids, 3) < 3 || uids[0] != uids[1] || uids[0] != uids[2] || uids[0] >= UINT32_MAX)
+    if (!os_process_file(visit, FILE_IDS, &ids) || metricd_procfs_numbers(ids, "Uid", uids, 3) < 3)
         return 0;
-    if (metricd_procfs_find(ids, "Gid", &line) && metric_span_numbers(&line, gids, 3) == 3 &&
-        (gids[0] != gids[1] || gids[0] != gids[2]))
+    if (!all_equal(uids) || uids[0] >= UINT32_MAX)
+        return 0;
+    if (metricd_procfs_numbers(ids, "Gid", gids, 3) == 3 && !all_equal(gids))
         return 0;
     if (metricd_procfs_find(ids, "CapPrm", &line) && metric_span_word(&line, "0 \t").length)
         return 0;
+    if (!visit->os->live)
+        return uids[0];
     /* The files of a process that is not dumpable belong to root. */
-    if (visit->os->live &&
-        (fstatat(visit->proc, os_process_path(visit, "stat").text, &about, 0) < 0 || about.st_uid != uids[0]))
+    if (fstatat(visit->proc, os_process_path(visit, "stat").text, &about, 0) < 0 || about.st_uid != uids[0])
         return 0;
     return uids[0];
 }
 
-void os_process_own(struct visit *visit, bool needed, bool hidden)
+void os_process_set_owner(struct process_visit *visit, bool needed, bool hidden)
 {
-    struct process *process = visit->process;
+    struct known_process *process = visit->process;
 
     if (needed || hidden) {
         forget_if_it_ran(visit);
@@ -235,7 +244,7 @@ void os_process_own(struct visit *visit, bool needed, bool hidden)
 
 void os_process_forget(void *state)
 {
-    struct process *process = state;
+    struct known_process *process = state;
 
     for (size_t i = 0; i < REMEMBERED_FILES; i++)
         metric_buffer_free(&process->texts[i]);

@@ -1,8 +1,13 @@
-/* Going through the processes in /proc. */
+/* Going through the processes in /proc.
+ *
+ * A scan first works out from the wanted rows what it must read. It then lists the pids and visits each in turn. A
+ * visit parses stat, which says who the process is, and calls the `put` of each wanted row. Those ask process_files.c
+ * for any other file, so a file is read only if a wanted row needs it, and once at most. */
 #include "mounts.h"
 #include "process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,34 +16,14 @@ const struct metric_indom os_processes = {"process", "Processes, by pid and comm
                                           "{\"indom_name\":\"per process\"}"};
 const struct metric_indom os_threads = {"thread", "Threads, by id and name", "{\"indom_name\":\"per thread\"}"};
 
-struct scan {
-    struct visit visit;
+struct process_scan {
+    struct process_visit visit;
     METRIC_VECTOR(struct metric_slot *) slots; /* those with a value for each process */
     enum procfs_field last_field;
-    bool needs_stat, needs_states, needs_owners, hidden;
+    bool needs_states, needs_owners, hidden;
     int64_t now;
     uint64_t counts[PROCESS_COUNTS];
 };
-
-static int by_number(const void *a, const void *b)
-{
-    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
-void os_list_pids(DIR *folder, pid_list *pids)
-{
-    bool rising = true;
-    uint32_t pid;
-
-    for (const struct dirent *entry; pids->count < METRIC_MAX_INSTANCES && (entry = readdir(folder));) {
-        if (entry->d_name[0] == '0' || !os_numbered(metric_span_of(entry->d_name), "", INT32_MAX, &pid))
-            continue;
-        rising &= pids->count == 0 || pids->items[pids->count - 1] < pid;
-        METRIC_PUSH(*pids, pid);
-    }
-    if (!rising)
-        qsort(pids->items, pids->count, sizeof(*pids->items), by_number);
-}
 
 static int state_of(const struct procfs_stat *stat)
 {
@@ -65,24 +50,33 @@ static int state_of(const struct procfs_stat *stat)
 }
 
 /* `text` is its stat file, if that has been read already. */
-static void visit_task(struct scan *scan, uint32_t pid, uint32_t tid, struct metric_span text)
+static void visit_task(struct process_scan *scan, uint32_t pid, uint32_t tid, struct metric_span text)
 {
-    struct visit *visit = &scan->visit;
+    struct process_visit *visit = &scan->visit;
     struct metric_buffer *file = &visit->scanner->stat;
 
     visit->pid = pid;
     visit->tid = tid;
     visit->stand_in = visit->most_active = 0;
     visit->state_judged = visit->sums_updated = false;
-    if (!text.start && metricd_procfs_read(visit->proc, os_process_path(visit, "stat").text, true, 4096, file) == 0)
-        text = (struct metric_span){file->bytes, file->length};
-    if (!metricd_procfs_parse_stat(text, scan->last_field, &visit->stat))
+    bool found;
+    if (text.start)
+        found = metricd_procfs_parse_stat(text, scan->last_field, &visit->stat);
+    else
+        found = metricd_procfs_read_stat(visit->proc, os_process_path(visit, "stat").text, scan->last_field, file,
+                                         &visit->stat);
+    if (!found)
         return; /* it has just ended */
     os_process_find_stand_in(visit);
-    if (scan->needs_states)
-        scan->counts[os_process_judge_state(visit) ? state_of(&visit->stat) : UNKNOWN_STATE]++;
-    if (scan->slots.count == 0 ||
-        !(visit->member = metric_batch_numbered(visit->batch, scan->visit.indom, tid ? tid : pid)))
+    if (scan->needs_states) {
+        int state = os_process_judge_state(visit) ? state_of(&visit->stat) : UNKNOWN_STATE;
+
+        scan->counts[state]++;
+    }
+    if (scan->slots.count == 0)
+        return;
+    visit->member = metric_batch_numbered(visit->batch, visit->indom, tid ? tid : pid);
+    if (!visit->member)
         return;
 
     uint64_t start_time = visit->stat.fields[PROCFS_START_TIME];
@@ -90,15 +84,19 @@ static void visit_task(struct scan *scan, uint32_t pid, uint32_t tid, struct met
     visit->process = metric_member_state(visit->member);
     if (visit->process->start_time != start_time) {
         os_process_forget(visit->process);
-        *visit->process = (struct process){start_time};
+        *visit->process = (struct known_process){start_time};
     }
     visit->tried = visit->held = 0;
     visit->checked = false;
     os_process_name(visit, scan->now);
     if (scan->needs_owners || scan->hidden || visit->process->owner_known)
-        os_process_own(visit, scan->needs_owners, scan->hidden);
-    for (size_t i = 0; i < scan->slots.count; i++)
-        ((const struct origin *)scan->slots.items[i]->def->from.data)->put(visit, scan->slots.items[i]);
+        os_process_set_owner(visit, scan->needs_owners, scan->hidden);
+    for (size_t i = 0; i < scan->slots.count; i++) {
+        struct metric_slot *slot = scan->slots.items[i];
+        const struct process_origin *origin = slot->def->from.data;
+
+        origin->put(visit, slot);
+    }
 }
 
 static void visit_process(uint32_t pid, struct metric_span text, void *scan)
@@ -106,19 +104,14 @@ static void visit_process(uint32_t pid, struct metric_span text, void *scan)
     visit_task(scan, pid, 0, text);
 }
 
-static void visit_threads(struct scan *scan, uint32_t pid)
+static void visit_threads(struct process_scan *scan, uint32_t pid)
 {
     char path[32];
-    pid_list tids = {0};
+    procfs_ids tids = {0};
 
     snprintf(path, sizeof(path), "%u/task", pid);
-    DIR *folder = os_open_folder(scan->visit.proc, path);
-    if (!folder) { /* a capture may hold no threads */
+    if (metricd_procfs_list(scan->visit.proc, path, &tids) < 0) /* a capture may hold no threads */
         visit_task(scan, pid, 0, (struct metric_span){0});
-        return;
-    }
-    os_list_pids(folder, &tids);
-    closedir(folder);
     for (size_t i = 0; i < tids.count; i++)
         visit_task(scan, pid, tids.items[i], (struct metric_span){0});
     free(tids.items);
@@ -143,32 +136,35 @@ static bool hides_processes(struct metric_batch *batch)
     return hides;
 }
 
-static bool has_own_pids(const struct visit *visit)
+static bool has_own_pids(const struct process_visit *visit)
 {
     char self[16] = {0};
     uint32_t pid;
 
-    return visit->os->live && readlinkat(visit->proc, "self", self, sizeof(self) - 1) > 0 &&
-           os_numbered(metric_span_of(self), "", INT32_MAX, &pid) && (pid_t)pid == getpid();
+    if (!visit->os->live || readlinkat(visit->proc, "self", self, sizeof(self) - 1) <= 0)
+        return false;
+    return os_numbered(metric_span_of(self), "", INT32_MAX, &pid) && (pid_t)pid == getpid();
 }
 
-static void plan(struct scan *scan)
+static void plan(struct process_scan *scan)
 {
     struct metric_batch *batch = scan->visit.batch;
 
     METRICD_EACH_SLOT (slot, batch) {
         const struct metric_def *row = slot->def;
 
-        scan->needs_stat |= row->indom || row->from.field != PROCESSES;
-        scan->needs_states |= !row->indom && row->from.field != PROCESSES;
-        if (!row->indom)
+        if (!row->indom) {
+            if (row->from.field != PROCESSES) /* it counts those in one state */
+                scan->needs_states = true;
             continue;
+        }
 
-        const struct origin *origin = row->from.data;
+        const struct process_origin *origin = row->from.data;
         if (origin->sum)
             scan->visit.wanted_sums |= 1U << origin->sum;
         scan->visit.indom = row->indom;
-        scan->needs_owners |= (row->flags & METRIC_OWNER_ONLY) != 0;
+        if (row->flags & METRIC_OWNER_ONLY)
+            scan->needs_owners = true;
         if (origin->file == FILE_STAT && row->from.field > (int)scan->last_field)
             scan->last_field = row->from.field;
         METRIC_PUSH(scan->slots, slot);
@@ -179,9 +175,9 @@ static void plan(struct scan *scan)
     scan->now = metric_time_monotonic();
 }
 
-static void visit_all(struct scan *scan, const pid_list *pids)
+static void visit_all(struct process_scan *scan, const procfs_ids *pids)
 {
-    struct visit *visit = &scan->visit;
+    struct process_visit *visit = &scan->visit;
     bool threads = scan->visit.indom == &os_threads || visit->os->threads;
     bool keeps_files = metric_batch_source(visit->batch)->data != NULL;
 
@@ -189,7 +185,7 @@ static void visit_all(struct scan *scan, const pid_list *pids)
         metric_batch_restart(visit->batch);
     visit->scanner->listed_threads = threads;
     if (!threads && keeps_files && visit->os->live) {
-        os_kept_read(&visit->scanner->kept, visit->os, pids->items, pids->count, visit_process, scan);
+        os_stat_files_read(&visit->scanner->kept, visit->os, pids->items, pids->count, visit_process, scan);
         return;
     }
     for (size_t i = 0; i < pids->count; i++) {
@@ -200,7 +196,7 @@ static void visit_all(struct scan *scan, const pid_list *pids)
     }
 }
 
-static void remember_sleepers(struct visit *visit)
+static void remember_sleepers(struct process_visit *visit)
 {
     if (!visit->judged_any_state)
         return;
@@ -210,20 +206,22 @@ static void remember_sleepers(struct visit *visit)
 
 void os_scan_processes(struct metric_batch *batch)
 {
-    struct scan scan = {{batch, os_of(batch), metric_batch_state(batch)}};
+    struct process_scan scan = {{batch, os_of(batch), metric_batch_state(batch)}};
     char *path = metric_format("%s/proc", scan.visit.os->root);
-    DIR *proc = opendir(path);
-    pid_list pids = {0};
+    int proc = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    procfs_ids pids = {0};
+    int rc = proc < 0 ? -errno : metricd_procfs_list(proc, ".", &pids);
 
-    if (!proc) {
-        os_fail(batch, -errno, "/proc");
-        free(path);
+    free(path);
+    if (rc < 0) {
+        os_fail(batch, rc, "/proc");
+        if (proc >= 0)
+            close(proc);
         return;
     }
-    scan.visit.proc = dirfd(proc);
+    scan.visit.proc = proc;
     plan(&scan);
-    os_list_pids(proc, &pids);
-    if (scan.needs_stat)
+    if (scan.needs_states || scan.slots.count)
         visit_all(&scan, &pids);
     scan.counts[PROCESSES] = pids.count;
     if (pids.count) /* a /proc without processes tells nothing of them */
@@ -234,8 +232,7 @@ void os_scan_processes(struct metric_batch *batch)
         metric_batch_warn(batch, "there are too many threads to read within a quarter of the agent's timeout, so some "
                                  "processes have no state, context switches or figures of the scheduler");
     remember_sleepers(&scan.visit);
-    closedir(proc);
-    free(path);
+    close(proc);
     free(pids.items);
     free(scan.slots.items);
 }
@@ -244,8 +241,8 @@ void os_scanner_close(void *state)
 {
     struct process_scanner *scanner = state;
 
-    os_kept_close(&scanner->kept);
-    os_guarded_close(&scanner->guarded);
+    os_stat_files_close(&scanner->kept);
+    os_timed_readers_close(&scanner->readers);
     metric_buffer_free(&scanner->stat);
     metric_buffer_free(&scanner->arguments);
     metric_buffer_free(&scanner->thread_text);

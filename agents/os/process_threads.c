@@ -18,10 +18,10 @@
 enum { LONGEST_STATUS = METRIC_MAX_STRING, LONGEST_SCHEDSTAT = 256 };
 
 #define BIT(counter) (1U << (counter))
-#define IN_SCHEDSTAT (BIT(RUN_TIME) | BIT(RUN_DELAY) | BIT(TURNS))
+#define IN_SCHEDSTAT (BIT(RUN_TIME) | BIT(RUN_DELAY) | BIT(TIMESLICES))
 #define IN_STATUS (BIT(VOLUNTARY_SWITCHES) | BIT(FORCED_SWITCHES))
 
-static struct process_path tasks_path(const struct visit *visit)
+static struct process_path tasks_path(const struct process_visit *visit)
 {
     struct process_path path;
 
@@ -29,33 +29,29 @@ static struct process_path tasks_path(const struct visit *visit)
     return path;
 }
 
-static bool read_thread_stat(struct visit *visit, uint32_t tid, enum procfs_field last, struct procfs_stat *stat)
+static bool read_thread_stat(struct process_visit *visit, uint32_t tid, enum procfs_field last,
+                             struct procfs_stat *stat)
 {
     return metricd_procfs_read_stat(visit->proc, os_thread_path(visit, tid, "stat").text, last,
                                     &visit->scanner->thread_text, stat);
 }
 
-static void list_threads(const struct visit *visit, pid_list *tids)
+static void list_threads(const struct process_visit *visit, procfs_ids *tids)
 {
-    DIR *folder = os_open_folder(visit->proc, tasks_path(visit).text);
-
-    if (!folder)
-        return;
-    os_list_pids(folder, tids);
-    closedir(folder);
+    metricd_procfs_list(visit->proc, tasks_path(visit).text, tids);
 }
 
 /* A capture of a machine may have left the threads out, and must then be taken as it is. */
-static bool has_threads_to_read(const struct visit *visit)
+static bool has_threads_to_read(const struct process_visit *visit)
 {
     if (visit->tid || visit->stat.fields[PROCFS_THREADS] <= 1)
         return false;
-    return visit->os->live || visit->hollow || faccessat(visit->proc, tasks_path(visit).text, F_OK, 0) == 0;
+    return visit->os->live || visit->reads_as_empty || faccessat(visit->proc, tasks_path(visit).text, F_OK, 0) == 0;
 }
 
 /* The stand-in. */
 
-void os_process_find_stand_in(struct visit *visit)
+void os_process_find_stand_in(struct process_visit *visit)
 {
     static const enum procfs_field of_one_thread[] = {
         PROCFS_FLAGS,      PROCFS_PRIORITY, PROCFS_NICE,        PROCFS_VSIZE,         PROCFS_RSS,
@@ -65,14 +61,14 @@ void os_process_find_stand_in(struct visit *visit)
     struct procfs_stat *stat = &visit->stat;
     struct procfs_stat living;
 
-    visit->hollow = metricd_procfs_lost_first_thread(stat);
-    if (!visit->hollow || visit->tid)
+    visit->reads_as_empty = metricd_procfs_lost_first_thread(stat);
+    if (!visit->reads_as_empty || visit->tid)
         return;
     visit->stand_in = metricd_procfs_find_living_thread(visit->proc, tasks_path(visit).text, stat->last,
                                                         &visit->scanner->thread_text, &living);
     if (!visit->stand_in)
         return;
-    visit->hollow = false;
+    visit->reads_as_empty = false;
     stat->state = living.state;
     stat->last = living.last < stat->last ? living.last : stat->last;
     for (size_t i = 0; i < METRIC_COUNT(of_one_thread); i++)
@@ -80,23 +76,23 @@ void os_process_find_stand_in(struct visit *visit)
             stat->fields[of_one_thread[i]] = living.fields[of_one_thread[i]];
 }
 
-bool os_process_still_stands(struct visit *visit)
+bool os_process_reading_holds(struct process_visit *visit)
 {
     struct procfs_stat stat;
 
     if (!visit->stand_in)
-        return !visit->hollow;
+        return !visit->reads_as_empty;
     return read_thread_stat(visit, visit->stand_in, PROCFS_RSS, &stat) && !metricd_procfs_thread_has_ended(&stat);
 }
 
 /* Threads may be so many that reading them all would time the whole scan out. So they get a share of its time. */
 
-static int64_t begin_walk(const struct visit *visit)
+static int64_t begin_walk(const struct process_visit *visit)
 {
     return metric_time_monotonic() + visit->time_for_threads;
 }
 
-static bool is_overdue(struct visit *visit, int64_t deadline)
+static bool is_overdue(struct process_visit *visit, int64_t deadline)
 {
     visit->time_for_threads = deadline - metric_time_monotonic();
     return visit->time_for_threads < 0;
@@ -113,11 +109,11 @@ static int activity_of(char state)
 }
 
 /* False if the time ran out. */
-static bool find_most_active_thread(struct visit *visit)
+static bool find_most_active_thread(struct process_visit *visit)
 {
     struct procfs_stat *stat = &visit->stat;
     int64_t deadline = begin_walk(visit);
-    pid_list tids = {0};
+    procfs_ids tids = {0};
     bool in_time = visit->time_for_threads >= 0;
 
     if (in_time)
@@ -125,8 +121,10 @@ static bool find_most_active_thread(struct visit *visit)
     for (size_t i = 0; i < tids.count && in_time && stat->state != 'R'; i++) {
         struct procfs_stat thread;
 
-        if (read_thread_stat(visit, tids.items[i], stat->last, &thread) && !metricd_procfs_thread_has_ended(&thread) &&
-            activity_of(thread.state) > activity_of(stat->state)) {
+        bool lives =
+            read_thread_stat(visit, tids.items[i], stat->last, &thread) && !metricd_procfs_thread_has_ended(&thread);
+
+        if (lives && activity_of(thread.state) > activity_of(stat->state)) {
             visit->most_active = tids.items[i];
             stat->state = thread.state;
             if (stat->last >= PROCFS_PROCESSOR && thread.last >= PROCFS_PROCESSOR)
@@ -139,7 +137,7 @@ static bool find_most_active_thread(struct visit *visit)
 }
 
 /* Whether all its threads slept at the last scan, and none has run since. Processes come by rising pid. */
-static bool has_slept_on(struct visit *visit, int64_t cpu_clock)
+static bool has_slept_on(struct process_visit *visit, int64_t cpu_clock)
 {
     const sleeper_list *before = &visit->scanner->sleepers;
 
@@ -152,18 +150,19 @@ static bool has_slept_on(struct visit *visit, int64_t cpu_clock)
     return sleeper->pid == visit->pid && sleeper->cpu_clock == cpu_clock;
 }
 
-static bool judge_state(struct visit *visit)
+static bool judge_state(struct process_visit *visit)
 {
     struct procfs_stat *stat = &visit->stat;
 
     if (!has_threads_to_read(visit))
         return true;
-    if (visit->hollow)
+    if (visit->reads_as_empty)
         return false;
     if (stat->state != 'R') {
         int64_t cpu_clock = os_process_cpu_clock(visit);
+        bool all_still_sleep = stat->state == 'S' && has_slept_on(visit, cpu_clock);
 
-        if (!(stat->state == 'S' && has_slept_on(visit, cpu_clock)) && !find_most_active_thread(visit))
+        if (!all_still_sleep && !find_most_active_thread(visit))
             return false;
         if (cpu_clock && stat->state == 'S' && !visit->most_active)
             METRIC_PUSH(visit->sleepers, (struct sleeper){visit->pid, cpu_clock});
@@ -172,7 +171,7 @@ static bool judge_state(struct visit *visit)
     return true;
 }
 
-bool os_process_judge_state(struct visit *visit)
+bool os_process_judge_state(struct process_visit *visit)
 {
     if (!visit->state_judged)
         visit->state_known = judge_state(visit);
@@ -195,7 +194,7 @@ static void advance(struct thread_sums *sums, struct thread_counts *thread, enum
     *last = now;
 }
 
-static bool read_thread_file(struct visit *visit, uint32_t tid, const char *name, size_t limit,
+static bool read_thread_file(struct process_visit *visit, uint32_t tid, const char *name, size_t limit,
                              struct metric_span *text)
 {
     struct metric_buffer *buffer = &visit->scanner->thread_text;
@@ -206,7 +205,7 @@ static bool read_thread_file(struct visit *visit, uint32_t tid, const char *name
 }
 
 /* The smallest file comes first, and shows whether the others can have changed. */
-static void add_thread(struct visit *visit, struct thread_sums *sums, struct thread_counts *thread)
+static void add_thread(struct process_visit *visit, struct thread_sums *sums, struct thread_counts *thread)
 {
     struct metric_span text;
     struct procfs_stat stat;
@@ -214,13 +213,15 @@ static void add_thread(struct visit *visit, struct thread_sums *sums, struct thr
     bool has_schedstat = read_thread_file(visit, thread->tid, "schedstat", LONGEST_SCHEDSTAT, &text) &&
                          metric_span_numbers(&text, numbers, 3) == 3;
 
-    if (!has_schedstat || numbers[0] == 0 || numbers[0] != thread->counts[RUN_TIME] ||
-        numbers[2] != thread->counts[TURNS])
+    bool has_not_run = has_schedstat && numbers[0] != 0 && numbers[0] == thread->counts[RUN_TIME] &&
+                       numbers[2] == thread->counts[TIMESLICES];
+
+    if (!has_not_run)
         thread->fresh = 0;
     if (has_schedstat) {
         advance(sums, thread, RUN_TIME, numbers[0]);
         advance(sums, thread, RUN_DELAY, numbers[1]);
-        advance(sums, thread, TURNS, numbers[2]);
+        advance(sums, thread, TIMESLICES, numbers[2]);
     }
 
     unsigned stale = visit->wanted_sums & ~thread->fresh;
@@ -234,9 +235,9 @@ static void add_thread(struct visit *visit, struct thread_sums *sums, struct thr
 }
 
 /* False if its threads cannot be listed. */
-static bool renew_threads(const struct visit *visit, struct thread_sums *sums)
+static bool renew_threads(const struct process_visit *visit, struct thread_sums *sums)
 {
-    pid_list tids = {0};
+    procfs_ids tids = {0};
     size_t at = 0;
 
     list_threads(visit, &tids);
@@ -260,7 +261,7 @@ static bool renew_threads(const struct visit *visit, struct thread_sums *sums)
 
 /* What a thread did between its last reading and its end is lost. The process's CPU clock still counts that time, so
  * it shows when threads come and go too fast for the sums to be true. `cpu_clock` was read before the threads. */
-static bool missed_much(const struct visit *visit, struct thread_sums *sums, int64_t cpu_clock)
+static bool missed_much(const struct process_visit *visit, struct thread_sums *sums, int64_t cpu_clock)
 {
     int64_t seen = (int64_t)sums->totals[RUN_TIME];
     int64_t missed = cpu_clock - seen - sums->unseen;
@@ -273,12 +274,14 @@ static bool missed_much(const struct visit *visit, struct thread_sums *sums, int
 }
 
 /* False if the sums are not to be trusted this time. */
-static bool update_sums(struct visit *visit, struct thread_sums *sums)
+static bool update_sums(struct process_visit *visit, struct thread_sums *sums)
 {
     int64_t cpu_clock = os_process_cpu_clock(visit);
     int64_t deadline = begin_walk(visit);
+    bool has_not_run = cpu_clock && cpu_clock == sums->cpu_clock && visit->stat.state != 'R';
+    bool has_all_wanted = (visit->wanted_sums & ~sums->fresh) == 0;
 
-    if (cpu_clock && cpu_clock == sums->cpu_clock && visit->stat.state != 'R' && !(visit->wanted_sums & ~sums->fresh))
+    if (has_not_run && has_all_wanted)
         return true;
     if (visit->time_for_threads < 0 || !renew_threads(visit, sums))
         return false;
@@ -294,14 +297,14 @@ static bool update_sums(struct visit *visit, struct thread_sums *sums)
     return is_true;
 }
 
-bool os_process_needs_sums(const struct visit *visit)
+bool os_process_needs_sums(const struct process_visit *visit)
 {
     return has_threads_to_read(visit) || (!visit->tid && visit->process->sums);
 }
 
-bool os_process_sum(struct visit *visit, enum thread_counter counter, uint64_t *total)
+bool os_process_sum(struct process_visit *visit, enum thread_counter counter, uint64_t *total)
 {
-    struct process *process = visit->process;
+    struct known_process *process = visit->process;
 
     assert(os_process_needs_sums(visit) && (visit->wanted_sums & BIT(counter)));
     if (!process->sums)

@@ -8,15 +8,15 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-static const struct origin *origin_of(const struct metric_slot *slot)
+static const struct process_origin *origin_of(const struct metric_slot *slot)
 {
     return slot->def->from.data;
 }
 
 /* The key's line, or the whole file. */
-static bool text_for(struct visit *visit, const struct metric_slot *slot, struct metric_span *text)
+static bool text_for(struct process_visit *visit, const struct metric_slot *slot, struct metric_span *text)
 {
-    const struct origin *origin = origin_of(slot);
+    const struct process_origin *origin = origin_of(slot);
     const char *key = origin->key;
 
     if (visit->stand_in && key && strcmp(key, "NSpid") == 0)
@@ -30,7 +30,7 @@ static bool is_of_memory(int field)
            (field >= PROCFS_START_CODE && field <= PROCFS_INSTRUCTION_POINTER);
 }
 
-static bool number_for(struct visit *visit, const struct metric_slot *slot, uint64_t *number)
+static bool number_for(struct process_visit *visit, const struct metric_slot *slot, uint64_t *number)
 {
     int field = slot->def->from.field;
     struct metric_span text;
@@ -39,7 +39,7 @@ static bool number_for(struct visit *visit, const struct metric_slot *slot, uint
     if (origin_of(slot)->sum && os_process_needs_sums(visit))
         return os_process_sum(visit, origin_of(slot)->sum, number);
     if (origin_of(slot)->file == FILE_STAT) {
-        if (field > visit->stat.last || (visit->hollow && is_of_memory(field)))
+        if (field > visit->stat.last || (visit->reads_as_empty && is_of_memory(field)))
             return false;
         *number = visit->stat.fields[field];
         return true;
@@ -50,12 +50,12 @@ static bool number_for(struct visit *visit, const struct metric_slot *slot, uint
     return true;
 }
 
-static void put_string(struct visit *visit, struct metric_slot *slot, const char *text)
+static void put_string(struct process_visit *visit, struct metric_slot *slot, const char *text)
 {
     metric_slot_string(slot, visit->member, metric_span_of(text));
 }
 
-void os_put_number(struct visit *visit, struct metric_slot *slot)
+void os_put_number(struct process_visit *visit, struct metric_slot *slot)
 {
     uint64_t number;
 
@@ -64,7 +64,7 @@ void os_put_number(struct visit *visit, struct metric_slot *slot)
         metric_slot_u64(slot, visit->member, number);
 }
 
-void os_put_signed(struct visit *visit, struct metric_slot *slot)
+void os_put_signed(struct process_visit *visit, struct metric_slot *slot)
 {
     uint64_t number;
 
@@ -72,7 +72,7 @@ void os_put_signed(struct visit *visit, struct metric_slot *slot)
         metric_slot_i64(slot, visit->member, (int32_t)number);
 }
 
-void os_put_ticks(struct visit *visit, struct metric_slot *slot)
+void os_put_ticks(struct process_visit *visit, struct metric_slot *slot)
 {
     uint64_t ticks;
 
@@ -80,7 +80,7 @@ void os_put_ticks(struct visit *visit, struct metric_slot *slot)
         metric_slot_u64(slot, visit->member, os_ticks_to_ms(visit->os, ticks));
 }
 
-void os_put_pages(struct visit *visit, struct metric_slot *slot)
+void os_put_pages(struct process_visit *visit, struct metric_slot *slot)
 {
     uint64_t pages;
 
@@ -88,7 +88,7 @@ void os_put_pages(struct visit *visit, struct metric_slot *slot)
         metric_slot_u64(slot, visit->member, os_pages_to_kib(visit->os, pages));
 }
 
-void os_put_bytes_as_kib(struct visit *visit, struct metric_slot *slot)
+void os_put_bytes_as_kib(struct process_visit *visit, struct metric_slot *slot)
 {
     uint64_t bytes;
 
@@ -97,7 +97,7 @@ void os_put_bytes_as_kib(struct visit *visit, struct metric_slot *slot)
 }
 
 /* To a reader that may not inspect the process, the kernel shows its code as at 1, and the rest as 0. */
-void os_put_address(struct visit *visit, struct metric_slot *slot)
+void os_put_address(struct process_visit *visit, struct metric_slot *slot)
 {
     bool withheld = visit->stat.last >= PROCFS_START_CODE && visit->stat.fields[PROCFS_START_CODE] == 1;
 
@@ -106,7 +106,7 @@ void os_put_address(struct visit *visit, struct metric_slot *slot)
 }
 
 /* The clock has the time of the threads that have ended, too. */
-void os_put_run_time(struct visit *visit, struct metric_slot *slot)
+void os_put_run_time(struct process_visit *visit, struct metric_slot *slot)
 {
     int64_t cpu_clock = os_process_cpu_clock(visit);
 
@@ -116,27 +116,30 @@ void os_put_run_time(struct visit *visit, struct metric_slot *slot)
         os_put_number(visit, slot);
 }
 
-void os_put_processor(struct visit *visit, struct metric_slot *slot)
+void os_put_processor(struct process_visit *visit, struct metric_slot *slot)
 {
     if (os_process_judge_state(visit))
         os_put_number(visit, slot);
 }
 
-void os_put_is_waiting(struct visit *visit, struct metric_slot *slot)
+void os_put_is_waiting(struct process_visit *visit, struct metric_slot *slot)
 {
     if (os_process_judge_state(visit))
         os_put_address(visit, slot);
 }
 
-void os_put_text(struct visit *visit, struct metric_slot *slot)
+void os_put_text(struct process_visit *visit, struct metric_slot *slot)
 {
     struct metric_span text;
 
-    if (text_for(visit, slot, &text) && (text = metric_span_trim(text)).length)
+    if (!text_for(visit, slot, &text))
+        return;
+    text = metric_span_trim(text);
+    if (text.length)
         metric_slot_string(slot, visit->member, text);
 }
 
-void os_put_user(struct visit *visit, struct metric_slot *slot)
+void os_put_user(struct process_visit *visit, struct metric_slot *slot)
 {
     uint64_t id;
 
@@ -144,7 +147,7 @@ void os_put_user(struct visit *visit, struct metric_slot *slot)
         put_string(visit, slot, os_account_name(&visit->scanner->accounts, visit->batch, id, false));
 }
 
-void os_put_group(struct visit *visit, struct metric_slot *slot)
+void os_put_group(struct process_visit *visit, struct metric_slot *slot)
 {
     uint64_t id;
 
@@ -152,23 +155,23 @@ void os_put_group(struct visit *visit, struct metric_slot *slot)
         put_string(visit, slot, os_account_name(&visit->scanner->accounts, visit->batch, id, true));
 }
 
-void os_put_pid(struct visit *visit, struct metric_slot *slot)
+void os_put_pid(struct process_visit *visit, struct metric_slot *slot)
 {
     metric_slot_u64(slot, visit->member, visit->tid ? visit->tid : visit->pid);
 }
 
-void os_put_cmd(struct visit *visit, struct metric_slot *slot)
+void os_put_cmd(struct process_visit *visit, struct metric_slot *slot)
 {
     metric_slot_string(slot, visit->member, visit->stat.name);
 }
 
-void os_put_state(struct visit *visit, struct metric_slot *slot)
+void os_put_state(struct process_visit *visit, struct metric_slot *slot)
 {
     if (os_process_judge_state(visit))
         metric_slot_string(slot, visit->member, (struct metric_span){&visit->stat.state, 1});
 }
 
-void os_put_arguments(struct visit *visit, struct metric_slot *slot)
+void os_put_arguments(struct process_visit *visit, struct metric_slot *slot)
 {
     struct metric_span text;
     char name[128];
@@ -182,7 +185,7 @@ void os_put_arguments(struct visit *visit, struct metric_slot *slot)
     metric_slot_string(slot, visit->member, text);
 }
 
-void os_put_policy(struct visit *visit, struct metric_slot *slot)
+void os_put_policy(struct process_visit *visit, struct metric_slot *slot)
 {
     static const char *const names[] = {"NORMAL", "FIFO", "RR", "BATCH", "ISO", "IDLE", "DEADLINE", "EXT"};
     uint64_t policy;
@@ -191,22 +194,27 @@ void os_put_policy(struct visit *visit, struct metric_slot *slot)
         put_string(visit, slot, names[policy]);
 }
 
-void os_put_terminal(struct visit *visit, struct metric_slot *slot)
+void os_put_terminal(struct process_visit *visit, struct metric_slot *slot)
 {
+    /* From the kernel's Documentation/admin-guide/devices.txt. */
+    enum { TTY_MAJOR = 4, FIRST_SERIAL_MINOR = 64, FIRST_PTS_MAJOR = 136, LAST_PTS_MAJOR = 143 };
     uint32_t device = visit->stat.fields[PROCFS_TTY];
-    unsigned kind = major(device), unit = minor(device);
+    unsigned kind = major(device);
+    unsigned unit = minor(device);
     char name[32] = "?";
 
-    if (kind >= 136 && kind <= 143)
-        snprintf(name, sizeof(name), "pts/%u", (kind - 136) * 256 + unit);
-    else if (kind == 4)
-        snprintf(name, sizeof(name), unit < 64 ? "tty%u" : "ttyS%u", unit < 64 ? unit : unit - 64);
+    if (kind >= FIRST_PTS_MAJOR && kind <= LAST_PTS_MAJOR)
+        snprintf(name, sizeof(name), "pts/%u", (kind - FIRST_PTS_MAJOR) * 256 + unit);
+    else if (kind == TTY_MAJOR && unit < FIRST_SERIAL_MINOR)
+        snprintf(name, sizeof(name), "tty%u", unit);
+    else if (kind == TTY_MAJOR)
+        snprintf(name, sizeof(name), "ttyS%u", unit - FIRST_SERIAL_MINOR);
     else if (device)
         snprintf(name, sizeof(name), "%u:%u", kind, unit);
     put_string(visit, slot, name);
 }
 
-void os_put_wchan(struct visit *visit, struct metric_slot *slot)
+void os_put_wchan(struct process_visit *visit, struct metric_slot *slot)
 {
     struct metric_span text;
 
@@ -218,7 +226,7 @@ void os_put_wchan(struct visit *visit, struct metric_slot *slot)
 }
 
 /* Lines like "3:cpu:/a" become "cpu:/a;...". */
-void os_put_cgroups(struct visit *visit, struct metric_slot *slot)
+void os_put_cgroups(struct process_visit *visit, struct metric_slot *slot)
 {
     struct metric_buffer list = {0};
     struct metric_span text, line;
@@ -234,15 +242,18 @@ void os_put_cgroups(struct visit *visit, struct metric_slot *slot)
     metric_buffer_free(&list);
 }
 
-void os_put_container(struct visit *visit, struct metric_slot *slot)
+void os_put_container(struct process_visit *visit, struct metric_slot *slot)
 {
     struct metric_span text;
 
-    if (text_for(visit, slot, &text) && (text = os_container_id(text)).length)
-        metric_slot_string(slot, visit->member, text);
+    if (!text_for(visit, slot, &text))
+        return;
+    struct metric_span id = os_container_id(text);
+    if (id.length)
+        metric_slot_string(slot, visit->member, id);
 }
 
-void os_put_link(struct visit *visit, struct metric_slot *slot)
+void os_put_link(struct process_visit *visit, struct metric_slot *slot)
 {
     char target[PATH_MAX];
     ssize_t length = readlinkat(visit->proc, os_process_path(visit, origin_of(slot)->key).text, target, sizeof(target));
@@ -252,7 +263,7 @@ void os_put_link(struct visit *visit, struct metric_slot *slot)
 }
 
 /* Since Linux 6.2 the folder's size is the count, which saves listing a server's million sockets. */
-void os_put_descriptors(struct visit *visit, struct metric_slot *slot)
+void os_put_descriptors(struct process_visit *visit, struct metric_slot *slot)
 {
     struct process_path path = os_process_path(visit, "fd");
     struct stat about;
@@ -265,15 +276,16 @@ void os_put_descriptors(struct visit *visit, struct metric_slot *slot)
     DIR *folder = os_open_folder(visit->proc, path.text);
     if (!folder)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
+        if (entry->d_name[0] != '.')
+            count++;
     closedir(folder);
-    if (os_process_still_stands(visit))
+    if (os_process_reading_holds(visit))
         metric_slot_u64(slot, visit->member, count);
 }
 
 /* Resident and swapped memory, less the key's if the row has one. */
-void os_put_memory_held(struct visit *visit, struct metric_slot *slot)
+void os_put_memory_held(struct process_visit *visit, struct metric_slot *slot)
 {
     const char *less = origin_of(slot)->key;
     struct metric_span status;
@@ -281,13 +293,14 @@ void os_put_memory_held(struct visit *visit, struct metric_slot *slot)
     if (!os_process_file(visit, FILE_STATUS, &status))
         return;
     uint64_t held = os_sum(metricd_procfs_number(status, "VmRSS"), metricd_procfs_number(status, "VmSwap"));
-    os_put(slot, visit->member, less ? os_less(held, metricd_procfs_number(status, less)) : held);
+    os_put(slot, visit->member, less ? os_difference(held, metricd_procfs_number(status, less)) : held);
 }
 
 /* The file reads "/autogroup-12 nice 0". */
-void os_put_autogroup(struct visit *visit, struct metric_slot *slot)
+void os_put_autogroup(struct process_visit *visit, struct metric_slot *slot)
 {
-    struct metric_span text, word = {0};
+    struct metric_span text;
+    struct metric_span word = {0};
 
     if (!text_for(visit, slot, &text) || !metric_span_skip(&text, "/autogroup-"))
         return;

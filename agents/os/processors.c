@@ -80,7 +80,8 @@ static uint64_t node_of(struct metric_batch *batch, const char *folder, uint32_t
 static uint64_t time_in_states(struct metric_batch *batch, const char *folder)
 {
     struct metric_span text, line;
-    uint64_t pair[2], ticks = 0;
+    uint64_t pair[2];
+    uint64_t ticks = 0;
 
     if (!os_read_text(batch, &text, "%s/cpufreq/stats/time_in_state", folder))
         return METRIC_UNKNOWN;
@@ -93,18 +94,20 @@ static uint64_t time_in_states(struct metric_batch *batch, const char *folder)
 static void put_processor(struct metric_batch *batch, uint32_t number)
 {
     struct metric_member *cpu = os_cpu(batch, number);
-    struct metric_slot *slot;
+    struct metric_slot *online = metricd_slot(batch, "online");
+    struct metric_slot *node = metricd_slot(batch, "node");
+    struct metric_slot *time = metricd_slot(batch, "time");
     char folder[64];
 
     snprintf(folder, sizeof(folder), CPUS "/cpu%u", number);
     os_put_files(batch, &os_cpus, cpu, folder);
-    metric_slot_u64(os_slot(batch, "number"), cpu, number);
-    if ((slot = os_slot(batch, "online"))) /* one that cannot be taken offline has no such file */
-        metric_slot_u64(slot, cpu, os_read_number(batch, "%s/online", folder) != 0);
-    if ((slot = os_slot(batch, "node")))
-        os_put(slot, cpu, node_of(batch, folder, number));
-    if ((slot = os_slot(batch, "time")))
-        os_put(slot, cpu, time_in_states(batch, folder));
+    metric_slot_u64(metricd_slot(batch, "number"), cpu, number);
+    if (online) /* one that cannot be taken offline has no such file */
+        metric_slot_u64(online, cpu, os_read_number(batch, "%s/online", folder) != 0);
+    if (node)
+        os_put(node, cpu, node_of(batch, folder, number));
+    if (time)
+        os_put(time, cpu, time_in_states(batch, folder));
 }
 
 static void read_processors(struct metric_batch *batch)

@@ -25,7 +25,7 @@ struct metric_span os_distinct_name(struct os_seen *seen, struct metric_span nam
 /* Forgets all the names. The set can then be used again. */
 void os_seen_clear(struct os_seen *seen);
 
-/* Like procfs_find, but warns if a later line has the same key and other figures. `place` is as above. */
+/* Like metricd_procfs_find, but warns if a later line has the same key and other figures. `place` is as above. */
 bool os_find(struct metric_batch *batch, const char *place, struct metric_span text, const char *key,
              struct metric_span *rest);
 /* The number after the key, found in the same way, or METRIC_UNKNOWN. */

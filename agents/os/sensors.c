@@ -115,8 +115,9 @@ static void add_sensors(struct sensors *sensors, struct metric_batch *batch, str
             continue;
         const char *channel = metric_arena_copy(&sensors->arena, start.start, start.length);
         bool is_average = kind == SENSOR_POWER && metric_span_is(end, "_average");
+        bool is_reading = metric_span_is(end, "_input") || (is_average && !has_file(files, channel, "_input"));
 
-        if (is_average ? has_file(files, channel, "_input") : !metric_span_is(end, "_input"))
+        if (!is_reading)
             continue;
         struct sensor sensor = {
             .chip = chip,

@@ -33,6 +33,7 @@ struct sensors {
 
 /* Fills an empty list. It reads only names and labels, for which drivers do not ask their hardware. */
 void os_sensors_find(struct sensors *sensors, struct metric_batch *batch);
+/* Releases the list and its chips. */
 void os_sensors_free(struct sensors *sensors);
 
 #endif

@@ -26,19 +26,20 @@ static bool next_pair(struct metric_span *text, struct metric_span *protocol, st
     return false;
 }
 
-struct key {
+struct protocol_key {
     char bytes[128];
     struct metric_span whole;
 };
 
 /* Takes the next name, and puts it after its protocol. */
-static bool next_key(struct metric_span protocol, struct metric_span *names, struct key *key)
+static bool next_key(struct metric_span protocol, struct metric_span *names, struct protocol_key *key)
 {
     struct metric_span name = metric_span_word(names, " ");
 
     if (name.length == 0 || protocol.length + name.length > sizeof(key->bytes))
         return false;
-    memcpy(mempcpy(key->bytes, protocol.start, protocol.length), name.start, name.length);
+    memcpy(key->bytes, protocol.start, protocol.length);
+    memcpy(key->bytes + protocol.length, name.start, name.length);
     key->whole = (struct metric_span){key->bytes, protocol.length + name.length};
     return true;
 }
@@ -46,17 +47,23 @@ static bool next_key(struct metric_span protocol, struct metric_span *names, str
 /* `name` is like "InType3". */
 static void put_icmp_type(struct metric_batch *batch, struct metric_span name, struct metric_span value)
 {
-    const char *direction = metric_span_skip(&name, "In") ? "In" : metric_span_skip(&name, "Out") ? "Out" : NULL;
+    const char *direction;
 
-    if (direction && metric_batch_wants(batch, &os_icmp_types))
-        metric_slot_parse(os_slot(batch, direction), metric_batch_member(batch, &os_icmp_types, name), value);
+    if (metric_span_skip(&name, "In"))
+        direction = "In";
+    else if (metric_span_skip(&name, "Out"))
+        direction = "Out";
+    else
+        return;
+    if (metric_batch_wants(batch, &os_icmp_types))
+        metric_slot_parse(metricd_slot(batch, direction), metric_batch_member(batch, &os_icmp_types, name), value);
 }
 
 static void parse_pairs(struct metric_span text, struct metric_batch *batch)
 {
     struct metric_span protocol, names, values;
     struct os_seen seen = {batch};
-    struct key key;
+    struct protocol_key key;
 
     while (next_pair(&text, &protocol, &names, &values)) {
         while (next_key(protocol, &names, &key)) {
@@ -123,21 +130,37 @@ static void add_if_new(struct metric_agent *agent, const struct metric_source *s
     os_add_found(agent, model, key, key);
 }
 
+static void discover_pairs(struct metric_agent *agent, const struct metric_source *source, struct metric_buffer *file)
+{
+    struct metric_span protocol, names, values;
+    struct protocol_key key;
+
+    if (!os_load(agent, source->path, file))
+        return;
+    struct metric_span text = {file->bytes, file->length};
+    while (next_pair(&text, &protocol, &names, &values))
+        while (next_key(protocol, &names, &key))
+            add_if_new(agent, source, key.whole);
+}
+
+static void discover_lines(struct metric_agent *agent, const struct metric_source *source, struct metric_buffer *file)
+{
+    struct metric_span line;
+
+    if (!os_load(agent, source->path, file))
+        return;
+    struct metric_span text = {file->bytes, file->length};
+    while (metric_span_line(&text, &line))
+        add_if_new(agent, source, metric_span_word(&line, " \t"));
+}
+
 void os_discover_protocols(struct metric_agent *agent, const struct os_table *table)
 {
-    static const struct metric_source *const paired[] = {&os_snmp, &os_netstat};
-    struct metric_span text, protocol, names, values;
     struct metric_buffer file = {0};
-    struct key key;
 
     (void)table;
-    for (size_t i = 0; i < METRIC_COUNT(paired); i++)
-        if (os_load(agent, paired[i]->path, &file))
-            for (text = (struct metric_span){file.bytes, file.length}; next_pair(&text, &protocol, &names, &values);)
-                while (next_key(protocol, &names, &key))
-                    add_if_new(agent, paired[i], key.whole);
-    if (os_load(agent, os_snmp6.path, &file))
-        for (text = (struct metric_span){file.bytes, file.length}; metric_span_line(&text, &names);)
-            add_if_new(agent, &os_snmp6, metric_span_word(&names, " \t"));
+    discover_pairs(agent, &os_snmp, &file);
+    discover_pairs(agent, &os_netstat, &file);
+    discover_lines(agent, &os_snmp6, &file);
     metric_buffer_free(&file);
 }

@@ -14,8 +14,9 @@ static void parse(struct metric_span text, struct metric_batch *batch)
     for (unsigned n = 1; metric_span_line(&text, &line); n++) {
         struct metric_span protocol = metric_span_word(&line, " ");
 
-        while ((name = metric_span_word(&line, " ")).length && protocol.length + name.length <= sizeof(key)) {
-            memcpy(mempcpy(key, protocol.start, protocol.length), name.start, name.length);
+        while (os_next_word(&line, " ", &name) && protocol.length + name.length <= sizeof(key)) {
+            memcpy(key, protocol.start, protocol.length);
+            memcpy(key + protocol.length, name.start, name.length);
             struct metric_slot *slot =
                 metric_batch_find(batch, (struct metric_span){key, protocol.length + name.length});
             struct metric_span value = metric_span_word(&line, " ");

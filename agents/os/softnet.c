@@ -12,9 +12,11 @@ static size_t take_hexadecimals(struct metric_span line, uint64_t *fields)
     struct metric_span word;
     size_t count = 0;
 
-    while (count < COLUMNS && (word = metric_span_word(&line, " ")).length == 8 &&
-           strspn(word.start, "0123456789abcdef") == 8)
+    while (count < COLUMNS && os_next_word(&line, " ", &word)) {
+        if (word.length != 8 || strspn(word.start, "0123456789abcdef") != 8)
+            break;
         fields[count++] = strtoul(word.start, NULL, 16);
+    }
     return count;
 }
 
@@ -26,7 +28,7 @@ static void parse(struct metric_span text, struct metric_batch *batch)
     struct metric_span line;
     char name[16];
 
-    os_forget(totals, COLUMNS);
+    os_set_unknown(totals, COLUMNS);
     for (uint32_t n = 0; n < OS_MAX_CPUS && metric_span_line(&text, &line); n++) {
         size_t count = take_hexadecimals(line, fields);
         uint32_t cpu = count > CPU ? fields[CPU] : n; /* before Linux 5.10 a line does not name its CPU */

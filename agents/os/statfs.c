@@ -14,12 +14,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct question {
+struct statfs_question {
     bool only_mounted;
     char path[PATH_MAX];
 };
 
-struct answer {
+struct statfs_answer {
     int code;
     struct statfs result;
 };
@@ -28,16 +28,19 @@ int os_statfs(const char *path, bool only_mounted, struct statfs *result)
 {
     struct statx about;
 
-    if (only_mounted && (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, 0, &about) < 0 ||
-                         !(about.stx_attributes & STATX_ATTR_MOUNT_ROOT)))
-        return -ENOENT;
+    if (only_mounted) {
+        bool exists = statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, 0, &about) == 0;
+
+        if (!exists || !(about.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+            return -ENOENT;
+    }
     return statfs(path, result) < 0 ? -errno : 0;
 }
 
 /* Runs after a fork in a process with threads, so it makes system calls and nothing else. */
 static _Noreturn void serve(int socket)
 {
-    struct question question;
+    struct statfs_question question;
     sigset_t all;
 
     sigfillset(&all);
@@ -49,7 +52,7 @@ static _Noreturn void serve(int socket)
         for (long fd = sysconf(_SC_OPEN_MAX); fd > 0; fd--)
             close(fd);
     while (recv(0, &question, sizeof(question), 0) > 0) {
-        struct answer answer = {0};
+        struct statfs_answer answer = {0};
 
         answer.code = os_statfs(question.path, question.only_mounted, &answer.result);
         send(0, &answer, sizeof(answer), MSG_NOSIGNAL);
@@ -88,11 +91,11 @@ static void stop(struct statfs_helper *helper)
     *helper = (struct statfs_helper){0};
 }
 
-static bool has_answered(const struct statfs_helper *helper, int64_t patience)
+static bool has_answered(const struct statfs_helper *helper, int64_t time_limit)
 {
     struct pollfd wanted = {helper->socket, POLLIN};
 
-    return poll(&wanted, 1, patience / METRIC_MILLISECOND) > 0;
+    return poll(&wanted, 1, time_limit / METRIC_MILLISECOND) > 0;
 }
 
 /* Sets `chosen` to a helper that is free or not yet started, unless one is still waiting for this path. */
@@ -113,22 +116,24 @@ static int choose(struct statfs_helpers *helpers, const char *path, struct statf
     return *chosen ? 0 : -EAGAIN;
 }
 
-int os_statfs_guarded(struct statfs_helpers *helpers, const char *path, bool only_mounted, int64_t patience,
-                      struct statfs *result)
+int os_statfs_timed(struct statfs_helpers *helpers, const char *path, bool only_mounted, int64_t time_limit,
+                    struct statfs *result)
 {
-    struct question question = {only_mounted};
+    struct statfs_question question = {only_mounted};
     struct statfs_helper *helper;
-    struct answer answer;
+    struct statfs_answer answer;
     size_t size = strlen(path) + 1;
 
     if (size > sizeof(question.path))
         return -ENAMETOOLONG;
     memcpy(question.path, path, size);
     int rc = choose(helpers, path, &helper);
-    if (rc < 0 || (!helper->pid && (rc = start(helper)) < 0))
+    if (rc == 0 && !helper->pid)
+        rc = start(helper);
+    if (rc < 0)
         return rc;
-    bool sent = send(helper->socket, &question, offsetof(struct question, path) + size, MSG_NOSIGNAL) > 0;
-    if (sent && !has_answered(helper, patience)) {
+    bool sent = send(helper->socket, &question, offsetof(struct statfs_question, path) + size, MSG_NOSIGNAL) > 0;
+    if (sent && !has_answered(helper, time_limit)) {
         helper->stuck_on = metric_strdup(path);
         return -ETIMEDOUT;
     }

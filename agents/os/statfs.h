@@ -22,10 +22,11 @@ struct statfs_helpers {
 
 /* statfs(2), as 0 or a negative errno. With `only_mounted`, a path that is no mount point gives -ENOENT. */
 int os_statfs(const char *path, bool only_mounted, struct statfs *result);
-/* The same in a helper process. Gives -ETIMEDOUT after `patience`, and from then on at once until the answer has
+/* The same in a helper process. Gives -ETIMEDOUT after `time_limit`, and from then on at once until the answer has
  * come; -EAGAIN if all helpers are stuck. */
-int os_statfs_guarded(struct statfs_helpers *helpers, const char *path, bool only_mounted, int64_t patience,
-                      struct statfs *result);
+int os_statfs_timed(struct statfs_helpers *helpers, const char *path, bool only_mounted, int64_t time_limit,
+                    struct statfs *result);
+/* Ends the helpers of a struct statfs_helpers. It can serve as a source's `close`. */
 void os_statfs_close(void *helpers);
 
 #endif

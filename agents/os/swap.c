@@ -23,9 +23,9 @@ static void parse_swaps(struct metric_span text, struct metric_batch *batch)
         /* Two files have one path if the first was deleted or covered while in use. */
         name = os_distinct_name(&seen, metric_span_of(os_unescape(name, &arena)));
         struct metric_member *member = metric_batch_member(batch, &swaps, name);
-        fields[FREE] = os_less(fields[SIZE], fields[FREE]);
+        fields[FREE] = os_difference(fields[SIZE], fields[FREE]);
         metric_batch_fields(batch, member, fields, FIELDS);
-        metric_slot_parse(os_slot(batch, "priority"), member, metric_span_word(&line, " \t"));
+        metric_slot_parse(metricd_slot(batch, "priority"), member, metric_span_word(&line, " \t"));
     }
     os_seen_clear(&seen);
     metric_arena_free(&arena);
@@ -39,17 +39,18 @@ static void put_zram(struct metric_batch *batch, const char *name)
     struct metric_member *member = metric_batch_member(batch, &os_zrams, metric_span_of(name));
     struct metric_span text;
     uint64_t words[16];
-    const char *held = "";
+    const char *last_file = "";
     size_t count = 0;
 
     METRICD_EACH_SLOT (slot, batch) {
         int field = slot->def->from.field;
         size_t word = field < 0 ? -field - 1 : field;
 
-        if (strcmp(slot->def->from.data, held) != 0) {
-            held = slot->def->from.data;
-            count =
-                os_read_text(batch, &text, "/sys/block/%s/%s", name, held) ? metric_span_numbers(&text, words, 16) : 0;
+        if (strcmp(slot->def->from.data, last_file) != 0) {
+            last_file = slot->def->from.data;
+            count = 0;
+            if (os_read_text(batch, &text, "/sys/block/%s/%s", name, last_file))
+                count = metric_span_numbers(&text, words, METRIC_COUNT(words));
         }
         if (word < count)
             os_put(slot, member, field < 0 ? os_pages_to_kib(os_of(batch), words[word]) : words[word]);

@@ -10,9 +10,12 @@ static void put_distribution(struct metric_batch *batch, struct metric_slot *slo
 
     if (!os_read_text(batch, &text, "/etc/os-release") && !os_read_text(batch, &text, "/usr/lib/os-release"))
         return;
-    while (metric_span_line(&text, &line))
-        if (metric_span_skip(&line, "PRETTY_NAME="))
-            metric_slot_string(slot, NULL, metric_span_word(&line, line.length && *line.start == '\'' ? "'" : "\""));
+    while (metric_span_line(&text, &line)) {
+        if (!metric_span_skip(&line, "PRETTY_NAME="))
+            continue;
+        const char *quote = line.length && *line.start == '\'' ? "'" : "\"";
+        metric_slot_string(slot, NULL, metric_span_word(&line, quote));
+    }
 }
 
 static void put_architecture(struct metric_batch *batch, struct metric_slot *slot)
@@ -28,14 +31,15 @@ static void put_architecture(struct metric_batch *batch, struct metric_slot *slo
 
 static void read_identity(struct metric_batch *batch)
 {
-    struct metric_slot *slot;
+    struct metric_slot *architecture = metricd_slot(batch, "architecture");
+    struct metric_slot *distribution = metricd_slot(batch, "distribution");
 
-    metric_slot_u64(os_slot(batch, "hz"), NULL, os_of(batch)->clock_ticks);
-    metric_slot_u64(os_slot(batch, "page"), NULL, os_of(batch)->page_size);
-    if ((slot = os_slot(batch, "architecture")))
-        put_architecture(batch, slot);
-    if ((slot = os_slot(batch, "distribution")))
-        put_distribution(batch, slot);
+    metric_slot_u64(metricd_slot(batch, "hz"), NULL, os_of(batch)->clock_ticks);
+    metric_slot_u64(metricd_slot(batch, "page"), NULL, os_of(batch)->page_size);
+    if (architecture)
+        put_architecture(batch, architecture);
+    if (distribution)
+        put_distribution(batch, distribution);
 }
 
 static const struct metric_source identity = {.read = read_identity};

@@ -13,18 +13,22 @@ enum { REPLY_SIZE = 32 << 10 };
 
 static bool count_replies(int fd, struct nlmsghdr *replies, uint64_t *ipv4, uint64_t *ipv6)
 {
-    for (long left; (left = recv(fd, replies, REPLY_SIZE, 0)) > 0;) {
+    for (;;) {
+        long left = recv(fd, replies, REPLY_SIZE, 0);
+
+        if (left <= 0)
+            return false;
         for (struct nlmsghdr *reply = replies; NLMSG_OK(reply, left); reply = NLMSG_NEXT(reply, left)) {
             if (reply->nlmsg_type == NLMSG_DONE) /* it holds an error if the kernel lacks tcp_diag */
                 return reply->nlmsg_len < NLMSG_LENGTH(sizeof(int)) || *(const int *)NLMSG_DATA(reply) >= 0;
             const struct inet_diag_msg *socket = NLMSG_DATA(reply);
             if (reply->nlmsg_type != TCPDIAG_GETSOCK || reply->nlmsg_len < NLMSG_LENGTH(sizeof(*socket)))
                 return false;
+            uint64_t *by_state = socket->idiag_family == AF_INET6 ? ipv6 : ipv4;
             if (socket->idiag_state < TCP_DIAG_STATES)
-                (socket->idiag_family == AF_INET6 ? ipv6 : ipv4)[socket->idiag_state]++;
+                by_state[socket->idiag_state]++;
         }
     }
-    return false;
 }
 
 bool os_tcp_diag(uint64_t *ipv4, uint64_t *ipv6)

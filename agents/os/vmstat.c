@@ -17,7 +17,10 @@ static uint64_t sum_of(struct metric_batch *batch, struct metric_span text, cons
     uint64_t total = METRIC_UNKNOWN;
     uint64_t number;
 
-    for (const char *at = text.start; (at = memmem(at, end - at, prefix, strlen(prefix))); at++) {
+    for (const char *at = text.start;; at++) {
+        at = memmem(at, end - at, prefix, strlen(prefix));
+        if (!at)
+            break;
         struct metric_span rest = {at, end - at};
         struct metric_span line = metric_span_word(&rest, "\n");
         struct metric_span key = metric_span_word(&line, " ");
@@ -53,11 +56,10 @@ static void discover(struct metric_agent *agent, const struct os_table *table)
             struct metric_span key = metric_span_word(&line, " ");
             struct metric_span rest = key;
             enum metric_semantics semantics = metric_span_skip(&rest, "nr_") ? METRIC_INSTANT : METRIC_COUNTER;
+            struct metric_def model = {"mem.vmstat", METRIC_U64, semantics, "count", .from = {&vmstat}};
 
             if (!os_table_has(table, &vmstat, key))
-                os_add_found(agent,
-                             (struct metric_def){"mem.vmstat", METRIC_U64, semantics, "count", .from = {&vmstat}}, key,
-                             key);
+                os_add_found(agent, model, key, key);
         }
     }
     metric_buffer_free(&file);

@@ -1,6 +1,7 @@
 /* Threads for jobs that may block, or that need descriptors of their own. */
 #include "worker.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -72,11 +73,12 @@ struct os_worker *os_worker_new(struct os_worker_def def)
     return NULL;
 }
 
-bool os_worker_run(struct os_worker *worker, int64_t patience)
+bool os_worker_run(struct os_worker *worker, int64_t time_limit)
 {
-    int64_t deadline = patience == METRIC_NEVER ? patience : metric_time_monotonic() + patience;
+    int64_t deadline = time_limit == METRIC_NEVER ? time_limit : metric_time_monotonic() + time_limit;
 
     pthread_mutex_lock(&worker->lock);
+    assert(!worker->busy);
     worker->busy = true;
     pthread_cond_signal(&worker->changed);
     while (worker->busy && await_change(worker, deadline))
@@ -101,7 +103,8 @@ void os_worker_free(struct os_worker *worker)
     pthread_t thread = worker->thread;
 
     pthread_mutex_lock(&worker->lock);
-    bool abandoned = worker->abandoned = worker->busy;
+    bool abandoned = worker->busy;
+    worker->abandoned = abandoned;
     worker->ending = true;
     pthread_cond_signal(&worker->changed);
     pthread_mutex_unlock(&worker->lock);

@@ -15,11 +15,12 @@ struct os_worker_def {
 
 /* NULL if no thread can be started; the state is then released. */
 struct os_worker *os_worker_new(struct os_worker_def def);
-/* Runs the job and waits for it. False if it took longer than `patience`: the state is then the worker's alone until
+/* Runs the job and waits for it. False if it took longer than `time_limit`: the state is then the worker's alone until
  * it is no longer busy. */
-bool os_worker_run(struct os_worker *worker, int64_t patience);
+bool os_worker_run(struct os_worker *worker, int64_t time_limit);
+/* Whether a job that took too long is still running. */
 bool os_worker_is_busy(struct os_worker *worker);
-/* A busy worker is left to end by itself. */
+/* Ends the thread and releases the state. A busy worker is left to do that by itself. It accepts NULL. */
 void os_worker_free(struct os_worker *worker);
 
 #endif

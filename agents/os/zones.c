@@ -12,13 +12,13 @@ enum { MAX_ORDERS = 32 };
 /* from.field: what the kernel counts in. */
 enum { PAGES, HUGE_PAGES, KIB_IF_RECENT };
 
-struct zone {
+struct memory_zone {
     uint64_t node;
     struct metric_span name;
 };
 
 /* Takes "Node 0, zone   Normal". */
-static bool take_zone(struct metric_span *line, struct zone *zone)
+static bool take_zone(struct metric_span *line, struct memory_zone *zone)
 {
     if (!metric_span_skip(line, "Node ") || !metric_span_u64(metric_span_word(line, " ,"), &zone->node))
         return false;
@@ -35,16 +35,19 @@ static uint64_t to_kib(const struct os *os, int unit, uint64_t number, bool rece
     return os_pages_to_kib(os, unit == HUGE_PAGES ? number * (os->page_size / 8) : number);
 }
 
-static void put_reserves(struct metric_batch *batch, const struct zone *zone, struct metric_span line)
+static void put_reserves(struct metric_batch *batch, const struct memory_zone *zone, struct metric_span line)
 {
-    struct metric_slot *slot = os_slot(batch, "reserves");
+    struct metric_slot *slot = metricd_slot(batch, "reserves");
     uint64_t pages;
 
-    for (int i = 0; slot && i < MAX_ORDERS && metric_span_u64(metric_span_word(&line, " (,)"), &pages); i++)
-        os_put(slot,
-               os_member(batch, &reserves, "%.*s::node%u::lowmem_reserved%d", METRIC_SPAN_ARGS(zone->name),
-                         (unsigned)zone->node, i),
-               os_pages_to_kib(os_of(batch), pages));
+    if (!slot)
+        return;
+    for (int i = 0; i < MAX_ORDERS && metric_span_u64(metric_span_word(&line, " (,)"), &pages); i++) {
+        struct metric_member *member = os_member(batch, &reserves, "%.*s::node%u::lowmem_reserved%d",
+                                                 METRIC_SPAN_ARGS(zone->name), (unsigned)zone->node, i);
+
+        os_put(slot, member, os_pages_to_kib(os_of(batch), pages));
+    }
 }
 
 /* Whether this is the first line with the key, among those of the zone or node. */
@@ -59,16 +62,18 @@ static bool is_first_key(struct os_seen *seen, const struct metric_member *membe
 
 static void parse_zoneinfo(struct metric_span text, struct metric_batch *batch)
 {
-    struct metric_member *own = NULL, *member = NULL;
+    struct metric_member *own = NULL;
+    struct metric_member *member = NULL;
     struct os_seen seen = {batch};
     struct metric_span line;
-    struct zone zone = {0};
+    struct memory_zone zone = {0};
     bool recent = false;
     uint64_t number;
 
     while (metric_span_line(&text, &line)) {
         if (take_zone(&line, &zone)) {
-            own = member = os_member(batch, &zones, "%.*s::node%u", METRIC_SPAN_ARGS(zone.name), (unsigned)zone.node);
+            own = os_member(batch, &zones, "%.*s::node%u", METRIC_SPAN_ARGS(zone.name), (unsigned)zone.node);
+            member = own;
             continue;
         }
         struct metric_span key = metric_span_word(&line, " ");
@@ -93,7 +98,7 @@ static void parse_buddyinfo(struct metric_span text, struct metric_batch *batch)
     struct os_seen seen = {batch};
     struct metric_span line;
     uint64_t blocks[MAX_ORDERS];
-    struct zone zone;
+    struct memory_zone zone;
 
     while (metric_span_line(&text, &line)) {
         struct metric_span heading = line;
@@ -107,11 +112,10 @@ static void parse_buddyinfo(struct metric_span text, struct metric_batch *batch)
 
         for (size_t order = 0; order < count; order++) {
             uint64_t fields[] = {blocks[order], os_pages_to_kib(os_of(batch), blocks[order] << order)};
+            struct metric_member *member = os_member(batch, &orders, "%.*s::order%zu::node%u",
+                                                     METRIC_SPAN_ARGS(zone.name), order, (unsigned)zone.node);
 
-            metric_batch_fields(batch,
-                                os_member(batch, &orders, "%.*s::order%zu::node%u", METRIC_SPAN_ARGS(zone.name), order,
-                                          (unsigned)zone.node),
-                                fields, 2);
+            metric_batch_fields(batch, member, fields, METRIC_COUNT(fields));
         }
     }
     os_seen_clear(&seen);

@@ -8,6 +8,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <metric-private/hash.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -254,7 +255,7 @@ struct metric_member *remote_member(const struct remote *remote, struct metric_b
     else
         snprintf(name, sizeof name, "%s", remote->name);
     struct metric_member *member = metric_batch_member(batch, indom, metric_span_of(name));
-    metric_member_renew(member, remote->connections + incarnation * 65599);
+    metric_member_renew(member, (uint32_t)metricd_hash(&incarnation, sizeof incarnation, remote->connections));
     return member;
 }
 

@@ -1,11 +1,12 @@
 /* Reads that may never end, on threads that can be left behind. */
-#include "guarded.h"
+#include "timed_read.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
-struct guarded_job {
+struct timed_job {
     struct metric_buffer path, text;
     size_t limit;
     int code;
@@ -13,25 +14,26 @@ struct guarded_job {
 
 static void do_read(void *state)
 {
-    struct guarded_job *job = state;
+    struct timed_job *job = state;
 
     job->code = metricd_procfs_read(AT_FDCWD, job->path.bytes, false, job->limit, &job->text);
 }
 
 static void release(void *state)
 {
-    struct guarded_job *job = state;
+    struct timed_job *job = state;
 
     metric_buffer_free(&job->path);
     metric_buffer_free(&job->text);
     free(job);
 }
 
-static struct guarded_reader *choose(struct os_guarded *guarded, uint32_t owner)
+/* NULL if one is still stuck on this owner, or if all are stuck. */
+static struct timed_reader *free_reader(struct os_timed_readers *readers, uint32_t owner)
 {
-    struct guarded_reader *chosen = NULL;
+    struct timed_reader *chosen = NULL;
 
-    for (struct guarded_reader *reader = guarded->readers; reader < guarded->readers + GUARDED_MAX_READERS; reader++) {
+    for (struct timed_reader *reader = readers->all; reader < readers->all + MAX_TIMED_READERS; reader++) {
         if (reader->stuck_on && !os_worker_is_busy(reader->worker))
             reader->stuck_on = 0;
         if (reader->stuck_on == owner)
@@ -46,17 +48,18 @@ static struct guarded_reader *choose(struct os_guarded *guarded, uint32_t owner)
     return chosen && chosen->worker ? chosen : NULL;
 }
 
-int os_guarded_read(struct os_guarded *guarded, uint32_t owner, const char *path, size_t limit, int64_t patience,
-                    struct metric_buffer *text)
+int os_timed_read(struct os_timed_readers *readers, uint32_t owner, const char *path, size_t limit, int64_t time_limit,
+                  struct metric_buffer *text)
 {
-    struct guarded_reader *reader = choose(guarded, owner);
+    assert(owner != 0);
+    struct timed_reader *reader = free_reader(readers, owner);
 
     if (!reader)
         return -ETIMEDOUT;
     metric_buffer_clear(&reader->job->path);
     metric_buffer_add_text(&reader->job->path, path);
     reader->job->limit = limit;
-    if (!os_worker_run(reader->worker, patience)) {
+    if (!os_worker_run(reader->worker, time_limit)) {
         reader->stuck_on = owner;
         return -ETIMEDOUT;
     }
@@ -66,8 +69,8 @@ int os_guarded_read(struct os_guarded *guarded, uint32_t owner, const char *path
     return reader->job->code;
 }
 
-void os_guarded_close(struct os_guarded *guarded)
+void os_timed_readers_close(struct os_timed_readers *readers)
 {
-    for (size_t i = 0; i < GUARDED_MAX_READERS; i++)
-        os_worker_free(guarded->readers[i].worker);
+    for (size_t i = 0; i < MAX_TIMED_READERS; i++)
+        os_worker_free(readers->all[i].worker);
 }

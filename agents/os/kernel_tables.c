@@ -29,11 +29,13 @@ static int count_lines(int fd, const struct kernel_table *table, bool live, uint
         ssize_t got = read(fd, piece + held, room);
         if (got < 0)
             return -errno;
-        bool last = got == 0 || (live && table->has_sockets && room >= PAGE && got < PAGE - LONGEST_SOCKET);
+        bool page_had_room = room >= PAGE && got < PAGE - LONGEST_SOCKET;
+        bool last = got == 0 || (live && table->has_sockets && page_had_room);
         const char *end = piece + held + got;
         const char *newline = memrchr(piece, '\n', end - piece);
         struct metric_span line;
-        struct metric_span text = {piece, (last || !newline ? end : newline + 1) - piece};
+        const char *end_of_lines = last || !newline ? end : newline + 1;
+        struct metric_span text = {piece, end_of_lines - piece};
 
         held = end - piece - text.length;
         while (metric_span_line(&text, &line))
@@ -57,7 +59,7 @@ static int count_file(const struct os *os, const struct kernel_table *table, con
         close(fd);
     }
     if (rc < 0)
-        os_forget(tallies, TALLIES);
+        os_set_unknown(tallies, TALLIES);
     free(path);
     return rc;
 }
@@ -68,18 +70,26 @@ static void read_table(struct metric_batch *batch)
     const struct kernel_table *table = metric_batch_source(batch)->data;
     const struct os *os = os_of(batch);
     uint64_t tallies[2 * TALLIES] = {0};
-    bool wanted[2] = {0};
-    int codes[2] = {0};
+    bool wants_plain = false;
+    bool wants_ipv6 = false;
 
-    METRICD_EACH_SLOT (slot, batch)
-        wanted[slot->def->from.field / TALLIES] = true;
-    if (!os->live || !table->ask || !table->ask(tallies, tallies + TALLIES))
-        for (int six = 0; six < 2; six++)
-            codes[six] = wanted[six] ? count_file(os, table, six ? "6" : "", tallies + six * TALLIES) : -ENOENT;
-    if (codes[0] < 0 && codes[1] < 0)
-        os_fail(batch, codes[!wanted[0]], table->path);
-    else
-        metric_batch_fields(batch, NULL, tallies, METRIC_COUNT(tallies));
+    METRICD_EACH_SLOT (slot, batch) {
+        if (slot->def->from.field < TALLIES)
+            wants_plain = true;
+        else
+            wants_ipv6 = true;
+    }
+    bool answered = os->live && table->ask && table->ask(tallies, tallies + TALLIES);
+    if (!answered) {
+        int plain_rc = wants_plain ? count_file(os, table, "", tallies) : -ENOENT;
+        int ipv6_rc = wants_ipv6 ? count_file(os, table, "6", tallies + TALLIES) : -ENOENT;
+
+        if (plain_rc < 0 && ipv6_rc < 0) {
+            os_fail(batch, wants_plain ? plain_rc : ipv6_rc, table->path);
+            return;
+        }
+    }
+    metric_batch_fields(batch, NULL, tallies, METRIC_COUNT(tallies));
 }
 
 static struct metric_span word_at(struct metric_span line, int index)
@@ -122,12 +132,15 @@ static void count_unix(struct metric_span line, uint64_t *tallies)
 {
     struct metric_span type = word_at(line, 4);
 
-    tallies[DATAGRAMS] += metric_span_is(type, "0002");
-    if (metric_span_is(type, "0001")) {
-        tallies[STREAMS]++;
-        tallies[CONNECTED_STREAMS] += metric_span_is(word_at(line, 5), "03");
-        tallies[LISTENING_STREAMS] += metric_span_is(word_at(line, 3), "00010000");
-    }
+    if (metric_span_is(type, "0002")) /* SOCK_DGRAM */
+        tallies[DATAGRAMS]++;
+    if (!metric_span_is(type, "0001")) /* SOCK_STREAM */
+        return;
+    tallies[STREAMS]++;
+    if (metric_span_is(word_at(line, 5), "03")) /* its state is SS_CONNECTED */
+        tallies[CONNECTED_STREAMS]++;
+    if (metric_span_is(word_at(line, 3), "00010000")) /* its flags are __SO_ACCEPTCON */
+        tallies[LISTENING_STREAMS]++;
 }
 
 enum { ALL_LOCKS, READ_LOCKS, WRITE_LOCKS, POSIX = 0, FLOCK = 3, LEASE = 6 };
@@ -145,8 +158,10 @@ static void count_lock(struct metric_span line, uint64_t *tallies)
     else if (!metric_span_is(kind, "POSIX") && !metric_span_is(kind, "OFDLCK"))
         return;
     tallies[ALL_LOCKS]++;
-    tallies[READ_LOCKS] += metric_span_is(access, "READ");
-    tallies[WRITE_LOCKS] += metric_span_is(access, "WRITE");
+    if (metric_span_is(access, "READ"))
+        tallies[READ_LOCKS]++;
+    else if (metric_span_is(access, "WRITE"))
+        tallies[WRITE_LOCKS]++;
 }
 
 // clang-format off
@@ -192,4 +207,4 @@ static const struct metric_def rows[] = {
 };
 // clang-format on
 
-OS_TABLE(tables, rows);
+OS_TABLE(kernel_tables, rows);
