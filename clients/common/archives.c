@@ -3,6 +3,7 @@
 
 #include "print.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #define QUIET_AT_FIRST (500 * METRIC_MILLISECOND)
@@ -12,14 +13,14 @@ void progress_show(struct progress *progress, int64_t time)
 {
     if (!progress->due)
         progress->due = isatty(STDERR_FILENO) ? metric_time_monotonic() + QUIET_AT_FIRST : METRIC_NEVER;
-    if (progress->due == METRIC_NEVER || metric_time_monotonic() < progress->due || progress->last <= progress->first)
+    if (progress->due == METRIC_NEVER || progress->last <= progress->first)
+        return;
+    if (metric_time_monotonic() < progress->due)
         return;
 
     double share = (double)(time - progress->first) / (double)(progress->last - progress->first);
-    fprintf(stderr, "\r%s: %3d%%  %s\033[K", progress->cli->program->name,
-            share < 0   ? 0
-            : share > 1 ? 100
-                        : (int)(share * 100),
+    int percent = (int)(100 * fmin(fmax(share, 0), 1));
+    fprintf(stderr, "\r%s: %3d%%  %s\033[K", progress->cli->program->name, percent,
             metric_time_format(time, "%F %T").text);
     progress->due = metric_time_monotonic() + REDRAW_PERIOD;
     progress->shown = true;
@@ -35,7 +36,7 @@ void progress_hide(struct progress *progress)
 static int take_format(const struct metric_block *block, void *format)
 {
     *(const char **)format = block->format;
-    return 1;
+    return 1; /* one block is enough */
 }
 
 const char *archive_format(struct metric_context *archive)
@@ -60,29 +61,41 @@ void print_label(struct metric_context *archive, int64_t first, int64_t last, co
     printf("%sending     %s\n", indent, metric_time_format(last, pattern).text);
 }
 
-static bool is_known(struct metric_context *archive, const struct metric_selector *selector)
+static bool has_metric(struct metric_context *archive, const struct metric_selector *selector)
 {
-    struct metric_catalog *catalog = NULL;
+    const struct metric_query query = {1, selector};
+    struct metric_catalog *catalog;
     struct metric_error unused;
-    bool known = metric_context_describe(archive, &(struct metric_query){1, selector}, &catalog, &unused) == 0 &&
-                 catalog->count && catalog->descs[0].type != METRIC_NO_TYPE;
 
+    if (metric_context_describe(archive, &query, &catalog, &unused) < 0)
+        return false;
+
+    bool known = catalog->count && catalog->descs[0].type != METRIC_NO_TYPE;
     metric_catalog_unref(catalog);
     return known;
+}
+
+static int check_selector(const struct cli *cli, const struct metric_selector *selector, unsigned flags,
+                          struct metric_error *err)
+{
+    const struct metric_query query = {1, selector, flags};
+    bool known = selector->name[0] == '\0';
+
+    for (size_t i = 0; !known && i < cli->contexts.count; i++)
+        known = has_metric(cli->contexts.items[i], selector);
+    if (!known)
+        return cli_unknown_metric(cli->contexts.items[0], selector->name, err);
+    return cli_check_instances(cli, cli->contexts.items, cli->contexts.count, &query, err);
 }
 
 void report_unknown_names(struct cli *cli, const struct metric_query *query)
 {
     for (size_t i = 0; i < query->count; i++) {
-        bool known = !*query->selectors[i].name;
         struct metric_error err;
 
-        for (size_t j = 0; !known && j < cli->contexts.count; j++)
-            known = is_known(cli->contexts.items[j], &query->selectors[i]);
-        if (known)
-            continue;
-        cli_unknown_metric(cli->contexts.items[0], query->selectors[i].name, &err);
-        cli_note(cli, "%s", err.text);
-        cli->failed = true;
+        if (check_selector(cli, &query->selectors[i], query->flags, &err) < 0) {
+            cli_note(cli, "%s", err.text);
+            cli->failed = true;
+        }
     }
 }

@@ -14,6 +14,7 @@ struct progress {
     bool shown;
 };
 
+/* Says that the job has got to `time`. It is cheap enough to call for each record. */
 void progress_show(struct progress *progress, int64_t time);
 /* Wipes the line, so that something else can be printed. */
 void progress_hide(struct progress *progress);
@@ -22,7 +23,7 @@ void progress_hide(struct progress *progress);
 void print_label(struct metric_context *archive, int64_t first, int64_t last, const char *indent, const char *fraction);
 /* Such as "metricd 1", for the archive's first block. */
 const char *archive_format(struct metric_context *archive);
-/* Reports each selector that matches nothing in any of the cli's archives, and makes the exit status 1. */
+/* Reports each metric or instance of the query that none of the cli's archives has, and makes the exit status 1. */
 void report_unknown_names(struct cli *cli, const struct metric_query *query);
 
 #endif

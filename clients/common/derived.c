@@ -20,15 +20,18 @@ int cli_take_derived(struct cli *cli, const char *paths, struct metric_error *er
 {
     struct metric_span rest = metric_span_of(paths);
 
-    for (struct metric_span path; (path = metric_span_word(&rest, ":")).length;) {
-        int left_out =
-            metric_derived_add_path(definitions_of(cli), metric_arena_copy(&cli->arena, path.start, path.length), err);
+    for (;;) {
+        struct metric_span word = metric_span_word(&rest, ":");
+        if (word.length == 0)
+            return 0;
 
+        const char *path = metric_arena_copy(&cli->arena, word.start, word.length);
+        int left_out = metric_derived_add_path(definitions_of(cli), path, err);
         if (left_out < 0)
             return left_out;
-        cli->failed |= left_out > 0;
+        if (left_out > 0)
+            cli->failed = true;
     }
-    return 0;
 }
 
 int cli_define(struct cli *cli, const char *text, struct metric_error *err)
@@ -37,24 +40,35 @@ int cli_define(struct cli *cli, const char *text, struct metric_error *err)
     bool quoted = false;
 
     for (char *c = lines; *c; c++) {
-        quoted ^= *c == '"';
-        if (*c == ';' && !quoted)
+        if (*c == '"')
+            quoted = !quoted;
+        else if (*c == ';' && !quoted)
             *c = '\n';
     }
+
     int left_out = metric_derived_add_text(definitions_of(cli), "<definition>", lines, err);
-    return left_out > 0 ? metric_fail(err, -EINVAL, "\"%.200s\" is not a sound definition", text) : left_out;
+    if (left_out > 0)
+        return metric_fail(err, -EINVAL, "\"%.200s\" is not a sound definition", text);
+    return left_out;
+}
+
+static int take_environment(struct cli *cli, struct metric_error *err)
+{
+    const char *variable = getenv("METRICD_DERIVED") ? "METRICD_DERIVED" : "PCP_DERIVED_CONFIG";
+    const char *paths = getenv(variable);
+
+    cli->derived_from_environment = true;
+    if (paths && cli_take_derived(cli, paths, err) < 0)
+        return metric_wrap(err, "%s", variable);
+    return 0;
 }
 
 int cli_derive(struct cli *cli, struct metric_context *context, struct metric_error *err)
 {
-    const char *variable = getenv("METRICD_DERIVED") ? "METRICD_DERIVED" : "PCP_DERIVED_CONFIG";
-    const char *paths = cli->derived_from_environment ? NULL : getenv(variable);
-
     if (!(cli->program->features & CLI_DERIVED))
         return 0;
-    cli->derived_from_environment = true;
-    if (paths && cli_take_derived(cli, paths, err) < 0)
-        return metric_wrap(err, "%s", variable);
+    if (!cli->derived_from_environment && take_environment(cli, err) < 0)
+        return err->code;
     metric_context_derive(context, definitions_of(cli));
     return 0;
 }

@@ -16,9 +16,8 @@ struct health_options {
     const char *subject;   /* what that note calls this client, such as "this pmie" */
     const char *prefix;    /* such as "metricd.logger" */
     const char *instance;
-    /* The daemon to report to: a connection to borrow, or else, if that is NULL, where to make one. An origin of all
-     * zeros is this machine's daemon. */
-    struct metric_context *context;
+    struct metric_context *context; /* a connection to `origin` to borrow, or NULL to make one */
+    /* The daemon to report to; all zeros is this machine's. If it is no daemon, the reports go nowhere. */
     struct metric_origin origin;
 };
 

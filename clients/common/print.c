@@ -1,9 +1,7 @@
 /* Writing names and values to stdout. */
 #include "print.h"
 
-#include <inttypes.h>
 #include <locale.h>
-#include <math.h>
 #include <stdlib.h>
 #include <wchar.h>
 
@@ -23,11 +21,15 @@ void print_visible(const char *text)
 
 void print_lines(const char *text)
 {
-    for (struct metric_span rest = metric_span_of(text), line; metric_span_line(&rest, &line);) {
+    struct metric_span rest = metric_span_of(text);
+    struct metric_span line;
+
+    while (metric_span_line(&rest, &line)) {
         char *copy = metric_format("%.*s", METRIC_SPAN_ARGS(line));
 
-        for (char *tab = copy; (tab = strchr(tab, '\t'));)
-            *tab = ' ';
+        for (char *c = copy; *c; c++)
+            if (*c == '\t')
+                *c = ' ';
         print_visible(copy);
         putchar('\n');
         free(copy);
@@ -35,78 +37,87 @@ void print_lines(const char *text)
 }
 
 /* Loading a locale takes longer than a whole fetch, so that waits for the first character that needs it. */
-static int wide_width(const char *text)
+static int width_in_utf8(const char *text)
 {
     static locale_t utf8;
     int width = 0;
 
-    if (!utf8 && !(utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0)))
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!utf8)
         return (int)strlen(text);
-    locale_t chosen = uselocale(utf8);
-    wchar_t character;
-    for (int length; (length = mbtowc(&character, text, MB_CUR_MAX)) > 0; text += length)
+
+    locale_t usual = uselocale(utf8);
+    for (;;) {
+        wchar_t character;
+        int length = mbtowc(&character, text, MB_CUR_MAX);
+
+        if (length <= 0)
+            break;
         width += wcwidth(character) < 0 ? 1 : wcwidth(character);
-    uselocale(chosen);
+        text += length;
+    }
+    uselocale(usual);
     return width;
+}
+
+static bool is_ascii(const char *text)
+{
+    for (; *text; text++)
+        if ((unsigned char)*text >= 0x80)
+            return false;
+    return true;
 }
 
 int visible_width(const char *text)
 {
-    bool ascii = true;
-
     metric_buffer_add_visible(&scratch, text);
-    for (size_t i = 0; i < scratch.length; i++)
-        ascii = ascii && (unsigned char)scratch.bytes[i] < 0x80;
-    int width = ascii ? (int)scratch.length : wide_width(scratch.bytes);
+
+    int width = is_ascii(scratch.bytes) ? (int)scratch.length : width_in_utf8(scratch.bytes);
     metric_buffer_clear(&scratch);
     return width;
 }
 
-void print_padded(const char *text, int width)
+static bool needs_no_escape(char character)
 {
-    char line[64];
+    return character >= ' ' && character < 0x7f && character != '\\';
+}
+
+/* Most cells of a table are numbers, which can be padded and written in one go. Returns false for any other text. */
+static bool print_plain_to_the_right(const char *text, int width)
+{
+    char cell[64];
     int length = 0;
 
-    /* Most are numbers, which need no escaping. */
-    while (length < width && text[length] >= ' ' && text[length] < 0x7f && text[length] != '\\')
+    if (width <= 0 || width > (int)sizeof cell)
+        return false;
+    while (length < width && needs_no_escape(text[length]))
         length++;
-    if (width > 0 && width <= (int)sizeof line && !text[length]) {
-        memset(line, ' ', sizeof line);
-        memcpy(line + width - length, text, (size_t)length);
-        fwrite_unlocked(line, 1, (size_t)width, stdout);
+    if (text[length] != '\0')
+        return false;
+    memset(cell, ' ', sizeof cell);
+    memcpy(cell + width - length, text, (size_t)length);
+    fwrite_unlocked(cell, 1, (size_t)width, stdout);
+    return true;
+}
+
+static void print_spaces(int count)
+{
+    for (int i = 0; i < count; i++)
+        putchar_unlocked(' ');
+}
+
+void print_padded(const char *text, int width)
+{
+    if (print_plain_to_the_right(text, width))
         return;
-    }
 
     int padding = abs(width) - visible_width(text);
-    for (; width > 0 && padding > 0; padding--)
-        putchar_unlocked(' ');
+    if (width > 0)
+        print_spaces(padding);
     print_visible(text);
-    for (; padding > 0; padding--)
-        putchar_unlocked(' ');
-}
-
-void print_csv(const char *text)
-{
-    if (text)
-        metric_buffer_add_csv(&scratch, text);
-    write_scratch();
-}
-
-void print_json(const char *text)
-{
-    if (text)
-        metric_buffer_add_json(&scratch, text);
-    else
-        metric_buffer_add_text(&scratch, "null");
-    write_scratch();
-}
-
-void print_json_member(const char *key, const char *text)
-{
-    if (!text)
-        return;
-    printf(",\"%s\":", key);
-    print_json(text);
+    if (width < 0)
+        print_spaces(padding);
 }
 
 void print_datum(enum metric_type type, union metric_datum datum)
@@ -121,72 +132,7 @@ void print_datum(enum metric_type type, union metric_datum datum)
     write_scratch();
 }
 
-void print_datum_csv(enum metric_type type, union metric_datum datum)
-{
-    if (type == METRIC_STRING)
-        print_csv(datum.s);
-    else
-        print_datum(type, datum); /* which has no comma or quote */
-}
-
-static void print_real_json(double value)
-{
-    print_datum_json(METRIC_DOUBLE, (union metric_datum){.d = value});
-}
-
-static void print_histogram_json(const struct metric_histogram *histogram)
-{
-    printf("{\"count\":%" PRIu64 ",\"sum\":", metric_histogram_count(histogram));
-    print_real_json(histogram->sum);
-    fputs(",\"bounds\":[", stdout);
-    for (size_t i = 0; i < histogram->buckets; i++) {
-        fputs(i ? "," : "", stdout);
-        print_real_json(histogram->bounds[i]);
-    }
-    fputs("],\"counts\":[", stdout);
-    for (size_t i = 0; i < histogram->buckets; i++)
-        printf("%s%" PRIu64, i ? "," : "", histogram->counts[i]);
-    fputs("]}", stdout);
-}
-
-void print_datum_json(enum metric_type type, union metric_datum datum)
-{
-    if (type == METRIC_STRING)
-        print_json(datum.s);
-    else if (type == METRIC_HISTOGRAM)
-        print_histogram_json(datum.h);
-    else if (isfinite(metric_datum_double(type, datum)))
-        print_datum(type, datum);
-    else
-        print_json(NULL);
-}
-
-void print_desc_json(const struct metric_desc *desc)
-{
-    fputs("\"name\":", stdout);
-    print_json(desc->name);
-    if (desc->type != METRIC_NO_TYPE)
-        printf(",\"type\":\"%s\",\"semantics\":\"%s\",\"units\":\"%s\"", metric_type_name(desc->type),
-               metric_semantics_name(desc->semantics), metric_units_format(desc->units).text);
-}
-
 const char *result_problem(const struct metric_result *result)
 {
     return result->message ? result->message : metric_strerror(result->error);
-}
-
-void print_result_json(const struct metric_result *result)
-{
-    print_json_member(result->error ? "error" : "warning", result->error ? result_problem(result) : result->message);
-    fputs(",\"values\":[", stdout);
-    for (size_t i = 0; i < result->count; i++) {
-        const struct metric_value *value = &result->values[i];
-
-        fputs(i ? ",{\"instance\":" : "{\"instance\":", stdout);
-        print_json(value->instance ? value->instance->name : NULL);
-        fputs(",\"value\":", stdout);
-        print_datum_json(result->desc->type, value->datum);
-        putchar('}');
-    }
-    putchar(']');
 }

@@ -26,6 +26,14 @@ static void add_char(struct metric_buffer *buffer, char character)
     buffer->bytes[buffer->length] = '\0';
 }
 
+static void add_delimiter(struct record_writer *out)
+{
+    if (out->delimiter && out->format != CLI_JSON)
+        metric_buffer_add_text(output_of(out), out->delimiter);
+    else
+        add_char(output_of(out), out->format == CLI_TEXT_FORMAT ? ' ' : ',');
+}
+
 static void send_pending(struct record_writer *out)
 {
     if (out->pending.length == 0)
@@ -51,10 +59,14 @@ void record_columns(struct record_writer *out, const char *names)
         return;
     out->column_count = 0;
     while (rest.length) {
+        struct metric_span name = metric_span_word(&rest, ",");
+
         assert(out->column_count < RECORD_MAX_COLUMNS);
-        out->columns[out->column_count++] = (struct record_column){.name = metric_span_word(&rest, ",")};
+        if (out->column_count > 0)
+            add_delimiter(out);
+        metric_buffer_add(output_of(out), name.start, name.length);
+        out->columns[out->column_count++] = (struct record_column){.name = name};
     }
-    metric_buffer_add_text(output_of(out), names);
     add_char(output_of(out), '\n');
     send_pending(out);
 }
@@ -79,7 +91,7 @@ static void write_row(struct record_writer *out)
         const struct record_column *column = &out->columns[i];
 
         if (i > 0)
-            add_char(output, ',');
+            add_delimiter(out);
         if (column->length)
             metric_buffer_add(output, out->cells.bytes + column->start, column->length);
     }
@@ -108,7 +120,7 @@ static struct metric_buffer *begin_field(struct record_writer *out, const char *
         return &out->cells;
     }
     if (out->needs_separator)
-        add_char(output, out->format == CLI_TEXT_FORMAT ? ' ' : ',');
+        add_delimiter(out);
     out->needs_separator = true;
     if (out->format == CLI_JSON && out->depth > 0 && !out->is_list[out->depth - 1]) {
         assert(name);
@@ -244,24 +256,25 @@ void record_optional_text(struct record_writer *out, const char *name, const cha
 }
 
 /* Whether CSV can hold the text without quotes, and no spreadsheet would take it for a formula. */
-static bool is_plain_word(const char *word)
+static bool is_plain_word(const struct record_writer *out, const char *word)
 {
     char first = word[strspn(word, " ")];
 
     if (first && strchr("=+-@'", first))
         return false;
-    for (const unsigned char *c = (const unsigned char *)word; *c; c++)
-        if (*c < ' ' || *c > '~' || *c == ',' || *c == '"' || *c == '\\')
-            return false;
-    return true;
+    if (out->delimiter && strstr(word, out->delimiter))
+        return false;
+    return !strpbrk(word, ",\"");
 }
 
 void record_word(struct record_writer *out, const char *name, const char *word)
 {
-    if (word && out->format == CLI_CSV && is_plain_word(word))
-        write_verbatim(out, name, word);
-    else
+    if (!word || out->format != CLI_CSV || !is_plain_word(out, word)) {
         record_text(out, name, word);
+        return;
+    }
+    metric_buffer_add_visible(begin_field(out, name), word);
+    end_field(out);
 }
 
 void record_json(struct record_writer *out, const char *name, const char *json)
@@ -367,6 +380,11 @@ void record_fixed(struct record_writer *out, const char *name, double value, int
     end_field(out);
 }
 
+void record_number_text(struct record_writer *out, const char *name, const char *number)
+{
+    write_verbatim(out, name, number);
+}
+
 /* Times */
 
 void record_time(struct record_writer *out, const char *name, int64_t time)
@@ -431,7 +449,7 @@ void record_datum(struct record_writer *out, const char *name, enum metric_type 
 void record_desc(struct record_writer *out, const struct metric_desc *desc)
 {
     record_text(out, "name", desc->name);
-    if (desc->type == METRIC_NO_TYPE)
+    if (desc->type == METRIC_NO_TYPE && out->format == CLI_JSON)
         return;
     record_word(out, "type", metric_type_name(desc->type));
     record_word(out, "semantics", metric_semantics_name(desc->semantics));
@@ -457,6 +475,6 @@ void record_result(struct record_writer *out, const struct metric_result *result
     if (result->error)
         record_text(out, "error", result_problem(result));
     else if (result->message)
-        record_text(out, "warning", result->message);
+        record_text(out, out->format == CLI_CSV ? "error" : "warning", result->message);
     record_values(out, result);
 }

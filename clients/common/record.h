@@ -30,11 +30,12 @@ enum cli_format { CLI_TEXT_FORMAT, CLI_CSV, CLI_JSON };
 
 enum { RECORD_MAX_DEPTH = 16, RECORD_MAX_COLUMNS = 48 };
 
-/* Set the first two members and zero the others: `struct record_writer out = {CLI_JSON, &body};` */
+/* Set the first two or three members and zero the others: `struct record_writer out = {CLI_JSON, &body};` */
 struct record_writer {
     enum cli_format format;
     /* Borrowed, and appended to. If it is NULL, each record goes to stdout when it ends. */
     struct metric_buffer *buffer;
+    const char *delimiter; /* between the fields of CSV or text; NULL is a comma or a space */
 
     /* The rest is private. */
     struct metric_buffer pending; /* what has yet to go to stdout */
@@ -91,6 +92,9 @@ void record_rounded(struct record_writer *out, const char *name, double value);
 /* With exactly so many digits after the point. */
 void record_fixed(struct record_writer *out, const char *name, double value, int decimals);
 
+/* A number that the caller has spelt already. In JSON it must be finite. */
+void record_number_text(struct record_writer *out, const char *name, const char *number);
+
 /* A moment, in ISO 8601 with microseconds and the current zone's offset. */
 void record_time(struct record_writer *out, const char *name, int64_t time);
 /* A moment or an interval in nanoseconds, as a number of seconds: whole, or else with six decimals. */
@@ -99,11 +103,11 @@ void record_seconds(struct record_writer *out, const char *name, int64_t time);
 /* A metric's value of any type, exactly. In JSON a histogram is an object of its count, sum, bounds and counts; in the
  * others it is one field with its count, mean and percentiles, and NaN and the infinities are spelt out. */
 void record_datum(struct record_writer *out, const char *name, enum metric_type type, union metric_datum datum);
-/* The fields `name` and, unless the metric is unknown, `type`, `semantics` and `units`. */
+/* The fields `name`, `type`, `semantics` and `units`. In JSON an unknown metric has only the first. */
 void record_desc(struct record_writer *out, const struct metric_desc *desc);
 /* The list `values`, of objects with an `instance` and a `value`. */
 void record_values(struct record_writer *out, const struct metric_result *result);
-/* The field `error` or `warning`, if the result has one, and then its values. */
+/* The field `error` or `warning`, if the result has one, and then its values. CSV has both in `error`. */
 void record_result(struct record_writer *out, const struct metric_result *result);
 
 #endif

@@ -22,34 +22,54 @@ void cli_note(const struct cli *cli, const char *format, ...)
     metric_buffer_free(&line);
 }
 
+void cli_set_format(struct cli *cli, enum cli_format format)
+{
+    cli->format = format;
+    cli->out.format = format;
+}
+
 static bool may_be_in_window(const struct cli *cli, const struct metric_note *note)
 {
-    return !(cli->window_options.start && note->last && note->last < cli->window.start) &&
-           !(cli->window_options.finish && note->first > cli->window.end);
+    bool ends_before = cli->window_options.start && note->last && note->last < cli->window.start;
+    bool begins_after = cli->window_options.finish && note->first > cli->window.end;
+
+    return !ends_before && !begins_after;
+}
+
+/* A long list of lost metrics gives way to the times after it. */
+static void print_archive_note(const struct cli *cli, const char *text)
+{
+    enum { LONGEST = 600, KEPT_AT_START = 450, KEPT_AT_END = 76 };
+    size_t length = strlen(text);
+
+    if (length > LONGEST)
+        cli_note(cli, "%.*s ...%s; pmlogcheck lists them all", KEPT_AT_START, text, text + length - KEPT_AT_END);
+    else
+        cli_note(cli, "%s", text);
 }
 
 bool cli_archive_notes(const struct cli *cli)
 {
     bool damaged = false;
 
-    for (size_t i = 0; i < cli->contexts.count; i++)
-        for (const struct metric_note *note; (note = metric_archive_note(cli->contexts.items[i]));) {
-            size_t length = strlen(note->text);
+    for (size_t i = 0; i < cli->contexts.count; i++) {
+        struct metric_context *context = cli->contexts.items[i];
 
-            /* A long list of lost metrics gives way to the times after it. */
-            if (length > 600)
-                cli_note(cli, "%.450s ...%s; pmlogcheck lists them all", note->text, note->text + length - 76);
-            else
-                cli_note(cli, "%s", note->text);
-            damaged = damaged || (note->damage && may_be_in_window(cli, note));
+        for (const struct metric_note *note = metric_archive_note(context); note; note = metric_archive_note(context)) {
+            print_archive_note(cli, note->text);
+            if (note->damage && may_be_in_window(cli, note))
+                damaged = true;
         }
+    }
     return damaged;
 }
 
 static int flush(struct metric_error *err)
 {
-    errno = EIO;
-    return fflush(stdout) != 0 || ferror(stdout) ? metric_fail_errno(err, "cannot write the output") : 0;
+    errno = EIO; /* for an earlier failure, which fflush does not repeat */
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return metric_fail_errno(err, "cannot write the output");
+    return 0;
 }
 
 int cli_watch(struct cli *cli, const struct metric_query *query, unsigned sampler_flags,
@@ -57,13 +77,20 @@ int cli_watch(struct cli *cli, const struct metric_query *query, unsigned sample
               struct metric_error *err)
 {
     struct metric_sampler *sampler = NULL;
-    const struct metric_round *round;
+    bool waits = cli_waits_for_samples(cli);
     int rc = metric_sampler_open(&sampler, cli->contexts.items, cli->contexts.count, query, &cli->window, sampler_flags,
                                  err);
-    bool waits = metric_context_about(cli->contexts.items[0])->live || cli->follow || cli->paced;
 
-    while (rc == 0 && (!(waits || ferror_unlocked(stdout)) || (rc = flush(err)) == 0) &&
-           (rc = metric_sampler_next(sampler, -1, &round, err)) == 0) {
+    while (rc == 0) {
+        const struct metric_round *round;
+
+        /* A replay at full speed leaves flushing to stdio, unless a write has failed. */
+        if (waits || ferror_unlocked(stdout))
+            rc = flush(err);
+        if (rc == 0)
+            rc = metric_sampler_next(sampler, -1, &round, err);
+        if (rc != 0)
+            break;
         cli_archive_notes(cli);
         rc = print(state, round, err);
     }

@@ -26,17 +26,31 @@ static int take_local(struct cli *cli, const char *path, struct metric_error *er
     return 0;
 }
 
+/* Returns how many hosts the line names before its end or a comment. */
+static size_t take_line_of_hosts(struct cli *cli, struct metric_span line)
+{
+    for (size_t count = 0;; count++) {
+        struct metric_span word = metric_span_word(&line, " \t\r");
+        if (word.length == 0 || word.start[0] == '#')
+            return count;
+
+        const char *host = metric_arena_copy(&cli->arena, word.start, word.length);
+        cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_HOST, host});
+    }
+}
+
 static int take_host_list(struct cli *cli, const char *path, struct metric_error *err)
 {
     struct metric_buffer text = {0};
+    struct metric_span line;
     size_t listed = 0;
 
     if (metric_text_read(&text, path, LARGEST_HOST_LIST, err) < 0)
         return err->code;
-    for (struct metric_span rest = {metric_buffer_text(&text), text.length}, line; metric_span_line(&rest, &line);)
-        for (struct metric_span word; (word = metric_span_word(&line, " \t\r")).length && word.start[0] != '#';
-             listed++)
-            take_host(cli, metric_arena_copy(&cli->arena, word.start, word.length), err);
+
+    struct metric_span rest = metric_span_of(metric_buffer_text(&text));
+    while (metric_span_line(&rest, &line))
+        listed += take_line_of_hosts(cli, line);
     metric_buffer_free(&text);
     return listed ? 0 : metric_fail(err, -EINVAL, "%s lists no host", path);
 }
@@ -45,8 +59,10 @@ static int take_interval(struct cli *cli, const char *text, struct metric_error 
 {
     if (metric_interval_parse(text, &cli->window.interval, err) < 0)
         return err->code;
+    if (cli->window.interval <= 0)
+        return metric_fail(err, -ERANGE, "the interval \"%s\" must be more than zero", text);
     cli->interval_given = true;
-    return cli->window.interval > 0 ? 0 : metric_fail(err, -ERANGE, "the interval \"%s\" must be more than zero", text);
+    return 0;
 }
 
 static int take_samples(struct cli *cli, const char *text, struct metric_error *err)
@@ -62,7 +78,7 @@ static int take_format(struct cli *cli, const char *text, struct metric_error *e
 
     for (size_t i = 0; i < METRIC_COUNT(names); i++)
         if (strcmp(text, names[i]) == 0) {
-            cli->format = (enum cli_format)i;
+            cli_set_format(cli, (enum cli_format)i);
             return 0;
         }
     return metric_fail(err, -EINVAL, "\"%s\" is not one of text, csv and json", text);

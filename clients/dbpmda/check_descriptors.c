@@ -6,10 +6,10 @@
 
 // clang-format off
 /* PCP's names have "bytes" and "seconds" for any scale, so those promise only a dimension. */
-static const struct ending {
+static const struct name_ending {
     const char *words;
     const char *units;
-    bool exact;
+    bool exact; /* it promises the scale too */
 } endings[] = {
     {"bytes", "byte"},                       {"kb kib kbytes", "KiB", true},           {"mb mib mbytes", "MiB", true},
     {"seconds secs", "sec"},                 {"ms msec millis milliseconds", "ms", true},
@@ -17,24 +17,34 @@ static const struct ending {
 };
 // clang-format on
 
-static const struct ending *ending_of(const char *name)
+static bool is_among(const char *word, const char *words)
+{
+    struct metric_span rest = metric_span_of(words);
+
+    while (rest.length)
+        if (metric_span_is(metric_span_word(&rest, " "), word))
+            return true;
+    return false;
+}
+
+/* What the last word of a name promises, or NULL. */
+static const struct name_ending *ending_of(const char *name)
 {
     const char *last = name + strlen(name);
 
     while (last > name && last[-1] != '.' && last[-1] != '_')
         last--;
     for (size_t i = 0; i < METRIC_COUNT(endings); i++)
-        for (struct metric_span rest = metric_span_of(endings[i].words), word;
-             (word = metric_span_word(&rest, " ")).length;)
-            if (metric_span_is(word, last))
-                return &endings[i];
+        if (is_among(last, endings[i].words))
+            return &endings[i];
     return NULL;
 }
 
-static void check_units(struct check *check, const struct metric_desc *desc)
+static void check_units(struct agent_check *check, const struct metric_desc *desc)
 {
-    const struct ending *ending = desc->type == METRIC_STRING ? NULL : ending_of(desc->name);
-    struct metric_units units = desc->units, promised;
+    const struct name_ending *ending = desc->type == METRIC_STRING ? NULL : ending_of(desc->name);
+    struct metric_units units = desc->units;
+    struct metric_units promised;
     struct metric_error unused;
 
     if (desc->semantics == METRIC_COUNTER && units.time < 0)
@@ -53,11 +63,12 @@ static void check_units(struct check *check, const struct metric_desc *desc)
 static int compare_folded(const void *a, const void *b)
 {
     const char *x = *(const char *const *)a, *y = *(const char *const *)b;
+    int without_case = strcasecmp(x, y);
 
-    return strcasecmp(x, y) ? strcasecmp(x, y) : strcmp(x, y);
+    return without_case ? without_case : strcmp(x, y);
 }
 
-static void check_likeness(struct check *check, const struct metric_catalog *catalog)
+static void check_case(struct agent_check *check, const struct metric_catalog *catalog)
 {
     const char **names = metric_alloc(catalog->count, sizeof *names);
 
@@ -70,7 +81,7 @@ static void check_likeness(struct check *check, const struct metric_catalog *cat
     free(names);
 }
 
-void check_descriptors(struct check *check, const struct metric_catalog *catalog)
+void check_descriptors(struct agent_check *check, const struct metric_catalog *catalog)
 {
     for (const struct metric_desc *desc = catalog->descs; desc < catalog->descs + catalog->count; desc++) {
         if (desc->type == METRIC_NO_TYPE)
@@ -83,5 +94,5 @@ void check_descriptors(struct check *check, const struct metric_catalog *catalog
             check_report(check, ERROR, desc->name, "it has no help");
         check_units(check, desc);
     }
-    check_likeness(check, catalog);
+    check_case(check, catalog);
 }

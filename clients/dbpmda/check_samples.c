@@ -7,14 +7,15 @@
 #include <stdlib.h>
 
 /* One metric in each sample; NULL where it failed, or was another. */
-struct history {
+struct result_history {
     const struct metric_desc *desc;
     const struct metric_result *results[MOST_SAMPLES];
     size_t count;
 };
 
-static const struct metric_result *find(const struct metric_sample *sample, size_t likely,
-                                        const struct metric_desc *desc)
+/* A metric is nearly always at the same position in every sample, so that is tried first. */
+static const struct metric_result *find_result(const struct metric_sample *sample, size_t likely,
+                                               const struct metric_desc *desc)
 {
     const struct metric_result *result = likely < sample->count ? &sample->results[likely] : NULL;
 
@@ -24,7 +25,7 @@ static const struct metric_result *find(const struct metric_sample *sample, size
 }
 
 /* Whether rates would be taken from the sample before this one. */
-static bool continues(const struct history *history, size_t at)
+static bool continues(const struct result_history *history, size_t at)
 {
     const struct metric_result *before = history->results[at - 1], *now = history->results[at];
 
@@ -33,17 +34,19 @@ static bool continues(const struct history *history, size_t at)
 
 static bool has_fallen(enum metric_type type, union metric_datum before, union metric_datum now)
 {
+    if (type == METRIC_I32 || type == METRIC_I64)
+        return now.i < before.i;
+    if (type == METRIC_U32 || type == METRIC_U64)
+        return now.u < before.u;
     if (type != METRIC_HISTOGRAM)
-        return type == METRIC_I32 || type == METRIC_I64   ? now.i < before.i
-               : type == METRIC_U32 || type == METRIC_U64 ? now.u < before.u
-                                                          : now.d < before.d;
+        return now.d < before.d;
     for (size_t i = 0; before.h->buckets == now.h->buckets && i < now.h->buckets; i++)
         if (now.h->counts[i] < before.h->counts[i])
             return true;
     return false;
 }
 
-static void report_fall(struct check *check, const struct metric_desc *desc, const struct metric_value *before,
+static void report_fall(struct agent_check *check, const struct metric_desc *desc, const struct metric_value *before,
                         const struct metric_value *now)
 {
     struct metric_buffer text = {0};
@@ -58,15 +61,20 @@ static void report_fall(struct check *check, const struct metric_desc *desc, con
     metric_buffer_free(&text);
 }
 
-static void check_counter(struct check *check, const struct history *history)
+static void check_counter(struct agent_check *check, const struct result_history *history)
 {
     size_t restarts = 0;
 
     for (size_t at = 1; at < history->count; at++) {
         const struct metric_result *result = history->results[at];
 
-        restarts += result && history->results[at - 1] && !continues(history, at);
-        for (size_t i = 0; continues(history, at) && i < result->count; i++) {
+        if (!result || !history->results[at - 1])
+            continue;
+        if (!continues(history, at)) {
+            restarts++;
+            continue;
+        }
+        for (size_t i = 0; i < result->count; i++) {
             const struct metric_value *now = &result->values[i];
             const struct metric_value *before =
                 metric_result_find(history->results[at - 1], now->instance ? now->instance->id : 0);
@@ -87,18 +95,21 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* For free(). */
-static struct metric_instance *by_name(const struct metric_instances *list)
+static struct metric_instance *sorted_by_name(const struct metric_instances *list)
 {
     struct metric_instance *items = metric_alloc(list->count, sizeof *items);
 
-    if (list->count)
-        qsort(memcpy(items, list->items, list->count * sizeof *items), list->count, sizeof *items, compare_names);
+    if (list->count) {
+        memcpy(items, list->items, list->count * sizeof *items);
+        qsort(items, list->count, sizeof *items, compare_names);
+    }
     return items;
 }
 
-static bool check_naming(struct check *check, const char *metric, const struct metric_instances *list)
+/* Returns whether all is well. */
+static bool check_naming(struct agent_check *check, const char *metric, const struct metric_instances *list)
 {
-    struct metric_instance *items = by_name(list);
+    struct metric_instance *items = sorted_by_name(list);
     size_t errors = check->errors;
 
     if (list->count && !items[0].name[0])
@@ -111,42 +122,50 @@ static bool check_naming(struct check *check, const char *metric, const struct m
 }
 
 /* Returns how many names go on, and leaves in `*renumbered` one that does so under another id. */
-static size_t count_survivors(const struct metric_instances *before, const struct metric_instances *now,
-                              const char **renumbered)
+static size_t count_kept_names(const struct metric_instances *before, const struct metric_instances *now,
+                               const char **renumbered)
 {
-    struct metric_instance *known = by_name(before);
-    size_t survivors = 0;
+    struct metric_instance *known = sorted_by_name(before);
+    size_t kept = 0;
 
     for (size_t i = 0; i < now->count; i++) {
         const struct metric_instance *old = bsearch(&now->items[i], known, before->count, sizeof *known, compare_names);
 
-        survivors += old != NULL;
-        if (old && old->id != now->items[i].id)
+        if (!old)
+            continue;
+        kept++;
+        if (old->id != now->items[i].id)
             *renumbered = now->items[i].name;
     }
     free(known);
-    return survivors;
+    return kept;
 }
 
 /* Things do come, go and restart, so it takes more than one change to be an error. */
-static void check_instances(struct check *check, const struct history *history)
+static void check_instances(struct agent_check *check, const struct result_history *history)
 {
-    const char *metric = history->desc->name, *example = NULL;
+    const char *metric = history->desc->name;
+    const char *example = NULL;
     size_t renumberings = 0, replacements = 0;
 
     for (size_t at = 0; at < history->count; at++) {
         const struct metric_instances *now = history->results[at] ? history->results[at]->instances : NULL;
-        const struct metric_instances *before =
-            at && continues(history, at) ? history->results[at - 1]->instances : NULL;
         const char *renumbered = NULL;
 
         if (now && !check_naming(check, metric, now))
             return;
-        if (!now || !before || !now->count || !before->count)
+        if (!now || !now->count || at == 0 || !continues(history, at))
             continue;
-        replacements += count_survivors(before, now, &renumbered) == 0;
-        renumberings += renumbered != NULL;
-        example = renumbered ? renumbered : example;
+
+        const struct metric_instances *before = history->results[at - 1]->instances;
+        if (!before || !before->count)
+            continue;
+        if (count_kept_names(before, now, &renumbered) == 0)
+            replacements++;
+        if (renumbered) {
+            renumberings++;
+            example = renumbered;
+        }
     }
     if (example)
         check_report(check, renumberings > 1 ? ERROR : WARNING, metric,
@@ -156,12 +175,14 @@ static void check_instances(struct check *check, const struct history *history)
         check_report(check, ERROR, metric, "its instances are unstable: every sample has other names than the last");
 }
 
-/* Agents say what ails them in a string metric of this name. */
-static void check_problems(struct check *check, const struct metric_result *result)
+/* Agents say what is wrong with them in a string metric of this name. */
+static void check_problems(struct agent_check *check, const struct metric_result *result)
 {
     const char *leaf = strrchr(result->desc->name, '.');
 
-    for (size_t i = 0; leaf && strcmp(leaf, ".problem") == 0 && i < result->count; i++) {
+    if (!leaf || strcmp(leaf, ".problem") != 0)
+        return;
+    for (size_t i = 0; i < result->count; i++) {
         const struct metric_value *value = &result->values[i];
 
         if (value->datum.s[0])
@@ -170,18 +191,19 @@ static void check_problems(struct check *check, const struct metric_result *resu
 }
 
 /* One cause often fails many metrics, and is reported once. */
-static void check_failure(struct check *check, const struct metric_result *result, struct metric_buffer *reported)
+static void check_failure(struct agent_check *check, const struct metric_result *result, struct metric_buffer *reported)
 {
     bool denied = result->error == METRIC_EDENIED || result->error == -EACCES || result->error == -EPERM;
 
-    if (!result->error || result->error == METRIC_EABSENT || result->error == METRIC_EAGAIN ||
-        strstr(metric_buffer_text(reported), result_problem(result)))
+    if (!result->error || result->error == METRIC_EABSENT || result->error == METRIC_EAGAIN)
+        return;
+    if (strstr(metric_buffer_text(reported), result_problem(result)))
         return;
     metric_buffer_printf(reported, "%s\n", result_problem(result));
     check_report(check, denied ? WARNING : ERROR, result->desc->name, "%s", result_problem(result));
 }
 
-void check_samples(struct check *check, struct metric_sample *const *samples, size_t count)
+void check_samples(struct agent_check *check, struct metric_sample *const *samples, size_t count)
 {
     const struct metric_sample *last = samples[count - 1];
     const struct metric_instances *checked = NULL;
@@ -189,10 +211,10 @@ void check_samples(struct check *check, struct metric_sample *const *samples, si
 
     for (size_t i = 0; i < last->count; i++) {
         const struct metric_result *latest = &last->results[i];
-        struct history history = {latest->desc, .count = count};
+        struct result_history history = {latest->desc, .count = count};
 
         for (size_t at = 0; at < count; at++) {
-            const struct metric_result *result = find(samples[at], i, history.desc);
+            const struct metric_result *result = find_result(samples[at], i, history.desc);
 
             if (result)
                 check_failure(check, result, &reported);
@@ -202,9 +224,10 @@ void check_samples(struct check *check, struct metric_sample *const *samples, si
             check_counter(check, &history);
         if (history.desc->type == METRIC_STRING)
             check_problems(check, latest);
-        if (latest->instances && latest->instances != checked)
+        if (latest->instances && latest->instances != checked) { /* the metrics of a domain share one list */
             check_instances(check, &history);
-        checked = latest->instances ? latest->instances : checked;
+            checked = latest->instances;
+        }
     }
     metric_buffer_free(&reported);
 }

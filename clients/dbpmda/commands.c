@@ -8,27 +8,30 @@
 
 static command_fn command_help;
 
-static int command_close(struct shell *shell, const struct words *words, struct metric_error *err)
+static int command_close(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     (void)words;
-    return subject_close(&shell->subject, err);
+    return agent_process_close(&shell->process, err);
 }
 
 /* PCP's forms name more than the file: `open dso PATH INIT DOMAIN` and `open pipe PYTHON SCRIPT`. */
-static int command_open(struct shell *shell, const struct words *words, struct metric_error *err)
+static int command_open(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
-    const char *agent = words->items[0], *keys = words->count > 1 ? words->rests[1] : NULL;
+    const char *agent = words->items[0];
+    const char *keys = NULL;
 
-    if (keys && (strcmp(agent, "dso") == 0 || strcmp(agent, "pipe") == 0)) {
-        agent = words->items[agent[0] == 'd' ? 1 : words->count - 1];
-        keys = NULL;
-    }
-    if (subject_close(&shell->subject, err) < 0)
+    if (words->count > 1 && strcmp(agent, "dso") == 0)
+        agent = words->items[1];
+    else if (words->count > 1 && strcmp(agent, "pipe") == 0)
+        agent = words->items[words->count - 1];
+    else if (words->count > 1)
+        keys = words->rests[1];
+    if (agent_process_close(&shell->process, err) < 0)
         cli_note(shell->cli, "%s", err->text);
-    return subject_open(&shell->subject, shell->cli, shell->config, agent, keys, err);
+    return agent_process_open(&shell->process, shell->cli, shell->config, agent, keys, err);
 }
 
-static int command_timer(struct shell *shell, const struct words *words, struct metric_error *err)
+static int command_timer(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     if (strcmp(words->items[0], "on") != 0 && strcmp(words->items[0], "off") != 0)
         return metric_fail(err, -EINVAL, "\"%s\" is neither on nor off", words->items[0]);
@@ -36,7 +39,7 @@ static int command_timer(struct shell *shell, const struct words *words, struct 
     return 0;
 }
 
-static int command_wait(struct shell *shell, const struct words *words, struct metric_error *err)
+static int command_wait(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     int64_t time;
 
@@ -47,26 +50,26 @@ static int command_wait(struct shell *shell, const struct words *words, struct m
     return 0;
 }
 
-static int command_status(struct shell *shell, const struct words *words, struct metric_error *err)
+static int command_status(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     (void)words;
     (void)err;
     fputs("Agent: ", stdout);
-    print_visible(shell->subject.context ? shell->subject.name : "none is open");
-    if (shell->subject.context)
-        printf(", in process %d", shell->subject.pid);
+    print_visible(shell->process.context ? shell->process.name : "none is open");
+    if (shell->process.context)
+        printf(", in process %d", shell->process.pid);
     printf("\nTimer: %s\n", shell->timer ? "on" : "off");
     return 0;
 }
 
-static int command_profile(struct shell *shell, const struct words *words, struct metric_error *err)
+static int command_profile(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     (void)shell;
     (void)words;
     return metric_fail(err, -ENOTSUP, "there are no profiles; choose instances with fetch METRIC[INSTANCE,...]");
 }
 
-static int command_quit(struct shell *shell, const struct words *words, struct metric_error *err)
+static int command_quit(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     (void)words;
     (void)err;
@@ -75,9 +78,10 @@ static int command_quit(struct shell *shell, const struct words *words, struct m
 }
 
 #define ANY SIZE_MAX
+#define BLANKS " \t\r\n"
 
 // clang-format off
-static const struct command {
+static const struct shell_command {
     const char *name, *operands;
     size_t least, most;
     bool needs_agent;
@@ -107,7 +111,7 @@ static const struct command {
 };
 // clang-format on
 
-static int command_help(struct shell *shell, const struct words *words, struct metric_error *err)
+static int command_help(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     (void)shell;
     (void)words;
@@ -118,59 +122,86 @@ static int command_help(struct shell *shell, const struct words *words, struct m
     return 0;
 }
 
-/* Within [ ], quotes are kept, for the list of instances to read. */
-static int split(struct words *words, const char *line, struct metric_error *err)
+/* Copies the word at `*line` to `word` without its quotes, and moves `*line` past it. Within [ ], spaces do not end it
+ * and quotes are kept, for the list of instances to read. Returns false if a quote is not closed. */
+static bool take_word(const char **line, char *word)
 {
-    char *next = metric_arena_alloc(words->arena, strlen(line) + 1, 1);
+    bool in_brackets = false;
+    char open_quote = '\0';
+    const char *at = *line;
 
-    words->items = metric_arena_alloc(words->arena, strlen(line) / 2 + 1, sizeof *words->items);
-    words->rests = metric_arena_alloc(words->arena, strlen(line) / 2 + 1, sizeof *words->rests);
-    while (*(line += strspn(line, " \t\r\n")) && *line != '#') {
-        bool listing = false;
-        char quote = 0;
+    for (; *at; at++) {
+        bool opens_quote = !open_quote && (*at == '"' || *at == '\'');
+        bool closes_quote = *at == open_quote;
 
-        words->rests[words->count] = line;
-        words->items[words->count++] = next;
-        for (; *line && (quote || listing || !strchr(" \t\r\n", *line)); line++) {
-            bool toggles = quote ? *line == quote : *line == '"' || *line == '\'';
-
-            if (toggles)
-                quote = quote ? 0 : *line;
-            else if (!quote && (*line == '[' || *line == ']'))
-                listing = *line == '[';
-            if (!toggles || listing)
-                *next++ = *line;
-        }
-        next++;
-        if (quote)
-            return metric_fail(err, -EINVAL, "a quote is not closed");
+        if (!open_quote && !in_brackets && strchr(BLANKS, *at))
+            break;
+        if (opens_quote)
+            open_quote = *at;
+        else if (closes_quote)
+            open_quote = '\0';
+        else if (!open_quote && (*at == '[' || *at == ']'))
+            in_brackets = *at == '[';
+        if (in_brackets || !(opens_quote || closes_quote))
+            *word++ = *at;
     }
-    return 0;
+    *word = '\0';
+    *line = at;
+    return !open_quote;
 }
 
-static int dispatch(struct shell *shell, struct words words, struct metric_error *err)
+static int split(struct command_words *words, const char *line, struct metric_error *err)
 {
-    struct metric_suggestion suggestion = {words.items[0]};
-    const struct command *command = NULL;
+    size_t most_words = strlen(line) / 2 + 1;
+    char *next = metric_arena_alloc(words->arena, strlen(line) + 1, 1);
+
+    words->items = metric_arena_alloc(words->arena, most_words, sizeof *words->items);
+    words->rests = metric_arena_alloc(words->arena, most_words, sizeof *words->rests);
+    for (;;) {
+        line += strspn(line, BLANKS);
+        if (*line == '\0' || *line == '#')
+            return 0;
+        words->rests[words->count] = line;
+        words->items[words->count++] = next;
+        if (!take_word(&line, next))
+            return metric_fail(err, -EINVAL, "a quote is not closed");
+        next += strlen(next) + 1;
+    }
+}
+
+/* Returns NULL, and fails, if there is none. */
+static const struct shell_command *find_command(const char *name, struct metric_error *err)
+{
+    struct metric_suggestion suggestion = {name};
 
     for (size_t i = 0; i < METRIC_COUNT(commands); i++) {
-        command = strcmp(commands[i].name, words.items[0]) == 0 ? &commands[i] : command;
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
         metric_suggestion_offer(&suggestion, commands[i].name);
     }
+    if (suggestion.best)
+        metric_fail(err, -EINVAL, "unknown command \"%s\"; did you mean %s?", name, suggestion.best);
+    else
+        metric_fail(err, -EINVAL, "unknown command \"%s\"; try help", name);
+    return NULL;
+}
+
+static int dispatch(struct shell *shell, struct command_words words, struct metric_error *err)
+{
+    const struct shell_command *command = find_command(words.items[0], err);
+
     if (!command)
-        return suggestion.best ? metric_fail(err, -EINVAL, "unknown command \"%s\"; did you mean %s?", words.items[0],
-                                             suggestion.best)
-                               : metric_fail(err, -EINVAL, "unknown command \"%s\"; try help", words.items[0]);
-    words = (struct words){words.count - 1, words.items + 1, words.rests + 1, words.arena};
+        return err->code;
+    words = (struct command_words){words.count - 1, words.items + 1, words.rests + 1, words.arena};
     if (words.count < command->least || words.count > command->most)
         return metric_fail(err, -EINVAL, "usage: %s %s", command->name, command->operands);
-    if (command->needs_agent && !shell->subject.context)
+    if (command->needs_agent && !shell->process.context)
         return metric_fail(err, -EINVAL, "%s: no agent is open; use open AGENT", command->name);
 
     int64_t began = metric_time_monotonic();
     int rc = command->run(shell, &words, err);
-    if (rc < 0 && command->needs_agent && shell->subject.context)
-        return subject_explain(&shell->subject, err);
+    if (rc < 0 && command->needs_agent && shell->process.context)
+        return agent_process_explain(&shell->process, err);
     if (shell->timer && command->needs_agent)
         fprintf(shell->cli->format == CLI_TEXT_FORMAT ? stdout : stderr, "Timer: %.6f seconds\n",
                 (double)(metric_time_monotonic() - began) / METRIC_SECOND);
@@ -180,7 +211,7 @@ static int dispatch(struct shell *shell, struct words words, struct metric_error
 int command_run(struct shell *shell, const char *line, struct metric_error *err)
 {
     struct metric_arena arena = {0};
-    struct words words = {.arena = &arena};
+    struct command_words words = {.arena = &arena};
     int rc = split(&words, line, err);
 
     if (rc == 0 && words.count)

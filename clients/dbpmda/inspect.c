@@ -3,7 +3,6 @@
 
 #include "check.h"
 #include "describe.h"
-#include "pminfo.h"
 #include "print.h"
 
 #include <errno.h>
@@ -11,6 +10,7 @@
 
 enum { USUAL_FETCHES = 100, MOST_FETCHES = 1000000 };
 
+/* Costly metrics are included. With no names it is for the whole tree. */
 static int make_query(struct metric_query *query, const char *const *names, size_t count, struct metric_arena *arena,
                       struct metric_error *err)
 {
@@ -24,10 +24,11 @@ static int make_query(struct metric_query *query, const char *const *names, size
 static int take_sample(struct shell *shell, const struct metric_query *query, bool fetch, struct metric_sample **sample,
                        struct metric_error *err)
 {
-    struct metric_context *context = shell->subject.context;
+    struct metric_context *context = shell->process.context;
+    int rc = fetch ? metric_context_fetch(context, query, 0, sample, err) : cli_describe(context, query, sample, err);
 
-    if ((fetch ? metric_context_fetch(context, query, 0, sample, err) : cli_describe(context, query, sample, err)) != 0)
-        return err->code;
+    if (rc != 0)
+        return rc;
     for (size_t i = 0; i < (*sample)->count; i++) {
         const struct metric_desc *desc = (*sample)->results[i].desc;
 
@@ -40,60 +41,63 @@ static int take_sample(struct shell *shell, const struct metric_query *query, bo
     return 0;
 }
 
-static int show_metrics(struct shell *shell, const struct words *words, struct show show, struct metric_error *err)
+static int show_metrics(struct shell *shell, const struct command_words *words, struct describe_options show,
+                        struct metric_error *err)
 {
-    enum cli_format format = shell->cli->format;
+    struct cli *cli = shell->cli;
     struct metric_sample *sample;
     struct metric_query query;
 
     if (make_query(&query, words->items, words->count, words->arena, err) < 0)
         return err->code;
+    if (cli_check_instances(cli, &shell->process.context, 1, &query, err) < 0)
+        return err->code;
     query.flags |= METRIC_QUERY_HELP;
     if (take_sample(shell, &query, show.values || show.labels, &sample, err) != 0)
         return err->code;
-    if (format == CLI_CSV)
-        show_csv_header(&show);
+    describe_begin(&cli->out, &show, &cli->arena);
     for (size_t i = 0; i < sample->count; i++)
-        (format == CLI_JSON ? show_json : format == CLI_CSV ? show_csv : show_text)(&show, &sample->results[i]);
+        describe_metric(&cli->out, &show, &sample->results[i]);
     metric_sample_unref(sample);
     return 0;
 }
 
-int command_list(struct shell *shell, const struct words *words, struct metric_error *err)
+int command_list(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
-    return show_metrics(shell, words, (struct show){.oneline = true}, err);
+    return show_metrics(shell, words, (struct describe_options){.oneline = true}, err);
 }
 
-int command_desc(struct shell *shell, const struct words *words, struct metric_error *err)
+int command_desc(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
-    return show_metrics(shell, words, (struct show){.desc = true}, err);
+    return show_metrics(shell, words, (struct describe_options){.desc = true}, err);
 }
 
-int command_text(struct shell *shell, const struct words *words, struct metric_error *err)
+int command_text(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
-    return show_metrics(shell, words, (struct show){.help = true}, err);
+    return show_metrics(shell, words, (struct describe_options){.help = true}, err);
 }
 
-int command_label(struct shell *shell, const struct words *words, struct metric_error *err)
+int command_label(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
-    return show_metrics(shell, words, (struct show){.labels = true}, err);
+    return show_metrics(shell, words, (struct describe_options){.labels = true}, err);
 }
 
-int command_fetch(struct shell *shell, const struct words *words, struct metric_error *err)
+int command_fetch(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
-    return show_metrics(shell, words, (struct show){.values = true}, err);
+    return show_metrics(shell, words, (struct describe_options){.values = true}, err);
 }
 
-int command_children(struct shell *shell, const struct words *words, struct metric_error *err)
+int command_children(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     const char *subtree = words->count ? words->items[0] : "";
+    const struct metric_selector selector = {subtree};
+    const struct metric_query query = {1, &selector, METRIC_QUERY_ALL};
     struct metric_span last = metric_span_of("");
     struct metric_sample *sample;
 
     if (metric_name_is_glob(subtree))
         return metric_fail(err, -EINVAL, "children takes a subtree, and \"%s\" is a glob", subtree);
-    if (take_sample(shell, &(struct metric_query){1, &(struct metric_selector){subtree}, METRIC_QUERY_ALL}, false,
-                    &sample, err) != 0)
+    if (take_sample(shell, &query, false, &sample, err) != 0)
         return err->code;
     for (size_t i = 0; i < sample->count; i++) {
         struct metric_span rest = metric_span_of(sample->results[i].desc->name + strlen(subtree));
@@ -108,7 +112,7 @@ int command_children(struct shell *shell, const struct words *words, struct metr
 }
 
 /* The metrics of that instance domain; or else that very metric. */
-static int choose_by_indom(struct shell *shell, const struct words *words, struct metric_query *query,
+static int choose_by_indom(struct shell *shell, const struct command_words *words, struct metric_query *query,
                            struct metric_error *err)
 {
     struct metric_sample *all;
@@ -124,93 +128,134 @@ static int choose_by_indom(struct shell *shell, const struct words *words, struc
             selectors[query->count++].name = metric_arena_strdup(words->arena, desc->name);
     }
     metric_sample_unref(all);
-    return query->count
-               ? 0
-               : metric_fail(err, -ENOENT, "\"%s\" is no instance domain, nor a metric with one", words->items[0]);
+    if (query->count == 0)
+        return metric_fail(err, -ENOENT, "\"%s\" is no instance domain, nor a metric with one", words->items[0]);
+    return 0;
 }
 
-int command_instance(struct shell *shell, const struct words *words, struct metric_error *err)
+static bool is_in_earlier_result(const struct metric_sample *sample, size_t position, uint64_t id)
+{
+    for (size_t i = 0; i < position; i++)
+        if (metric_instances_find(sample->results[i].instances, id))
+            return true;
+    return false;
+}
+
+int command_instance(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     struct metric_sample *sample;
     struct metric_query query;
 
     if (choose_by_indom(shell, words, &query, err) < 0 || take_sample(shell, &query, true, &sample, err) != 0)
         return err->code;
-    for (size_t i = 0; i < sample->count; i++)
-        for (size_t j = 0; sample->results[i].instances && j < sample->results[i].instances->count; j++) {
-            const struct metric_instance *instance = &sample->results[i].instances->items[j];
-            size_t first = 0;
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct metric_instances *instances = sample->results[i].instances;
 
-            while (!metric_instances_find(sample->results[first].instances, instance->id))
-                first++;
-            if (first == i) {
-                print_instance(instance);
-                putchar('\n');
-            }
+        for (size_t j = 0; instances && j < instances->count; j++) {
+            if (is_in_earlier_result(sample, i, instances->items[j].id))
+                continue;
+            print_instance(&instances->items[j]);
+            putchar('\n');
         }
+    }
     metric_sample_unref(sample);
     return 0;
 }
 
-int command_store(struct shell *shell, const struct words *words, struct metric_error *err)
+static int store(struct metric_context *context, const struct metric_selector *selector, const char *value,
+                 struct metric_error *err)
 {
+    if (selector->instance_count == 0)
+        return metric_context_store(context, selector->name, NULL, value, err);
+    for (size_t i = 0; i < selector->instance_count; i++)
+        if (metric_context_store(context, selector->name, selector->instances[i], value, err) < 0)
+            return err->code;
+    return 0;
+}
+
+int command_store(struct shell *shell, const struct command_words *words, struct metric_error *err)
+{
+    const struct command_words metric_only = {1, words->items, .arena = words->arena};
     struct metric_query query;
 
     if (make_query(&query, words->items, 1, words->arena, err) < 0)
         return err->code;
-    const struct metric_selector *selector = query.selectors;
-    for (size_t i = 0; i < selector->instance_count || i == 0; i++)
-        if (metric_context_store(shell->subject.context, selector->name,
-                                 selector->instance_count ? selector->instances[i] : NULL, words->items[1], err) < 0)
-            return metric_wrap(err, "%s", words->items[0]);
-    return show_metrics(shell, &(struct words){1, words->items, .arena = words->arena}, (struct show){.values = true},
-                        err);
+    if (store(shell->process.context, query.selectors, words->items[1], err) < 0)
+        return metric_wrap(err, "%s", words->items[0]);
+    return command_fetch(shell, &metric_only, err);
 }
 
-static int compare_times(const void *a, const void *b)
+struct timed_fetch {
+    double milliseconds;
+    size_t values, failed_metrics;
+};
+
+static int time_fetch(struct shell *shell, const struct metric_query *query, struct timed_fetch *fetch,
+                      struct metric_error *err)
 {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    int64_t began = metric_time_monotonic();
+    struct metric_sample *sample;
+
+    if (take_sample(shell, query, true, &sample, err) != 0)
+        return err->code;
+    *fetch = (struct timed_fetch){(double)(metric_time_monotonic() - began) / METRIC_MILLISECOND};
+    for (size_t i = 0; i < sample->count; i++) {
+        fetch->values += sample->results[i].count;
+        if (sample->results[i].error)
+            fetch->failed_metrics++;
+    }
+    metric_sample_unref(sample);
+    return 0;
 }
 
-int command_time(struct shell *shell, const struct words *words, struct metric_error *err)
+static int compare_doubles(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+
+    return (x > y) - (x < y);
+}
+
+int command_time(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     uint64_t count = USUAL_FETCHES;
-    size_t counted = words->count && metric_span_u64(metric_span_of(words->items[0]), &count), values = 0, failed = 0;
-    struct metric_sample *sample;
+    bool has_count = words->count && metric_span_u64(metric_span_of(words->items[0]), &count);
+    size_t first_name = has_count ? 1 : 0;
+    struct timed_fetch first = {0}, last = {0};
     struct metric_query query;
 
     if (count == 0 || count > MOST_FETCHES)
         return metric_fail(err, -ERANGE, "time takes 1 to %d fetches", MOST_FETCHES);
-    if (make_query(&query, words->items + counted, words->count - counted, words->arena, err) < 0)
+    if (make_query(&query, words->items + first_name, words->count - first_name, words->arena, err) < 0)
         return err->code;
-    int64_t *times = metric_arena_alloc(words->arena, count + 1, sizeof *times);
-    for (size_t i = 0; i <= count; i++) {
-        int64_t began = metric_time_monotonic();
+    /* The first opens files and sends names, so it is shown apart. */
+    if (time_fetch(shell, &query, &first, err) < 0)
+        return err->code;
+    if (cli_check_instances(shell->cli, &shell->process.context, 1, &query, err) < 0)
+        return err->code;
 
-        if (take_sample(shell, &query, true, &sample, err) != 0)
+    double *times = metric_arena_alloc(words->arena, count, sizeof *times);
+    for (size_t i = 0; i < count; i++) {
+        if (time_fetch(shell, &query, &last, err) < 0)
             return err->code;
-        times[i] = metric_time_monotonic() - began;
-        for (size_t j = 0; i == count && j < sample->count; j++) {
-            values += sample->results[j].count;
-            failed += sample->results[j].error != 0;
-        }
-        metric_sample_unref(sample);
+        times[i] = last.milliseconds;
     }
-    qsort(times + 1, count, sizeof *times, compare_times); /* the first opens files and sends names */
-    int64_t median = times[1 + count / 2];
+    qsort(times, count, sizeof *times, compare_doubles);
     printf("%zu values, %zu failed metrics; first fetch %.3f ms; %zu more: least %.3f, median %.3f, most %.3f ms\n",
-           values, failed, (double)times[0] / 1e6, (size_t)count, (double)times[1] / 1e6, (double)median / 1e6,
-           (double)times[count] / 1e6);
+           last.values, last.failed_metrics, first.milliseconds, (size_t)count, times[0], times[count / 2],
+           times[count - 1]);
     return 0;
 }
 
-int command_check(struct shell *shell, const struct words *words, struct metric_error *err)
+int command_check(struct shell *shell, const struct command_words *words, struct metric_error *err)
 {
     struct metric_query query;
 
     if (make_query(&query, words->items, words->count, words->arena, err) < 0)
         return err->code;
+    if (cli_check_instances(shell->cli, &shell->process.context, 1, &query, err) < 0)
+        return err->code;
     check_begin(shell->cli);
-    shell->cli->failed |= check_subject(&shell->subject, shell->cli, &query) > 0;
+    if (check_agent(&shell->process, shell->cli, &query) > 0)
+        shell->cli->failed = true;
     return 0;
 }

@@ -46,29 +46,32 @@ static const struct cli_program program = {
     200 * METRIC_MILLISECOND,
 };
 
+/* The first operand is the word "check", and the others are agents. */
 static int check_all(struct cli *cli, struct metric_error *err)
 {
     const struct metric_query everything = {1, &(struct metric_selector){""}};
 
-    if (cli->operands.count == 1 && subjects_list(cli, config, err) < 0)
+    if (cli->operands.count == 1 && list_agents(cli, config, err) < 0)
         return err->code;
     if (cli->operands.count == 1)
         return metric_fail(err, -ENOENT, "there are no agents to check");
     check_begin(cli);
     for (size_t i = 1; i < cli->operands.count; i++) {
-        struct check check = {cli, cli->operands.items[i]};
-        struct subject subject;
-        int rc = subject_open(&subject, cli, config, check.agent, keys, err);
+        struct agent_check check = {cli, cli->operands.items[i]};
+        struct agent_process process;
+        int rc = agent_process_open(&process, cli, config, check.agent, keys, err);
 
         if (rc == 0)
-            check.errors = check_subject(&subject, cli, &everything);
-        if (rc < 0 || subject_close(&subject, err) < 0)
+            check.errors = check_agent(&process, cli, &everything);
+        if (rc < 0 || agent_process_close(&process, err) < 0)
             check_report(&check, ERROR, NULL, "%s", err->text);
-        cli->failed |= check.errors > 0;
+        if (check.errors > 0)
+            cli->failed = true;
     }
     return 0;
 }
 
+/* At a prompt, a command that fails is forgiven, and does not change the exit status. */
 static void run_line(struct shell *shell, const char *line, bool forgiving)
 {
     struct metric_error err;
@@ -81,7 +84,8 @@ static void run_line(struct shell *shell, const char *line, bool forgiving)
     fflush(stdout);
     if (command_run(shell, line, &err) < 0) {
         cli_note(shell->cli, "%s", err.text);
-        shell->cli->failed |= !forgiving;
+        if (!forgiving)
+            shell->cli->failed = true;
     }
     fflush(stdout);
 }
@@ -92,10 +96,12 @@ static int read_commands(struct shell *shell, struct metric_error *err)
     bool prompting = isatty(STDIN_FILENO);
 
     for (size_t number = 1; !shell->quitting; number++) {
-        fputs(prompting ? "dbpmda> " : "", stdout);
+        if (prompting)
+            fputs("dbpmda> ", stdout);
         fflush(stdout);
         if (!fgets(line, sizeof line, stdin)) {
-            fputs(prompting ? "\n" : "", stdout);
+            if (prompting)
+                putchar('\n');
             break;
         }
         if (strcspn(line, "\n") > LONGEST_LINE)
@@ -111,19 +117,20 @@ static int read_commands(struct shell *shell, struct metric_error *err)
     return 0;
 }
 
-static int drive(struct cli *cli, struct metric_error *err)
+/* The first operand is the agent, and the others are commands. With none, commands come from standard input. */
+static int run_commands(struct cli *cli, struct metric_error *err)
 {
     struct shell shell = {cli, config};
     struct metric_error closing;
 
     if (keys && !cli->operands.count)
         return metric_fail(err, -EINVAL, "--keys needs an agent; see --help");
-    if (cli->operands.count && subject_open(&shell.subject, cli, config, cli->operands.items[0], keys, err) < 0)
+    if (cli->operands.count && agent_process_open(&shell.process, cli, config, cli->operands.items[0], keys, err) < 0)
         return err->code;
     for (size_t i = 1; i < cli->operands.count && !shell.quitting; i++)
         run_line(&shell, cli->operands.items[i], false);
     int rc = cli->operands.count > 1 ? 0 : read_commands(&shell, err);
-    if (subject_close(&shell.subject, &closing) < 0 && rc == 0)
+    if (agent_process_close(&shell.process, &closing) < 0 && rc == 0)
         return metric_fail(err, closing.code, "%s", closing.text);
     return rc;
 }
@@ -136,5 +143,6 @@ int main(int argc, char **argv)
     cli_parse(&cli, &program, argc, argv);
     cli.window.samples = (uint64_t)samples;
     bool checking = cli.operands.count && strcmp(cli.operands.items[0], "check") == 0;
-    return cli_finish(&cli, (checking ? check_all : drive)(&cli, &err), &err);
+    int rc = checking ? check_all(&cli, &err) : run_commands(&cli, &err);
+    return cli_finish(&cli, rc, &err);
 }

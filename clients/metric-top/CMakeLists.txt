@@ -1,6 +1,5 @@
-pkg_check_modules(ncursesw IMPORTED_TARGET ncursesw)
-if(ncursesw_FOUND)
-  metricd_program(metric-top cli PkgConfig::ncursesw)
+if(TARGET terminal)
+  metricd_program(metric-top cli terminal)
 else()
   message(STATUS "ncursesw (libncurses-dev) is missing: `metric top` is left out")
 endif()

@@ -1,13 +1,20 @@
-/* metric top: the machine and its busiest processes, live or at any moment of a recording. */
+/* metric top: the machine and its busiest processes, live or at any moment of a recording.
+ *
+ * A page shows the rates of one step, and has the time at which that step ends. Pages always come from a sampler, so
+ * those of a recording also have the processes that began or ended within the step. In batch mode and for samples that
+ * come as time passes, one sampler gives all the pages. To browse a recording, each page has a sampler of its own. */
 #include "cli.h"
-#include "screen.h"
+#include "page.h"
+#include "terminal.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-static struct choices choices;
+enum { STEPS_IN_A_JUMP = 10 };
+
+static struct page_choices choices;
 static bool batch;
 static long lines = 30;
 
@@ -16,9 +23,11 @@ static int take_order(struct cli *cli, const char *text, struct metric_error *er
     static const char *const names[] = {[BY_CPU] = "cpu", [BY_MEMORY] = "memory", [BY_IO] = "io"};
 
     (void)cli;
-    for (choices.order = 0; choices.order < METRIC_COUNT(names); choices.order++)
-        if (strcmp(text, names[choices.order]) == 0)
+    for (enum page_order order = 0; order < METRIC_COUNT(names); order++)
+        if (strcmp(text, names[order]) == 0) {
+            choices.order = order;
             return 0;
+        }
     return metric_fail(err, -EINVAL, "\"%s\" is not one of cpu, memory and io", text);
 }
 
@@ -42,122 +51,207 @@ static const struct cli_program program = {
     options,
     CLI_SOURCE | CLI_WINDOW | CLI_NO_ZONE_NOTE,
     2 * METRIC_SECOND,
+    60 * METRIC_SECOND, /* how often processes are recorded by default */
 };
+
+enum prompt { NO_PROMPT, FOR_TIME, FOR_FILTER };
 
 struct top {
     struct cli *cli;
     struct metric_context *context;
     const struct metric_about *about;
-    struct metric_sample *sample; /* the one shown */
-    int64_t time;                 /* in an archive, that of the one to show */
-    bool paused, quit;
-    int prompt; /* the key that is being answered, or 0 */
+    struct metric_sample *sample;   /* the one shown, or NULL before the first */
+    struct metric_sampler *sampler; /* unless a recording is being browsed */
+    bool paused;
+
+    /* For browsing. */
+    int64_t time; /* of the page to show */
+    int64_t shown_time, shown_step;
+
+    enum prompt prompt;
     char answer[sizeof choices.filter];
-    struct metric_error complaint;
+    struct metric_error complaint; /* about the last answer, if its code is set */
 };
 
 static struct page make_page(const struct top *top, const struct metric_sample *sample, size_t height)
 {
     char mode[128];
 
-    snprintf(mode, sizeof mode, "%s %s%s", top->about->live ? "every" : "recorded; step",
+    snprintf(mode, sizeof mode, "%s %s%s", cli_has_history(top->cli) ? "recorded; step" : "every",
              metric_interval_format(top->cli->window.interval).text, top->paused ? "  paused" : "");
     return page_make(sample, top->about->hostname, mode, &choices, height);
 }
+
+/* Moves the start of a recording's window back by a step, so that its first page has the time that was asked for. A
+ * page needs a whole step, so the earliest ends one step after the first values, which may come a moment after the
+ * recording's own start. */
+static void begin_a_step_earlier(struct metric_window *window, const struct metric_about *recording)
+{
+    if (window->start - window->interval > recording->first || window->start < recording->first) {
+        window->start -= window->interval;
+        return;
+    }
+    window->start = recording->first;
+    window->flags |= METRIC_FROM_FIRST_VALUE;
+}
+
+/* Batch mode */
 
 static int print_round(void *top, const struct metric_round *round, struct metric_error *err)
 {
     struct page page = make_page(top, round->readings->sample, (size_t)lines);
 
     (void)err;
+    if (round->number > 0)
+        putchar('\n');
     for (size_t i = 0; i < page.lines.count; i++)
-        printf("%s%s\n", i == 0 && round->number ? "\n" : "", page.lines.items[i].text);
+        puts(page.lines.items[i].text);
     page_free(&page);
     return 0;
 }
 
-static void draw(const struct top *top)
-{
-    struct page page = top->sample ? make_page(top, top->sample, screen_height()) : (struct page){0};
-    struct metric_buffer footer = {0};
+/* Drawing */
 
-    if (top->prompt)
-        metric_buffer_add_text(&footer,
-                               top->prompt == 'g' ? "Go to (03:15, Mar 4 13:00, +10m, -1h): " : "Only those with: ");
-    if (top->prompt || top->complaint.code)
-        metric_buffer_add_visible(&footer, top->prompt ? top->answer : top->complaint.text);
-    else
-        metric_buffer_printf(&footer, "q quit  c/m/i sort  Tab cgroups  / filter  %s",
-                             top->about->live ? "Space pause" : "Left/Right PgUp/PgDn  g go  +/- step");
-    screen_draw(&page, footer.bytes);
-    metric_buffer_free(&footer);
+static void draw_page(const struct top *top)
+{
+    static const enum terminal_emphasis emphasis[] = {
+        [PLAIN] = TERMINAL_NORMAL,
+        [TITLE] = TERMINAL_STRONG,
+        [HEADING] = TERMINAL_INVERSE,
+    };
+    int above_footer = MAX(terminal_height() - 1, 1);
+    struct page page = make_page(top, top->sample, (size_t)above_footer);
+
+    for (size_t i = 0; i < page.lines.count; i++)
+        terminal_draw_line((int)i, page.lines.items[i].text, emphasis[page.lines.items[i].style]);
     page_free(&page);
 }
+
+static void draw_footer(const struct top *top)
+{
+    static const char *const questions[] = {
+        [FOR_TIME] = "Go to (03:15, Mar 4 13:00, +10m, -1h): ",
+        [FOR_FILTER] = "Only those with: ",
+    };
+    const char *time_keys = top->sampler ? "Space pause" : "Left/Right PgUp/PgDn  g go  +/- step";
+    struct metric_buffer footer = {0};
+
+    if (top->prompt) {
+        metric_buffer_add_text(&footer, questions[top->prompt]);
+        metric_buffer_add_visible(&footer, top->answer);
+    } else if (top->complaint.code) {
+        metric_buffer_add_visible(&footer, top->complaint.text);
+    } else {
+        metric_buffer_printf(&footer, "q quit  c/m/i sort  Tab cgroups  / filter  %s", time_keys);
+    }
+    terminal_draw_line(terminal_height() - 1, footer.bytes, TERMINAL_INVERSE);
+    metric_buffer_free(&footer);
+}
+
+static int draw(void *state, struct metric_error *err)
+{
+    const struct top *top = state;
+
+    (void)err;
+    if (top->sample)
+        draw_page(top);
+    draw_footer(top);
+    return 0;
+}
+
+/* Keys */
 
 static void go_to(struct top *top, const char *text)
 {
     int64_t offset;
 
-    if (text[0] != '+' && text[0] != '-')
-        metric_time_parse(text + (text[0] == '@'), top->time, &top->time, &top->complaint);
-    else if (metric_interval_parse(text + 1, &offset, &top->complaint) == 0)
-        top->time += text[0] == '+' ? offset : -offset;
+    if (text[0] == '+' || text[0] == '-') {
+        if (metric_interval_parse(text + 1, &offset, &top->complaint) == 0)
+            top->time += text[0] == '+' ? offset : -offset;
+        return;
+    }
+    if (text[0] == '@')
+        text++;
+    metric_time_parse(text, top->time, &top->time, &top->complaint);
+}
+
+static void end_prompt(struct top *top)
+{
+    top->prompt = NO_PROMPT;
+    memset(top->answer, 0, sizeof top->answer);
 }
 
 static void take_answer_key(struct top *top, int key)
 {
     size_t length = strlen(top->answer);
+    bool is_character = key >= ' ' && key <= UINT8_MAX;
 
-    if (key == '\n' && top->prompt == 'g' && length)
-        go_to(top, top->answer);
-    else if (key == '\n' && top->prompt == '/')
-        memcpy(choices.filter, top->answer, sizeof choices.filter);
-    else if (key == ERASE && length)
+    if (key == '\n') {
+        if (top->prompt == FOR_FILTER)
+            memcpy(choices.filter, top->answer, sizeof choices.filter);
+        else if (length > 0)
+            go_to(top, top->answer);
+        end_prompt(top);
+    } else if (key == '\033') {
+        end_prompt(top);
+    } else if (key == TERMINAL_ERASE && length > 0) {
         top->answer[length - 1] = '\0';
-    else if (key >= ' ' && key <= UINT8_MAX && length + 1 < sizeof top->answer)
+    } else if (is_character && length + 1 < sizeof top->answer) {
         top->answer[length] = (char)key;
-    if (key == '\n' || key == '\033') {
-        top->prompt = 0;
-        memset(top->answer, 0, sizeof top->answer);
     }
 }
 
-static void take_time_key(struct top *top, int key)
+static void take_browsing_key(struct top *top, int key)
 {
     int64_t *step = &top->cli->window.interval;
 
-    if (key == LEFT || key == RIGHT || key == ' ')
-        top->time += key == LEFT ? -*step : *step;
-    else if (key == PAGE_UP || key == PAGE_DOWN)
-        top->time += (key == PAGE_UP ? -10 : 10) * *step;
-    else if (key == HOME || key == END)
-        top->time = key == HOME ? top->about->first : top->about->last;
+    if (key == TERMINAL_LEFT)
+        top->time -= *step;
+    else if (key == TERMINAL_RIGHT || key == ' ')
+        top->time += *step;
+    else if (key == TERMINAL_PAGE_UP)
+        top->time -= STEPS_IN_A_JUMP * *step;
+    else if (key == TERMINAL_PAGE_DOWN)
+        top->time += STEPS_IN_A_JUMP * *step;
+    else if (key == TERMINAL_HOME)
+        top->time = top->about->first;
+    else if (key == TERMINAL_END)
+        top->time = top->about->last;
     else if (key == '+' && *step < top->about->last - top->about->first)
         *step *= 2;
     else if (key == '-' && *step >= 2 * METRIC_MILLISECOND)
         *step /= 2;
     else if (key == 'g')
-        top->prompt = key;
+        top->prompt = FOR_TIME;
 }
 
-static void take_key(struct top *top, int key)
+static bool take_key(void *state, int key)
 {
+    struct top *top = state;
+
     top->complaint.code = 0;
-    if (key == QUIT || (key == 'q' && !top->prompt))
-        top->quit = true;
-    else if (top->prompt)
+    if (top->prompt)
         take_answer_key(top, key);
-    else if (key == 'c' || key == 'm' || key == 'i')
-        choices.order = key == 'c' ? BY_CPU : key == 'm' ? BY_MEMORY : BY_IO;
+    else if (key == 'q')
+        return false;
+    else if (key == 'c')
+        choices.order = BY_CPU;
+    else if (key == 'm')
+        choices.order = BY_MEMORY;
+    else if (key == 'i')
+        choices.order = BY_IO;
     else if (key == '\t')
         choices.only_cgroups = !choices.only_cgroups;
     else if (key == '/')
-        top->prompt = key;
-    else if (!top->about->live)
-        take_time_key(top, key);
+        top->prompt = FOR_FILTER;
+    else if (!top->sampler)
+        take_browsing_key(top, key);
     else if (key == ' ')
         top->paused = !top->paused;
+    return true;
 }
+
+/* Samples that come as time passes */
 
 static void show(struct top *top, const struct metric_round *round)
 {
@@ -165,60 +259,79 @@ static void show(struct top *top, const struct metric_round *round)
     top->sample = metric_sample_ref(round->readings->sample);
 }
 
-static int watch_live(struct top *top, int keys, struct metric_error *err)
+static int wait_for_sample(void *state, int keys, struct metric_error *err)
 {
-    struct metric_sampler *sampler = NULL;
+    struct top *top = state;
     const struct metric_round *round;
-    int rc = metric_sampler_open(&sampler, &top->context, 1, &page_query, &top->cli->window, METRIC_UTILISATION, err);
+    int rc = metric_sampler_next(top->sampler, keys, &round, err);
 
-    while ((rc == 0 || rc == METRIC_EAGAIN) && !top->quit) {
-        draw(top);
-        rc = metric_sampler_next(sampler, keys, &round, err);
-        if (rc == 0 && !top->paused)
-            show(top, round);
-        for (int key; !top->quit && (key = screen_key()) != NO_KEY;)
-            take_key(top, key);
-    }
-    metric_sampler_close(sampler);
-    return rc == METRIC_EAGAIN || rc == METRIC_EEND ? 0 : rc;
+    if (rc == 0 && !top->paused)
+        show(top, round);
+    return rc == METRIC_EAGAIN ? 0 : rc;
 }
 
-/* Rates are those of the step that ends at the chosen time. */
+static int watch(struct top *top, struct metric_error *err)
+{
+    static const struct terminal_program watching = {draw, wait_for_sample, take_key, "--batch"};
+    unsigned flags = METRIC_UTILISATION;
+
+    /* A recording's first sample lies a step before the time asked for. The present is worth showing at once. */
+    if (cli_has_history(top->cli))
+        flags |= METRIC_PRIMED;
+    terminal_block_signals(true); /* agents in this process may start threads */
+
+    int rc = metric_sampler_open(&top->sampler, &top->context, 1, &page_query, &top->cli->window, flags, err);
+    if (rc == 0)
+        rc = terminal_run(&watching, top, err);
+    metric_sampler_close(top->sampler);
+    return rc;
+}
+
+/* Browsing a recording */
+
+/* Reads the step that ends at the chosen time, or the nearest one that the recording has. */
 static int seek(struct top *top, struct metric_error *err)
 {
-    int64_t first = top->about->first, last = top->about->last, step = top->cli->window.interval;
+    int64_t length = top->about->last - top->about->first;
+    struct metric_window window = {.interval = top->cli->window.interval, .samples = 2};
     struct metric_sampler *sampler = NULL;
-    const struct metric_round *round;
 
-    step = last > first && last - first < step ? last - first : step;
-    top->time = top->time < first + step ? first + step : top->time;
-    top->time = top->time > last ? last : top->time;
-    /* An archive may begin a moment before its first values, and the first step must not. */
-    struct metric_window window = top->time - step <= first ? (struct metric_window){.interval = step, .samples = 2}
-                                                            : (struct metric_window){top->time - step, top->time, step};
+    if (length > 0)
+        window.interval = MIN(window.interval, length);
+    window.start = MIN(MAX(top->time, top->about->first), top->about->last);
+    begin_a_step_earlier(&window, top->about);
+
     int rc = metric_sampler_open(&sampler, &top->context, 1, &page_query, &window, METRIC_UTILISATION, err);
-    while (rc == 0 && (rc = metric_sampler_next(sampler, -1, &round, err)) == 0)
-        show(top, round);
+    while (rc == 0) {
+        const struct metric_round *round;
+
+        rc = metric_sampler_next(sampler, -1, &round, err);
+        if (rc == 0)
+            show(top, round);
+    }
     metric_sampler_close(sampler);
-    top->time = top->sample ? top->sample->time : top->time;
+    if (top->sample)
+        top->time = top->sample->time;
     return rc == METRIC_EEND ? 0 : rc;
 }
 
-static int browse_archive(struct top *top, int keys, struct metric_error *err)
+static int seek_and_draw(void *state, struct metric_error *err)
 {
-    int64_t shown_time = -1, shown_step = 0;
+    struct top *top = state;
+    bool has_moved = top->time != top->shown_time || top->cli->window.interval != top->shown_step;
 
-    for (top->time = top->cli->window.start; !top->quit;) {
-        if ((top->time != shown_time || top->cli->window.interval != shown_step) && seek(top, err) < 0)
-            return err->code;
-        shown_time = top->time;
-        shown_step = top->cli->window.interval;
-        draw(top);
-        poll(&(struct pollfd){keys, POLLIN}, 1, -1);
-        for (int key; !top->quit && (key = screen_key()) != NO_KEY;)
-            take_key(top, key);
-    }
-    return 0;
+    if (has_moved && seek(top, err) < 0)
+        return err->code;
+    top->shown_time = top->time;
+    top->shown_step = top->cli->window.interval;
+    return draw(top, err);
+}
+
+static int browse(struct top *top, struct metric_error *err)
+{
+    static const struct terminal_program browsing = {seek_and_draw, NULL, take_key, "--batch"};
+
+    return terminal_run(&browsing, top, err);
 }
 
 static int run(struct cli *cli, struct metric_error *err)
@@ -226,16 +339,17 @@ static int run(struct cli *cli, struct metric_error *err)
     if (cli_open(cli, err) < 0)
         return err->code;
 
-    struct top top = {cli, cli->contexts.items[0], metric_context_about(cli->contexts.items[0])};
-    if (!top.about->live && !cli->interval_given)
-        cli->window.interval = 60 * METRIC_SECOND; /* how often processes are recorded by default */
+    struct metric_context *context = cli->contexts.items[0];
+    struct top top = {
+        .cli = cli, .context = context, .about = metric_context_about(context), .time = cli->window.start};
+    bool has_chosen_start = cli->window_options.origin || cli->window_options.start;
+
+    if (cli_has_history(cli) && has_chosen_start && cli->window.replay != METRIC_REPLAY_RECORDS)
+        begin_a_step_earlier(&cli->window, top.about);
     if (batch || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return cli_watch(cli, &page_query, METRIC_UTILISATION | METRIC_PRIMED, print_round, &top, err);
 
-    int rc = screen_open(err);
-    if (rc >= 0)
-        rc = top.about->live || cli->follow || cli->paced ? watch_live(&top, rc, err) : browse_archive(&top, rc, err);
-    screen_close();
+    int rc = cli_waits_for_samples(cli) ? watch(&top, err) : browse(&top, err);
     metric_sample_unref(top.sample);
     return rc;
 }

@@ -1,63 +1,119 @@
 /* The page: the machine, then its busiest processes and cgroups. */
 #include "page.h"
 
+#include "print.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 // clang-format off
-#define INPUTS(X)                                                                                                      \
-    X(LOAD, "kernel.all.load") X(CPUS, "hinv.ncpu")                                                                    \
-    X(USER, "kernel.all.cpu.user") X(NICE, "kernel.all.cpu.nice") X(SYS, "kernel.all.cpu.sys")                         \
-    X(INTR, "kernel.all.cpu.intr") X(WAIT, "kernel.all.cpu.wait.total") X(STEAL, "kernel.all.cpu.steal")               \
-    X(IDLE, "kernel.all.cpu.idle")                                                                                     \
-    X(MEMORY, "mem.physmem") X(AVAILABLE, "mem.util.available") X(SWAP_USED, "swap.used") X(SWAP, "swap.length")       \
-    X(DISK_READ, "disk.all.read_bytes") X(DISK_WRITE, "disk.all.write_bytes")                                          \
-    X(NET_IN, "network.all.in.bytes") X(NET_OUT, "network.all.out.bytes")                                              \
-    X(CPU_STALL, "kernel.all.pressure.cpu.some.total") X(MEMORY_STALL, "kernel.all.pressure.memory.some.total")        \
-    X(IO_STALL, "kernel.all.pressure.io.some.total")                                                                   \
-    X(UTIME, "proc.psinfo.utime") X(STIME, "proc.psinfo.stime") X(RSS, "proc.psinfo.rss")                              \
-    X(STATE, "proc.psinfo.sname") X(THREADS, "proc.psinfo.threads") X(OWNER, "proc.id.uid_nm")                         \
-    X(READS, "proc.io.read_bytes") X(WRITES, "proc.io.write_bytes")                                                    \
-    X(GROUP_CPU, "cgroup.cpu.stat.usage") X(GROUP_CPU_V1, "cgroup.cpuacct.usage")                                      \
-    X(GROUP_MEMORY, "cgroup.memory.current")
+enum input {
+    LOAD, CPUS, USER, NICE, SYS, INTR, WAIT, STEAL, IDLE,
+    MEMORY, AVAILABLE, ZFS_CACHE, SWAP_USED, SWAP,
+    DISK_READ, DISK_WRITE, NET_IN, NET_OUT, CPU_STALL, MEMORY_STALL, IO_STALL,
+    UTIME, STIME, RSS, STATE, THREADS, OWNER, READS, WRITES,
+    GROUP_CPU, GROUP_CPU_V1, GROUP_MEMORY,
+    INPUT_COUNT
+};
 // clang-format on
 
-#define AS_ENUM(input, name) input,
-#define AS_SELECTOR(input, name) {name},
-enum input { INPUTS(AS_ENUM) INPUT_COUNT };
-static const struct metric_selector selectors[] = {INPUTS(AS_SELECTOR)};
+static const struct metric_selector selectors[INPUT_COUNT] = {
+    [LOAD] = {"kernel.all.load"},
+    [CPUS] = {"hinv.ncpu"},
+    [USER] = {"kernel.all.cpu.user"},
+    [NICE] = {"kernel.all.cpu.nice"},
+    [SYS] = {"kernel.all.cpu.sys"},
+    [INTR] = {"kernel.all.cpu.intr"},
+    [WAIT] = {"kernel.all.cpu.wait.total"},
+    [STEAL] = {"kernel.all.cpu.steal"},
+    [IDLE] = {"kernel.all.cpu.idle"},
+    [MEMORY] = {"mem.physmem"},
+    /* These two add up to mem.util.available_with_arc. We do not ask for that, since a source that lacks the first
+     * would then write a note across the screen. */
+    [AVAILABLE] = {"mem.util.available"},
+    [ZFS_CACHE] = {"zfs.arc.reclaimable"},
+    [SWAP_USED] = {"swap.used"},
+    [SWAP] = {"swap.length"},
+    [DISK_READ] = {"disk.all.read_bytes"},
+    [DISK_WRITE] = {"disk.all.write_bytes"},
+    [NET_IN] = {"network.all.in.bytes"},
+    [NET_OUT] = {"network.all.out.bytes"},
+    [CPU_STALL] = {"kernel.all.pressure.cpu.some.total"},
+    [MEMORY_STALL] = {"kernel.all.pressure.memory.some.total"},
+    [IO_STALL] = {"kernel.all.pressure.io.some.total"},
+    [UTIME] = {"proc.psinfo.utime"},
+    [STIME] = {"proc.psinfo.stime"},
+    [RSS] = {"proc.psinfo.rss"},
+    [STATE] = {"proc.psinfo.sname"},
+    [THREADS] = {"proc.psinfo.threads"},
+    [OWNER] = {"proc.id.uid_nm"},
+    [READS] = {"proc.io.read_bytes"},
+    [WRITES] = {"proc.io.write_bytes"},
+    [GROUP_CPU] = {"cgroup.cpu.stat.usage"},
+    [GROUP_CPU_V1] = {"cgroup.cpuacct.usage"},
+    [GROUP_MEMORY] = {"cgroup.memory.current"},
+};
+
 const struct metric_query page_query = {INPUT_COUNT, selectors};
 
-enum { BAR = 20, FEWEST_CGROUPS = 3 };
+enum { BAR_WIDTH = 20, LIST_HEADING_LINES = 2, FEWEST_CGROUPS = 3, LEAST_HEIGHT_FOR_CGROUPS = 18 };
 
-struct maker {
+struct page_builder {
     struct page page;
-    const struct choices *choices;
-    const struct metric_result *results[INPUT_COUNT];
+    const struct page_choices *choices;
+    const struct metric_result *results[INPUT_COUNT]; /* NULL for those that the sample lacks */
 };
 
-/* A process or a cgroup. */
-struct entry {
+/* What a process or a cgroup uses. NaN is unknown. */
+struct usage_row {
     const struct metric_instance *instance;
-    double cpu, memory, reads, writes, score;
+    double cpu, memory, reads, writes;
+    double score; /* the figure that it is sorted by */
 };
 
-struct entries {
-    METRIC_VECTOR(struct entry) all;
-};
+typedef METRIC_VECTOR(struct usage_row) usage_rows;
+
+/* Reading the sample */
 
 /* In bytes and seconds; NaN if unknown. */
-static double number(const struct maker *maker, enum input input, uint64_t id)
+static double number_for(const struct page_builder *b, enum input input, uint64_t id)
 {
-    const struct metric_result *result = maker->results[input];
+    const struct metric_result *result = b->results[input];
     const struct metric_value *value = result ? metric_result_find(result, id) : NULL;
 
     if (!value)
         return NAN;
-    return metric_datum_double(result->desc->type, value->datum) *
-           metric_units_factor(result->desc->units, metric_units_base(result->desc->units));
+
+    double factor = metric_units_factor(result->desc->units, metric_units_base(result->desc->units));
+    return metric_datum_double(result->desc->type, value->datum) * factor;
+}
+
+/* Of a metric that has no instances. */
+static double number(const struct page_builder *b, enum input input)
+{
+    return number_for(b, input, 0);
+}
+
+static const char *string_for(const struct page_builder *b, enum input input, uint64_t id)
+{
+    const struct metric_result *result = b->results[input];
+
+    if (!result || result->desc->type != METRIC_STRING)
+        return "?";
+
+    const struct metric_value *value = metric_result_find(result, id);
+    return value ? value->datum.s : "?";
+}
+
+static const struct metric_instances *instances_of(const struct page_builder *b, enum input input)
+{
+    static const struct metric_instances none;
+    const struct metric_result *result = b->results[input];
+
+    return result && result->instances ? result->instances : &none;
 }
 
 static double or_zero(double value)
@@ -65,40 +121,46 @@ static double or_zero(double value)
     return isnan(value) ? 0 : value;
 }
 
-static const char *string(const struct maker *maker, enum input input, uint64_t id)
-{
-    const struct metric_result *result = maker->results[input];
-    const struct metric_value *value =
-        result && result->desc->type == METRIC_STRING ? metric_result_find(result, id) : NULL;
+/* Spelling figures. These texts are in the page's arena. */
 
-    return value ? value->datum.s : "?";
+static const char *decimal(struct page_builder *b, double value, int digits)
+{
+    return isfinite(value) ? metric_arena_format(&b->page.arena, "%.*f", digits, value) : "?";
 }
 
-static const char *decimal(struct maker *maker, double value, int digits)
+static const char *percent(struct page_builder *b, double share, int digits)
 {
-    return isfinite(value) ? metric_arena_format(&maker->page.arena, "%.*f", digits, value) : "?";
+    return decimal(b, 100 * share, digits);
 }
 
-static const char *size(struct maker *maker, double bytes)
+/* Three digits and a unit, such as 12.5M. */
+static const char *size(struct page_builder *b, double bytes)
 {
     const char *unit = "BKMGTP";
 
-    for (; bytes >= 999.5 && unit[1]; unit++)
+    if (!isfinite(bytes))
+        return "?";
+    if (bytes == 0)
+        return "0";
+    while (bytes >= 999.5 && unit[1]) {
         bytes /= 1024;
-    if (!isfinite(bytes) || bytes == 0)
-        return bytes == 0 ? "0" : "?";
-    return metric_arena_format(&maker->page.arena, "%.*f%c", bytes < 99.95 && *unit != 'B', bytes, *unit);
+        unit++;
+    }
+
+    int decimals = bytes < 99.95 && *unit != 'B' ? 1 : 0;
+    return metric_arena_format(&b->page.arena, "%.*f%c", decimals, bytes, *unit);
 }
 
-static const char *bar(struct maker *maker, double share)
+static const char *bar(struct page_builder *b, double share)
 {
-    int filled = (int)lround(fmin(fmax(or_zero(share), 0), 1) * BAR);
+    static const char full[BAR_WIDTH + 1] = "||||||||||||||||||||";
+    double bounded = fmin(fmax(or_zero(share), 0), 1);
+    int filled = (int)lround(bounded * BAR_WIDTH);
 
-    return metric_arena_format(&maker->page.arena, "[%-*.*s] %5s%%", BAR, filled, "||||||||||||||||||||",
-                               decimal(maker, 100 * share, 1));
+    return metric_arena_format(&b->page.arena, "[%-*.*s] %5s%%", BAR_WIDTH, filled, full, percent(b, share, 1));
 }
 
-METRIC_PRINTF(3, 4) static void add_line(struct maker *maker, enum style style, const char *format, ...)
+METRIC_PRINTF(3, 4) static void add_line(struct page_builder *b, enum line_style style, const char *format, ...)
 {
     struct metric_buffer visible = {0};
     char text[1024];
@@ -108,184 +170,260 @@ METRIC_PRINTF(3, 4) static void add_line(struct maker *maker, enum style style, 
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     metric_buffer_add_visible(&visible, text);
-    METRIC_PUSH(maker->page.lines, (struct line){style, metric_arena_strdup(&maker->page.arena, visible.bytes)});
+    METRIC_PUSH(b->page.lines, (struct page_line){style, metric_arena_strdup(&b->page.arena, visible.bytes)});
     metric_buffer_free(&visible);
 }
 
-static void add_machine(struct maker *m)
-{
-    double user = number(m, USER, 0) + or_zero(number(m, NICE, 0)),
-           system = number(m, SYS, 0) + or_zero(number(m, INTR, 0));
-    double wait = or_zero(number(m, WAIT, 0)), steal = or_zero(number(m, STEAL, 0));
-    double percent = 100 / (user + system + wait + steal + number(m, IDLE, 0));
-    double memory = number(m, MEMORY, 0), used = memory - number(m, AVAILABLE, 0);
+/* The machine */
 
-    add_line(m, PLAIN, "CPU    %s  user %s  system %s  wait %s  steal %s",
-             bar(m, (user + system + steal) * percent / 100), decimal(m, user * percent, 0),
-             decimal(m, system * percent, 0), decimal(m, wait * percent, 0), decimal(m, steal * percent, 0));
-    add_line(m, PLAIN, "Memory %s  %s of %s  swap %s of %s", bar(m, used / memory), size(m, used), size(m, memory),
-             size(m, number(m, SWAP_USED, 0)), size(m, number(m, SWAP, 0)));
-    add_line(m, PLAIN, "Load   %s %s %s on %s CPUs   stalled on CPU %s%%  memory %s%%  I/O %s%%",
-             decimal(m, number(m, LOAD, 1), 2), decimal(m, number(m, LOAD, 5), 2), decimal(m, number(m, LOAD, 15), 2),
-             decimal(m, number(m, CPUS, 0), 0), decimal(m, 100 * number(m, CPU_STALL, 0), 0),
-             decimal(m, 100 * number(m, MEMORY_STALL, 0), 0), decimal(m, 100 * number(m, IO_STALL, 0), 0));
-    add_line(m, PLAIN, "Disk   read %s/s  write %s/s   Network  in %s/s  out %s/s", size(m, number(m, DISK_READ, 0)),
-             size(m, number(m, DISK_WRITE, 0)), size(m, number(m, NET_IN, 0)), size(m, number(m, NET_OUT, 0)));
+/* Old kernels and old recordings lack the lesser kinds of processor time. */
+static void add_processors(struct page_builder *b)
+{
+    double user = number(b, USER) + or_zero(number(b, NICE));
+    double system = number(b, SYS) + or_zero(number(b, INTR));
+    double wait = or_zero(number(b, WAIT));
+    double steal = or_zero(number(b, STEAL));
+    double total = user + system + wait + steal + number(b, IDLE);
+
+    add_line(b, PLAIN, "CPU    %s  user %s  system %s  wait %s  steal %s", bar(b, (user + system + steal) / total),
+             percent(b, user / total, 0), percent(b, system / total, 0), percent(b, wait / total, 0),
+             percent(b, steal / total, 0));
 }
 
-static const struct metric_instances *instances_of(const struct maker *maker, enum input input)
+static void add_machine(struct page_builder *b)
 {
-    static const struct metric_instances none;
+    double memory = number(b, MEMORY);
+    double used = memory - number(b, AVAILABLE) - or_zero(number(b, ZFS_CACHE));
 
-    return maker->results[input] && maker->results[input]->instances ? maker->results[input]->instances : &none;
+    add_processors(b);
+    add_line(b, PLAIN, "Memory %s  %s of %s  swap %s of %s", bar(b, used / memory), size(b, used), size(b, memory),
+             size(b, number(b, SWAP_USED)), size(b, number(b, SWAP)));
+    add_line(b, PLAIN, "Load   %s %s %s on %s CPUs   stalled on CPU %s%%  memory %s%%  I/O %s%%",
+             decimal(b, number_for(b, LOAD, 1), 2), decimal(b, number_for(b, LOAD, 5), 2),
+             decimal(b, number_for(b, LOAD, 15), 2), decimal(b, number(b, CPUS), 0),
+             percent(b, number(b, CPU_STALL), 0), percent(b, number(b, MEMORY_STALL), 0),
+             percent(b, number(b, IO_STALL), 0));
+    add_line(b, PLAIN, "Disk   read %s/s  write %s/s   Network  in %s/s  out %s/s", size(b, number(b, DISK_READ)),
+             size(b, number(b, DISK_WRITE)), size(b, number(b, NET_IN)), size(b, number(b, NET_OUT)));
+}
+
+/* Processes and cgroups */
+
+static int compare_names(const void *a, const void *b)
+{
+    const struct usage_row *x = a, *y = b;
+
+    return strcmp(x->instance->name, y->instance->name);
 }
 
 static int compare_scores(const void *a, const void *b)
 {
-    const struct entry *x = a, *y = b;
+    const struct usage_row *x = a, *y = b;
 
     if (x->score != y->score)
         return x->score > y->score ? -1 : 1;
     if (or_zero(x->memory) != or_zero(y->memory))
         return or_zero(x->memory) > or_zero(y->memory) ? -1 : 1;
-    return strcmp(x->instance->name, y->instance->name);
+    return compare_names(a, b);
 }
 
-static void rank(const struct choices *choices, struct entries *entries)
+static double score_of(const struct usage_row *row, enum page_order order)
+{
+    if (order == BY_IO)
+        return or_zero(row->reads) + or_zero(row->writes);
+    return or_zero(order == BY_CPU ? row->cpu : row->memory);
+}
+
+static void filter_and_sort(const struct page_choices *choices, usage_rows *rows)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < entries->all.count; i++) {
-        struct entry entry = entries->all.items[i];
+    for (size_t i = 0; i < rows->count; i++) {
+        struct usage_row row = rows->items[i];
 
-        entry.score = choices->order == BY_IO ? or_zero(entry.reads) + or_zero(entry.writes)
-                                              : or_zero(choices->order == BY_CPU ? entry.cpu : entry.memory);
-        if (strcasestr(entry.instance->name, choices->filter))
-            entries->all.items[kept++] = entry;
+        row.score = score_of(&row, choices->order);
+        if (strcasestr(row.instance->name, choices->filter))
+            rows->items[kept++] = row;
     }
-    entries->all.count = kept;
+    rows->count = kept;
     if (kept)
-        qsort(entries->all.items, kept, sizeof *entries->all.items, compare_scores);
+        qsort(rows->items, kept, sizeof *rows->items, compare_scores);
 }
 
-static struct entries list_processes(const struct maker *m)
+/* The list of a rate also has the processes that ended within the step, which that of a size has not. */
+static const struct metric_instances *all_processes(const struct page_builder *b)
 {
-    const struct metric_instances *list = instances_of(m, instances_of(m, UTIME)->count ? UTIME : RSS);
-    struct entries entries = {0};
+    const struct metric_instances *with_cpu = instances_of(b, UTIME);
 
-    for (const struct metric_instance *p = list->items; p && p < list->items + list->count; p++)
-        METRIC_PUSH(entries.all,
-                    (struct entry){p, number(m, UTIME, p->id) + number(m, STIME, p->id), number(m, RSS, p->id),
-                                   number(m, READS, p->id), number(m, WRITES, p->id)});
-    rank(m->choices, &entries);
-    return entries;
+    return with_cpu->count ? with_cpu : instances_of(b, RSS);
 }
 
-static int compare_names(const void *a, const void *b)
+static usage_rows list_processes(const struct page_builder *b)
 {
-    return strcmp(((const struct entry *)a)->instance->name, ((const struct entry *)b)->instance->name);
+    const struct metric_instances *processes = all_processes(b);
+    usage_rows rows = {0};
+
+    for (size_t i = 0; i < processes->count; i++) {
+        uint64_t id = processes->items[i].id;
+        struct usage_row row = {
+            .instance = &processes->items[i],
+            .cpu = number_for(b, UTIME, id) + number_for(b, STIME, id),
+            .memory = number_for(b, RSS, id),
+            .reads = number_for(b, READS, id),
+            .writes = number_for(b, WRITES, id),
+        };
+
+        METRIC_PUSH(rows, row);
+    }
+    filter_and_sort(b->choices, &rows);
+    return rows;
+}
+
+/* Adds a row for each cgroup that has this one figure. */
+static void add_cgroup_rows(const struct page_builder *b, enum input input, usage_rows *rows)
+{
+    const struct metric_instances *groups = instances_of(b, input);
+
+    for (size_t i = 0; i < groups->count; i++) {
+        struct usage_row row = {.instance = &groups->items[i], .cpu = NAN, .memory = NAN};
+
+        if (strcmp(row.instance->name, "/") == 0) /* which is the machine again */
+            continue;
+        if (input == GROUP_MEMORY)
+            row.memory = number_for(b, input, row.instance->id);
+        else
+            row.cpu = number_for(b, input, row.instance->id);
+        METRIC_PUSH(*rows, row);
+    }
+}
+
+static void join_by_name(usage_rows *rows)
+{
+    size_t kept = 1;
+
+    if (rows->count == 0)
+        return;
+    qsort(rows->items, rows->count, sizeof *rows->items, compare_names);
+    for (size_t i = 1; i < rows->count; i++) {
+        const struct usage_row *row = &rows->items[i];
+        struct usage_row *last = &rows->items[kept - 1];
+
+        if (compare_names(last, row) == 0) {
+            last->cpu = fmax(last->cpu, row->cpu); /* fmax takes a number over NaN */
+            last->memory = fmax(last->memory, row->memory);
+        } else {
+            rows->items[kept++] = *row;
+        }
+    }
+    rows->count = kept;
 }
 
 /* Each controller has an instance domain of its own, so they are joined by path. */
-static struct entries list_cgroups(const struct maker *m)
+static usage_rows list_cgroups(const struct page_builder *b)
 {
-    struct entries entries = {0};
-    size_t kept = 0;
+    usage_rows rows = {0};
 
-    for (enum input input = GROUP_CPU; input <= GROUP_MEMORY; input++)
-        for (size_t i = 0; i < instances_of(m, input)->count; i++) {
-            const struct metric_instance *group = &instances_of(m, input)->items[i];
-            double value = number(m, input, group->id);
+    add_cgroup_rows(b, GROUP_CPU, &rows);
+    add_cgroup_rows(b, GROUP_CPU_V1, &rows);
+    add_cgroup_rows(b, GROUP_MEMORY, &rows);
+    join_by_name(&rows);
+    filter_and_sort(b->choices, &rows);
+    return rows;
+}
 
-            if (strcmp(group->name, "/") != 0) /* which is the machine again */
-                METRIC_PUSH(entries.all, (struct entry){group, input == GROUP_MEMORY ? NAN : value,
-                                                        input == GROUP_MEMORY ? value : NAN});
-        }
-    if (entries.all.count)
-        qsort(entries.all.items, entries.all.count, sizeof *entries.all.items, compare_names);
-    for (size_t i = 0; i < entries.all.count; i++) {
-        struct entry *entry = &entries.all.items[i], *last = &entries.all.items[kept ? kept - 1 : 0];
+/* What follows a column's title: a star if the rows are sorted by it. */
+static const char *mark(const struct page_builder *b, enum page_order order)
+{
+    return b->choices->order == order ? "*" : " ";
+}
 
-        if (kept == 0 || compare_names(last, entry) != 0)
-            *(last = &entries.all.items[kept++]) = *entry;
-        last->cpu = fmax(last->cpu, entry->cpu);
-        last->memory = fmax(last->memory, entry->memory);
+static const char *why_no_processes(const struct page_builder *b)
+{
+    const struct metric_result *result = b->results[UTIME];
+
+    if (result && result->error && result->error != METRIC_ENAME)
+        return result_problem(result);
+    return "none were recorded for this time";
+}
+
+/* The command comes from the instance's name, which even a process that has ended still has. */
+static void add_process(struct page_builder *b, const struct usage_row *row)
+{
+    const char *space = strchr(row->instance->name, ' ');
+    const char *command = space ? space + 1 : row->instance->name;
+    uint64_t id = row->instance->id;
+
+    add_line(b, PLAIN, "%7u %-8.8s %.1s %6s %6s %6s %7s %3s %.400s", metric_instance_number(row->instance),
+             string_for(b, OWNER, id), string_for(b, STATE, id), percent(b, row->cpu, 1), size(b, row->memory),
+             size(b, row->reads), size(b, row->writes), decimal(b, number_for(b, THREADS, id), 0), command);
+}
+
+/* These two add lines until the page has `end` of them. */
+
+static void add_processes(struct page_builder *b, const usage_rows *rows, size_t end)
+{
+    add_line(b, PLAIN, "%s", "");
+    add_line(b, HEADING, "    PID USER     S   CPU%%%sMEMORY%sREAD/s%sWRITE/s%sTHR COMMAND (%zu)", mark(b, BY_CPU),
+             mark(b, BY_MEMORY), mark(b, BY_IO), mark(b, BY_IO), rows->count);
+    if (all_processes(b)->count == 0)
+        add_line(b, PLAIN, "no processes: %s", why_no_processes(b));
+    for (size_t i = 0; i < rows->count && b->page.lines.count < end; i++)
+        add_process(b, &rows->items[i]);
+}
+
+static void add_cgroups(struct page_builder *b, const usage_rows *rows, size_t end)
+{
+    add_line(b, PLAIN, "%s", "");
+    add_line(b, HEADING, "   CPU%%%sMEMORY%sCGROUP (%zu)", mark(b, BY_CPU), mark(b, BY_MEMORY), rows->count);
+    for (size_t i = 0; i < rows->count && b->page.lines.count < end; i++) {
+        const struct usage_row *row = &rows->items[i];
+
+        add_line(b, PLAIN, "%7s %6s %.400s", percent(b, row->cpu, 1), size(b, row->memory), row->instance->name);
     }
-    entries.all.count = kept;
-    rank(m->choices, &entries);
-    return entries;
 }
 
-static const char *sorted(const struct maker *maker, enum order order)
+/* Below the processes, cgroups get about a sixth of a page that is tall enough. */
+static size_t lines_for_cgroups(size_t count, size_t height)
 {
-    return maker->choices->order == order ? "*" : " ";
+    size_t most = MAX(height / 6, FEWEST_CGROUPS);
+
+    if (count == 0 || height < LEAST_HEIGHT_FOR_CGROUPS)
+        return 0;
+    return LIST_HEADING_LINES + MIN(count, most);
 }
 
-static void add_processes(struct maker *m, const struct entries *entries, size_t end)
+static void add_lists(struct page_builder *b, size_t height)
 {
-    const struct metric_result *result = m->results[UTIME];
+    usage_rows processes = list_processes(b);
+    usage_rows cgroups = list_cgroups(b);
+    size_t for_cgroups = lines_for_cgroups(cgroups.count, height);
 
-    add_line(m, PLAIN, "%s", "");
-    add_line(m, HEADING, "    PID USER     S   CPU%%%sMEMORY%sREAD/s%sWRITE/s%sTHR COMMAND (%zu)", sorted(m, BY_CPU),
-             sorted(m, BY_MEMORY), sorted(m, BY_IO), sorted(m, BY_IO), entries->all.count);
-    if (instances_of(m, UTIME)->count + instances_of(m, RSS)->count == 0)
-        add_line(m, PLAIN, "no processes: %s",
-                 result && result->error && result->error != METRIC_ENAME ? result->message
-                                                                          : "none were recorded for this time");
-    for (size_t i = 0; i < entries->all.count && m->page.lines.count < end; i++) {
-        const struct entry *entry = &entries->all.items[i];
-        const char *name = entry->instance->name, *space = strchr(name, ' ');
-        uint64_t id = entry->instance->id;
-
-        add_line(m, PLAIN, "%7u %-8.8s %.1s %6s %6s %6s %7s %3s %.400s", metric_instance_number(entry->instance),
-                 string(m, OWNER, id), string(m, STATE, id), decimal(m, 100 * entry->cpu, 1), size(m, entry->memory),
-                 size(m, entry->reads), size(m, entry->writes), decimal(m, number(m, THREADS, id), 0),
-                 space ? space + 1 : name);
-    }
-}
-
-static void add_cgroups(struct maker *m, const struct entries *entries, size_t end)
-{
-    add_line(m, PLAIN, "%s", "");
-    add_line(m, HEADING, "   CPU%%%sMEMORY%sCGROUP (%zu)", sorted(m, BY_CPU), sorted(m, BY_MEMORY), entries->all.count);
-    for (size_t i = 0; i < entries->all.count && m->page.lines.count < end; i++)
-        add_line(m, PLAIN, "%7s %6s %.400s", decimal(m, 100 * entries->all.items[i].cpu, 1),
-                 size(m, entries->all.items[i].memory), entries->all.items[i].instance->name);
-}
-
-static void add_lists(struct maker *maker, size_t height)
-{
-    struct entries processes = list_processes(maker), cgroups = list_cgroups(maker);
-    size_t share = height / 6 > FEWEST_CGROUPS ? height / 6 : FEWEST_CGROUPS;
-    size_t for_cgroups =
-        cgroups.all.count && height >= 18 ? 2 + (cgroups.all.count < share ? cgroups.all.count : share) : 0;
-
-    if (!maker->choices->only_cgroups)
-        add_processes(maker, &processes, height - for_cgroups);
-    if (maker->choices->only_cgroups || for_cgroups)
-        add_cgroups(maker, &cgroups, height);
-    free(processes.all.items);
-    free(cgroups.all.items);
+    if (!b->choices->only_cgroups)
+        add_processes(b, &processes, height - for_cgroups);
+    if (b->choices->only_cgroups || for_cgroups)
+        add_cgroups(b, &cgroups, height);
+    free(processes.items);
+    free(cgroups.items);
 }
 
 struct page page_make(const struct metric_sample *sample, const char *host, const char *mode,
-                      const struct choices *choices, size_t height)
+                      const struct page_choices *choices, size_t height)
 {
-    struct maker maker = {.choices = choices};
+    struct page_builder builder = {.choices = choices};
 
     for (size_t i = 0; i < sample->count; i++)
         if (sample->results[i].desc->selector < INPUT_COUNT)
-            maker.results[sample->results[i].desc->selector] = &sample->results[i];
-    add_line(&maker, TITLE, "%s  %s  %s%s%s", host, metric_time_format(sample->time, "%a %F %T %:z").text, mode,
+            builder.results[sample->results[i].desc->selector] = &sample->results[i];
+    add_line(&builder, TITLE, "%s  %s  %s%s%s", host, metric_time_format(sample->time, "%a %F %T %:z").text, mode,
              choices->filter[0] ? "  only: " : "", choices->filter);
     if (sample->error) {
-        add_line(&maker, PLAIN, "No values: %s", sample->message);
+        add_line(&builder, PLAIN, "No values: %s", sample->message);
     } else {
-        add_machine(&maker);
-        add_lists(&maker, height);
+        add_machine(&builder);
+        add_lists(&builder, height);
     }
-    maker.page.lines.count = maker.page.lines.count < height ? maker.page.lines.count : height;
-    return maker.page;
+    builder.page.lines.count = MIN(builder.page.lines.count, height);
+    return builder.page;
 }
 
 void page_free(struct page *page)

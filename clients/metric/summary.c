@@ -24,14 +24,14 @@ static const struct metric_selector selectors[] = {
     {"kernel.uname"}, {"hinv.ncpu"}, {"hinv.ndisk"}, {"hinv.nnode"}, {"hinv.physmem"}, {"metricd"},
 };
 
-struct summary {
-    const struct cli *cli;
+struct status_page {
+    struct cli *cli;
     const struct metric_sample *sample;
-    struct metric_buffer line;
-    const char *last_key;
+    struct metric_buffer line; /* the one that is being built */
+    const char *last_key;      /* text shows a key only on the first of its lines */
 };
 
-static const struct metric_value *value_of(const struct summary *summary, const char *name,
+static const struct metric_value *value_of(const struct status_page *summary, const char *name,
                                            const struct metric_instance *instance, enum metric_type *type)
 {
     const struct metric_result *result = metric_sample_find(summary->sample, name);
@@ -40,7 +40,7 @@ static const struct metric_value *value_of(const struct summary *summary, const 
     return result ? metric_result_find(result, instance ? instance->id : 0) : NULL;
 }
 
-static const char *text_of(const struct summary *summary, const char *name, const struct metric_instance *instance)
+static const char *text_of(const struct status_page *summary, const char *name, const struct metric_instance *instance)
 {
     enum metric_type type;
     const struct metric_value *value = value_of(summary, name, instance, &type);
@@ -48,7 +48,7 @@ static const char *text_of(const struct summary *summary, const char *name, cons
     return value && type == METRIC_STRING ? value->datum.s : "";
 }
 
-static double number_of(const struct summary *summary, const char *name, const struct metric_instance *instance)
+static double number_of(const struct status_page *summary, const char *name, const struct metric_instance *instance)
 {
     enum metric_type type;
     const struct metric_value *value = value_of(summary, name, instance, &type);
@@ -56,83 +56,107 @@ static double number_of(const struct summary *summary, const char *name, const s
     return value ? metric_datum_double(type, value->datum) : NAN;
 }
 
-static void add_count(struct summary *summary, double count, const char *noun)
+/* Puts `separator` into the line, unless it is still empty. */
+static void separate(struct status_page *summary, const char *separator)
 {
-    if (!isnan(count))
-        metric_buffer_printf(&summary->line, "%s%.0f %s%s", summary->line.length ? ", " : "", count, noun,
-                             count == 1 ? "" : "s");
+    if (summary->line.length)
+        metric_buffer_add_text(&summary->line, separator);
+}
+
+static void add_count(struct status_page *summary, double count, const char *noun)
+{
+    if (isnan(count))
+        return;
+    separate(summary, ", ");
+    metric_buffer_printf(&summary->line, "%.0f %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 /* For what is worth a word only if it has happened. */
-static void add_any(struct summary *summary, double count, const char *noun)
+static void add_any(struct status_page *summary, double count, const char *noun)
 {
-    add_count(summary, count > 0 ? count : NAN, noun);
+    if (count > 0)
+        add_count(summary, count, noun);
 }
 
-static void add_span(struct summary *summary, const char *before, double seconds, const char *after)
+/* A length of time, to its two or three largest units. */
+static void add_duration(struct status_page *summary, const char *before, double seconds, const char *after)
 {
-    if (seconds >= 0 && seconds < 1e9) {
-        int64_t whole = (int64_t)seconds, step = whole < 3600 ? 1 : whole < 86400 ? 60 : 3600;
-        metric_buffer_printf(&summary->line, "%s%s%s", before,
-                             metric_interval_format(whole / step * step * METRIC_SECOND).text, after);
-    }
+    enum { MINUTE = 60, HOUR = 3600, DAY = 86400 };
+
+    if (isnan(seconds) || seconds < 0 || seconds >= 1e9)
+        return;
+
+    int64_t whole = (int64_t)seconds;
+    if (whole >= DAY)
+        whole -= whole % HOUR;
+    else if (whole >= HOUR)
+        whole -= whole % MINUTE;
+    metric_buffer_printf(&summary->line, "%s%s%s", before, metric_interval_format(whole * METRIC_SECOND).text, after);
 }
 
-static void add_remark(struct summary *summary, const char *text)
+static void add_remark(struct status_page *summary, const char *text)
 {
     if (*text)
         metric_buffer_printf(&summary->line, " [%s]", text);
 }
 
 /* Prints the line that has been built, if there is one. */
-static void end_line(struct summary *summary, const char *key)
+static void end_line(struct status_page *summary, const char *key)
 {
     const char *text = metric_buffer_text(&summary->line);
+    struct record_writer *out = &summary->cli->out;
 
-    if (*text && summary->cli->format == CLI_JSON) {
-        printf("{\"key\":\"%s\"", key);
-        print_json_member("value", text);
-        puts("}");
-    } else if (*text && summary->cli->format == CLI_CSV) {
-        printf("%s,", key);
-        print_csv(text);
-        putchar('\n');
-    } else if (*text) {
-        printf("%9s%c ", key == summary->last_key ? "" : key, key == summary->last_key ? ' ' : ':');
+    if (text[0] && out->format == CLI_TEXT_FORMAT) {
+        if (key == summary->last_key)
+            printf("%11s", "");
+        else
+            printf("%9s: ", key);
         print_visible(text);
         putchar('\n');
+    } else if (text[0]) {
+        record_begin(out);
+        record_word(out, "key", key);
+        record_text(out, "value", text);
+        record_end(out);
     }
     summary->last_key = key;
     metric_buffer_clear(&summary->line);
 }
 
-static void show_machine(struct summary *summary, const struct metric_about *about)
+static void show_machine(struct status_page *summary, const struct metric_about *about)
 {
     static const char *const parts[] = {"kernel.uname.sysname", "kernel.uname.nodename", "kernel.uname.release",
                                         "kernel.uname.version", "kernel.uname.machine"};
     double memory = number_of(summary, "hinv.physmem", NULL);
 
-    for (size_t i = 0; i < METRIC_COUNT(parts); i++)
-        if (*text_of(summary, parts[i], NULL))
-            metric_buffer_printf(&summary->line, "%s%s", summary->line.length ? " " : "",
-                                 text_of(summary, parts[i], NULL));
+    for (size_t i = 0; i < METRIC_COUNT(parts); i++) {
+        const char *part = text_of(summary, parts[i], NULL);
+
+        if (part[0]) {
+            separate(summary, " ");
+            metric_buffer_add_text(&summary->line, part);
+        }
+    }
     end_line(summary, "platform");
     add_count(summary, number_of(summary, "hinv.ncpu", NULL), "cpu");
     add_count(summary, number_of(summary, "hinv.ndisk", NULL), "disk");
     add_count(summary, number_of(summary, "hinv.nnode", NULL), "node");
-    if (!isnan(memory))
-        metric_buffer_printf(&summary->line, "%s%.0fMB RAM", summary->line.length ? ", " : "", memory);
+    if (!isnan(memory)) {
+        separate(summary, ", ");
+        metric_buffer_printf(&summary->line, "%.0fMB RAM", memory);
+    }
     end_line(summary, "hardware");
     metric_buffer_add_text(&summary->line, about->zone ? about->zone : "");
     end_line(summary, "timezone");
-    if (!about->live)
+    if (cli_has_history(summary->cli))
         metric_buffer_printf(&summary->line, "%s, from %s to %s", about->origin,
                              metric_time_format(about->first, "%F %T").text,
                              metric_time_format(about->last, "%F %T %:z").text);
     end_line(summary, "archive");
 }
 
-static const struct metric_result *listed(const struct summary *summary, const char *name)
+/* The result of a metric that has instances, or else an empty one. */
+static const struct metric_result *listed(const struct status_page *summary, const char *name)
 {
     static const struct metric_result nothing;
     const struct metric_result *result = metric_sample_find(summary->sample, name);
@@ -140,7 +164,7 @@ static const struct metric_result *listed(const struct summary *summary, const c
     return result && result->desc->indom ? result : &nothing;
 }
 
-static void show_daemon(struct summary *summary, const struct metric_about *about)
+static void show_daemon(struct status_page *summary)
 {
     const struct metric_result *agents = listed(summary, "metricd.agent.state");
 
@@ -148,8 +172,8 @@ static void show_daemon(struct summary *summary, const struct metric_about *abou
         metric_buffer_printf(&summary->line, "Version %s", text_of(summary, "metricd.version", NULL));
         add_count(summary, (double)agents->count, "agent");
         add_count(summary, number_of(summary, "metricd.clients.count", NULL), "client");
-        add_span(summary, ", up ", number_of(summary, "metricd.uptime", NULL), "");
-    } else if (about->live) {
+        add_duration(summary, ", up ", number_of(summary, "metricd.uptime", NULL), "");
+    } else if (!cli_has_history(summary->cli)) { /* a recording may simply lack the metric */
         metric_buffer_add_text(&summary->line, "not running");
     }
     end_line(summary, "daemon");
@@ -164,7 +188,7 @@ static void show_daemon(struct summary *summary, const struct metric_about *abou
     }
 }
 
-static void show_loggers(struct summary *summary)
+static void show_loggers(struct status_page *summary)
 {
     const struct metric_result *loggers = listed(summary, "metricd.logger.pid");
 
@@ -173,14 +197,14 @@ static void show_loggers(struct summary *summary)
 
         metric_buffer_printf(&summary->line, "%s, pid %.0f", logger->name,
                              number_of(summary, "metricd.logger.pid", logger));
-        add_span(summary, ", last wrote ", number_of(summary, "metricd.logger.age", logger), " ago");
+        add_duration(summary, ", last wrote ", number_of(summary, "metricd.logger.age", logger), " ago");
         add_any(summary, number_of(summary, "metricd.logger.drops", logger), "dropped sample");
         add_remark(summary, text_of(summary, "metricd.logger.problem", logger));
         end_line(summary, "pmlogger");
     }
 }
 
-static void show_rule_engines(struct summary *summary)
+static void show_rule_engines(struct status_page *summary)
 {
     const struct metric_result *engines = listed(summary, "metricd.pmie.pid");
 
@@ -189,13 +213,13 @@ static void show_rule_engines(struct summary *summary)
 
         metric_buffer_add_text(&summary->line, engine->name);
         add_count(summary, number_of(summary, "metricd.pmie.rules", engine), "rule");
-        add_span(summary, ", last evaluated ", number_of(summary, "metricd.pmie.age", engine), " ago");
+        add_duration(summary, ", last evaluated ", number_of(summary, "metricd.pmie.age", engine), " ago");
         add_any(summary, number_of(summary, "metricd.pmie.actions.failed", engine), "failed action");
         end_line(summary, "pmie");
     }
 }
 
-static void show_pushers(struct summary *summary)
+static void show_pushers(struct status_page *summary)
 {
     const struct metric_result *pushers = listed(summary, "metricd.push.pid");
 
@@ -203,7 +227,7 @@ static void show_pushers(struct summary *summary)
         const struct metric_instance *pusher = pushers->values[i].instance;
 
         metric_buffer_add_text(&summary->line, pusher->name);
-        add_span(summary, ", last sent ", number_of(summary, "metricd.push.age", pusher), " ago");
+        add_duration(summary, ", last sent ", number_of(summary, "metricd.push.age", pusher), " ago");
         add_any(summary, number_of(summary, "metricd.push.refused", pusher), "refused sample");
         add_remark(summary, text_of(summary, "metricd.push.problem", pusher));
         end_line(summary, "pmpush");
@@ -219,18 +243,18 @@ static int run(struct cli *cli, struct metric_error *err)
         return err->code;
 
     const struct metric_about *about = metric_context_about(cli->contexts.items[0]);
-    struct summary summary = {cli, sample};
+    struct status_page summary = {cli, sample};
     if (cli->format == CLI_TEXT_FORMAT) {
         fputs("metricd configuration on ", stdout);
         print_visible(about->hostname);
         puts(":\n");
     } else {
-        fputs(cli->format == CLI_CSV ? "key,value\n" : "", stdout);
+        record_columns(&cli->out, "key,value");
         metric_buffer_add_text(&summary.line, about->hostname);
         end_line(&summary, "host");
     }
     show_machine(&summary, about);
-    show_daemon(&summary, about);
+    show_daemon(&summary);
     show_loggers(&summary);
     show_rule_engines(&summary);
     show_pushers(&summary);

@@ -37,25 +37,43 @@ static const struct cli_program program = {
     CLI_SPAN | CLI_ZONE | CLI_FORMAT,
 };
 
+static void choose_everything(void)
+{
+    dump.zone = true;
+    dump.descs = true;
+    dump.instances = true;
+    dump.labels = true;
+    dump.help = true;
+    dump.index = true;
+    dump.records = true;
+}
+
 static int run(struct cli *cli, struct metric_error *err)
 {
     if (everything)
-        dump.zone = dump.descs = dump.instances = dump.labels = dump.help = dump.index = dump.records = true;
-    dump.label |= dump.zone;
+        choose_everything();
+    if (dump.zone)
+        dump.label = true;
 
     bool metadata = dump.label || dump.descs || dump.instances || dump.labels || dump.help || dump.index;
-    dump.records |= !metadata && !dump.marks;
+    if (!metadata && !dump.marks)
+        dump.records = true;
     if (metadata && cli->format == CLI_CSV)
         return metric_fail(err, -EINVAL, "CSV holds only records; use --format json for metadata");
+
     dump.cli = cli;
     cli->follow = dump.follow;
     if (cli_open_archive(cli, err) < 0 || cli_query_instances(cli, 0, &dump.query, err) < 0)
         return err->code;
     dump.archive = cli->contexts.items[0];
     report_unknown_names(cli, &dump.query);
-    if (dump_metadata(&dump, err) < 0 || (dump.instances && dump_instances(&dump, err) < 0))
+    if (dump_metadata(&dump, err) < 0)
         return err->code;
-    return dump.records || dump.marks ? dump_records(&dump, err) : 0;
+    if (dump.instances && dump_instances(&dump, err) < 0)
+        return err->code;
+    if (dump.records || dump.marks)
+        return dump_records(&dump, err);
+    return 0;
 }
 
 int main(int argc, char **argv)

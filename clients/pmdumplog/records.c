@@ -9,9 +9,9 @@
 
 struct metric_time_text dump_time(const struct dump *dump, int64_t time)
 {
-    if (dump->cli->format != CLI_TEXT_FORMAT)
-        return metric_time_format_iso(time);
-    return metric_time_format(time, dump->dates ? "%a %b %e %T.%f %Y" : "%T.%f");
+    bool with_date = dump->dates || dump->cli->needs_dates;
+
+    return metric_time_format(time, with_date ? "%a %b %e %T.%f %Y" : "%T.%f");
 }
 
 int dump_each_record(const struct dump *dump, bool backward,
@@ -19,16 +19,22 @@ int dump_each_record(const struct dump *dump, bool backward,
                      struct metric_error *err)
 {
     struct metric_window window = dump->cli->window;
-    struct progress progress = {dump->cli, window.start, window.end,
-                                isatty(STDOUT_FILENO) || dump->follow ? METRIC_NEVER : 0};
+    struct progress progress = {dump->cli, window.start, window.end};
     struct metric_stream *stream = NULL;
-    struct metric_sample *sample;
 
+    /* On a terminal the records themselves show the progress, and when following there is no end to get to. */
+    if (isatty(STDOUT_FILENO) || dump->follow)
+        progress.due = METRIC_NEVER;
     window.replay = METRIC_REPLAY_AS_WRITTEN;
-    window.flags |= backward ? METRIC_BACKWARD : 0;
+    if (backward)
+        window.flags |= METRIC_BACKWARD;
+
     int rc = metric_stream_open(&stream, dump->archive, &dump->query, &window, err);
-    while ((rc == 0 || rc == METRIC_EAGAIN) && !ferror_unlocked(stdout)) {
-        if ((rc = metric_stream_next(stream, &sample, err)) == 0) {
+    while (rc == 0 && !ferror_unlocked(stdout)) {
+        struct metric_sample *sample;
+
+        rc = metric_stream_next(stream, &sample, err);
+        if (rc == 0) {
             fn(dump, sample, state);
             progress_show(&progress, sample->time);
             metric_sample_unref(sample);
@@ -36,24 +42,28 @@ int dump_each_record(const struct dump *dump, bool backward,
             fflush(stdout);
             cli_archive_notes(dump->cli);
             metric_context_wait(&dump->archive, 1, -1, METRIC_NEVER);
+            rc = 0;
         }
     }
     progress_hide(&progress);
     metric_stream_close(stream);
-    return rc == METRIC_EEND || rc == METRIC_EAGAIN ? 0 : rc;
+    return rc == METRIC_EEND ? 0 : rc;
 }
 
-static void print_text_result(const struct metric_result *result)
+static void print_result(const struct metric_result *result)
 {
+    bool takes_several_lines = result->count > 1;
+
     fputs_unlocked("    ", stdout);
     fputs_unlocked(result->desc->name, stdout);
-    fputs_unlocked(result->count > 1 ? ":\n" : ": ", stdout);
-    if (!result->count) {
+    fputs_unlocked(takes_several_lines ? ":\n" : ": ", stdout);
+    if (result->count == 0) {
         print_visible(result->error ? result_problem(result) : "No values returned!");
         putchar_unlocked('\n');
     }
     for (size_t i = 0; i < result->count; i++) {
-        fputs_unlocked(result->count > 1 ? "        " : "", stdout);
+        if (takes_several_lines)
+            fputs_unlocked("        ", stdout);
         print_instance(result->values[i].instance);
         fputs_unlocked("value ", stdout);
         print_datum(result->desc->type, result->values[i].datum);
@@ -61,66 +71,72 @@ static void print_text_result(const struct metric_result *result)
     }
 }
 
-static void print_text(const struct metric_sample *sample, const char *time)
+static void print_record(const struct dump *dump, const struct metric_sample *sample)
 {
-    if (!sample->error) {
-        printf("\n%s %zu metric%s\n", time, sample->count, sample->count == 1 ? "" : "s");
-        for (size_t i = 0; i < sample->count; i++)
-            print_text_result(&sample->results[i]);
-        return;
-    }
-    printf("\n%s  <mark>", time);
-    if (sample->error != -ENODATA || strcmp(sample->message, "nothing was recorded") != 0) {
+    printf("\n%s %zu metric%s\n", dump_time(dump, sample->time).text, sample->count, sample->count == 1 ? "" : "s");
+    for (size_t i = 0; i < sample->count; i++)
+        print_result(&sample->results[i]);
+}
+
+static void print_gap(const struct dump *dump, const struct metric_sample *gap)
+{
+    bool has_no_cause = gap->error == -ENODATA && strcmp(gap->message, "nothing was recorded") == 0;
+
+    printf("\n%s  <mark>", dump_time(dump, gap->time).text);
+    if (!has_no_cause) {
         putchar(' ');
-        print_visible(sample->message);
+        print_visible(gap->message);
     }
     putchar('\n');
 }
 
-static void print_json_record(const struct metric_sample *sample, const char *time)
+static void write_record(struct record_writer *out, const struct metric_sample *sample)
 {
-    if (sample->error) {
-        printf("{\"time\":\"%s\"", time);
-        print_json_member("gap", sample->message);
-        puts("}");
-    }
+    struct metric_time_text time = metric_time_format_iso(sample->time);
+
     for (size_t i = 0; i < sample->count; i++) {
-        printf("{\"time\":\"%s\",", time);
-        print_desc_json(sample->results[i].desc);
-        print_result_json(&sample->results[i]);
-        puts("}");
-    }
-}
+        const struct metric_result *result = &sample->results[i];
 
-static void print_csv_record(const struct metric_sample *sample, const char *time)
-{
-    if (sample->error) {
-        printf("%s,,,,", time);
-        print_csv(sample->message);
-        putchar('\n');
-    }
-    for (const struct metric_result *result = sample->results; result < sample->results + sample->count; result++)
-        for (size_t i = 0; i < result->count || (i == 0 && result->error); i++) {
-            printf("%s,%s,", time, result->desc->name);
-            print_csv(result->count && result->values[i].instance ? result->values[i].instance->name : NULL);
-            putchar_unlocked(',');
-            if (result->count)
-                print_datum_csv(result->desc->type, result->values[i].datum);
-            putchar_unlocked(',');
-            print_csv(result->error ? result_problem(result) : NULL);
-            putchar_unlocked('\n');
+        if (out->format == CLI_JSON) {
+            record_begin(out);
+            record_word(out, "time", time.text);
+            record_desc(out, result->desc);
+            record_result(out, result);
+            record_end(out);
+        } else if (result->count || result->error) { /* a table has only values and errors */
+            record_begin(out);
+            record_word(out, "time", time.text);
+            record_word(out, "name", result->desc->name);
+            if (result->error)
+                record_text(out, "error", result_problem(result));
+            record_values(out, result);
+            record_end(out);
         }
+    }
 }
 
-static void print_record(const struct dump *dump, const struct metric_sample *sample,
-                         void *state __attribute__((unused)))
+static void write_gap(struct record_writer *out, const struct metric_sample *gap)
 {
-    enum cli_format format = dump->cli->format;
+    record_begin(out);
+    record_time(out, "time", gap->time);
+    record_optional_text(out, out->format == CLI_JSON ? "gap" : "error", gap->message);
+    record_end(out);
+}
 
-    if (dump->records || sample->error)
-        (format == CLI_JSON  ? print_json_record
-         : format == CLI_CSV ? print_csv_record
-                             : print_text)(sample, dump_time(dump, sample->time).text);
+static void dump_record(const struct dump *dump, const struct metric_sample *sample, void *state)
+{
+    (void)state;
+    if (!sample->error && !dump->records)
+        return;
+    if (dump->cli->format != CLI_TEXT_FORMAT) {
+        if (sample->error)
+            write_gap(&dump->cli->out, sample);
+        write_record(&dump->cli->out, sample);
+    } else if (sample->error) {
+        print_gap(dump, sample);
+    } else {
+        print_record(dump, sample);
+    }
 }
 
 int dump_records(const struct dump *dump, struct metric_error *err)
@@ -129,7 +145,6 @@ int dump_records(const struct dump *dump, struct metric_error *err)
 
     if (!dump->records)
         chosen.query.count = 0; /* then only gaps are read */
-    if (dump->cli->format == CLI_CSV)
-        puts("time,name,instance,value,error");
-    return dump_each_record(&chosen, dump->backward, print_record, NULL, err);
+    record_columns(&dump->cli->out, "time,name,instance,value,error");
+    return dump_each_record(&chosen, dump->backward, dump_record, NULL, err);
 }

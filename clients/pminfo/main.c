@@ -1,12 +1,11 @@
 /* pminfo: what metrics there are, what they mean, and their values. */
-#include "pminfo.h"
-
 #include "cli.h"
+#include "describe.h"
 #include "print.h"
 
 #include <errno.h>
 
-static struct show show;
+static struct describe_options show;
 static bool verify;
 static const char *search;
 
@@ -40,21 +39,29 @@ static const struct cli_program program = {
     CLI_SOURCE | CLI_ORIGIN | CLI_ZONE | CLI_ALL | CLI_FORMAT,
 };
 
+static bool has_word(const char *text, const char *word)
+{
+    return text && strcasestr(text, word);
+}
+
+/* Whether the metric's name or help has every word of -k. */
 static bool is_sought(const struct metric_desc *desc)
 {
     struct metric_span rest = metric_span_of(search ? search : "");
 
-    for (struct metric_span span; (span = metric_span_word(&rest, " \t")).length;) {
+    for (;;) {
+        struct metric_span span = metric_span_word(&rest, " \t");
         char word[256];
 
+        if (span.length == 0)
+            return true;
         snprintf(word, sizeof word, "%.*s", METRIC_SPAN_ARGS(span));
-        if (!strcasestr(desc->name, word) && !(desc->help && strcasestr(desc->help, word)) &&
-            !(desc->long_help && strcasestr(desc->long_help, word)))
+        if (!has_word(desc->name, word) && !has_word(desc->help, word) && !has_word(desc->long_help, word))
             return false;
     }
-    return true;
 }
 
+/* In PCP's form, which does not begin with the program's name. */
 static void report_unknown(struct cli *cli, const char *name)
 {
     struct metric_buffer line = {0};
@@ -68,27 +75,36 @@ static void report_unknown(struct cli *cli, const char *name)
     cli->failed = true;
 }
 
+static void show_metric(struct cli *cli, const struct metric_result *result)
+{
+    if (verify && !result->error)
+        return;
+    if (verify && cli->format == CLI_TEXT_FORMAT) {
+        printf("%s: ", result->desc->name);
+        print_lines(result_problem(result));
+        return;
+    }
+    describe_metric(&cli->out, &show, result);
+}
+
+/* Returns how many metrics -k let through. */
 static size_t show_all(struct cli *cli, const struct metric_sample *sample)
 {
+    /* A script that asked for values gets a record for an unknown name too, with the error in it. */
+    bool shows_unknown = show.values && cli->format != CLI_TEXT_FORMAT;
     size_t found = 0;
 
-    if (cli->format == CLI_CSV)
-        show_csv_header(&show);
-    for (const struct metric_result *result = sample->results; result < sample->results + sample->count; result++) {
-        bool known = result->desc->type != METRIC_NO_TYPE;
+    describe_begin(&cli->out, &show, &cli->arena);
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct metric_desc *desc = sample->results[i].desc;
+        bool known = desc->type != METRIC_NO_TYPE;
+        bool shown = known ? is_sought(desc) : shows_unknown;
 
         if (!known)
-            report_unknown(cli, result->desc->name);
-        if (known ? !is_sought(result->desc) : cli->format == CLI_TEXT_FORMAT || !show.values)
-            continue;
-        found++;
-        if (verify && !result->error)
-            continue;
-        if (verify && cli->format == CLI_TEXT_FORMAT) {
-            printf("%s: ", result->desc->name);
-            print_lines(result_problem(result));
-        } else {
-            (cli->format == CLI_JSON ? show_json : cli->format == CLI_CSV ? show_csv : show_text)(&show, result);
+            report_unknown(cli, desc->name);
+        if (shown) {
+            show_metric(cli, &sample->results[i]);
+            found++;
         }
     }
     return found;
@@ -97,20 +113,23 @@ static size_t show_all(struct cli *cli, const struct metric_sample *sample)
 /* Labels need a fetch too, to learn the instances. Without one, the sample is just its descriptors. */
 static int get_sample(struct cli *cli, struct metric_sample **sample, struct metric_error *err)
 {
-    bool fetches = show.values || show.labels;
-    struct metric_query query =
-        cli_query(cli, (show.oneline || show.help || show.labels || search ? METRIC_QUERY_HELP : 0) |
-                           (fetches ? 0 : METRIC_QUERY_ALL));
+    bool needs_help = show.oneline || show.help || show.labels;
+    struct metric_query query = cli_query(cli, needs_help ? METRIC_QUERY_HELP : 0);
 
-    return fetches ? cli_fetch(cli, &query, sample, err) : cli_describe(cli->contexts.items[0], &query, sample, err);
+    if (show.values || show.labels)
+        return cli_fetch(cli, &query, sample, err);
+    query.flags |= METRIC_QUERY_ALL; /* to describe a costly metric costs nothing */
+    return cli_describe(cli->contexts.items[0], &query, sample, err);
 }
 
 static int run(struct cli *cli, struct metric_error *err)
 {
     struct metric_sample *sample = NULL;
 
-    show.values |= verify;
-    show.oneline |= search && !show.help;
+    if (verify)
+        show.values = true;
+    if (search && !show.help)
+        show.oneline = true;
     if (cli_open(cli, err) < 0 || get_sample(cli, &sample, err) != 0 || !sample)
         return err->code;
     show.host_labels = metric_arena_strdup(&cli->arena, metric_context_about(cli->contexts.items[0])->labels);
@@ -119,7 +138,9 @@ static int run(struct cli *cli, struct metric_error *err)
     if (sample->count == 0 && cli->operands.count)
         cli_note(cli, "those metrics are all costly; name them in full, or add --all");
     metric_sample_unref(sample);
-    return search && !found ? metric_fail(err, -ENOENT, "no metric's name or help has \"%s\"", search) : 0;
+    if (search && found == 0)
+        return metric_fail(err, -ENOENT, "no metric's name or help has \"%s\"", search);
+    return 0;
 }
 
 int main(int argc, char **argv)

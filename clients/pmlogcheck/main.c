@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 static bool label, verbose, metadata_only, ignored;
 
@@ -27,68 +28,78 @@ static const struct cli_program program = {
     CLI_ARCHIVE | CLI_SPAN | CLI_ZONE | CLI_FORMAT | CLI_EMPTY_ARCHIVE,
 };
 
-struct check {
+struct archive_check {
     struct cli *cli;
     struct progress progress;
     uint64_t blocks, rows, bytes, faults;
 };
 
-static const char *time_or_null(int64_t time, struct metric_time_text *text)
+/* 0 and METRIC_NEVER stand for an unknown time. */
+static void write_time(struct record_writer *out, const char *name, int64_t time)
 {
-    *text = metric_time_format_iso(time);
-    return time && time != METRIC_NEVER ? text->text : NULL;
+    if (time && time != METRIC_NEVER)
+        record_text(out, name, metric_time_format_iso(time).text);
 }
 
-static void print_finding(const struct check *check, const char *kind, const char *text, int64_t first, int64_t last)
+static void print_finding(struct cli *cli, const char *kind, const char *text, int64_t first, int64_t last)
 {
-    struct metric_time_text from, to;
+    struct record_writer *out = &cli->out;
 
-    if (check->cli->format == CLI_JSON) {
-        printf("{\"kind\":\"%s\"", kind);
-        print_json_member("first", time_or_null(first, &from));
-        print_json_member("last", time_or_null(last, &to));
-        print_json_member("text", text);
-        puts("}");
-        return;
+    record_begin(out);
+    if (out->format != CLI_TEXT_FORMAT) { /* the text says all that */
+        record_word(out, "kind", kind);
+        write_time(out, "first", first);
+        write_time(out, "last", last);
     }
-    if (check->cli->format == CLI_CSV) {
-        printf("%s,", kind);
-        print_csv(time_or_null(first, &from));
-        putchar(',');
-        print_csv(time_or_null(last, &to));
-        putchar(',');
-    }
-    (check->cli->format == CLI_CSV ? print_csv : print_visible)(text);
-    putchar('\n');
+    record_text(out, "text", text);
+    record_end(out);
 }
 
-static void print_notes(struct check *check)
+static void print_notes(struct archive_check *check)
 {
-    for (const struct metric_note *note; (note = metric_archive_note(check->cli->contexts.items[0]));) {
+    struct metric_context *archive = check->cli->contexts.items[0];
+
+    for (const struct metric_note *note = metric_archive_note(archive); note; note = metric_archive_note(archive)) {
         progress_hide(&check->progress);
-        print_finding(check, note->damage ? "damage" : "note", note->text, note->first, note->last);
-        check->faults += note->damage;
+        print_finding(check->cli, note->damage ? "damage" : "note", note->text, note->first, note->last);
+        if (note->damage)
+            check->faults++;
     }
+}
+
+static void print_block(struct cli *cli, const struct metric_block *block)
+{
+    char *text = metric_format("%s: %" PRIu64 " rows at byte %" PRIu64 ", from %s to %s", block->file, block->rows,
+                               block->offset, metric_time_format_iso(block->first).text,
+                               metric_time_format_iso(block->last).text);
+
+    print_finding(cli, "block", text, block->first, block->last);
+    free(text);
 }
 
 static int count_block(const struct metric_block *block, void *argument)
 {
-    struct check *check = argument;
+    struct archive_check *check = argument;
 
     check->blocks++;
     check->rows += block->rows;
     check->bytes += block->size;
     if (verbose)
-        print_finding(check, "block",
-                      metric_arena_format(&check->cli->arena, "%s: %" PRIu64 " rows at byte %" PRIu64 ", from %s to %s",
-                                          block->file, block->rows, block->offset,
-                                          metric_time_format_iso(block->first).text,
-                                          metric_time_format_iso(block->last).text),
-                      block->first, block->last);
+        print_block(check->cli, block);
     else
         progress_show(&check->progress, block->last);
     print_notes(check);
     return 0;
+}
+
+static void print_summary(const struct archive_check *check, const char *archive)
+{
+    const char *verdict = check->faults ? "damaged" : "no damage";
+    char *text = metric_format("%s: %s; %" PRIu64 " rows in %" PRIu64 " block%s of %" PRIu64 " bytes", archive, verdict,
+                               check->rows, check->blocks, check->blocks == 1 ? "" : "s", check->bytes);
+
+    print_finding(check->cli, "summary", text, check->cli->window.start, check->cli->window.end);
+    free(text);
 }
 
 static int run(struct cli *cli, struct metric_error *err)
@@ -100,21 +111,16 @@ static int run(struct cli *cli, struct metric_error *err)
 
     struct metric_context *archive = cli->contexts.items[0];
     const struct metric_about *about = metric_context_about(archive);
-    struct check check = {cli, {cli, cli->window.start, cli->window.end}};
+    struct archive_check check = {.cli = cli, .progress = {cli, cli->window.start, cli->window.end}};
+
     if (label && cli->format == CLI_TEXT_FORMAT)
         print_label(archive, about->first, about->last, "  ", "%L");
-    if (cli->format == CLI_CSV)
-        puts("kind,first,last,text");
+    record_columns(&cli->out, "kind,first,last,text");
     if (metric_archive_blocks(archive, &cli->window, !metadata_only, count_block, &check, err) < 0)
         return err->code;
     print_notes(&check);
     progress_hide(&check.progress);
-    print_finding(&check, "summary",
-                  metric_arena_format(&cli->arena,
-                                      "%s: %s; %" PRIu64 " rows in %" PRIu64 " block%s of %" PRIu64 " bytes",
-                                      about->origin, check.faults ? "damaged" : "no damage", check.rows, check.blocks,
-                                      check.blocks == 1 ? "" : "s", check.bytes),
-                  cli->window.start, cli->window.end);
+    print_summary(&check, about->origin);
     return check.faults ? metric_fail(err, -EBADMSG, "%s is damaged", about->origin) : 0;
 }
 

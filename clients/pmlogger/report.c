@@ -14,6 +14,7 @@ static struct health *open_health(const struct recorder *recorder)
         .prefix = "metricd.logger",
         .instance = path ? path : recorder->folder,
         .context = recorder->context,
+        .origin = recorder->origin,
     });
 
     free(path);
@@ -49,8 +50,6 @@ static void send_figures(struct recorder *recorder)
 
 void recorder_report(struct recorder *recorder, bool leaving)
 {
-    if (recorder->origin.kind == METRIC_ORIGIN_LOCAL) /* there is no daemon to tell */
-        return;
     if (!recorder->health)
         recorder->health = open_health(recorder);
     /* During a gap the recorded daemon is down or silent, and a report to it would only wait. */

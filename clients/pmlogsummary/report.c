@@ -1,51 +1,53 @@
-/* Printing the figures: PCP's columns, CSV or JSON. */
+/* Printing the figures: PCP's columns, CSV or JSON.
+ *
+ * The heading is made by the same code as a line of figures, with each field's name in place of its value, so the two
+ * cannot differ in their columns. */
 #include "summary.h"
 
-#include "print.h"
-
-#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
-struct line {
-    const struct summary *summary;
+struct printer {
+    const struct cli *cli;
     const struct columns *columns;
-    enum cli_format format;
+    struct record_writer *out;
     bool heading; /* print the columns' names in place of figures */
 };
 
-/* Begins a field, and says whether its value is to be printed. */
-static bool begin(const struct line *line, const char *name)
+static void put_number(const struct printer *printer, const char *name, double value)
 {
-    if (line->format == CLI_JSON)
-        printf(",\"%s\":", name);
+    if (printer->heading)
+        record_word(printer->out, name, name);
+    else if (printer->out->format == CLI_JSON)
+        record_double(printer->out, name, value);
+    else if (isinf(value))
+        record_number_text(printer->out, name, value > 0 ? "inf" : "-inf");
     else
-        printf("%c%s", line->columns->separator, line->heading ? name : "");
-    return !line->heading;
+        record_fixed(printer->out, name, value, (int)printer->columns->precision);
 }
 
-static void put_number(const struct line *line, bool wanted, const char *name, double value)
+static void put_count(const struct printer *printer, const char *name, uint64_t count)
 {
-    if (!wanted || !begin(line, name))
-        return;
-    if (line->format == CLI_JSON)
-        print_datum_json(METRIC_DOUBLE, (union metric_datum){.d = value});
-    else if (!isnan(value))
-        printf("%.*f", (int)line->columns->precision, value);
-    else if (line->format == CLI_TEXT_FORMAT)
-        putchar('?');
+    if (printer->heading)
+        record_word(printer->out, name, name);
+    else
+        record_u64(printer->out, name, count);
 }
 
-static void put_time(const struct line *line, bool wanted, const char *name, int64_t time)
+/* A time of 0 is unknown. */
+static void put_time(const struct printer *printer, const char *name, int64_t time)
 {
-    const struct metric_window *window = &line->summary->cli->window;
-    bool days = window->end - window->start > 86400 * METRIC_SECOND;
+    const char *text_format = printer->cli->needs_dates ? "'%a %b %e %T.%L %Y'" : "%T.%L";
 
-    if (!wanted || !begin(line, name))
-        return;
-    if (line->format == CLI_TEXT_FORMAT)
-        fputs(metric_time_format(time, days ? "'%a %b %e %T.%L %Y'" : "%T.%L").text, stdout);
+    if (printer->heading)
+        record_word(printer->out, name, name);
+    else if (!time)
+        record_absent(printer->out, name);
+    else if (printer->out->format == CLI_TEXT_FORMAT)
+        record_text(printer->out, name, metric_time_format(time, text_format).text);
     else
-        (line->format == CLI_JSON ? print_json : print_csv)(time ? metric_time_format_iso(time).text : NULL);
+        record_text(printer->out, name, metric_time_format_iso(time).text);
 }
 
 /* The last bin has all that the others do not. */
@@ -59,29 +61,48 @@ static double top_of_bin(const struct summary_line *series, long bin, long bins)
     return figures->least + (figures->most - figures->least) / (double)bins * (double)(bin + 1);
 }
 
-static void put_bins(const struct line *line, const struct summary_line *series)
+static uint64_t count_in_bin(const struct summary_line *series, long bin)
 {
-    const struct series_figures *figures = &series->figures;
-    long bins = line->columns->bins;
-    char name[32], separator = line->columns->separator;
+    return series->bins ? series->bins[bin] : 0;
+}
 
-    if (bins && line->heading && line->format == CLI_TEXT_FORMAT)
-        begin(line, "bins");
-    for (long i = 0; i < bins; i++) {
-        double top = top_of_bin(series, i, bins);
-        uint64_t count = series->bins ? series->bins[i] : 0;
+/* PCP's form: `[<=TOP] COUNT` for each bin. If all observations are equal, every bin but the first is `[] 0`. */
+static void put_bins_as_text(const struct printer *printer, const struct summary_line *series)
+{
+    const struct columns *columns = printer->columns;
+    bool all_equal = series->figures.least == series->figures.most;
 
-        if (line->format != CLI_TEXT_FORMAT) {
-            snprintf(name, sizeof name, "bin%ld_top", i + 1);
-            put_number(line, true, name, top);
-            snprintf(name, sizeof name, "bin%ld_count", i + 1);
-            if (begin(line, name))
-                printf("%" PRIu64, count);
-        } else if (!line->heading && i > 0 && figures->least == figures->most) {
-            printf("%c[]%c0", separator, separator);
-        } else if (!line->heading) {
-            printf("%c[<=%.*f]%c%" PRIu64, separator, (int)line->columns->precision, top, separator, count);
+    if (printer->heading) {
+        record_word(printer->out, NULL, "bins");
+        return;
+    }
+    for (long i = 0; i < columns->bins; i++) {
+        if (i > 0 && all_equal) {
+            record_text(printer->out, NULL, "[]");
+            record_u64(printer->out, NULL, 0);
+            continue;
         }
+
+        char *top = metric_format("[<=%.*f]", (int)columns->precision, top_of_bin(series, i, columns->bins));
+        record_text(printer->out, NULL, top);
+        record_u64(printer->out, NULL, count_in_bin(series, i));
+        free(top);
+    }
+}
+
+static void put_bins(const struct printer *printer, const struct summary_line *series)
+{
+    char name[32];
+
+    if (printer->out->format == CLI_TEXT_FORMAT) {
+        put_bins_as_text(printer, series);
+        return;
+    }
+    for (long i = 0; i < printer->columns->bins; i++) {
+        snprintf(name, sizeof name, "bin%ld_top", i + 1);
+        put_number(printer, name, top_of_bin(series, i, printer->columns->bins));
+        snprintf(name, sizeof name, "bin%ld_count", i + 1);
+        put_count(printer, name, count_in_bin(series, i));
     }
 }
 
@@ -108,94 +129,146 @@ static double percentile_of(const struct summary_metric *metric, struct summary_
         return NAN;
     if (percent == 100)
         return maximum_of(series);
-    double value = metric->desc.type == METRIC_HISTOGRAM ? buckets_percentile(&series->buckets, percent)
-                                                         : sketch_percentile(&series->sketch, percent);
+
+    double value;
+    if (metric->desc.type == METRIC_HISTOGRAM)
+        value = buckets_percentile(&series->buckets, percent);
+    else
+        value = sketch_percentile(&series->sketch, percent);
     return isnan(value) ? NAN : fmin(fmax(value, figures->least), figures->most);
 }
 
-static void put_figures(const struct line *line, const struct summary_metric *metric, struct summary_line *series)
+/* Of a counter, that is its whole increase. */
+static double sum_of(const struct summary_metric *metric, const struct series_figures *figures)
 {
-    const struct columns *columns = line->columns;
+    if (!figures->count)
+        return NAN;
+    return gives_rates(metric) ? figures->area : figures->total;
+}
+
+static void put_units(const struct printer *printer, const struct metric_desc *desc)
+{
+    struct metric_units units = desc->units;
+
+    if (!printer->columns->sum)
+        units = metric_rates_desc(desc, METRIC_UTILISATION).units;
+    record_word(printer->out, "units", printer->heading ? "units" : metric_units_format(units).text);
+}
+
+static void put_figures(const struct printer *printer, const struct summary_metric *metric, struct summary_line *series)
+{
+    const struct columns *columns = printer->columns;
     const struct series_figures *figures = &series->figures;
-    bool counter = gives_rates(metric), any = figures->count;
-    double mean = any ? figures->total / (double)figures->count : NAN;
+    double mean = figures->count ? figures->total / (double)figures->count : NAN;
     double over_time = figures->seconds > 0 ? figures->area / figures->seconds * metric->factor : mean;
     char name[32];
 
-    put_number(line, columns->mean, "stochastic_average", mean);
-    put_number(line, columns->time_average, "time_average", over_time);
-    put_number(line, columns->sum, "sum", !any ? NAN : counter ? figures->area : figures->total);
-    put_number(line, columns->least, "minimum", minimum_of(series));
-    put_time(line, columns->least_time, "minimum_time", figures->least_time);
-    put_number(line, columns->most, "maximum", maximum_of(series));
-    put_time(line, columns->most_time, "maximum_time", figures->most_time);
-    if (columns->count && begin(line, "count"))
-        printf("%" PRIu64, figures->count);
+    if (columns->mean)
+        put_number(printer, "stochastic_average", mean);
+    if (columns->time_average)
+        put_number(printer, "time_average", over_time);
+    if (columns->sum)
+        put_number(printer, "sum", sum_of(metric, figures));
+    if (columns->least)
+        put_number(printer, "minimum", minimum_of(series));
+    if (columns->least_time)
+        put_time(printer, "minimum_time", figures->least_time);
+    if (columns->most)
+        put_number(printer, "maximum", maximum_of(series));
+    if (columns->most_time)
+        put_time(printer, "maximum_time", figures->most_time);
+    if (columns->count)
+        put_count(printer, "count", figures->count);
     for (size_t i = 0; i < columns->percentile_count; i++) {
         snprintf(name, sizeof name, "p%g", columns->percentiles[i]);
-        put_number(line, true, name, percentile_of(metric, series, columns->percentiles[i]));
+        put_number(printer, name, percentile_of(metric, series, columns->percentiles[i]));
     }
-    put_bins(line, series);
-
-    struct metric_units units =
-        columns->sum ? metric->desc.units : metric_rates_desc(&metric->desc, METRIC_UTILISATION).units;
-    if (begin(line, "units"))
-        printf(line->format == CLI_JSON ? "\"%s\"" : "%s", metric_units_format(units).text);
-    puts(line->format == CLI_JSON ? "}" : "");
+    if (columns->bins)
+        put_bins(printer, series);
+    put_units(printer, &metric->desc);
 }
 
-static void print_series(const struct line *line, const struct summary_metric *metric, struct summary_line *series)
+/* PCP's form: `name ["instance"]`, led by a star for a counter that covers a tenth of the time or less. */
+static void put_names_as_text(const struct printer *printer, const struct summary_metric *metric,
+                              const struct summary_line *series)
 {
-    const struct metric_window *window = &line->summary->cli->window;
-    char separator = line->columns->separator;
+    double window_seconds = (double)(printer->cli->window.end - printer->cli->window.start) / METRIC_SECOND;
+    bool covers_little = gives_rates(metric) && series->figures.seconds <= window_seconds / 10;
+    char *name = metric_format("%s%s", covers_little ? "*" : "", metric->desc.name);
+    char *instance = series->instance ? metric_format("[\"%s\"]", series->instance) : metric_strdup("");
 
-    if (line->format != CLI_TEXT_FORMAT) {
-        printf(line->format == CLI_JSON ? "{\"name\":\"%s\",\"instance\":" : "%s,", metric->desc.name);
-        (line->format == CLI_JSON ? print_json : print_csv)(series->instance);
-        put_figures(line, metric, series);
-        return;
+    record_text(printer->out, "name", name);
+    record_text(printer->out, "instance", instance);
+    free(name);
+    free(instance);
+}
+
+static void print_series(const struct printer *printer, const struct summary_metric *metric,
+                         struct summary_line *series)
+{
+    bool is_text = printer->out->format == CLI_TEXT_FORMAT;
+
+    record_begin(printer->out);
+    if (is_text) {
+        put_names_as_text(printer, metric, series);
+    } else {
+        record_word(printer->out, "name", metric->desc.name);
+        record_text(printer->out, "instance", series->instance);
     }
-    /* PCP's mark of a counter that covers a tenth of the time or less. */
-    if (gives_rates(metric) && series->figures.seconds * METRIC_SECOND <= (double)(window->end - window->start) / 10)
-        putchar('*');
-    printf("%s%c%s", metric->desc.name, separator, series->instance ? "[\"" : "");
-    if (series->instance) {
-        print_visible(series->instance);
-        fputs("\"]", stdout);
-    }
-    if (series->figures.count)
-        put_figures(line, metric, series);
+    if (is_text && !series->figures.count)
+        record_text(printer->out, NULL, "- insufficient archive data.");
     else
-        printf("%c- insufficient archive data.\n", separator);
+        put_figures(printer, metric, series);
+    record_end(printer->out);
 }
 
 /* The oldest description first. */
-static void print_metric(const struct line *line, const struct summary_metric *metric)
+static void print_metric(const struct printer *printer, const struct summary_metric *metric)
 {
     if (metric->older)
-        print_metric(line, metric->older);
+        print_metric(printer, metric->older);
     for (size_t i = 0; i < metric->lines.count; i++)
-        print_series(line, metric, metric->lines.items[i]);
+        print_series(printer, metric, metric->lines.items[i]);
+}
+
+static void print_heading(struct printer printer)
+{
+    const struct summary_metric no_metric = {0};
+    struct summary_line no_series = {0};
+
+    printer.heading = true;
+    record_begin(printer.out);
+    record_word(printer.out, NULL, printer.out->format == CLI_CSV ? "name" : "metric");
+    if (printer.columns->separator != ' ')
+        record_word(printer.out, NULL, "instance");
+    put_figures(&printer, &no_metric, &no_series);
+    record_end(printer.out);
+}
+
+/* The position of the first selector that takes the metric, or the number of selectors. */
+static size_t first_selector_of(const struct metric_query *query, const char *name)
+{
+    size_t first = 0;
+
+    while (first < query->count && !metric_name_matches(name, query->selectors[first].name))
+        first++;
+    return first;
 }
 
 void summary_print(struct summary *summary, const struct metric_query *query, const struct columns *columns)
 {
-    struct line line = {summary, columns, summary->cli->format, true};
+    const char delimiter[] = {columns->separator, '\0'};
+    struct record_writer out = {.format = summary->cli->format, .delimiter = delimiter};
+    const struct printer printer = {summary->cli, columns, &out};
 
-    if (line.format == CLI_CSV || (columns->header && line.format == CLI_TEXT_FORMAT)) {
-        fputs(line.format == CLI_CSV ? "name" : "metric", stdout);
-        if (columns->separator != ' ')
-            begin(&line, "instance");
-        put_figures(&line, &(struct summary_metric){0}, &(struct summary_line){0});
-    }
-    line.heading = false;
+    if (out.format == CLI_CSV || (out.format == CLI_TEXT_FORMAT && columns->header))
+        print_heading(printer);
     for (size_t i = 0; i < query->count; i++)
         for (const struct summary_metric *metric = summary->metrics; metric; metric = metric->hh.next) {
-            size_t first = 0;
+            const char *name = metric->desc.name;
 
-            while (first < i && !metric_name_matches(metric->desc.name, query->selectors[first].name))
-                first++;
-            if (first == i && metric_name_matches(metric->desc.name, query->selectors[i].name))
-                print_metric(&line, metric);
+            if (metric_name_matches(name, query->selectors[i].name) && first_selector_of(query, name) == i)
+                print_metric(&printer, metric);
         }
+    record_writer_free(&out);
 }

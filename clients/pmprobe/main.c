@@ -26,6 +26,12 @@ static const struct cli_program program = {
     CLI_SOURCE | CLI_ORIGIN | CLI_ZONE | CLI_ALL | CLI_FORMAT,
 };
 
+static bool lists_instances(void)
+{
+    return values || names || numbers;
+}
+
+/* The number of values, or else the negative code of the error. */
 static int count_of(const struct metric_result *result)
 {
     return result->error ? result->error : (int)result->count;
@@ -39,7 +45,7 @@ static void print_text(const struct metric_result *result)
         putchar(' ');
         print_visible(result_problem(result));
     }
-    for (size_t i = 0; i < result->count && (values || names || numbers); i++) {
+    for (size_t i = 0; lists_instances() && i < result->count; i++) {
         const struct metric_instance *instance = result->values[i].instance;
 
         putchar(' ');
@@ -55,39 +61,22 @@ static void print_text(const struct metric_result *result)
     putchar('\n');
 }
 
-static void print_json_line(const struct metric_result *result)
+static void write_record(struct record_writer *out, const struct metric_result *result)
 {
-    fputs("{\"name\":", stdout);
-    print_json(result->desc->name);
-    printf(",\"count\":%d", count_of(result));
-    if (values || names || numbers)
-        print_result_json(result);
-    else
-        print_json_member("error", result->error ? result_problem(result) : NULL);
-    puts("}");
-}
-
-static void print_csv_rows(const struct metric_result *result)
-{
-    size_t listed = values || names || numbers ? result->count : 0;
-
-    for (size_t i = 0; i == 0 || i < listed; i++) {
-        print_csv(result->desc->name);
-        printf(",%d,", count_of(result));
-        print_csv(listed && result->values[i].instance ? result->values[i].instance->name : NULL);
-        putchar(',');
-        if (listed)
-            print_datum_csv(result->desc->type, result->values[i].datum);
-        putchar(',');
-        print_csv(result->error ? result_problem(result) : NULL);
-        putchar('\n');
-    }
+    record_begin(out);
+    record_text(out, "name", result->desc->name);
+    record_i64(out, "count", count_of(result));
+    if (result->error)
+        record_text(out, "error", result_problem(result));
+    else if (lists_instances())
+        record_optional_text(out, "warning", result->message);
+    if (lists_instances())
+        record_values(out, result);
+    record_end(out);
 }
 
 static int run(struct cli *cli, struct metric_error *err)
 {
-    static void (*const printers[])(const struct metric_result *) = {
-        [CLI_TEXT_FORMAT] = print_text, [CLI_CSV] = print_csv_rows, [CLI_JSON] = print_json_line};
     struct metric_query query = cli_query(cli, 0);
     struct metric_sample *sample;
 
@@ -95,10 +84,13 @@ static int run(struct cli *cli, struct metric_error *err)
         return metric_fail(err, -EINVAL, "give only one of -v, -I and -i");
     if (cli_open(cli, err) < 0 || cli_fetch(cli, &query, &sample, err) < 0)
         return err->code;
-    if (cli->format == CLI_CSV)
-        puts("name,count,instance,value,error");
-    for (size_t i = 0; i < sample->count; i++)
-        printers[cli->format](&sample->results[i]);
+    record_columns(&cli->out, "name,count,instance,value,error");
+    for (size_t i = 0; i < sample->count; i++) {
+        if (cli->format == CLI_TEXT_FORMAT)
+            print_text(&sample->results[i]);
+        else
+            write_record(&cli->out, &sample->results[i]);
+    }
     metric_sample_unref(sample);
     return 0;
 }

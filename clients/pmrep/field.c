@@ -9,8 +9,11 @@ static bool is_statistic(const char *text)
 {
     double percent;
 
-    return strcmp(text, "count") == 0 || strcmp(text, "sum") == 0 || strcmp(text, "mean") == 0 ||
-           (text[0] == 'p' && metric_span_double(metric_span_of(text + 1), &percent) && percent >= 0 && percent <= 100);
+    if (strcmp(text, "count") == 0 || strcmp(text, "sum") == 0 || strcmp(text, "mean") == 0)
+        return true;
+    if (text[0] != 'p' || !metric_span_double(metric_span_of(text + 1), &percent))
+        return false;
+    return percent >= 0 && percent <= 100;
 }
 
 static int set_number(long *number, const char *key, const char *value, long most, struct metric_error *err)
@@ -23,7 +26,8 @@ static int set_number(long *number, const char *key, const char *value, long mos
     return 0;
 }
 
-int field_set(struct report *report, struct field *field, const char *key, const char *value, struct metric_error *err)
+int field_set(struct report *report, struct report_field *field, const char *key, const char *value,
+              struct metric_error *err)
 {
     if (!*value)
         return 0;
@@ -47,34 +51,58 @@ int field_set(struct report *report, struct field *field, const char *key, const
     return 0;
 }
 
-/* Splits at commas, but for those within quotes or between two quoted instances. */
+static bool is_quote(char character)
+{
+    return character == '"' || character == '\'';
+}
+
+/* A detail ends at a comma, but not at one within quotes or between two quoted instances. */
+static const char *end_of_detail(const char *start)
+{
+    const char *at = start;
+    char open_quote = '\0';
+
+    for (; *at; at++) {
+        bool is_between_quotes = at > start && is_quote(at[-1]) && at[1] == at[-1];
+
+        if (*at == open_quote)
+            open_quote = '\0';
+        else if (open_quote)
+            continue;
+        else if (is_quote(*at))
+            open_quote = *at;
+        else if (*at == ',' && !is_between_quotes)
+            break;
+    }
+    return at;
+}
+
+/* Returns how many parts there are, which is one more than MOST_DETAILS if there are too many. */
 static size_t split(const char *text, const char *parts[MOST_DETAILS + 1], struct metric_arena *arena)
 {
     size_t count = 0;
-    char quote = '\0';
 
-    for (const char *at = text, *start = text; count <= MOST_DETAILS; at++) {
-        if (*at && (quote ? *at == quote : *at == '"' || *at == '\''))
-            quote = quote ? '\0' : *at;
-        if (*at && (*at != ',' || quote || (at > text && strchr("\"'", at[-1]) && at[1] == at[-1])))
-            continue;
-        struct metric_span part = metric_span_trim((struct metric_span){start, (size_t)(at - start)});
+    while (count <= MOST_DETAILS) {
+        const char *end = end_of_detail(text);
+        struct metric_span part = metric_span_trim((struct metric_span){text, (size_t)(end - text)});
+
         parts[count++] = metric_arena_copy(arena, part.start, part.length);
-        if (!*at)
+        if (*end == '\0')
             break;
-        start = at + 1;
+        text = end + 1;
     }
     return count;
 }
 
-static int set_details(struct report *report, struct field *field, const char *details, struct metric_error *err)
+static int set_details(struct report *report, struct report_field *field, const char *details, struct metric_error *err)
 {
     /* PCP's longer form has a type, "raw" or nothing, before the width. */
     static const char *const short_form[] = {"label", "instances", "unit", "width", "precision", NULL};
     static const char *const long_form[] = {"label", "instances", "unit", "type", "width", "precision", NULL};
     const char *parts[MOST_DETAILS + 1];
     size_t count = split(details, parts, &report->cli->arena);
-    const char *const *keys = count > 3 && (!*parts[3] || strcmp(parts[3], "raw") == 0) ? long_form : short_form;
+    bool has_type = count > 3 && (parts[3][0] == '\0' || strcmp(parts[3], "raw") == 0);
+    const char *const *keys = has_type ? long_form : short_form;
 
     for (size_t i = 0; i < count; i++) {
         if (!keys[i])
@@ -88,8 +116,9 @@ static int set_details(struct report *report, struct field *field, const char *d
 int field_add(struct report *report, struct metric_span text, const char *details, struct metric_error *err)
 {
     struct metric_arena *arena = &report->cli->arena;
-    struct field field = {.width = UNSET, .precision = UNSET};
-    char *name = metric_arena_copy(arena, text.start, text.length), *colon = strrchr(name, ':');
+    struct report_field field = {.width = UNSET, .precision = UNSET};
+    char *name = metric_arena_copy(arena, text.start, text.length);
+    char *colon = strrchr(name, ':');
     struct metric_origin origin;
 
     if (report->fields.count == MOST_FIELDS)
@@ -100,7 +129,7 @@ int field_add(struct report *report, struct metric_span text, const char *detail
     }
     if (metric_spec_parse(name, &origin, &field.selector, arena, err) < 0)
         return err->code;
-    if (origin.kind != METRIC_ORIGIN_DEFAULT)
+    if (origin.text) /* what stands before the colon was taken for a host */
         return metric_fail(err, -EINVAL, "%s: after a colon comes count, sum, mean or a percentile such as p99", name);
     if (set_details(report, &field, details, err) < 0)
         return metric_wrap(err, "%s", name);

@@ -59,73 +59,101 @@ static const struct cli_program program = {
     METRIC_SECOND,
 };
 
+/* An operand's details begin at its first comma that is not among its instances, within [ ]. */
+static int add_operand(const char *text, struct metric_error *err)
+{
+    const char *name_end = text + strcspn(text, "[,");
+    const char *closing = *name_end == '[' ? strrchr(name_end, ']') : NULL;
+    const char *from = closing ? closing : text;
+    const char *end = from + strcspn(from, ",");
+
+    if (text[0] == ':')
+        return reports_use(&report, text + 1, err);
+    return field_add(&report, (struct metric_span){text, (size_t)(end - text)}, *end ? end + 1 : "", err);
+}
+
 static int read_operands(struct metric_query *query, struct metric_error *err)
 {
+    struct metric_selector for_all = {0};
+
     if (cli.operands.count == 0)
         return metric_fail(err, -EINVAL, "it needs a metric, or a report such as :vmstat; see --help and --list");
-    for (size_t i = 0; i < cli.operands.count; i++) {
-        const char *text = cli.operands.items[i], *bracket = text + strcspn(text, "[,");
-        const char *end = *bracket == '[' && strrchr(bracket, ']') ? strrchr(bracket, ']') : text;
-        size_t length = (size_t)(end - text) + strcspn(end, ",");
-
-        if ((text[0] == ':' ? reports_use(&report, text + 1, err)
-                            : field_add(&report, (struct metric_span){text, length},
-                                        text + length + (text[length] != 0), err)) < 0)
+    for (size_t i = 0; i < cli.operands.count; i++)
+        if (add_operand(cli.operands.items[i], err) < 0)
             return err->code;
-    }
+    for (size_t i = 0; i < report.instances.count; i++)
+        if (metric_selector_add_instances(&for_all, report.instances.items[i], &cli.arena, err) < 0)
+            return err->code;
 
+    /* The instances of -i are for the fields that have none of their own. */
     struct metric_selector *selectors = metric_arena_alloc(&cli.arena, report.fields.count, sizeof *selectors);
     for (size_t i = 0; i < report.fields.count; i++) {
         selectors[i] = report.fields.items[i].selector;
-        for (size_t j = 0; j < report.instances.count && !report.fields.items[i].selector.instance_count; j++)
-            if (metric_selector_add_instances(&selectors[i], report.instances.items[j], &cli.arena, err) < 0)
-                return err->code;
+        if (selectors[i].instance_count == 0) {
+            selectors[i].instance_count = for_all.instance_count;
+            selectors[i].instances = for_all.instances;
+        }
     }
     *query = (struct metric_query){report.fields.count, selectors, cli.all ? METRIC_QUERY_ALL : 0};
     return 0;
+}
+
+static bool has_metric(const struct metric_catalog *catalog, const char *name)
+{
+    for (size_t i = 0; i < catalog->count; i++)
+        if (strcmp(catalog->descs[i].name, name) == 0)
+            return true;
+    return false;
 }
 
 /* A named report does without what an old recording lacks, if it has anything at all. */
 static int check_names(const struct metric_query *query, struct metric_error *err)
 {
     const char *unknown = NULL;
-    bool any = false, has_sort_metric = !report.sort_metric;
+    bool any_known = false;
     struct metric_catalog *catalog;
-    int rc = metric_context_describe(cli.contexts.items[0], query, &catalog, err);
 
-    if (rc < 0)
-        return rc;
+    if (metric_context_describe(cli.contexts.items[0], query, &catalog, err) < 0)
+        return err->code;
     report.catalog = catalog;
-    for (const struct metric_desc *desc = report.catalog->descs; desc < report.catalog->descs + report.catalog->count;
-         desc++) {
-        any = any || desc->type != METRIC_NO_TYPE;
-        unknown = !unknown && desc->type == METRIC_NO_TYPE ? desc->name : unknown;
-        has_sort_metric = has_sort_metric || strcmp(desc->name, report.sort_metric) == 0;
+    for (size_t i = 0; i < catalog->count; i++) {
+        if (catalog->descs[i].type != METRIC_NO_TYPE)
+            any_known = true;
+        else if (!unknown)
+            unknown = catalog->descs[i].name;
     }
-    if (unknown && (!any || report.check || !(report.ignore_unknown || report.named)))
+
+    bool may_leave_out = any_known && !report.check && (report.ignore_unknown || report.named);
+    if (unknown && !may_leave_out)
         return cli_unknown_metric(cli.contexts.items[0], unknown, err);
     if (unknown && !report.ignore_unknown)
         cli_note(&cli, "leaving out what this source lacks, such as %s", unknown);
-    if (!any)
+    if (!any_known)
         return metric_fail(err, -ENODATA, "there is nothing to report; costly metrics need --all, or their full names");
-    return has_sort_metric ? 0
-                           : metric_fail(err, -EINVAL, "the sort metric %s is not in the report", report.sort_metric);
+    if (report.sort_metric && !has_metric(catalog, report.sort_metric))
+        return metric_fail(err, -EINVAL, "the sort metric %s is not in the report", report.sort_metric);
+    return cli_check_instances(&cli, cli.contexts.items, cli.contexts.count, query, err);
 }
 
-static void print_series(const struct metric_reading *reading, const struct series *series)
+static void write_series(struct record_writer *out, const struct metric_reading *reading,
+                         const struct report_series *series)
 {
     const struct metric_result *result = series->result;
-    const char *separator = "";
 
-    printf("{\"time\":\"%s\"", metric_time_format_iso(reading->sample->time).text);
-    print_json_member("host", metric_context_about(reading->context)->hostname);
-    print_json_member("name", result->desc->name);
-    print_json_member("label", series->field->label);
-    print_json_member("statistic", series->statistic);
-    print_json_member("units", series->units);
-    print_json_member("error", result->error ? result_problem(result) : reading->sample->message);
-    print_json_member("warning", result->error ? NULL : result->message);
-    fputs(",\"values\":[", stdout);
+    record_begin(out);
+    record_time(out, "time", reading->sample->time);
+    record_optional_text(out, "host", metric_context_about(reading->context)->hostname);
+    record_text(out, "name", result->desc->name);
+    record_optional_text(out, "label", series->field->label);
+    record_optional_text(out, "statistic", series->statistic);
+    record_optional_text(out, "units", series->units);
+    if (result->error) {
+        record_text(out, "error", result_problem(result));
+    } else {
+        record_optional_text(out, "error", reading->sample->message);
+        record_optional_text(out, "warning", result->message);
+    }
+    record_begin_list(out, "values");
     for (size_t i = 0; i < series_size(series); i++) {
         const struct metric_instance *instance = series_instance(series, i);
         union metric_datum datum;
@@ -133,55 +161,70 @@ static void print_series(const struct metric_reading *reading, const struct seri
 
         if (type == METRIC_NO_TYPE)
             continue;
-        printf("%s{\"instance\":", separator);
-        print_json(instance ? instance->name : NULL);
-        fputs(",\"value\":", stdout);
-        print_datum_json(type, datum);
-        putchar('}');
-        separator = ",";
+        record_begin_object(out, NULL);
+        record_text(out, "instance", instance ? instance->name : NULL);
+        record_datum(out, "value", type, datum);
+        record_end_object(out);
     }
-    puts("]}");
+    record_end_list(out);
+    record_end(out);
 }
 
-struct printing {
-    struct table *table;
+struct report_printer {
+    struct report_table *table;
     bool skips_empty_start;
-    uint64_t rows_left; /* 0 is no limit */
+    uint64_t rounds_left; /* 0 is no limit */
 };
 
-static bool has_values(const struct view *view)
+/* A gap has no values, but it has a cause to show. */
+static bool is_empty(const struct report_view *view)
 {
     for (size_t i = 0; i < view->count; i++)
         if (view->series[i].result->count)
-            return true;
-    return view->sample->error != 0;
+            return false;
+    return !view->sample->error;
 }
 
-static int print_round(void *state, const struct metric_round *round, struct metric_error *err)
+/* Returns METRIC_EEND after the last one. */
+static int print_view(struct report_printer *printing, const struct metric_round *round, struct report_view *view)
 {
-    struct printing *printing = state;
-    struct view view;
-    int rc = view_make(&view, &report, round->readings, err);
-    bool shown = rc == 0 && !report.check && (round->number || !printing->skips_empty_start || has_values(&view));
+    if (report.check) /* making one view has checked the units */
+        return METRIC_EEND;
+    if (round->number == 0 && printing->skips_empty_start && is_empty(view))
+        return 0;
+    if (cli.format == CLI_JSON) {
+        for (size_t i = 0; i < view->count; i++)
+            write_series(&cli.out, round->readings, &view->series[i]);
+    } else {
+        table_print(printing->table, view);
+    }
+    if (printing->rounds_left == 0)
+        return 0;
+    printing->rounds_left--;
+    return printing->rounds_left ? 0 : METRIC_EEND;
+}
 
-    for (size_t i = 0; shown && cli.format == CLI_JSON && i < view.count; i++)
-        print_series(round->readings, &view.series[i]);
-    if (shown && cli.format != CLI_JSON)
-        table_print(printing->table, &view);
+static int print_round(void *printing, const struct metric_round *round, struct metric_error *err)
+{
+    struct report_view view;
+    int rc = view_make(&view, &report, round->readings, err);
+
+    if (rc == 0)
+        rc = print_view(printing, round, &view);
     metric_arena_free(&view.arena);
-    return rc == 0 && (report.check || (shown && printing->rows_left && --printing->rows_left == 0)) ? METRIC_EEND : rc;
+    return rc;
 }
 
 /* A recording's first row may come before the first values of some metrics, which would then have no column. */
-static void expect_first_values(struct table *table, const struct metric_query *query)
+static void expect_first_values(struct report_table *table, const struct metric_query *query)
 {
     struct metric_context *archive = cli.contexts.items[0];
+    int64_t time = (cli.window.flags & METRIC_FROM_FIRST_VALUE) ? 0 : cli.window.start;
     struct metric_error unused;
     struct metric_sample *sample;
-    struct view view;
+    struct report_view view;
 
-    if (metric_context_fetch(archive, query, cli.window.flags & METRIC_FROM_FIRST_VALUE ? 0 : cli.window.start, &sample,
-                             &unused) < 0)
+    if (metric_context_fetch(archive, query, time, &sample, &unused) < 0)
         return;
     if (view_make(&view, &report, &(struct metric_reading){archive, sample, sample}, &unused) == 0)
         table_expect(table, &view);
@@ -193,18 +236,27 @@ static void expect_first_values(struct table *table, const struct metric_query *
  * without it. The sampler knows of counters, but not of derived metrics that take a difference. */
 static int print_all(const struct metric_query *query, struct metric_error *err)
 {
-    struct printing printing = {table_new(&report), (report.rank || report.named) && !report.check, cli.window.samples};
-    unsigned flags = (report.raw ? METRIC_RAW : 0) | (printing.skips_empty_start ? METRIC_PRIMED : 0);
+    struct report_printer printing = {
+        .table = table_new(&report),
+        .skips_empty_start = (report.rank || report.named) && !report.check,
+        .rounds_left = cli.window.samples,
+    };
+    unsigned flags = 0;
 
-    cli.window.samples = 0;
-    if (cli.format == CLI_CSV && !report.rank && !metric_context_about(cli.contexts.items[0])->live)
+    if (report.raw)
+        flags |= METRIC_RAW;
+    if (printing.skips_empty_start)
+        flags |= METRIC_PRIMED;
+    cli.window.samples = 0; /* we count them, since a skipped one must not count */
+    if (cli.format == CLI_CSV && !report.rank && cli_has_history(&cli))
         expect_first_values(printing.table, query);
+
     int rc = cli_watch(&cli, query, flags, print_round, &printing, err);
     table_free(printing.table);
     return rc;
 }
 
-static int record_round(void *writer, const struct metric_round *round, struct metric_error *err)
+static int archive_round(void *writer, const struct metric_round *round, struct metric_error *err)
 {
     struct metric_redactor redactor = {METRIC_MASK_SECRETS};
     struct metric_sample *masked = metricd_redact(&redactor, metric_sample_ref(round->readings->raw));
@@ -215,40 +267,50 @@ static int record_round(void *writer, const struct metric_round *round, struct m
     return rc;
 }
 
-static int record(struct metric_query query, struct metric_error *err)
+static int write_archive(struct metric_query query, struct metric_error *err)
 {
+    const struct metric_writer_options new_only = {METRIC_WRITER_NEW};
     struct metric_writer *writer;
     struct metric_error later;
 
     if (!report.output_file)
         return metric_fail(err, -EINVAL, "-o archive needs a new folder, with -F");
-    if (metric_writer_open(&writer, report.output_file, &(struct metric_writer_options){METRIC_WRITER_NEW}, err) < 0)
+    if (metric_writer_open(&writer, report.output_file, &new_only, err) < 0)
         return err->code;
     query.flags |= METRIC_QUERY_HELP;
-    int rc = cli_watch(&cli, &query, METRIC_RAW, record_round, writer, err);
+    int rc = cli_watch(&cli, &query, METRIC_RAW, archive_round, writer, err);
     int closed = metric_writer_close(writer, rc < 0 ? &later : err);
     return rc < 0 ? rc : closed;
 }
 
+static bool is_output(const char *name)
+{
+    return report.output && strcmp(report.output, name) == 0;
+}
+
 static int run(struct metric_error *err)
 {
-    const char *output;
     struct metric_query query = {0};
 
     if (report.list)
         return reports_list(&report, err);
     if (read_operands(&query, err) != 0 || cli_open(&cli, err) < 0 || check_names(&query, err) < 0)
         return err->code;
-    output = report.output ? report.output : "stdout";
-    if (strcmp(output, "archive") == 0 && !report.check)
-        return record(query, err);
-    if (strcmp(output, "csv") == 0 || strcmp(output, "json") == 0)
-        cli.format = output[0] == 'c' ? CLI_CSV : CLI_JSON;
-    else if (strcmp(output, "stdout") != 0 && strcmp(output, "text") != 0 && strcmp(output, "archive") != 0)
-        return metric_fail(err, -EINVAL, "-o: \"%s\" is not one of stdout, csv, json and archive", output);
-    if (report.check)
-        cli.format = CLI_TEXT_FORMAT;
-    else if (report.output_file && !freopen(report.output_file, "w", stdout))
+
+    if (is_output("csv"))
+        cli_set_format(&cli, CLI_CSV);
+    else if (is_output("json"))
+        cli_set_format(&cli, CLI_JSON);
+    else if (report.output && !is_output("stdout") && !is_output("text") && !is_output("archive"))
+        return metric_fail(err, -EINVAL, "-o: \"%s\" is not one of stdout, csv, json and archive", report.output);
+
+    if (report.check) {
+        cli_set_format(&cli, CLI_TEXT_FORMAT);
+        return print_all(&query, err);
+    }
+    if (is_output("archive"))
+        return write_archive(query, err);
+    if (report.output_file && !freopen(report.output_file, "w", stdout))
         return metric_fail_errno(err, "%s", report.output_file);
     return print_all(&query, err);
 }

@@ -4,6 +4,7 @@
 #include "print.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <metric-private/embed.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -13,13 +14,14 @@ enum { LARGEST_FILE = 1 << 20 };
 /* conf/pmrep/reports.conf, with a NUL after it. */
 METRICD_EMBED(ready_reports, READY_REPORTS);
 
-struct entry {
+/* One line of `key = value`. The lines of a section share one string for its name, and those of a file likewise. */
+struct report_line {
     const char *section, *key, *value, *file;
     unsigned line;
 };
 
-struct entries {
-    METRIC_VECTOR(struct entry) all;
+struct report_lines {
+    METRIC_VECTOR(struct report_line) all;
 };
 
 static const char *trimmed(struct metric_arena *arena, const char *start, size_t length)
@@ -29,33 +31,38 @@ static const char *trimmed(struct metric_arena *arena, const char *start, size_t
     return metric_arena_copy(arena, span.start, span.length);
 }
 
-static int parse(struct entries *entries, const char *file, const char *text, struct metric_arena *arena,
+static int parse(struct report_lines *entries, const char *file, const char *text, struct metric_arena *arena,
                  struct metric_error *err)
 {
-    struct metric_span rest = metric_span_of(text), line;
+    struct metric_span rest = metric_span_of(text);
+    struct metric_span line;
     const char *section = NULL;
 
     for (unsigned number = 1; metric_span_line(&rest, &line); number++) {
         line = metric_span_trim(line);
         if (line.length == 0 || line.start[0] == '#' || line.start[0] == ';')
             continue;
-        const char *equals = memchr(line.start, '=', line.length), *end = line.start + line.length;
 
-        if (line.start[0] == '[' && end[-1] == ']')
+        const char *end = line.start + line.length;
+        if (line.start[0] == '[' && end[-1] == ']') {
             section = trimmed(arena, line.start + 1, line.length - 2);
-        else if (!section || !equals)
+            continue;
+        }
+
+        const char *equals = memchr(line.start, '=', line.length);
+        if (!section || !equals)
             return metric_fail(err, -EINVAL, "%s:%u: expected %s, but found \"%.*s\"", file, number,
                                section ? "key = value" : "[name]", METRIC_SPAN_ARGS(line));
-        else
-            METRIC_PUSH(entries->all,
-                        (struct entry){section, trimmed(arena, line.start, (size_t)(equals - line.start)),
-                                       trimmed(arena, equals + 1, (size_t)(end - equals - 1)), file, number});
+
+        const char *key = trimmed(arena, line.start, (size_t)(equals - line.start));
+        const char *value = trimmed(arena, equals + 1, (size_t)(end - equals - 1));
+        METRIC_PUSH(entries->all, (struct report_line){section, key, value, file, number});
     }
     return 0;
 }
 
 /* The user's files come first, so that their reports hide the ready ones of the same name. */
-static int load(struct entries *entries, const struct report *report, struct metric_error *err)
+static int load(struct report_lines *entries, const struct report *report, struct metric_error *err)
 {
     int rc = 0;
 
@@ -70,6 +77,7 @@ static int load(struct entries *entries, const struct report *report, struct met
     return rc < 0 ? rc : parse(entries, "the ready reports", ready_reports, &report->cli->arena, err);
 }
 
+/* YES_SETS and NO_SETS say which answer turns the flag on. */
 enum option_kind { TEXT, NUMBER, YES_SETS, NO_SETS, INTERVAL, SAMPLES, DERIVED, IGNORED };
 
 #define AT(field) offsetof(struct report, field)
@@ -100,48 +108,107 @@ static const struct report_option {
     {"unitinfo", NO_SETS, AT(no_units)},
     {"instinfo", NO_SETS, AT(no_instances)},
     {"interval", INTERVAL},
-    {"samples", SAMPLES},
+    {"samples", SAMPLES, .most = LONG_MAX},
     {"derived", DERIVED},
     {"help", IGNORED},
     {"globals", IGNORED},
     {"version", IGNORED},
 };
 
+static int parse_number(const struct report_option *option, const char *value, int64_t *number,
+                        struct metric_error *err)
+{
+    if (!metric_span_i64(metric_span_of(value), number) || *number < option->least || *number > option->most)
+        return metric_fail(err, -EINVAL, "%s: \"%s\" is not a number in range", option->key, value);
+    return 0;
+}
+
+static int set_number(long *target, const struct report_option *option, const char *value, struct metric_error *err)
+{
+    long not_given = option->least < 0 ? 0 : UNSET; /* for a rank, -1 is a value like any other */
+    int64_t number;
+
+    if (parse_number(option, value, &number, err) < 0)
+        return err->code;
+    if (*target == not_given)
+        *target = (long)number;
+    return 0;
+}
+
+static int set_samples(struct metric_window *window, const struct report_option *option, const char *value,
+                       struct metric_error *err)
+{
+    int64_t number;
+
+    if (parse_number(option, value, &number, err) < 0)
+        return err->code;
+    if (window->samples == 0)
+        window->samples = (uint64_t)number;
+    return 0;
+}
+
+static int set_flag(bool *target, const struct report_option *option, const char *value, struct metric_error *err)
+{
+    bool yes = strcasecmp(value, "yes") == 0 || strcasecmp(value, "true") == 0;
+    bool no = strcasecmp(value, "no") == 0 || strcasecmp(value, "false") == 0;
+
+    if (!yes && !no)
+        return metric_fail(err, -EINVAL, "%s: \"%s\" is neither yes nor no", option->key, value);
+    if (option->kind == YES_SETS ? yes : no)
+        *target = true;
+    return 0;
+}
+
+static void set_text(const char **target, const char *value, struct metric_arena *arena)
+{
+    size_t length = strlen(value);
+    bool is_quoted = value[0] == '"' && length > 1;
+
+    if (!*target)
+        *target = is_quoted ? metric_arena_copy(arena, value + 1, length - 2) : value;
+}
+
+/* What the command line or an earlier line has set stays as it is. */
 static int set_option(struct report *report, const struct report_option *option, const char *value,
                       struct metric_error *err)
 {
+    struct cli *cli = report->cli;
     void *target = (char *)report + option->offset;
-    struct metric_window *window = &report->cli->window;
-    bool yes = !strcasecmp(value, "yes") || !strcasecmp(value, "true");
-    int64_t number = 0;
 
-    if ((option->kind == NUMBER || option->kind == SAMPLES) &&
-        (!metric_span_i64(metric_span_of(value), &number) || number < option->least ||
-         (option->most && number > option->most)))
-        return metric_fail(err, -EINVAL, "%s: \"%s\" is not a number in range", option->key, value);
-    if ((option->kind == YES_SETS || option->kind == NO_SETS) && !yes && strcasecmp(value, "no") != 0 &&
-        strcasecmp(value, "false") != 0)
-        return metric_fail(err, -EINVAL, "%s: \"%s\" is neither yes nor no", option->key, value);
+    switch (option->kind) {
+    case TEXT:
+        set_text(target, value, &cli->arena);
+        return 0;
+    case NUMBER:
+        return set_number(target, option, value, err);
+    case YES_SETS:
+    case NO_SETS:
+        return set_flag(target, option, value, err);
+    case INTERVAL:
+        return cli->interval_given ? 0 : metric_interval_parse(value, &cli->window.interval, err);
+    case SAMPLES:
+        return set_samples(&cli->window, option, value, err);
+    case DERIVED:
+        return cli_define(cli, value, err);
+    default:
+        return 0;
+    }
+}
 
-    if (option->kind == DERIVED)
-        return cli_define(report->cli, value, err);
-    if (option->kind == TEXT && !*(const char **)target)
-        *(const char **)target = value[0] == '"' && strlen(value) > 1
-                                     ? metric_arena_copy(&report->cli->arena, value + 1, strlen(value) - 2)
-                                     : value;
-    if (option->kind == NUMBER && *(long *)target == (option->least < 0 ? 0 : UNSET))
-        *(long *)target = (long)number;
-    if ((option->kind == YES_SETS && yes) || (option->kind == NO_SETS && !yes))
-        *(bool *)target = true;
-    if (option->kind == SAMPLES && !window->samples)
-        window->samples = (uint64_t)number;
-    return option->kind == INTERVAL && !report->cli->interval_given
-               ? metric_interval_parse(value, &window->interval, err)
-               : 0;
+/* The latest field with this alias, or NULL. */
+static struct report_field *find_alias(const struct report *report, struct metric_span alias)
+{
+    for (size_t i = report->fields.count; i > 0; i--) {
+        struct report_field *field = &report->fields.items[i - 1];
+
+        if (field->alias && metric_span_is(alias, field->alias))
+            return field;
+    }
+    return NULL;
 }
 
 /* A key is an option; `alias.detail`; a metric, with its details as the value; or an alias for the metric given. */
-static int use_entry(struct report *report, const struct entry *entry, struct metric_error *err)
+static int use_entry(struct report *report, const struct report_line *entry, struct metric_error *err)
 {
     const char *dot = strrchr(entry->key, '.');
     struct metric_suggestion suggestion = {entry->key};
@@ -151,17 +218,19 @@ static int use_entry(struct report *report, const struct entry *entry, struct me
             return set_option(report, &options[i], entry->value, err);
         metric_suggestion_offer(&suggestion, options[i].key);
     }
-    for (size_t i = report->fields.count; dot && i-- > 0;) {
-        struct field *field = &report->fields.items[i];
+    if (dot) {
+        struct report_field *field = find_alias(report, (struct metric_span){entry->key, (size_t)(dot - entry->key)});
 
-        if (field->alias && metric_span_is((struct metric_span){entry->key, (size_t)(dot - entry->key)}, field->alias))
+        if (field)
             return field_set(report, field, dot + 1, entry->value, err);
-    }
-    if (dot)
         return field_add(report, metric_span_of(entry->key), entry->value, err);
-    if (!strchr(entry->value, '.'))
-        return metric_fail(err, -EINVAL, "unknown option \"%s\"%s%s", entry->key,
-                           suggestion.best ? "; did you mean " : "", suggestion.best ? suggestion.best : "");
+    }
+
+    bool names_metric = strchr(entry->value, '.') != NULL;
+    if (!names_metric && suggestion.best)
+        return metric_fail(err, -EINVAL, "unknown option \"%s\"; did you mean %s", entry->key, suggestion.best);
+    if (!names_metric)
+        return metric_fail(err, -EINVAL, "unknown option \"%s\"", entry->key);
     if (field_add(report, metric_span_of(entry->value), entry->key, err) < 0)
         return err->code;
     report->fields.items[report->fields.count - 1].alias = entry->key;
@@ -169,12 +238,13 @@ static int use_entry(struct report *report, const struct entry *entry, struct me
 }
 
 /* Returns whether there is such a section, or an error. */
-static int use_section(struct report *report, const struct entries *entries, const char *name, struct metric_error *err)
+static int use_section(struct report *report, const struct report_lines *entries, const char *name,
+                       struct metric_error *err)
 {
     const char *file = NULL;
 
     for (size_t i = 0; i < entries->all.count; i++) {
-        const struct entry *entry = &entries->all.items[i];
+        const struct report_line *entry = &entries->all.items[i];
 
         if (strcmp(entry->section, name) != 0 || (file && entry->file != file))
             continue;
@@ -185,44 +255,62 @@ static int use_section(struct report *report, const struct entries *entries, con
     return file != NULL;
 }
 
+static int fail_unknown_report(const struct report_lines *entries, const char *name, struct metric_error *err)
+{
+    struct metric_suggestion suggestion = {name};
+
+    for (size_t i = 0; i < entries->all.count; i++)
+        metric_suggestion_offer(&suggestion, entries->all.items[i].section);
+    if (suggestion.best)
+        return metric_fail(err, -ENOENT, "no report is called :%s; did you mean :%s?", name, suggestion.best);
+    return metric_fail(err, -ENOENT, "no report is called :%s; --list shows them", name);
+}
+
+static int use_report(struct report *report, const struct report_lines *entries, const char *name,
+                      struct metric_error *err)
+{
+    int found = use_section(report, entries, name, err);
+
+    if (found < 0)
+        return found;
+    if (!found)
+        return fail_unknown_report(entries, name, err);
+    return use_section(report, entries, "options", err) < 0 ? err->code : 0;
+}
+
 int reports_use(struct report *report, const char *name, struct metric_error *err)
 {
-    struct entries entries = {0};
-    struct metric_suggestion suggestion = {name};
+    struct report_lines entries = {0};
     int rc = load(&entries, report, err);
 
     if (rc == 0)
-        rc = use_section(report, &entries, name, err);
-    for (size_t i = 0; rc == 0 && i < entries.all.count; i++)
-        metric_suggestion_offer(&suggestion, entries.all.items[i].section);
-    if (rc == 0)
-        rc = suggestion.best
-                 ? metric_fail(err, -ENOENT, "no report is called :%s; did you mean :%s?", name, suggestion.best)
-                 : metric_fail(err, -ENOENT, "no report is called :%s; --list shows them", name);
-    if (rc > 0)
-        rc = use_section(report, &entries, "options", err);
+        rc = use_report(report, &entries, name, err);
     report->named = true;
     free(entries.all.items);
-    return rc < 0 ? rc : 0;
+    return rc;
 }
 
 int reports_list(const struct report *report, struct metric_error *err)
 {
-    struct entries entries = {0};
+    struct report_lines entries = {0};
+    const char *help = "";
     int rc = load(&entries, report, err);
 
-    for (size_t first = 0, end = 0; rc == 0 && first < entries.all.count; first = end) {
-        const struct entry *all = entries.all.items;
-        const char *help = " ";
+    for (size_t i = 0; rc == 0 && i < entries.all.count; i++) {
+        const struct report_line *entry = &entries.all.items[i];
+        bool ends_section = i + 1 == entries.all.count || entry[1].section != entry->section;
 
-        for (; end < entries.all.count && all[end].section == all[first].section; end++)
-            help = strcmp(all[end].key, "help") == 0 && *all[end].value ? all[end].value : help;
-        if (strcmp(all[first].section, "options") == 0)
+        if (strcmp(entry->key, "help") == 0)
+            help = entry->value;
+        if (!ends_section)
             continue;
-        putchar(':');
-        print_padded(all[first].section, -14);
-        putchar(' ');
-        print_lines(help);
+        if (strcmp(entry->section, "options") != 0) {
+            putchar(':');
+            print_padded(entry->section, -14);
+            putchar(' ');
+            print_lines(help[0] ? help : " ");
+        }
+        help = "";
     }
     free(entries.all.items);
     return rc;

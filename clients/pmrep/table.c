@@ -7,216 +7,287 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-struct table {
+/* In a list of places, for a column of the table that the grid does not have. */
+#define NOT_IN_GRID SIZE_MAX
+
+struct report_table {
     const struct report *report;
-    bool csv, begun, told_of_new_columns;
+    bool csv;
+    struct record_writer out; /* for CSV */
+    bool begun;               /* a row with columns has been printed */
+    bool told_of_new_columns;
     size_t count; /* the columns of the heading that was last printed */
-    struct column *columns;
+    struct report_column *columns;
     struct metric_arena arena;
     size_t rows_since_heading;
 };
 
-struct table *table_new(const struct report *report)
+struct report_table *table_new(const struct report *report)
 {
-    struct table *table = metric_alloc(1, sizeof *table);
+    struct report_table *table = metric_alloc(1, sizeof *table);
 
     table->report = report;
     table->csv = report->cli->format == CLI_CSV;
+    table->out.format = CLI_CSV;
+    table->out.delimiter = report->delimiter;
     return table;
 }
 
-void table_free(struct table *table)
+void table_free(struct report_table *table)
 {
+    record_writer_free(&table->out);
     metric_arena_free(&table->arena);
     free(table);
 }
 
-/* Sets, for each column of the table, where it is in the grid or SIZE_MAX. Returns how many it found. Both keep
- * their order from sample to sample, so the search goes on from the last find. */
-static size_t match(const struct table *table, const struct grid *grid, size_t *places)
+/* Columns */
+
+/* Looks from `first` to the end, and then from the beginning. */
+static size_t find_in_grid(const struct report_grid *grid, const char *key, size_t first)
 {
-    size_t found = 0, next = 0;
+    for (size_t tried = 0; tried < grid->columns; tried++) {
+        size_t place = (first + tried) % grid->columns;
+
+        if (strcmp(grid->column[place].key, key) == 0)
+            return place;
+    }
+    return NOT_IN_GRID;
+}
+
+/* Sets, for each column of the table, where it is in the grid, and returns how many it found. Both keep their order
+ * from sample to sample, so the search goes on from the last find. */
+static size_t find_places(const struct report_table *table, const struct report_grid *grid, size_t *places)
+{
+    size_t found = 0;
+    size_t next = 0;
 
     for (size_t i = 0; i < table->count; i++) {
-        places[i] = SIZE_MAX;
-        for (size_t tried = 0; tried < grid->columns && places[i] == SIZE_MAX; tried++)
-            if (strcmp(grid->column[(next + tried) % grid->columns].key, table->columns[i].key) == 0)
-                places[i] = (next + tried) % grid->columns;
-        next = places[i] == SIZE_MAX ? next : places[i] + 1;
-        found += places[i] != SIZE_MAX;
+        places[i] = find_in_grid(grid, table->columns[i].key, next);
+        if (places[i] != NOT_IN_GRID) {
+            next = places[i] + 1;
+            found++;
+        }
     }
     return found;
 }
 
-static bool shows_line(const struct report *report, int line)
+static bool shows_line(const struct report *report, enum heading_line line)
 {
-    return line == 0 || (line == 1 ? !report->no_instances : !report->no_units);
+    if (line == INSTANCE_LINE)
+        return !report->no_instances;
+    if (line == UNITS_LINE)
+        return !report->no_units;
+    return true;
 }
 
-static void widen(int *width, const char *text)
+/* Returns whether the column had to grow. */
+static bool make_room_for(struct report_column *column, const char *text)
 {
     int needed = visible_width(text);
 
-    *width = needed > *width ? needed : *width;
+    if (needed <= column->width)
+        return false;
+    column->width = needed;
+    return true;
 }
 
-static void adopt(struct table *table, const struct grid *grid)
+static void copy_columns(struct report_table *table, const struct report_grid *grid)
 {
     metric_arena_free(&table->arena);
     table->count = grid->columns;
     table->columns = metric_arena_alloc(&table->arena, grid->columns, sizeof *table->columns);
     for (size_t i = 0; i < grid->columns; i++) {
-        struct column *column = &table->columns[i];
+        struct report_column *column = &table->columns[i];
 
         *column = grid->column[i];
         column->key = metric_arena_strdup(&table->arena, column->key);
-        for (int line = 0; line < HEADING_LINES; line++) {
+        for (enum heading_line line = 0; line < HEADING_LINES; line++) {
             column->heading[line] = metric_arena_strdup(&table->arena, column->heading[line]);
-            widen(&column->width, shows_line(table->report, line) ? column->heading[line] : "");
+            if (shows_line(table->report, line))
+                make_room_for(column, column->heading[line]);
         }
     }
+}
+
+static struct report_cell cell_at(const struct report_grid *grid, size_t row, size_t place)
+{
+    if (place == NOT_IN_GRID)
+        return (struct report_cell){NULL};
+    return grid->cells[row * grid->columns + place];
+}
+
+static const char *text_of(struct report_cell cell)
+{
+    return cell.text ? cell.text : "N/A";
 }
 
 /* A value is never cut: its column grows. Returns whether any did. */
-static bool fit_values(struct table *table, const struct grid *grid, const size_t *places)
+static bool fit_values(struct report_table *table, const struct report_grid *grid, const size_t *places)
 {
     bool grew = false;
 
-    for (size_t i = 0; i < table->count; i++) {
-        int before = table->columns[i].width;
-
-        for (size_t row = 0; places[i] != SIZE_MAX && row < grid->rows; row++) {
-            const char *text = grid->cells[row * grid->columns + places[i]].text;
-            widen(&table->columns[i].width, text ? text : "N/A");
-        }
-        grew = grew || table->columns[i].width != before;
-    }
+    for (size_t i = 0; i < table->count; i++)
+        for (size_t row = 0; places[i] != NOT_IN_GRID && row < grid->rows; row++)
+            if (make_room_for(&table->columns[i], text_of(cell_at(grid, row, places[i]))))
+                grew = true;
     return grew;
 }
 
-static const char *delimiter_of(const struct table *table)
+/* Text */
+
+static void print_cell(const struct report_table *table, size_t index, const char *text)
 {
-    return table->report->delimiter ? table->report->delimiter : table->csv ? "," : "  ";
+    const struct report_column *column = &table->columns[index];
+    bool is_last = index + 1 == table->count;
+
+    fputs(table->report->delimiter ? table->report->delimiter : "  ", stdout);
+    if (!column->left)
+        print_padded(text, column->width);
+    else if (!is_last)
+        print_padded(text, -column->width);
+    else
+        print_visible(text);
 }
 
-static void print_text_cell(const struct table *table, size_t index, const char *text)
+static bool is_line_empty(const struct report_table *table, enum heading_line line)
 {
-    const struct column *column = &table->columns[index];
-
-    fputs(delimiter_of(table), stdout);
-    print_padded(text, !column->left ? column->width : index + 1 < table->count ? -column->width : 0);
+    for (size_t i = 0; i < table->count; i++)
+        if (table->columns[i].heading[line][0])
+            return false;
+    return true;
 }
 
-static void print_heading(const struct table *table, const char *time)
+static void print_heading(const struct report_table *table, const char *time)
 {
-    for (int line = 0; !table->csv && line < HEADING_LINES; line++) {
-        bool any = false;
-
-        for (size_t i = 0; i < table->count && shows_line(table->report, line); i++)
-            any = any || table->columns[i].heading[line][0];
-        if (!any)
+    for (enum heading_line line = 0; line < HEADING_LINES; line++) {
+        if (!shows_line(table->report, line) || is_line_empty(table, line))
             continue;
         print_padded("", visible_width(time));
         for (size_t i = 0; i < table->count; i++)
-            print_text_cell(table, i, table->columns[i].heading[line]);
+            print_cell(table, i, table->columns[i].heading[line]);
         putchar('\n');
     }
-    if (!table->csv)
-        return;
-    fputs("Time", stdout);
-    for (const struct column *column = table->columns; column < table->columns + table->count; column++) {
-        char *title = metric_format("%s%s%s", column->heading[0], column->heading[1][0] ? "-" : "", column->heading[1]);
-
-        fputs(delimiter_of(table), stdout);
-        print_csv(title);
-        free(title);
-    }
-    putchar('\n');
 }
 
-static void print_row(const struct table *table, const char *time, const struct cell *cells, const size_t *places,
-                      const char *remark)
+static bool is_heading_due(const struct report_table *table, size_t rows)
 {
-    if (table->csv && (strpbrk(time, "\",") || strstr(time, delimiter_of(table))))
-        print_csv(time);
-    else
-        print_visible(time);
-    for (size_t i = 0; i < table->count; i++) {
-        struct cell cell = places[i] == SIZE_MAX ? (struct cell){0} : cells[places[i]];
+    long period = table->report->repeat_header;
+    struct winsize screen;
 
-        if (!table->csv) {
-            print_text_cell(table, i, cell.text ? cell.text : "N/A");
-            continue;
-        }
-        fputs(delimiter_of(table), stdout);
-        if (cell.is_number)
-            fputs(cell.text, stdout);
-        else
-            print_csv(cell.text);
-    }
-    if (remark && !table->csv) {
-        fputs("  ", stdout);
-        print_visible(remark);
-    }
-    putchar('\n');
-}
-
-static bool is_heading_due(const struct table *table, size_t rows)
-{
-    struct winsize size;
-
-    if (table->csv)
+    if (period != UNSET)
+        return period > 0 && table->rows_since_heading >= (size_t)period;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) < 0 || screen.ws_row == 0)
         return false;
-    if (table->report->repeat_header != UNSET)
-        return table->report->repeat_header && table->rows_since_heading >= (size_t)table->report->repeat_header;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row &&
-           table->rows_since_heading + rows + HEADING_LINES >= size.ws_row;
+    return table->rows_since_heading + rows + HEADING_LINES >= screen.ws_row;
 }
 
-static struct metric_time_text time_of(const struct table *table, int64_t time)
+static struct metric_time_text time_for_text(const struct report *report, int64_t time)
 {
-    const struct report *report = table->report;
+    bool has_fractions = report->cli->window.interval % METRIC_SECOND != 0;
 
     if (report->time_format)
         return metric_time_format(time, report->time_format);
-    if (table->csv)
-        return metric_time_format_iso(time);
-    return metric_time_format(time, !report->timestamps                            ? ""
-                                    : report->cli->window.interval % METRIC_SECOND ? "%T.%L"
-                                                                                   : "%T");
+    if (!report->timestamps)
+        return (struct metric_time_text){""};
+    if (report->cli->needs_dates)
+        return metric_time_format(time, has_fractions ? "%F %T.%L" : "%F %T");
+    return metric_time_format(time, has_fractions ? "%T.%L" : "%T");
 }
 
-void table_expect(struct table *table, struct view *view)
+static void print_text(struct report_table *table, const struct report_grid *grid, const size_t *places,
+                       const struct metric_sample *sample, bool has_new_heading)
 {
-    struct grid grid = grid_make(table->report, view);
+    struct metric_time_text time = time_for_text(table->report, sample->time);
+    bool grew = fit_values(table, grid, places);
+    bool needs_heading = has_new_heading || grew || is_heading_due(table, grid->rows);
 
-    adopt(table, &grid);
-}
-
-void table_print(struct table *table, struct view *view)
-{
-    const struct report *report = table->report;
-    struct grid grid = grid_make(report, view);
-    struct metric_time_text time = time_of(table, view->sample->time);
-    size_t *places = metric_arena_alloc(&view->arena, table->count + grid.columns, sizeof *places);
-    bool has_new = match(table, &grid, places) < grid.columns;
-    /* A second heading would spoil a CSV file for most readers. */
-    bool renew = has_new && (!table->csv || !table->begun || report->dynamic);
-
-    if (renew) {
-        adopt(table, &grid);
-        match(table, &grid, places);
-    } else if (has_new && !table->told_of_new_columns) {
-        cli_note(report->cli, "new instances have no column; to keep them, use -X, -1 or JSON");
-        table->told_of_new_columns = true;
-    }
-    bool grew = !table->csv && fit_values(table, &grid, places);
-    if ((renew || grew || (table->count && !table->begun) || is_heading_due(table, grid.rows)) && !report->no_header) {
+    if (needs_heading && !table->report->no_header) {
         print_heading(table, time.text);
         table->rows_since_heading = 0;
     }
-    for (size_t row = 0; row < grid.rows && (table->count || !table->csv); row++)
-        print_row(table, time.text, &grid.cells[row * grid.columns], places, view->sample->message);
-    table->rows_since_heading += grid.rows;
+    for (size_t row = 0; row < grid->rows; row++) {
+        print_visible(time.text);
+        for (size_t i = 0; i < table->count; i++)
+            print_cell(table, i, text_of(cell_at(grid, row, places[i])));
+        if (sample->message) {
+            fputs("  ", stdout);
+            print_visible(sample->message);
+        }
+        putchar('\n');
+    }
+    table->rows_since_heading += grid->rows;
+}
+
+/* CSV */
+
+static void write_heading(struct report_table *table)
+{
+    record_begin(&table->out);
+    record_word(&table->out, NULL, "Time");
+    for (size_t i = 0; i < table->count; i++) {
+        const char *instance = table->columns[i].heading[INSTANCE_LINE];
+        char *title = metric_format("%s%s%s", table->columns[i].heading[TITLE_LINE], instance[0] ? "-" : "", instance);
+
+        record_text(&table->out, NULL, title);
+        free(title);
+    }
+    record_end(&table->out);
+}
+
+static void write_csv(struct report_table *table, const struct report_grid *grid, const size_t *places,
+                      const struct metric_sample *sample, bool has_new_heading)
+{
+    const char *format = table->report->time_format;
+    struct metric_time_text time =
+        format ? metric_time_format(sample->time, format) : metric_time_format_iso(sample->time);
+
+    if (has_new_heading && !table->report->no_header)
+        write_heading(table);
+    for (size_t row = 0; table->count && row < grid->rows; row++) {
+        record_begin(&table->out);
+        record_word(&table->out, NULL, time.text);
+        for (size_t i = 0; i < table->count; i++) {
+            struct report_cell cell = cell_at(grid, row, places[i]);
+
+            if (cell.is_number)
+                record_number_text(&table->out, NULL, cell.text);
+            else
+                record_text(&table->out, NULL, cell.text);
+        }
+        record_end(&table->out);
+    }
+}
+
+/* Either */
+
+void table_expect(struct report_table *table, struct report_view *view)
+{
+    struct report_grid grid = grid_make(table->report, view);
+
+    copy_columns(table, &grid);
+}
+
+void table_print(struct report_table *table, struct report_view *view)
+{
+    const struct report *report = table->report;
+    struct report_grid grid = grid_make(report, view);
+    size_t *places = metric_arena_alloc(&view->arena, table->count + grid.columns, sizeof *places);
+    bool has_new_columns = find_places(table, &grid, places) < grid.columns;
+    /* A second heading would spoil a CSV file for most readers. */
+    bool may_change = !table->csv || !table->begun || report->dynamic;
+    bool has_new_heading = table->count > 0 && !table->begun;
+
+    if (has_new_columns && may_change) {
+        copy_columns(table, &grid);
+        find_places(table, &grid, places);
+        has_new_heading = true;
+    } else if (has_new_columns && !table->told_of_new_columns) {
+        cli_note(report->cli, "new instances have no column; to keep them, use -X, -1 or JSON");
+        table->told_of_new_columns = true;
+    }
+    if (table->csv)
+        write_csv(table, &grid, places, view->sample, has_new_heading);
+    else
+        print_text(table, &grid, places, view->sample, has_new_heading);
     table->begun = table->count > 0;
 }

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+/* Each figure before US is one metric. The processor's shares are worked out from those that follow. */
 enum { USER = US, NICE, SYS, INTR, IDLE, WAIT, STEAL, INPUTS };
 
 static const struct metric_selector selectors[INPUTS] = {
@@ -28,6 +29,7 @@ static const struct metric_selector selectors[INPUTS] = {
 
 const struct metric_query figures_query = {INPUTS, selectors};
 
+/* The single value, with sizes in KiB; or of the load, that for one minute. NaN if there is none. */
 static double first_value(const struct metric_result *result)
 {
     const struct metric_desc *desc = result->desc;
@@ -58,13 +60,21 @@ void figures_take(const struct metric_sample *sample, bool extended, double figu
             in[sample->results[i].desc->selector] = first_value(&sample->results[i]);
     memcpy(figures, in, US * sizeof *figures);
 
-    double user = in[USER] + or_zero(in[NICE]), system = in[SYS] + or_zero(in[INTR]);
-    double wait = or_zero(in[WAIT]), steal = or_zero(in[STEAL]);
-    double total = user + system + in[IDLE] + wait + steal, percent = total > 0 ? 100 / total : NAN;
+    double user = in[USER] + or_zero(in[NICE]);
+    double system = in[SYS] + or_zero(in[INTR]);
+    double idle = in[IDLE];
+    double wait = or_zero(in[WAIT]);
+    double steal = or_zero(in[STEAL]);
+    double total = user + system + idle + wait + steal;
+    double percent = total > 0 ? 100 / total : NAN;
 
+    if (!extended) {
+        system += steal;
+        idle += wait;
+    }
     figures[US] = user * percent;
-    figures[SY] = (system + (extended ? 0 : steal)) * percent;
-    figures[ID] = (in[IDLE] + (extended ? 0 : wait)) * percent;
+    figures[SY] = system * percent;
+    figures[ID] = idle * percent;
     figures[WA] = in[WAIT] * percent;
     figures[ST] = in[STEAL] * percent;
 }

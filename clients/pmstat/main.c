@@ -7,7 +7,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+enum { HEADER_LINES = 3, USUAL_SCREEN_LINES = 24, LEAST_NAME_WIDTH = 7 };
 
 static bool extended, paced, ignored;
 
@@ -43,42 +46,61 @@ static const struct cli_program program = {
 };
 
 struct pmstat {
-    const struct cli *cli;
+    struct cli *cli;
     int name_width; /* 0 with a single source */
     size_t rows_since_header;
     bool ever_answered;
 };
 
-/* Several sources take the room of the column for free memory, as in PCP. */
-static bool is_shown(const struct pmstat *pmstat, enum figure figure)
+static enum pmstat_figure figure_count(void)
 {
-    return (figure < WA || extended) && (figure != FREE || pmstat->name_width == 0);
+    return extended ? FIGURES : WA;
 }
 
-static struct metric_time_text spell(enum figure figure, double value)
+/* Several sources take the room of the column for free memory, as in PCP. */
+static bool is_shown(const struct pmstat *pmstat, enum pmstat_figure figure)
 {
-    struct metric_time_text out = {"?"};
-    bool memory = figure >= SWPD && figure <= CACHE;
-    const char *suffixes = memory ? "mgt" : "KMG", *suffix = "";
+    if (figure == FREE)
+        return pmstat->name_width == 0;
+    return figure < figure_count();
+}
 
-    if (!isfinite(value))
-        return out;
-    for (double limit = memory ? 1e6 : 1e4; figure != LOAD && round(value) >= limit && *suffixes;
-         limit = memory ? 1e5 : 1e3) {
-        value /= memory ? 1024 : 1000;
-        suffix = suffixes++;
+/* A large figure is scaled down until it fits its column. Memory is in KiB, and has the wider one. */
+static void print_figure(enum pmstat_figure figure, double value)
+{
+    bool is_memory = figure >= SWPD && figure <= CACHE;
+    const char *suffixes = is_memory ? "mgt" : "KMG";
+    double limit = is_memory ? 1e6 : 1e4;
+    char suffix[2] = "";
+    char text[96];
+
+    if (!isfinite(value)) {
+        snprintf(text, sizeof text, "?");
+    } else if (figure == LOAD) {
+        snprintf(text, sizeof text, "%.2f", value);
+    } else {
+        while (round(value) >= limit && *suffixes) {
+            value /= is_memory ? 1024 : 1000;
+            limit = is_memory ? 1e5 : 1e3; /* the suffix takes a digit's place */
+            suffix[0] = *suffixes++;
+        }
+        snprintf(text, sizeof text, "%.0f%s", value, suffix);
     }
-    snprintf(out.text, sizeof out.text, "%.*f%.1s", figure == LOAD ? 2 : 0, value, suffix);
-    return out;
+    printf(" %*s", columns[figure].width - 1, text);
 }
 
 static void print_header(struct pmstat *pmstat, int64_t time)
 {
+    bool has_names = pmstat->name_width > 0;
+    int memory_width = has_names ? 21 : 28;
+    int cpu_width = extended ? 20 : 12;
+
     printf("@ %s\n", metric_time_format(time, "%a %b %e %T %Y").text);
-    printf("%-*s%8s%*s%10s%10s%10s%*s\n%*s", pmstat->name_width, pmstat->name_width ? "node" : "", "loadavg",
-           pmstat->name_width ? 21 : 28, "memory", "swap", "io", "system", extended ? 20 : 12, "cpu",
-           pmstat->name_width, "");
-    for (enum figure figure = 0; figure < FIGURES; figure++)
+    if (has_names)
+        print_padded("node", -pmstat->name_width);
+    printf("%8s%*s%10s%10s%10s%*s\n", "loadavg", memory_width, "memory", "swap", "io", "system", cpu_width, "cpu");
+    print_padded("", pmstat->name_width);
+    for (enum pmstat_figure figure = 0; figure < FIGURES; figure++)
         if (is_shown(pmstat, figure))
             printf("%*s", columns[figure].width, figure == LOAD ? "1 min" : columns[figure].key);
     putchar('\n');
@@ -89,7 +111,9 @@ static size_t rows_a_screen(void)
 {
     struct winsize size;
 
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 4 ? size.ws_row - 3U : 21;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > HEADER_LINES + 1)
+        return (size_t)size.ws_row - HEADER_LINES;
+    return USUAL_SCREEN_LINES - HEADER_LINES;
 }
 
 static int compare_texts(const void *a, const void *b)
@@ -97,21 +121,31 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+static bool occurs_twice(const char *name, const char **sorted, size_t count)
+{
+    const char **found = bsearch(&name, sorted, count, sizeof *sorted, compare_texts);
+    size_t at = (size_t)(found - sorted);
+
+    if (at > 0 && strcmp(sorted[at - 1], name) == 0)
+        return true;
+    return at + 1 < count && strcmp(sorted[at + 1], name) == 0;
+}
+
 /* The name that each host gives itself; and its address too, where that alone would not tell it from another. */
 static const char **name_hosts(const struct metric_round *round, struct metric_arena *arena)
 {
     const char **names = metric_arena_alloc(arena, round->count, sizeof *names);
-    const char **sorted = metric_arena_alloc(arena, round->count, sizeof *sorted), **last = sorted + round->count - 1;
+    const char **sorted = metric_arena_alloc(arena, round->count, sizeof *sorted);
 
     for (size_t i = 0; i < round->count; i++)
-        names[i] = sorted[i] = metric_context_about(round->readings[i].context)->hostname;
+        sorted[i] = metric_context_about(round->readings[i].context)->hostname;
     qsort(sorted, round->count, sizeof *sorted, compare_texts);
     for (size_t i = 0; i < round->count; i++) {
-        const char **at = bsearch(&names[i], sorted, round->count, sizeof *sorted, compare_texts);
+        const struct metric_about *about = metric_context_about(round->readings[i].context);
 
-        if ((at > sorted && strcmp(at[-1], *at) == 0) || (at < last && strcmp(at[1], *at) == 0))
-            names[i] =
-                metric_arena_format(arena, "%s@%s", *at, metric_context_about(round->readings[i].context)->origin);
+        names[i] = about->hostname;
+        if (occurs_twice(about->hostname, sorted, round->count))
+            names[i] = metric_arena_format(arena, "%s@%s", about->hostname, about->origin);
     }
     return names;
 }
@@ -129,9 +163,9 @@ static void print_row(const struct pmstat *pmstat, const char *name, const struc
         return;
     }
     figures_take(sample, extended, figures);
-    for (enum figure figure = 0; figure < FIGURES; figure++)
+    for (enum pmstat_figure figure = 0; figure < FIGURES; figure++)
         if (is_shown(pmstat, figure))
-            printf(" %*s", columns[figure].width - 1, spell(figure, figures[figure]).text);
+            print_figure(figure, figures[figure]);
     putchar('\n');
 }
 
@@ -143,10 +177,12 @@ static void print_table(struct pmstat *pmstat, const struct metric_round *round)
 
     for (size_t i = 0; round->count > 1 && i < round->count; i++) {
         int width = visible_width(names[i]);
-        pmstat->name_width = width > pmstat->name_width ? width : pmstat->name_width < 7 ? 7 : pmstat->name_width;
+
+        pmstat->name_width = MAX(pmstat->name_width, MAX(width, LEAST_NAME_WIDTH));
     }
-    if (round->number == 0 || pmstat->name_width != old_width ||
-        pmstat->rows_since_header + round->count > rows_a_screen())
+
+    bool screen_is_full = pmstat->rows_since_header + round->count > rows_a_screen();
+    if (round->number == 0 || pmstat->name_width != old_width || screen_is_full)
         print_header(pmstat, round->readings[0].sample->time);
     for (size_t i = 0; i < round->count; i++)
         print_row(pmstat, names[i], round->readings[i].sample);
@@ -154,45 +190,52 @@ static void print_table(struct pmstat *pmstat, const struct metric_round *round)
     metric_arena_free(&arena);
 }
 
-static void print_record(const struct metric_reading *reading, bool json)
+static void write_heading(struct cli *cli)
+{
+    const char *names = "time,host,source";
+
+    for (enum pmstat_figure figure = 0; figure < figure_count(); figure++)
+        names = metric_arena_format(&cli->arena, "%s,%s", names, columns[figure].key);
+    record_columns(&cli->out, metric_arena_format(&cli->arena, "%s,error", names));
+}
+
+static void write_record(struct record_writer *out, const struct metric_reading *reading)
 {
     const struct metric_about *about = metric_context_about(reading->context);
-    void (*print_text)(const char *) = json ? print_json : print_csv;
     double figures[FIGURES];
 
     figures_take(reading->sample, extended, figures);
-    printf(json ? "{\"time\":\"%s\",\"host\":" : "%s,", metric_time_format_iso(reading->sample->time).text);
-    print_text(about->hostname);
-    fputs(json ? ",\"source\":" : ",", stdout);
-    print_text(about->origin);
-    for (enum figure figure = 0; figure < (extended ? FIGURES : WA); figure++) {
-        printf(json ? ",\"%s\":" : ",", columns[figure].key);
-        if (isfinite(figures[figure]))
-            print_datum(METRIC_DOUBLE, (union metric_datum){.d = round(figures[figure] * 100) / 100});
-        else
-            print_text(NULL);
-    }
-    if (!json || reading->sample->error) {
-        fputs(json ? ",\"error\":" : ",", stdout);
-        print_text(reading->sample->message);
-    }
-    puts(json ? "}" : "");
+    record_begin(out);
+    record_time(out, "time", reading->sample->time);
+    record_text(out, "host", about->hostname);
+    record_text(out, "source", about->origin);
+    for (enum pmstat_figure figure = 0; figure < figure_count(); figure++)
+        record_double(out, columns[figure].key, round(figures[figure] * 100) / 100);
+    if (reading->sample->error)
+        record_text(out, "error", reading->sample->message);
+    record_end(out);
+}
+
+/* A host that has told its zone has answered, even if it has given no sample. */
+static bool has_answered(const struct metric_reading *reading)
+{
+    return !reading->sample->error || metric_context_about(reading->context)->zone;
 }
 
 static int print_round(void *state, const struct metric_round *round, struct metric_error *err)
 {
     struct pmstat *pmstat = state;
-    enum cli_format format = pmstat->cli->format;
 
     (void)err;
-    if (format == CLI_TEXT_FORMAT)
+    for (size_t i = 0; i < round->count; i++)
+        if (has_answered(&round->readings[i]))
+            pmstat->ever_answered = true;
+    if (pmstat->cli->format == CLI_TEXT_FORMAT) {
         print_table(pmstat, round);
-    for (size_t i = 0; i < round->count; i++) {
-        pmstat->ever_answered |=
-            metric_context_about(round->readings[i].context)->zone || !round->readings[i].sample->error;
-        if (format != CLI_TEXT_FORMAT)
-            print_record(&round->readings[i], format == CLI_JSON);
+        return 0;
     }
+    for (size_t i = 0; i < round->count; i++)
+        write_record(&pmstat->cli->out, &round->readings[i]);
     return 0;
 }
 
@@ -200,20 +243,16 @@ static int run(struct cli *cli, struct metric_error *err)
 {
     struct pmstat pmstat = {cli};
 
-    cli->paced |= paced;
+    if (paced)
+        cli->paced = true;
     if (cli_open(cli, err) < 0)
         return err->code;
-    if (cli->format == CLI_CSV) {
-        fputs("time,host,source", stdout);
-        for (enum figure figure = 0; figure < (extended ? FIGURES : WA); figure++)
-            printf(",%s", columns[figure].key);
-        puts(",error");
-    }
+    write_heading(cli);
     if (cli_watch(cli, &figures_query, METRIC_PRIMED, print_round, &pmstat, err) < 0)
         return err->code;
-    return pmstat.ever_answered || cli->contexts.count == 1
-               ? 0
-               : metric_fail(err, -EHOSTDOWN, "none of the hosts answered");
+    if (cli->contexts.count > 1 && !pmstat.ever_answered)
+        return metric_fail(err, -EHOSTDOWN, "none of the hosts answered");
+    return 0;
 }
 
 int main(int argc, char **argv)

@@ -26,46 +26,49 @@ static const struct cli_program program = {
     CLI_HOST | CLI_FORMAT | CLI_NEEDS_DAEMON,
 };
 
-static void report(const struct cli *cli, const struct metric_desc *desc, const char *instance,
-                   const struct metric_value *old, union metric_datum value)
+static void print_change(const struct metric_desc *desc, const struct metric_value *old, union metric_datum value)
 {
-    if (cli->format == CLI_TEXT_FORMAT) {
-        printf("%s ", desc->name);
-        print_instance(old ? old->instance : NULL);
-        if (old) {
-            fputs("old value=", stdout);
-            print_datum(desc->type, old->datum);
-        }
-        fputs(old ? " new value=" : "new value=", stdout);
-        print_datum(desc->type, value);
-        putchar('\n');
-        return;
+    printf("%s ", desc->name);
+    if (old) {
+        print_instance(old->instance);
+        fputs("old value=", stdout);
+        print_datum(desc->type, old->datum);
+        putchar(' ');
     }
-    bool json = cli->format == CLI_JSON;
-    void (*print_value)(enum metric_type, union metric_datum) = json ? print_datum_json : print_datum_csv;
-
-    printf(json ? "{\"name\":\"%s\",\"instance\":" : "%s,", desc->name);
-    (json ? print_json : print_csv)(instance);
-    fputs(json ? ",\"old\":" : ",", stdout);
-    if (old)
-        print_value(desc->type, old->datum);
-    else if (json)
-        print_json(NULL);
-    fputs(json ? ",\"new\":" : ",", stdout);
-    print_value(desc->type, value);
-    puts(json ? "}" : "");
+    fputs("new value=", stdout);
+    print_datum(desc->type, value);
+    putchar('\n');
 }
 
+static void write_change(struct record_writer *out, const struct metric_desc *desc, const char *instance,
+                         const struct metric_value *old, union metric_datum value)
+{
+    record_begin(out);
+    record_word(out, "name", desc->name);
+    record_text(out, "instance", instance);
+    if (old)
+        record_datum(out, "old", desc->type, old->datum);
+    else
+        record_absent(out, "old");
+    record_datum(out, "new", desc->type, value);
+    record_end(out);
+}
+
+/* `instance` is NULL for a single value, and `old` is NULL if there is no value now. */
 static int store(struct cli *cli, const struct metric_desc *desc, const char *instance, const struct metric_value *old,
                  struct metric_error *err)
 {
     const char *text = cli->operands.items[1];
     union metric_datum value;
 
-    if (metric_datum_parse(desc->type, text, &value, err) < 0 ||
-        metric_context_store(cli->contexts.items[0], desc->name, instance, text, err) < 0)
+    if (metric_datum_parse(desc->type, text, &value, err) < 0)
         return err->code;
-    report(cli, desc, instance, old, value);
+    if (metric_context_store(cli->contexts.items[0], desc->name, instance, text, err) < 0)
+        return err->code;
+    if (cli->format == CLI_TEXT_FORMAT)
+        print_change(desc, old, value);
+    else
+        write_change(&cli->out, desc, instance, old, value);
     return 0;
 }
 
@@ -77,12 +80,11 @@ static bool has_value(const struct metric_result *result, const char *instance)
     return false;
 }
 
-/* Everything is checked before anything is stored. */
-static int store_all(struct cli *cli, const struct metric_selector *selector, const struct metric_result *result,
-                     struct metric_error *err)
+static int check_target(const struct metric_selector *selector, const struct metric_result *result,
+                        struct metric_error *err)
 {
     const struct metric_desc *desc = result->desc;
-    int rc = 0;
+    bool has_no_target = result->count == 0 && selector->instance_count == 0;
 
     if (!(desc->flags & METRIC_WRITABLE))
         return metric_fail(err, METRIC_EDENIED, "the metric is read-only");
@@ -94,37 +96,50 @@ static int store_all(struct cli *cli, const struct metric_selector *selector, co
         if (!has_value(result, selector->instances[i]))
             return metric_fail(err, METRIC_EINSTANCE, "no instance \"%s\" has a value; -f stores anyway",
                                selector->instances[i]);
-    if (result->count == 0 && selector->instance_count == 0 && (!force || desc->indom))
-        return metric_fail(err, -ENODATA, "it has no value now; -f stores anyway%s", desc->indom ? ", with -i" : "");
+    if (has_no_target && desc->indom)
+        return metric_fail(err, -ENODATA, "it has no value now; -f stores anyway, with -i");
+    if (has_no_target && !force)
+        return metric_fail(err, -ENODATA, "it has no value now; -f stores anyway");
+    return 0;
+}
 
-    if (cli->format == CLI_CSV)
-        puts("name,instance,old,new");
-    for (const struct metric_value *old = result->values; rc == 0 && old < result->values + result->count; old++)
-        rc = store(cli, desc, old->instance ? old->instance->name : NULL, old, err);
-    for (size_t i = 0; i < selector->instance_count && rc == 0; i++)
+/* Everything is checked before anything is stored. */
+static int store_all(struct cli *cli, const struct metric_selector *selector, const struct metric_result *result,
+                     struct metric_error *err)
+{
+    const struct metric_desc *desc = result->desc;
+    int rc = check_target(selector, result, err);
+
+    if (rc < 0)
+        return rc;
+    record_columns(&cli->out, "name,instance,old,new");
+    if (!desc->indom)
+        return store(cli, desc, NULL, result->count ? result->values : NULL, err);
+    for (size_t i = 0; rc == 0 && i < result->count; i++)
+        rc = store(cli, desc, result->values[i].instance->name, &result->values[i], err);
+    for (size_t i = 0; rc == 0 && i < selector->instance_count; i++)
         if (!has_value(result, selector->instances[i]))
             rc = store(cli, desc, selector->instances[i], NULL, err);
-    return result->count == 0 && !desc->indom ? store(cli, desc, NULL, NULL, err) : rc;
+    return rc;
 }
 
 static int run(struct cli *cli, struct metric_error *err)
 {
     struct metric_selector selector;
-    struct metric_origin origin;
+    const struct metric_query query = {1, &selector};
     struct metric_sample *sample;
+    size_t source;
 
     if (cli->operands.count != 2)
         return metric_fail(err, -EINVAL, "it needs a metric and a value; see --help");
-    int rc = metric_spec_parse(cli->operands.items[0], &origin, &selector, &cli->arena, err);
-    for (size_t i = 0; i < instances.count && rc == 0; i++)
-        rc = metric_selector_add_instances(&selector, instances.items[i], &cli->arena, err);
-    if (rc == 0 && origin.kind != METRIC_ORIGIN_DEFAULT)
-        cli_add_origin(cli, origin);
-    if (rc < 0 || cli_open(cli, err) < 0 || cli_fetch(cli, &(struct metric_query){1, &selector}, &sample, err) < 0)
+    if (cli_parse_metric(cli, cli->operands.items[0], &instances, &selector, &source, err) < 0)
+        return err->code;
+    if (cli_open(cli, err) < 0 || cli_fetch(cli, &query, &sample, err) < 0)
         return err->code;
 
-    rc = cli_check_single(cli->contexts.items[0], selector.name, sample->count ? sample->results : NULL, err);
-    if (rc == 0 && store_all(cli, &selector, &sample->results[0], err) < 0)
+    const struct metric_result *result = sample->count ? &sample->results[0] : NULL;
+    int rc = cli_check_single(cli->contexts.items[0], selector.name, result, err);
+    if (rc == 0 && result && store_all(cli, &selector, result, err) < 0)
         rc = metric_wrap(err, "%s", selector.name);
     metric_sample_unref(sample);
     return rc;

@@ -3,38 +3,18 @@
 
 #include <errno.h>
 
-static int check_instances(const struct metric_selector *selector, const struct metric_result *result, bool live,
-                           struct metric_error *err)
-{
-    if (selector->instance_count && !result->desc->indom)
-        return metric_fail(err, METRIC_EINSTANCE, "%s has no instances", selector->name);
-    /* In an archive, an instance may be yet to come. */
-    for (size_t i = 0; i < selector->instance_count && live && !result->error; i++) {
-        bool known = false;
-
-        for (size_t j = 0; result->instances && j < result->instances->count; j++)
-            known = known || metric_instance_matches(&result->instances->items[j], selector->instances[i]);
-        if (!known)
-            return metric_fail(err, METRIC_EINSTANCE, "%s has no instance \"%s\"; pmprobe -I lists them",
-                               selector->name, selector->instances[i]);
-    }
-    return 0;
-}
-
 static int check_watched(struct pmval *pmval, struct watched *watched, const struct metric_result *result,
                          struct metric_error *err)
 {
     struct metric_context *context = pmval->cli->contexts.items[watched->source];
-    const struct metric_selector *selector = &pmval->query.selectors[watched->selector];
 
-    if (cli_check_single(context, selector->name, result, err) < 0 || !result ||
-        check_instances(selector, result, metric_context_about(context)->live, err) < 0)
+    if (cli_check_single(context, pmval->query.selectors[watched->selector].name, result, err) < 0 || !result)
         return err->code;
     watched->desc = metric_desc_copy(result->desc, &pmval->cli->arena);
     return 0;
 }
 
-static int check_in_turn(struct pmval *pmval, struct metric_error *err)
+static int check_one_by_one(struct pmval *pmval, struct metric_error *err)
 {
     int rc = 0;
 
@@ -43,7 +23,7 @@ static int check_in_turn(struct pmval *pmval, struct metric_error *err)
         const struct metric_query query = {1, &pmval->query.selectors[watched->selector]};
         struct metric_sample *sample;
 
-        if (metric_context_fetch(pmval->cli->contexts.items[watched->source], &query, 0, &sample, err) < 0)
+        if (cli_describe(pmval->cli->contexts.items[watched->source], &query, &sample, err) < 0)
             return err->code;
         rc = check_watched(pmval, watched, result_of(sample, 0), err);
         metric_sample_unref(sample);
@@ -63,24 +43,50 @@ static int check_round(struct pmval *pmval, const struct metric_round *round, st
         watched->desc.name = pmval->query.selectors[watched->selector].name;
         if (!sample->error && check_watched(pmval, watched, result_of(sample, watched->selector), err) < 0)
             return err->code;
-        all_refused = all_refused && sample->error && sample->error != METRIC_ETIMEOUT;
+        if (!sample->error || sample->error == METRIC_ETIMEOUT)
+            all_refused = false;
     }
-    return all_refused ? metric_fail(err, -EHOSTDOWN, "none of the hosts answered: %s", round->readings->raw->message)
-                       : 0;
+    if (all_refused)
+        return metric_fail(err, -EHOSTDOWN, "none of the hosts answered: %s", round->readings->raw->message);
+    return 0;
+}
+
+/* One round of a sampler asks all the hosts at once, and does not wait long for any. */
+static int check_together(struct pmval *pmval, struct metric_error *err)
+{
+    const struct cli *cli = pmval->cli;
+    const struct metric_window once = {0};
+    const struct metric_round *round;
+    struct metric_sampler *sampler = NULL;
+    int rc =
+        metric_sampler_open(&sampler, cli->contexts.items, cli->contexts.count, &pmval->query, &once, METRIC_RAW, err);
+
+    if (rc == 0)
+        rc = metric_sampler_next(sampler, -1, &round, err);
+    if (rc == 0)
+        rc = check_round(pmval, round, err);
+    metric_sampler_close(sampler);
+    return rc;
+}
+
+static int check_instances(const struct pmval *pmval, struct metric_error *err)
+{
+    for (size_t i = 0; i < pmval->watched.count; i++) {
+        const struct watched *watched = &pmval->watched.items[i];
+        const struct metric_query query = {1, &pmval->query.selectors[watched->selector]};
+        bool has_answered = watched->desc.type != METRIC_NO_TYPE;
+
+        if (has_answered &&
+            cli_check_instances(pmval->cli, &pmval->cli->contexts.items[watched->source], 1, &query, err) < 0)
+            return err->code;
+    }
+    return 0;
 }
 
 int check_metrics(struct pmval *pmval, struct metric_error *err)
 {
-    const struct cli *cli = pmval->cli;
-    const struct metric_round *round;
-    struct metric_sampler *sampler = NULL;
+    bool some_may_be_down = pmval->cli->contexts.count > 1 && !cli_has_history(pmval->cli);
+    int rc = some_may_be_down ? check_together(pmval, err) : check_one_by_one(pmval, err);
 
-    if (cli->contexts.count == 1 || !metric_context_about(cli->contexts.items[0])->live)
-        return check_in_turn(pmval, err);
-    int rc = metric_sampler_open(&sampler, cli->contexts.items, cli->contexts.count, &pmval->query,
-                                 &(struct metric_window){0}, METRIC_RAW, err);
-    if (rc == 0 && (rc = metric_sampler_next(sampler, -1, &round, err)) == 0)
-        rc = check_round(pmval, round, err);
-    metric_sampler_close(sampler);
-    return rc;
+    return rc < 0 ? rc : check_instances(pmval, err);
 }

@@ -52,33 +52,79 @@ static int parse_metrics(struct cli *cli, struct metric_error *err)
         return metric_fail(err, -EINVAL, "it needs a metric; pminfo lists them");
     pmval.query = (struct metric_query){cli->operands.count, selectors};
     for (uint32_t i = 0; i < cli->operands.count; i++) {
-        struct metric_origin origin;
-        int rc = metric_spec_parse(cli->operands.items[i], &origin, &selectors[i], &cli->arena, err);
+        size_t source = 0;
+        int has_source = cli_parse_metric(cli, cli->operands.items[i], &instances, &selectors[i], &source, err);
 
-        for (size_t j = 0; j < instances.count && rc == 0; j++)
-            rc = metric_selector_add_instances(&selectors[i], instances.items[j], &cli->arena, err);
-        if (rc < 0)
-            return rc;
-        if (origin.kind != METRIC_ORIGIN_DEFAULT || given == 0)
-            METRIC_PUSH(pmval.watched, (struct watched){i, cli_add_origin(cli, origin)});
-        for (size_t j = 0; j < given && origin.kind == METRIC_ORIGIN_DEFAULT; j++)
-            METRIC_PUSH(pmval.watched, (struct watched){i, j});
+        if (has_source < 0)
+            return has_source;
+        if (has_source) {
+            METRIC_PUSH(pmval.watched, (struct watched){i, source});
+        } else if (given == 0) {
+            source = cli_add_origin(cli, (struct metric_origin){0});
+            METRIC_PUSH(pmval.watched, (struct watched){i, source});
+        } else {
+            for (source = 0; source < given; source++)
+                METRIC_PUSH(pmval.watched, (struct watched){i, source});
+        }
     }
     return 0;
+}
+
+static void write_record(struct record_writer *out, const struct metric_reading *reading,
+                         const struct metric_result *result)
+{
+    record_begin(out);
+    record_time(out, "time", reading->sample->time);
+    record_text(out, "host", metric_context_about(reading->context)->hostname);
+    record_desc(out, result->desc);
+    record_result(out, result);
+    record_end(out);
+}
+
+static int write_round(void *out, const struct metric_round *round, struct metric_error *err)
+{
+    (void)err;
+    for (size_t i = 0; i < pmval.watched.count; i++) {
+        const struct watched *watched = &pmval.watched.items[i];
+        const struct metric_reading *reading = &round->readings[watched->source];
+        const struct metric_sample *sample = reading->sample;
+        const struct metric_result *result = result_of(sample, watched->selector);
+
+        if (result && !sample->error) {
+            write_record(out, reading, result);
+        } else {
+            struct metric_desc desc = metric_rates_desc(&watched->desc, pmval.flags);
+            struct metric_result gap = {&desc, .error = sample->error, .message = sample->message};
+
+            write_record(out, reading, &gap);
+        }
+    }
+    return 0;
+}
+
+/* Rows of the present need no time, since they appear as it passes. */
+static const char *choose_time_format(const struct cli *cli)
+{
+    if (pmval.full_dates || cli->needs_dates)
+        return "%a %b %e %T.%L %Y";
+    return cli_has_history(cli) ? "%T.%L" : "";
 }
 
 static int run(struct cli *cli, struct metric_error *err)
 {
     pmval.cli = cli;
-    cli->paced |= paced;
-    pmval.flags = METRIC_PRIMED | METRIC_UTILISATION | (raw ? METRIC_RAW : 0);
+    pmval.flags = METRIC_PRIMED | METRIC_UTILISATION;
+    if (raw)
+        pmval.flags |= METRIC_RAW;
+    if (paced)
+        cli->paced = true;
     if (parse_metrics(cli, err) < 0 || cli_open(cli, err) < 0 || check_metrics(&pmval, err) < 0)
         return err->code;
     if (cli->format != CLI_TEXT_FORMAT) {
-        records_header(&pmval);
-        return cli_watch(cli, &pmval.query, pmval.flags, records_round, &pmval, err);
+        record_columns(&cli->out, "time,host,name,instance,value,units,error");
+        return cli_watch(cli, &pmval.query, pmval.flags, write_round, &cli->out, err);
     }
-    pmval.show_times = pmval.full_dates || !metric_context_about(cli->contexts.items[0])->live;
+    pmval.time_format = choose_time_format(cli);
     text_header(&pmval);
     return cli_watch(cli, &pmval.query, pmval.flags, text_round, &pmval, err);
 }

@@ -1,4 +1,7 @@
-/* pmval's table, in the shape of PCP's. */
+/* pmval's table, in the shape of PCP's.
+ *
+ * There is a column for each instance of each watched metric. The columns, and with them the heading, are made anew
+ * only when a row has a value that none of them is for. */
 #include "pmval.h"
 
 #include "print.h"
@@ -6,99 +9,145 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
+/* The widths of columns for values of 32 bits, and for all others. */
 enum { NARROW = 11, WIDE = 21 };
 
-static void describe(const struct pmval *pmval, const struct metric_desc *desc, struct metric_context *context)
-{
-    static const char *const semantics[] = {[METRIC_COUNTER] = "cumulative counter",
-                                            [METRIC_INSTANT] = "instantaneous value",
-                                            [METRIC_DISCRETE] = "discrete instantaneous value"};
-    const struct metric_about *about = metric_context_about(context);
-    struct metric_desc shown = metric_rates_desc(desc, pmval->flags);
-    bool converted = shown.semantics != desc->semantics, histogram = desc->type == METRIC_HISTOGRAM;
+/* What comes before the rows */
 
-    printf("\nmetric:    %s\n", desc->name);
-    if (!about->live) {
+static void print_semantics_and_units(const struct metric_desc *desc, unsigned flags)
+{
+    static const char *const semantics[] = {
+        [METRIC_COUNTER] = "cumulative counter",
+        [METRIC_INSTANT] = "instantaneous value",
+        [METRIC_DISCRETE] = "discrete instantaneous value",
+    };
+    struct metric_desc shown = metric_rates_desc(desc, flags);
+    bool is_converted = shown.semantics != desc->semantics;
+    bool is_rate = is_converted && desc->type != METRIC_HISTOGRAM;
+    bool is_share = metric_units_equal(shown.units, (struct metric_units){0});
+
+    printf("semantics: %s", semantics[desc->semantics]);
+    if (is_converted)
+        fputs(is_rate ? " (converting to rate)" : " (showing each interval)", stdout);
+    printf("\nunits:     %s", metric_units_format(desc->units).text);
+    if (is_rate)
+        printf(" (converting to %s)", is_share ? "time utilization" : metric_units_format(shown.units).text);
+    putchar('\n');
+}
+
+static void print_watched(const struct pmval *pmval, const struct watched *watched)
+{
+    const struct metric_context *context = pmval->cli->contexts.items[watched->source];
+    const char *recording = cli_recording_name(context);
+
+    printf("\nmetric:    %s\n", watched->desc.name);
+    if (recording) {
         fputs("archive:   ", stdout);
-        print_lines(about->origin);
+        print_lines(recording);
     }
     fputs("host:      ", stdout);
-    print_visible(about->hostname);
+    print_visible(metric_context_about(context)->hostname);
     putchar('\n');
-    if (!about->live) {
+    if (recording) {
         printf("start:     %s\n", metric_time_format(pmval->cli->window.start, "%a %b %e %T %Y").text);
         printf("end:       %s\n", metric_time_format(pmval->cli->window.end, "%a %b %e %T %Y").text);
     }
-    if (desc->type == METRIC_NO_TYPE)
-        return;
-    printf("semantics: %s%s\n", semantics[desc->semantics],
-           !converted  ? ""
-           : histogram ? " (showing each interval)"
-                       : " (converting to rate)");
-    printf("units:     %s", metric_units_format(desc->units).text);
-    if (converted && !histogram)
-        printf(" (converting to %s)", metric_units_equal(shown.units, (struct metric_units){0})
-                                          ? "time utilization"
-                                          : metric_units_format(shown.units).text);
-    putchar('\n');
+    if (watched->desc.type != METRIC_NO_TYPE)
+        print_semantics_and_units(&watched->desc, pmval->flags);
 }
 
 void text_header(const struct pmval *pmval)
 {
     const struct metric_window *window = &pmval->cli->window;
+    bool has_steps = window->samples != 1 && window->interval && window->replay != METRIC_REPLAY_RECORDS;
+    int decimals = window->interval % (10 * METRIC_MILLISECOND) ? 3 : 2;
 
     for (size_t i = 0; i < pmval->watched.count; i++)
-        describe(pmval, &pmval->watched.items[i].desc, pmval->cli->contexts.items[pmval->watched.items[i].source]);
+        print_watched(pmval, &pmval->watched.items[i]);
     if (window->samples)
         printf("samples:   %" PRIu64 "\n", window->samples);
     else
         puts("samples:   all");
-    if (window->samples != 1 && window->interval && window->replay != METRIC_REPLAY_RECORDS)
-        printf("interval:  %.*f sec\n", window->interval % (10 * METRIC_MILLISECOND) ? 3 : 2,
-               (double)window->interval / METRIC_SECOND);
+    if (has_steps)
+        printf("interval:  %.*f sec\n", decimals, (double)window->interval / METRIC_SECOND);
+}
+
+/* Values */
+
+/* Rounds a positive number to digits[0].digits[1..3] times ten to the `*exponent`. Returns false if it is extreme, or
+ * so close to a rounding boundary that the errors of our scaling could matter. */
+static bool round_to_four_digits(double magnitude, char digits[4], int *exponent)
+{
+    *exponent = 3;
+    while (magnitude >= 10000 && *exponent < 30) {
+        magnitude /= 10;
+        ++*exponent;
+    }
+    while (magnitude < 1000 && *exponent > -30) {
+        magnitude *= 10;
+        --*exponent;
+    }
+    if (magnitude < 1000 || magnitude >= 9999)
+        return false;
+
+    int rounded = (int)(magnitude + 0.5);
+    if (fabs(magnitude - rounded) > 0.499999)
+        return false;
+    for (int i = 3; i >= 0; i--) {
+        digits[i] = (char)('0' + rounded % 10);
+        rounded /= 10;
+    }
+    return true;
 }
 
 /* Four digits, as "%#.4g" gives them, or "%.3E" below 0.1 and above 9999. printf would take a third of a replay's
- * time, so it is left with only the values that are extreme, or too close to a rounding boundary. */
+ * time, so it is left with only the difficult values. */
 static void add_real(struct metric_buffer *cell, double value)
 {
     bool scientific = fabs(value) < 0.1 || fabs(value) >= 9999.5;
-    double scaled = fabs(value);
-    int exponent = 3;
-    char text[16], *end = text;
+    char digits[4];
+    int exponent;
+    bool is_easy = round_to_four_digits(fabs(value), digits, &exponent);
+    /* Just beside 0.1, scaling can land on the other side of it. */
+    bool crossed_a_tenth = scientific ? exponent == -1 : exponent < -1;
 
-    for (; scaled >= 10000 && exponent < 30; exponent++)
-        scaled /= 10;
-    for (; scaled < 1000 && exponent > -30; exponent--)
-        scaled *= 10;
-
-    int digits = scaled >= 1000 && scaled < 9999 ? (int)(scaled + 0.5) : 0;
-    if (!digits || fabs(scaled - digits) > 0.499999 || (exponent == -1 && scientific) ||
-        (exponent < -1 && !scientific)) {
+    if (!is_easy || crossed_a_tenth) {
         metric_buffer_printf(cell, scientific ? "%.3E" : "%#.4g", value);
         return;
     }
-    end = stpcpy(stpcpy(end, value < 0 ? "-" : ""), exponent == -1 ? "0." : "");
-    for (int i = 0; i < 4; i++, digits = digits % 1000 * 10) {
-        *end++ = (char)('0' + digits / 1000);
-        if (i == (scientific ? 0 : exponent))
+
+    char text[16];
+    char *end = text;
+    int digit_before_point = scientific ? 0 : exponent;
+
+    if (value < 0)
+        *end++ = '-';
+    if (digit_before_point == -1)
+        end = stpcpy(end, "0.");
+    for (int i = 0; i < 4; i++) {
+        *end++ = digits[i];
+        if (i == digit_before_point)
             *end++ = '.';
     }
-    if (scientific)
-        end = mempcpy(end, (char[]){'E', exponent < 0 ? '-' : '+', '0' + abs(exponent) / 10, '0' + abs(exponent) % 10},
-                      4);
+    if (scientific) {
+        *end++ = 'E';
+        *end++ = exponent < 0 ? '-' : '+';
+        *end++ = (char)('0' + abs(exponent) / 10);
+        *end++ = (char)('0' + abs(exponent) % 10);
+    }
     metric_buffer_add(cell, text, (size_t)(end - text));
 }
 
-static void add_cell(struct metric_buffer *cell, const struct pmval *pmval, enum metric_type type,
-                     union metric_datum datum)
+static void add_value(struct metric_buffer *cell, const struct pmval *pmval, enum metric_type type,
+                      union metric_datum datum)
 {
-    bool real = (type == METRIC_FLOAT || type == METRIC_DOUBLE) && isfinite(datum.d);
+    bool is_real = (type == METRIC_FLOAT || type == METRIC_DOUBLE) && isfinite(datum.d);
 
     if (type == METRIC_STRING)
         metric_buffer_printf(cell, "\"%s\"", datum.s);
-    else if (!real)
+    else if (!is_real)
         metric_buffer_add_datum(cell, type, datum);
     else if (pmval->precision >= 0)
         metric_buffer_printf(cell, "%.*f", (int)pmval->precision, datum.d);
@@ -108,30 +157,42 @@ static void add_cell(struct metric_buffer *cell, const struct pmval *pmval, enum
         add_real(cell, datum.d);
 }
 
+/* Columns */
+
+/* For free(). It names only what tells this column from the others, so a lone single value has an empty title. */
 static char *title_for(const struct pmval *pmval, const struct metric_reading *reading, const struct metric_desc *desc,
                        const struct metric_instance *instance)
 {
     struct metric_buffer title = {0};
-    bool named = pmval->watched.count > 1;
+    bool names_metric = pmval->watched.count > 1;
 
     metric_buffer_add_text(&title, "");
     if (pmval->cli->contexts.count > 1)
         metric_buffer_printf(&title, "%s:", metric_context_about(reading->context)->origin);
-    if (named)
+    if (names_metric)
         metric_buffer_add_text(&title, desc->name);
     if (instance)
-        metric_buffer_printf(&title, named ? "[%s]" : "%s", instance->name);
+        metric_buffer_printf(&title, names_metric ? "[%s]" : "%s", instance->name);
     return title.bytes;
+}
+
+static int width_for(const struct pmval *pmval, enum metric_type type, const char *title)
+{
+    bool has_32_bits = type == METRIC_I32 || type == METRIC_U32 || type == METRIC_FLOAT;
+    int for_values = has_32_bits ? NARROW : WIDE;
+    int for_title = visible_width(title);
+
+    return pmval->width ? (int)pmval->width : MAX(for_values, for_title);
 }
 
 static void add_column(struct pmval *pmval, size_t watched, const struct metric_reading *reading,
                        const struct metric_desc *desc, const struct metric_instance *instance)
 {
-    char *title = title_for(pmval, reading, desc, instance);
-    int width = desc->type == METRIC_I32 || desc->type == METRIC_U32 || desc->type == METRIC_FLOAT ? NARROW : WIDE;
+    struct value_column column = {.watched = watched, .id = instance ? instance->id : 0};
 
-    width = pmval->width ? (int)pmval->width : width > visible_width(title) ? width : visible_width(title);
-    METRIC_PUSH(pmval->columns, (struct column){watched, instance ? instance->id : 0, title, width});
+    column.title = title_for(pmval, reading, desc, instance);
+    column.width = width_for(pmval, desc->type, column.title);
+    METRIC_PUSH(pmval->columns, column);
 }
 
 void text_free(struct pmval *pmval)
@@ -148,112 +209,164 @@ static const struct metric_reading *reading_of(const struct pmval *pmval, const 
     return &round->readings[pmval->watched.items[watched].source];
 }
 
-/* Columns and values both rise by watched metric and then by id. */
-static bool has_all_columns(const struct pmval *pmval, const struct metric_round *round)
+/* Whether each of the result's values has a column. Both rise by id, and a watched metric's begin at column `at`. */
+static bool has_columns_for(const struct pmval *pmval, size_t watched, size_t at, const struct metric_result *result)
 {
-    const struct column *column = pmval->columns.items, *end = column ? column + pmval->columns.count : NULL;
+    const struct value_column *columns = pmval->columns.items;
 
-    for (size_t i = 0; i < pmval->watched.count; i++) {
-        const struct metric_result *raw = result_of(reading_of(pmval, round, i)->raw, pmval->watched.items[i].selector);
+    for (size_t i = 0; result && i < result->count; i++) {
+        const struct metric_instance *instance = result->values[i].instance;
+        uint64_t id = instance ? instance->id : 0;
 
-        for (size_t j = 0; raw && j < raw->count; j++) {
-            uint64_t id = raw->values[j].instance ? raw->values[j].instance->id : 0;
-
-            while (column != end && (column->watched < i || (column->watched == i && column->id < id)))
-                column++;
-            if (column == end || column->watched != i || column->id != id)
-                return false;
-        }
+        while (at < pmval->columns.count && columns[at].watched == watched && columns[at].id < id)
+            at++;
+        if (at == pmval->columns.count || columns[at].watched != watched || columns[at].id != id)
+            return false;
     }
     return true;
 }
 
-static struct metric_time_text time_for(const struct pmval *pmval, int64_t time)
+/* A new counter has a raw value before it has a rate, and one that ended within the step has only a rate. */
+static bool has_all_columns(const struct pmval *pmval, const struct metric_round *round)
 {
-    return metric_time_format(time, pmval->full_dates ? "%a %b %e %T.%L %Y" : pmval->show_times ? "%T.%L" : "");
+    size_t first_column = 0;
+
+    for (size_t i = 0; i < pmval->watched.count; i++) {
+        const struct metric_reading *reading = reading_of(pmval, round, i);
+        uint32_t selector = pmval->watched.items[i].selector;
+
+        while (first_column < pmval->columns.count && pmval->columns.items[first_column].watched < i)
+            first_column++;
+        if (!has_columns_for(pmval, i, first_column, result_of(reading->raw, selector)))
+            return false;
+        if (!has_columns_for(pmval, i, first_column, result_of(reading->sample, selector)))
+            return false;
+    }
+    return true;
 }
 
-static void renew_columns(struct pmval *pmval, const struct metric_round *round, int indent)
+static void renew_columns(struct pmval *pmval, const struct metric_round *round)
 {
     text_free(pmval);
     for (size_t i = 0; i < pmval->watched.count; i++) {
         const struct metric_reading *reading = reading_of(pmval, round, i);
         const struct metric_result *result = result_of(reading->sample, pmval->watched.items[i].selector);
 
-        if (result && !result->desc->indom)
+        if (!result)
+            continue;
+        if (!result->desc->indom)
             add_column(pmval, i, reading, result->desc, NULL);
-        for (size_t j = 0; result && result->instances && j < result->instances->count; j++)
+        for (size_t j = 0; result->instances && j < result->instances->count; j++)
             add_column(pmval, i, reading, result->desc, &result->instances->items[j]);
     }
-    if (pmval->columns.count == 1 && !pmval->columns.items[0].title[0])
+}
+
+static void print_heading(const struct pmval *pmval, const char *time)
+{
+    const struct value_column *columns = pmval->columns.items;
+    int indent = time[0] ? (int)strlen(time) + 1 : 0;
+
+    if (pmval->columns.count == 1 && !columns[0].title[0])
         return;
     printf("\n%*s", indent, "");
     for (size_t i = 0; i < pmval->columns.count; i++) {
-        fputs(i ? " " : "", stdout);
-        print_padded(pmval->columns.items[i].title, pmval->columns.items[i].width);
+        if (i > 0)
+            putchar(' ');
+        print_padded(columns[i].title, columns[i].width);
     }
     putchar('\n');
 }
 
-static void print_cell(const struct pmval *pmval, const struct metric_reading *reading, const struct column *column)
+/* Rows */
+
+/* For an instance with no rate: it had two values that a rate could be taken from, so the counter must have fallen. */
+static bool has_fallen(const struct metric_reading *reading, uint32_t selector, uint64_t id)
 {
+    const struct metric_result *now = result_of(reading->raw, selector);
+    const struct metric_result *before = result_of(reading->previous, selector);
+
+    if (!now || !before || now->epoch != before->epoch)
+        return false;
+    if (reading->raw->monotonic <= reading->previous->monotonic)
+        return false;
+    return metric_result_find(now, id) && metric_result_find(before, id);
+}
+
+static void print_cell(const struct pmval *pmval, const struct metric_round *round, const struct value_column *column)
+{
+    static struct metric_buffer cell;
+    const struct metric_reading *reading = reading_of(pmval, round, column->watched);
     uint32_t selector = pmval->watched.items[column->watched].selector;
     const struct metric_result *result = result_of(reading->sample, selector);
-    const struct metric_result *raw = result_of(reading->raw, selector),
-                               *before = result_of(reading->previous, selector);
     const struct metric_value *value = result ? metric_result_find(result, column->id) : NULL;
-    static struct metric_buffer cell;
 
-    if (value)
-        add_cell(&cell, pmval, result->desc->type, value->datum);
-    else if (raw && before && reading->raw->monotonic > reading->previous->monotonic && raw->epoch == before->epoch &&
-             metric_result_find(raw, column->id) && metric_result_find(before, column->id))
-        metric_buffer_add_text(&cell, "!");
-    print_padded(cell.length ? cell.bytes : "?", column->width);
+    if (!value) {
+        print_padded(has_fallen(reading, selector, column->id) ? "!" : "?", column->width);
+        return;
+    }
+    add_value(&cell, pmval, result->desc->type, value->datum);
+    print_padded(cell.bytes, column->width);
     metric_buffer_clear(&cell);
 }
 
-/* The first reason why something is missing from the round, or NULL. */
-static const char *find_problem(const struct pmval *pmval, const struct metric_round *round, bool *any_values)
+static bool has_values(const struct metric_sample *sample, uint32_t selector)
 {
-    const char *problem = NULL;
+    const struct metric_result *result = result_of(sample, selector);
 
-    *any_values = false;
+    return result && result->count;
+}
+
+static bool round_has_values(const struct pmval *pmval, const struct metric_round *round)
+{
+    for (size_t i = 0; i < pmval->watched.count; i++) {
+        const struct metric_reading *reading = reading_of(pmval, round, i);
+        uint32_t selector = pmval->watched.items[i].selector;
+
+        if (has_values(reading->raw, selector) || has_values(reading->sample, selector))
+            return true;
+    }
+    return false;
+}
+
+/* The first reason why something is missing from the round, or NULL. */
+static const char *find_problem(const struct pmval *pmval, const struct metric_round *round)
+{
     for (size_t i = 0; i < pmval->watched.count; i++) {
         const struct metric_sample *raw = reading_of(pmval, round, i)->raw;
         const struct metric_result *result = result_of(raw, pmval->watched.items[i].selector);
 
-        *any_values = *any_values || (result && result->count);
-        if (!problem)
-            problem = raw->error      ? raw->message
-                      : !result       ? NULL
-                      : result->error ? result_problem(result)
-                                      : result->message;
+        if (raw->error)
+            return raw->message;
+        if (result && (result->error || result->message))
+            return result_problem(result);
     }
-    return problem;
+    return NULL;
 }
 
 int text_round(void *state, const struct metric_round *round, struct metric_error *err)
 {
     struct pmval *pmval = state;
-    struct metric_time_text time = time_for(pmval, round->readings[0].sample->time);
-    bool any_values;
-    const char *problem = find_problem(pmval, round, &any_values);
+    struct metric_time_text time = metric_time_format(round->readings[0].sample->time, pmval->time_format);
+    const char *problem = find_problem(pmval, round);
 
     (void)err;
-    if (!has_all_columns(pmval, round))
-        renew_columns(pmval, round, (int)strlen(time.text) + (time.text[0] != '\0'));
+    if (!has_all_columns(pmval, round)) {
+        renew_columns(pmval, round);
+        print_heading(pmval, time.text);
+    }
     if (time.text[0]) {
         fputs_unlocked(time.text, stdout);
         putchar_unlocked(' ');
     }
-    for (size_t i = 0; any_values && i < pmval->columns.count; i++) {
-        if (i)
-            putchar_unlocked(' ');
-        print_cell(pmval, reading_of(pmval, round, pmval->columns.items[i].watched), &pmval->columns.items[i]);
-    }
-    if (!any_values)
+    if (round_has_values(pmval, round)) {
+        for (size_t i = 0; i < pmval->columns.count; i++) {
+            if (i > 0)
+                putchar_unlocked(' ');
+            print_cell(pmval, round, &pmval->columns.items[i]);
+        }
+    } else {
         fputs("No values available", stdout);
+    }
     if (problem) {
         fputs(" (", stdout);
         print_visible(problem);

@@ -46,13 +46,47 @@ bool metric_selector_takes(const struct metric_selector *selector, unsigned flag
     return metric_name_matches(desc->name, selector->name);
 }
 
+/* A process or a thread is named by its number, padded to six digits, and then its command. So are PCP's. */
+enum { PID_DIGITS = 6 };
+
+/* Whether `text` names the program of a command such as "/usr/bin/sshd -D", "postgres: writer", "-bash" or
+ * "(kworker/0:1)", which is the form for one that has no command line. */
+static bool is_program(const char *command, const char *text)
+{
+    size_t length = strlen(command);
+    struct metric_span program = {command, strcspn(command, " ")};
+
+    if (strcmp(command, text) == 0 || metric_span_is(program, text))
+        return true;
+    if (length > 2 && command[0] == '(' && command[length - 1] == ')')
+        return metric_span_is((struct metric_span){command + 1, length - 2}, text);
+
+    const char *slash = memrchr(program.start, '/', program.length);
+    if (slash) {
+        program.length -= (size_t)(slash + 1 - program.start);
+        program.start = slash + 1;
+    }
+    metric_span_skip(&program, "-");
+    if (program.length && program.start[program.length - 1] == ':')
+        program.length--;
+    return program.length && metric_span_is(program, text);
+}
+
 bool metric_instance_matches(const struct metric_instance *instance, const char *text)
 {
-    struct metric_span first = {instance->name, strcspn(instance->name, " ")};
+    const char *name = instance->name;
+    struct metric_span first_word = {name, strcspn(name, " ")};
     uint64_t number, wanted;
 
-    return metric_span_is(first, text) || strcmp(instance->name, text) == 0 ||
-           (metric_span_u64(first, &number) && metric_span_u64(metric_span_of(text), &wanted) && number == wanted);
+    if (metric_span_is(first_word, text) || strcmp(name, text) == 0)
+        return true;
+    if (!metric_span_u64(first_word, &number))
+        return false;
+    if (metric_span_u64(metric_span_of(text), &wanted))
+        return number == wanted;
+
+    bool is_process = first_word.length >= PID_DIGITS && name[first_word.length] == ' ';
+    return is_process && is_program(name + first_word.length + 1, text);
 }
 
 bool metric_selector_takes_instance(const struct metric_selector *selector, const struct metric_instance *instance)

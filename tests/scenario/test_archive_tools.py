@@ -106,6 +106,9 @@ def test_a_metric_that_is_twice_in_a_sample_is_written_once(folder):
 def test_extract_cuts_and_filters(folder):
     seconds(0, 100).write(folder / "in")
     (folder / "list").write_text('# what to keep\r\nd\r\nbusy [ "b",\r\n nothing ]\r\n')
+    assert 'no instance "nothing"' in run("pmlogextract", "-c", folder / "list", folder / "in", folder / "out",
+                                          status=1).stderr
+    (folder / "list").write_text('# what to keep\r\nd\r\nbusy [\r\n "b" ]\r\n')
     assert run("pmlogextract", "-S", 10, "-T", 2, "-c", folder / "list", folder / "in", folder / "out").stdout == ""
     assert records(folder / "out", "busy") == [(10, {"b": 20}), (11, {"b": 22}), (12, {"b": 24})]
     assert replay(folder / "out", "-O", "-0", "d") == [(12, 4)]

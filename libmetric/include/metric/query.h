@@ -38,7 +38,8 @@ struct metric_query metric_query_copy(const struct metric_query *query, struct m
 bool metric_query_equal(const struct metric_query *a, const struct metric_query *b);
 /* Whether a selector of a query with these flags takes the metric. */
 bool metric_selector_takes(const struct metric_selector *selector, unsigned flags, const struct metric_desc *desc);
-/* Whether `text` is the instance's name, or that up to its first space; leading zeros of a number may be left out. */
+/* Whether `text` is the instance's name, or that up to its first space; leading zeros of a number may be left out.
+ * A process, such as "001234 /usr/bin/sshd", also answers to its program, with or without the folder. */
 bool metric_instance_matches(const struct metric_instance *instance, const char *text);
 /* Whether the selector names the instance, or names none. */
 bool metric_selector_takes_instance(const struct metric_selector *selector, const struct metric_instance *instance);

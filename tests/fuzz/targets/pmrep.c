@@ -7,13 +7,13 @@
 
 struct printing {
     const struct report *report;
-    struct table *table;
+    struct report_table *table;
 };
 
 static int print_round(void *state, const struct metric_round *round, struct metric_error *err)
 {
     const struct printing *printing = state;
-    struct view view;
+    struct report_view view;
     int rc = view_make(&view, printing->report, round->readings, err);
 
     if (rc == 0)
@@ -52,7 +52,7 @@ void fuzz_one(struct metric_span input)
 
     optind = 0;
     cli_parse(&cli, &program, METRIC_COUNT(arguments) - 1, arguments);
-    cli.format = input.length % 2 ? CLI_CSV : CLI_TEXT_FORMAT;
+    cli_set_format(&cli, input.length % 2 ? CLI_CSV : CLI_TEXT_FORMAT);
     if (fuzz_ok(reports_use(&report, "r", &err), &err))
         fuzz_ok(print(&report, &err), &err);
     else

@@ -1,1 +1,0 @@
-metricd_program(pmdumplog cli)
