@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from bench.frame import Bench, Result, interleave, row, time_command
+from bench.frame import Bench, Result, interleave, peak_memory, row, time_command
 from rig.daemon import Daemon
 from rig.peer import peer_environment, peer_path, run_peer
 from rig.programs import BUILD, SHARED, environment, program, run
@@ -42,13 +42,6 @@ def archive_size(bench: Bench) -> Iterator[Result]:
         ours = [size_of(bench.folder / name) / 1000]
         yield Result(f"size of {name}", "kB", [size_with_xz(name) / 1000], ours, 2, peer_name="PCP + xz")
         yield Result(f"size of {name}", "kB", [database / 1000], ours, 1, "a stored figure", "VictoriaMetrics")
-
-
-def peak_memory(*command: object) -> float:
-    """In MiB. A child of Python's would count Python's memory as its own."""
-    done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, command)], check=True, stdin=subprocess.DEVNULL,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment())
-    return int(done.stderr.split()[-1]) / 1024
 
 
 @row

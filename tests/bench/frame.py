@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from rig.daemon import Daemon
 from rig.peer import Pmcd, peer_environment
@@ -107,6 +107,24 @@ def time_command(command: Sequence[object], env: dict[str, str] | None = None, r
         cpus.append(usage.ru_utime + usage.ru_stime)
         assert status == 0, f"{arguments} failed"
     return statistics.median(walls), statistics.median(cpus)
+
+
+def peak_memory(*command: object) -> float:
+    """In MiB. A child of Python's would count Python's memory as its own."""
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, command)], check=True, stdin=subprocess.DEVNULL,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment())
+    return int(done.stderr.split()[-1]) / 1024
+
+
+def compare_growth(work: str, small: Sequence[object], large: Sequence[object]) -> Iterator[Result]:
+    """Ten times the work may cost twelve times as much, so the other side is twelve times the cost of a tenth."""
+    measures: dict[str, Callable[[Sequence[object]], float]] = {
+        "ms": lambda command: time_command(command)[1] * 1000,
+        "MiB": lambda command: peak_memory(*command),
+    }
+    for unit, measure in measures.items():
+        costs = interleave(lambda: 12 * measure(small), lambda: measure(large), 5 if unit == "ms" else 1)
+        yield Result(f"ten times {work}", unit, *costs, 1, peer_name="12 times a tenth")
 
 
 class Load:

@@ -63,6 +63,7 @@ TEST(columns_round_trip)
             references |= 1U << heads[i].reference_count;
             decimals |= heads[i].decimal ? 1U << heads[i].decimal % 2 : 0;
         }
+        column_input_free(&in);
         column_output_free(&out);
     }
     assert_true(modes == 15 && (references & 7) == 7 && decimals == 3);

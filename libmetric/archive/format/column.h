@@ -45,20 +45,32 @@ void column_write(struct column_output *out, uint64_t *words, size_t count, bool
 void column_end_page(struct column_output *out);
 void column_output_free(struct column_output *out);
 
+enum { REMEMBERED_COLUMNS = 64 };
+
+/* The steps of a column that another has referred to. Many more usually will. */
+struct remembered_steps {
+    uint64_t *steps;
+    size_t column, count;
+};
+
+/* Set the first four; the rest begins as zeros. */
 struct column_input {
     size_t count;
     struct head *heads;
     /* The residuals of a head that has some; NULL if they are lost. */
     const uint8_t *(*residuals)(void *source, const struct head *head);
     void *source;
+    struct remembered_steps remembered[REMEMBERED_COLUMNS]; /* by the column's number, modulo their count */
 };
 
+/* Frees what it remembers, but not the heads. */
+void column_input_free(struct column_input *in);
 /* Fills the `count` heads that `in` has room for. */
 bool column_read_heads(struct column_input *in, struct reader streams[HEAD_STREAMS]);
 /* Whether the residuals of the column, and of those that it refers to, can be had. */
 bool column_is_whole(const struct column_input *in, size_t column);
 /* Returns `count`; or 1 if all the words equal words[0], which alone is set; or 0 for a column that is damaged. */
-size_t column_read(const struct column_input *in, size_t column, uint64_t *words, size_t count);
+size_t column_read(struct column_input *in, size_t column, uint64_t *words, size_t count);
 
 /* The bits of the double that a scaled integer stands for. */
 static inline uint64_t column_unscale(uint64_t word, unsigned decimal)

@@ -81,42 +81,80 @@ static bool read_residuals(const struct column_input *in, const struct head *hea
     return !page.failed;
 }
 
-/* The differences between a column's words, in units of its divisor. */
-static bool read_steps(const struct column_input *in, size_t column, uint64_t *steps, size_t count)
+static bool read_steps(struct column_input *in, size_t column, uint64_t *steps, size_t count);
+
+/* They last until the next call. NULL if the column is damaged. */
+static const uint64_t *referred_steps(struct column_input *in, size_t column, size_t count)
 {
-    const struct head *head = &in->heads[column];
-    uint64_t base = head->base, last = 0;
-    bool whole = read_residuals(in, head, steps, count);
+    struct remembered_steps *known = &in->remembered[column % REMEMBERED_COLUMNS];
 
-    for (size_t i = 0; base && i < count; i++)
-        steps[i] += base;
-    for (size_t i = 0; head->mode == COLUMN_LEVEL && i < count; i++) {
-        uint64_t level = steps[i];
-        steps[i] = level - last;
-        last = level;
-    }
-    for (size_t i = 0; head->mode == COLUMN_DELTA2 && i < count; i++) {
-        last += steps[i];
-        steps[i] = last;
-    }
-    if (!head->reference_count)
-        return whole;
+    if (known->steps && known->column == column && known->count == count)
+        return known->steps;
 
-    uint64_t *other = metric_grow(NULL, &(size_t){0}, count, sizeof *other);
-    for (size_t r = 0; whole && r < head->reference_count; r++) {
-        bool subtract = head->references[r] & 1;
-        whole = read_steps(in, column - head->references[r] / 2, other, count);
-        for (size_t i = 0; i < count; i++)
-            steps[i] += subtract ? 0 - other[i] : other[i];
+    uint64_t *steps = metric_grow(NULL, &(size_t){0}, count, sizeof *steps);
+    if (!read_steps(in, column, steps, count)) {
+        free(steps);
+        return NULL;
     }
-    free(other);
-    return whole;
+    free(known->steps);
+    *known = (struct remembered_steps){steps, column, count};
+    return steps;
 }
 
-size_t column_read(const struct column_input *in, size_t column, uint64_t *words, size_t count)
+/* Turns residuals into steps, as far as the column's own mode goes. */
+static void undo_mode(const struct head *head, uint64_t *steps, size_t count)
+{
+    uint64_t base = head->base, last = 0;
+
+    if (head->mode == COLUMN_LEVEL) {
+        for (size_t i = 0; i < count; i++) {
+            uint64_t level = steps[i] + base;
+
+            steps[i] = level - last;
+            last = level;
+        }
+    } else if (head->mode == COLUMN_DELTA2) {
+        for (size_t i = 0; i < count; i++) {
+            last += steps[i] + base;
+            steps[i] = last;
+        }
+    } else if (base) {
+        for (size_t i = 0; i < count; i++)
+            steps[i] += base;
+    }
+}
+
+/* The differences between a column's words, in units of its divisor. */
+static bool read_steps(struct column_input *in, size_t column, uint64_t *steps, size_t count)
+{
+    const struct head *head = &in->heads[column];
+
+    if (!read_residuals(in, head, steps, count))
+        return false;
+    undo_mode(head, steps, count);
+    for (size_t r = 0; count && r < head->reference_count; r++) {
+        const uint64_t *other = referred_steps(in, column - head->references[r] / 2, count);
+        uint64_t sign = head->references[r] & 1 ? UINT64_MAX : 1;
+
+        if (!other)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            steps[i] += sign * other[i];
+    }
+    return true;
+}
+
+void column_input_free(struct column_input *in)
+{
+    for (size_t i = 0; i < REMEMBERED_COLUMNS; i++)
+        free(in->remembered[i].steps);
+}
+
+size_t column_read(struct column_input *in, size_t column, uint64_t *words, size_t count)
 {
     const struct head *head = &in->heads[column];
     uint64_t word = head->first, divisor = head->divisor;
+    unsigned decimal = head->decimal;
 
     assert(column < in->count && count > 0);
     words[0] = word;
@@ -128,7 +166,7 @@ size_t column_read(const struct column_input *in, size_t column, uint64_t *words
         word += words[i] * divisor;
         words[i] = word;
     }
-    for (size_t i = 0; head->decimal && i < count; i++)
-        words[i] = column_unscale(words[i], head->decimal);
+    for (size_t i = 0; decimal && i < count; i++)
+        words[i] = column_unscale(words[i], decimal);
     return count;
 }

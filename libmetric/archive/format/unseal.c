@@ -37,6 +37,7 @@ static void close_block(void *source)
     for (size_t i = 0; i < opened->count; i++)
         free(opened->sections[i].bytes);
     metric_catalog_unref(opened->names);
+    column_input_free(&opened->columns);
     free(opened->columns.heads);
     free(opened->pages.items);
     free(opened->sections);
@@ -228,7 +229,7 @@ static const uint8_t *find_residuals(void *source, const struct head *head)
     return bytes + (head->offset - page->start);
 }
 
-static bool read_all(const struct column_input *columns, size_t column, uint64_t *words, size_t count)
+static bool read_all(struct column_input *columns, size_t column, uint64_t *words, size_t count)
 {
     size_t got = column_read(columns, column, words, count);
 
@@ -238,7 +239,7 @@ static bool read_all(const struct column_input *columns, size_t column, uint64_t
 }
 
 /* Times are stored group by group, and are dealt back into the order of the rows. `words` has room for two a row. */
-static bool read_rows(struct block *block, const struct column_input *columns, uint64_t *words)
+static bool read_rows(struct block *block, struct column_input *columns, uint64_t *words)
 {
     uint32_t *next = metric_alloc(block->group_count + 1, sizeof *next); /* where each group's times start */
     uint64_t *offsets = words + block->rows;
@@ -270,7 +271,7 @@ static bool read_rows(struct block *block, const struct column_input *columns, u
 static size_t read_series(const struct block *block, const struct block_metric *metric __attribute__((unused)),
                           const struct block_series *series, uint64_t *words)
 {
-    const struct opened *opened = block->source;
+    struct opened *opened = block->source;
 
     return series->count ? column_read(&opened->columns, series->column, words, series->count) : 0;
 }

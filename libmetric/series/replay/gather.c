@@ -240,18 +240,23 @@ static bool add_histogram_part(const struct replay *replay, struct gathering *ga
 }
 
 /* Adds what lies in the step of the link from `before` to the cell's last value. `link` needs only its times. */
-static inline void add_part(const struct replay *replay, struct gathering *gathering, struct cell *cell,
-                            enum metric_type type, union metric_datum before, struct rise link)
+static inline __attribute__((always_inline)) void add_part(const struct replay *replay, struct gathering *gathering,
+                                                           struct cell *cell, enum metric_type type,
+                                                           union metric_datum before, const struct rise *link)
 {
-    link.is_whole = is_integer(type);
-    if (type == METRIC_HISTOGRAM)
-        cell->fell |= !add_histogram_part(replay, gathering, cell, before, &link);
-    else if (!counter_increase(type, before, cell->last, &link.amount))
+    double amount;
+
+    if (type == METRIC_HISTOGRAM) {
+        cell->fell |= !add_histogram_part(replay, gathering, cell, before, link);
+    } else if (!counter_increase(type, before, cell->last, &amount)) {
         cell->fell = true;
-    else if (link.from >= replay->begin && link.to <= replay->time)
-        rise_add(&cell->total, link.amount, seconds_of(link.elapsed));
-    else
-        rise_add_part(&cell->total, &link, replay->begin, replay->time, 1);
+    } else if (link->from >= replay->begin && link->to <= replay->time) {
+        rise_add(&cell->total, amount, seconds_of(link->elapsed));
+    } else {
+        struct rise rise = {link->from, link->to, link->elapsed, amount, is_integer(type)};
+
+        rise_add_part(&cell->total, &rise, replay->begin, replay->time, 1);
+    }
 }
 
 /* False if the two make no link, or none of it lies in the step. */
@@ -273,7 +278,7 @@ static void add_absence(const struct replay *replay, struct gathering *gathering
     point_at(cell, value);
     if (cell->left_epoch == epoch_of(replay, record->result) && absence > 0 && absence <= LONGEST_ABSENCE)
         add_part(replay, gathering, cell, record->result->desc->type, left,
-                 (struct rise){record->tick - 1, record->tick, absence});
+                 &(struct rise){record->tick - 1, record->tick, absence});
 }
 
 /* Takes in the record's counters, over `link`, or if that is NULL, with none. The record may lie beyond the step. */
@@ -303,7 +308,7 @@ static void gather_counters(const struct replay *replay, struct track *track, co
             continue;
 
         union metric_datum start = earlier ? earlier->datum : (union metric_datum){0};
-        add_part(replay, gathering, cell, type, start, *link);
+        add_part(replay, gathering, cell, type, start, link);
         if (is_beyond && counter_between(type, &start, value->datum, share_at(link, replay->time), &gathering->arena))
             cell->last = start;
     }
