@@ -1,10 +1,12 @@
-"""Rules over a day's archive."""
+"""Rules over a day's archive, and how the cost of rules and derived metrics grows."""
 
 import os
 import subprocess
-from typing import Iterator
+from pathlib import Path
+from typing import Callable, Iterator
 
 from bench.frame import Bench, Result, interleave, row, time_command
+from rig.archives import Script
 from rig.peer import peer_environment, peer_path
 from rig.programs import SHARED, environment, program, run
 
@@ -51,3 +53,72 @@ def quietly(command: list[str], env: dict[str, str]) -> float:
     finally:
         os.dup2(saved, 2)
         os.close(saved)
+
+
+def wide_archive(path: Path, metrics: int) -> Path:
+    """Ten records of so many gauges."""
+    names = [f"wide_g{number // 100}_m{number}" for number in range(metrics)]
+    script = Script()
+    for name in names:
+        script.metric(name, semantics="instant")
+    for second in range(10):
+        script.row(second, None, 1, **dict.fromkeys(names, second))
+    script.write(path)
+    return path
+
+
+def deep_archive(path: Path, instances: int) -> Path:
+    """Ten records of two metrics, which number the same names in opposite orders. A tenth are new in each record."""
+    script = Script().metric("up", semantics="instant", indom="queue").metric("down", indom="queue")
+    for second in range(10):
+        numbers = range(second * instances // 10, second * instances // 10 + instances)
+        script.row(second, up={(number, f"q{number}"): second % 2 for number in numbers},
+                   down={(2 * instances - number, f"q{number}"): second for number in numbers})
+    script.write(path)
+    return path
+
+
+def growing_work(folder: Path, size: int) -> dict[str, list[object]]:
+    """Commands whose rules, definitions, metrics and instances are all in proportion to `size`."""
+    folder.mkdir()
+    wide, deep = wide_archive(folder / "wide", 2 * size), deep_archive(folder / "deep", 2 * size)
+    pairs = [" + ".join(f"wide.g{number // 100}.m{number}" for number in (2 * n, 2 * n + 1)) for n in range(size)]
+    texts = {
+        "plain": "".join(f'{pair} > 17 -> print "high";\n' for pair in pairs),
+        "definitions": "".join(f"sum.s{n} = {pair}\n" for n, pair in enumerate(pairs)),
+        "derived": "".join(f'sum.s{n} > 17 -> print "high";\n' for n in range(size)),
+        "named": "".join(f'up #q{2 * size - 1 - n % (size // 5)} + {n} < 0 -> print "low";\n' for n in range(size)),
+        "alerts": 'some_inst (up > 0 && down > 0) -> print "%i" recovered -> print "%i";\n'
+                  'some_inst rate max_host up > 5 -> print "fast";\n',
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    pmie, derived = [program("pmie"), "-t", 1, "-a"], ["--derived", folder / "definitions"]
+    return {
+        "rules and metrics": [*pmie, wide, folder / "plain"],
+        "rules on derived metrics": [*pmie, wide, *derived, folder / "derived"],
+        "derived metrics, fetched": [program("pminfo"), "-f", "-a", wide, *derived, "sum"],
+        "rules on named instances": [*pmie, deep, folder / "named"],
+        "instances, paired by name, with alerts": [*pmie, deep, folder / "alerts"],
+    }
+
+
+def peak_memory(command: list[object], report: Path) -> float:
+    """In MiB. GNU time starts the command, since a child of Python begins with Python's size as its peak."""
+    subprocess.run(["/usr/bin/time", "-f", "%M", "-o", str(report), *map(str, command)], env=environment(), check=True,
+                   stdout=subprocess.DEVNULL)
+    return int(report.read_text()) / 1024
+
+
+@row
+def rules_growth(bench: Bench) -> Iterator[Result]:
+    """Ten times the work may cost twelve times as much, so the other side is twelve times the cost of a tenth."""
+    small, large = growing_work(bench.folder / "small", 1000), growing_work(bench.folder / "large", 10000)
+    measures: dict[str, Callable[[list[object]], float]] = {
+        "ms": lambda command: time_command(command)[1] * 1000,
+        "MiB": lambda command: peak_memory(command, bench.folder / "peak"),
+    }
+    for work in small:
+        for unit, measure in measures.items():
+            costs = interleave(lambda: 12 * measure(small[work]), lambda: measure(large[work]), 5)
+            yield Result(f"Ten times the {work}", unit, *costs, 1, peer_name="12 times a tenth")
