@@ -8,7 +8,7 @@ target_include_directories(rules-objects PUBLIC ${PROJECT_SOURCE_DIR}/libmetric/
 set_target_properties(rules-objects PROPERTIES C_VISIBILITY_PRESET hidden)
 # Finding the causes of a condition is many small steps, which gain from being inlined.
 if(NOT METRICD_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
-  set_source_files_properties(engine/figures.c PROPERTIES COMPILE_OPTIONS -O3)
+  set_source_files_properties(engine/causes.c PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 metricd_module(module-rules modules rules $<TARGET_OBJECTS:rules-objects>)
 add_dependencies(pmie module-rules)

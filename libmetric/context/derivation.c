@@ -12,7 +12,8 @@ struct derivation {
     const struct metric_derived *own;
     struct metric_derived *ready;
     struct derived_plan *fetching; /* kept, so that delta() works from one fetch to the next */
-    struct expr_names reported;
+    struct expr_names reported;    /* the problems that have been told */
+    size_t suggestion_count;
     struct metric_arena arena;
     bool may_wait; /* so that a report can ask the source for a suggestion */
 };
@@ -61,11 +62,11 @@ bool derivation_applies(const struct metric_context *context, const struct metri
     const struct metric_derived *own = context->derivation ? context->derivation->own : NULL;
 
     for (size_t i = 0; i < query->count; i++) {
-        if (derived_is_ready(query->selectors[i].name))
+        const char *name = query->selectors[i].name;
+        size_t at = 0;
+
+        if (derived_is_ready(name) || derived_next_match(own, name, &at))
             return true;
-        for (size_t j = 0; own && j < own->definitions.count; j++)
-            if (metric_name_matches(own->definitions.items[j].name, query->selectors[i].name))
-                return true;
     }
     return false;
 }
@@ -97,12 +98,18 @@ static void report(void *state, const struct definition *definition, const char 
         return;
     metricd_expr_names_add(&derivation->reported, metric_arena_strdup(&derivation->arena, problem));
 
-    char *suggestion = unknown && derivation->may_wait ? metric_context_suggest(context, unknown) : NULL;
-    char *text =
-        metric_format("derived metric %s is left out: %s%s%s%s", definition->name, problem,
-                      suggestion ? "; did you mean " : "", suggestion ? suggestion : "", suggestion ? "?" : "");
-    own->report(own->state, text);
-    free(text);
+    char *suggestion = NULL;
+    if (unknown && derivation->may_wait && derivation->suggestion_count < EXPR_MOST_SUGGESTIONS) {
+        derivation->suggestion_count++;
+        suggestion = metric_context_suggest(context, unknown);
+    }
+
+    struct metric_buffer text = {0};
+    metric_buffer_printf(&text, "derived metric %s is left out: %s", definition->name, problem);
+    if (suggestion)
+        metric_buffer_printf(&text, "; did you mean %s?", suggestion);
+    own->report(own->state, text.bytes);
+    metric_buffer_free(&text);
     free(suggestion);
 }
 
@@ -218,7 +225,8 @@ int derivation_stream_open(struct metric_stream **out, struct metric_context *co
     struct derived_stream *stream = metric_alloc(1, sizeof *stream);
     *stream = (struct derived_stream){
         {&stream->dispatch}, {&ops}, .reduced = !context->about.live && window->replay >= METRIC_REPLAY_MIN};
-    int rc = (stream->reduced ? open_reduced : open_source)(stream, context, query, window, err);
+    int rc = stream->reduced ? open_reduced(stream, context, query, window, err)
+                             : open_source(stream, context, query, window, err);
     if (rc < 0)
         stream_close(&stream->stream);
     else

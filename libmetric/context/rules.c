@@ -1,7 +1,7 @@
 /* The functions of <metric/rules.h>. Each passes its call on to a module, which is loaded at the first. */
 
-#include <metric/install.h>
 #include <metric-private/rules_module.h>
+#include <metric/install.h>
 #include <pthread.h>
 
 static const struct rules_module *loaded;

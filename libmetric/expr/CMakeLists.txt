@@ -6,7 +6,7 @@ set_source_files_properties(definitions.c TARGET_DIRECTORY metric-objects PROPER
                             COMPILE_DEFINITIONS READY_DEFINITIONS="${ready}")
 # Evaluation is many small steps, which gain from being inlined.
 if(NOT METRICD_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
-  set_source_files_properties(evaluate.c pair.c reduce.c remember.c
+  set_source_files_properties(evaluate.c metric.c pair.c reduce.c remember.c
                               TARGET_DIRECTORY metric-objects PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 install(FILES ${ready} DESTINATION ${CMAKE_INSTALL_DATADIR}/metricd/derived)

@@ -1,4 +1,5 @@
-/* Types, semantics, units and instance domains, from the leaves up. */
+/* Checking a tree. Each node gets its type, semantics, units and instance domain from those of its operands, and the
+ * leaves get theirs from the hosts' descriptors. check_pair.c has the operators of two operands. */
 #include "check.h"
 
 #include <metric-private/secrets.h>
@@ -20,19 +21,29 @@ bool metricd_expr_accepts(const struct expr_node *node, const struct metric_desc
 {
     const struct expr_type *type = &node->type;
 
-    return (desc->type == type->type || (metric_type_is_numeric(desc->type) && metric_type_is_numeric(type->type))) &&
-           (desc->semantics == METRIC_COUNTER) == (type->semantics == METRIC_COUNTER) &&
-           desc->units.space == type->units.space && desc->units.time == type->units.time &&
-           !desc->indom == !(type->indom || type->listed);
+    if (desc->type != type->type && !(metric_type_is_numeric(desc->type) && metric_type_is_numeric(type->type)))
+        return false;
+    if ((desc->semantics == METRIC_COUNTER) != (type->semantics == METRIC_COUNTER))
+        return false;
+    if (desc->units.space != type->units.space || desc->units.time != type->units.time)
+        return false;
+
+    bool has_instances = type->indom || type->listed;
+    return has_instances == (desc->indom != NULL);
 }
 
 static int check_metric(struct expr_node *node, const struct metric_desc *desc, struct metric_error *err)
 {
     if (node->instance_count && !desc->indom)
         return metricd_expr_fail(node->place, err, "%s has no instances for # to choose from", node->name);
-    node->type = (struct expr_type){desc->type,           desc->semantics,
-                                    desc->units,          node->instance_count == 1 ? NULL : desc->indom,
-                                    node->instance_count, desc->flags};
+    node->type = (struct expr_type){
+        .type = desc->type,
+        .semantics = desc->semantics,
+        .units = desc->units,
+        .indom = node->instance_count == 1 ? NULL : desc->indom,
+        .listed = node->instance_count,
+        .flags = desc->flags,
+    };
     if (metricd_desc_has_arguments(desc)) /* what is derived from it has another name, so it needs the flag */
         node->type.flags |= METRIC_ARGUMENTS;
     return 0;
@@ -55,8 +66,10 @@ static int make_rate(struct expr_node *node, struct metric_error *err)
 
     in_seconds.time_scale = METRIC_SEC;
     node->scales[0] = metric_units_factor(node->type.units, in_seconds);
-    node->type = (struct expr_type){METRIC_DOUBLE,    METRIC_INSTANT,    in_seconds,
-                                    node->type.indom, node->type.listed, node->type.flags};
+    node->type.type = METRIC_DOUBLE;
+    node->type.semantics = METRIC_INSTANT;
+    node->type.bare = false;
+    node->type.units = in_seconds;
     node->type.units.time--;
     return metric_units_valid(node->type.units)
                ? 0
@@ -135,7 +148,8 @@ static int check_unary(struct expr_node *node, const struct expr_env *env, struc
     case OP_RESCALE:
         return check_rescale(node, own_units, err);
     case OP_DELTA:
-        type->type = type->semantics == METRIC_COUNTER ? type->type : expr_widen(type->type, true);
+        if (type->semantics != METRIC_COUNTER)
+            type->type = expr_widen(type->type, true); /* a gauge can fall */
         type->semantics = METRIC_INSTANT;
         return 0;
     case OP_NEGATE:
@@ -165,7 +179,8 @@ static int check_unary(struct expr_node *node, const struct expr_env *env, struc
             check_reduction(node, env);
         return 0;
     }
-    type->semantics = type->semantics == METRIC_COUNTER ? METRIC_INSTANT : type->semantics;
+    if (type->semantics == METRIC_COUNTER)
+        type->semantics = METRIC_INSTANT;
     return 0;
 }
 
@@ -193,18 +208,22 @@ static struct expr_node *decide(struct expr_node *choice, const struct expr_env 
         return NULL;
     metricd_expr_evaluate(guard, env);
     struct expr_cell cell = expr_cell(guard, guard->rows, 0, 0);
-    return cell.state != CELL_KNOWN ? NULL
-                                    : choice->operands[metric_datum_double(guard->type.type, cell.datum) ? 1 : 2];
+    if (cell.state != CELL_KNOWN)
+        return NULL;
+    return metric_datum_double(guard->type.type, cell.datum) != 0 ? choice->operands[1] : choice->operands[2];
 }
 
 int metricd_expr_check(struct expr_node *node, const struct expr_env *env, const struct expr_node **unknown,
                        struct metric_error *err)
 {
-    node->scales[0] = node->scales[1] = 1;
+    node->scales[0] = 1;
+    node->scales[1] = 1;
     for (size_t i = 0; i < METRIC_COUNT(node->operands) && node->operands[i]; i++) {
         if (metricd_expr_check(node->operands[i], env, unknown, err) < 0)
             return err->code;
-        if (i == 0 && node->op == OP_CHOOSE && (node->chosen = decide(node, env))) {
+        if (i == 0 && node->op == OP_CHOOSE)
+            node->chosen = decide(node, env);
+        if (node->chosen) {
             int rc = metricd_expr_check(node->chosen, env, unknown, err);
 
             node->type = node->chosen->type;
@@ -225,5 +244,6 @@ int metricd_expr_check(struct expr_node *node, const struct expr_env *env, const
         return check_metric(node, desc, err);
     *unknown = node;
     metricd_expr_fail(node->place, err, "%s: %s", node->name, metric_strerror(METRIC_ENAME));
-    return err->code = METRIC_ENAME;
+    err->code = METRIC_ENAME;
+    return METRIC_ENAME;
 }

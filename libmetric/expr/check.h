@@ -6,6 +6,7 @@
 
 /* For operators of two operands, and OP_CHOOSE, once their operands have types. */
 int expr_check_pair(struct expr_node *node, const struct expr_env *env, struct metric_error *err);
+/* Fails if an operand of the node is a string or a histogram. */
 int expr_need_number(const struct expr_node *node, const struct expr_node *operand, struct metric_error *err);
 
 static inline bool expr_is_real(enum metric_type type)

@@ -7,7 +7,8 @@ static int join_instances(struct expr_node *node, const struct expr_type *operan
 
     type->flags |= operand->flags;
     if (!operand->indom) {
-        type->listed = type->indom || type->listed ? type->listed : operand->listed;
+        if (!type->indom && !type->listed)
+            type->listed = operand->listed;
         return 0;
     }
     if (type->indom && strcmp(type->indom, operand->indom) != 0)
@@ -48,9 +49,9 @@ static int match_units(struct expr_node *node, const struct expr_type *left, con
                        const struct expr_env *env, struct metric_error *err)
 {
     struct metric_units units[2] = {left->bare ? right->units : left->units, right->bare ? left->units : right->units};
+    bool counts_fit = env->rules || units[0].count == units[1].count;
 
-    if (units[0].space != units[1].space || units[0].time != units[1].time ||
-        (units[0].count != units[1].count && !env->rules))
+    if (units[0].space != units[1].space || units[0].time != units[1].time || !counts_fit)
         return metricd_expr_fail(node->place, err,
                                  "\"%s\" has units that do not fit: %s on its left and %s on its right",
                                  node->op == OP_CHOOSE ? ":" : node->spelling, metric_units_format(units[0]).text,
@@ -117,12 +118,15 @@ static int check_operand_types(const struct expr_node *node, struct expr_node *c
         return 0;
     if ((node->op == OP_EQUAL || node->op == OP_UNEQUAL) && (left == METRIC_STRING || right == METRIC_STRING))
         return left == right ? 0 : metricd_expr_fail(node->place, err, "a string can only be compared with a string");
-    return expr_need_number(node, pair[0], err) < 0 ? err->code : expr_need_number(node, pair[1], err);
+    if (expr_need_number(node, pair[0], err) < 0)
+        return err->code;
+    return expr_need_number(node, pair[1], err);
 }
 
 int expr_check_pair(struct expr_node *node, const struct expr_env *env, struct metric_error *err)
 {
-    struct expr_node *const *pair = node->operands + (node->op == OP_CHOOSE);
+    /* Of `? :`, the pair is the two arms. */
+    struct expr_node *const *pair = node->op == OP_CHOOSE ? &node->operands[1] : &node->operands[0];
     const struct expr_type *left = &pair[0]->type, *right = &pair[1]->type;
     struct expr_type *type = &node->type;
 
@@ -139,8 +143,9 @@ int expr_check_pair(struct expr_node *node, const struct expr_env *env, struct m
         return 0;
 
     bool multiplies = node->op == OP_MULTIPLY || node->op == OP_DIVIDE;
-    if ((multiplies ? multiply_units(node, left, right, err) : match_units(node, left, right, env, err)) < 0)
-        return err->code;
+    int rc = multiplies ? multiply_units(node, left, right, err) : match_units(node, left, right, env, err);
+    if (rc < 0)
+        return rc;
     if (expr_is_comparison(node->op)) {
         type->units = (struct metric_units){0};
         return 0;

@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-static const struct function {
+static const struct derived_function {
     char name[12];
     enum expr_op op;
 } functions[] = {
@@ -105,7 +105,8 @@ static struct expr_node *parse_arguments(struct parser *parser, enum expr_op op,
         return node;
     if (op == OP_KEEP_MATCHING) {
         node->inverted = metricd_parser_accept(parser, "!");
-        if (!(node->regex = metricd_parse_pattern(parser)) || !metricd_parser_require(parser, ","))
+        node->regex = metricd_parse_pattern(parser);
+        if (!node->regex || !metricd_parser_require(parser, ","))
             return NULL;
     }
     if (!metricd_parser_attach(parser, node, parse_derived(parser)))
@@ -121,7 +122,8 @@ static struct expr_node *parse_call(struct parser *parser)
     struct metric_suggestion suggestion = {name->text};
 
     parser->at += 2;
-    for (const struct function *function = functions; function < functions + METRIC_COUNT(functions); function++) {
+    for (const struct derived_function *function = functions; function < functions + METRIC_COUNT(functions);
+         function++) {
         metric_suggestion_offer(&suggestion, function->name);
         if (!metricd_token_is(name, function->name))
             continue;
@@ -162,9 +164,13 @@ struct expr_node *parse_derived_term(struct parser *parser)
         return metricd_parser_unary(parser, OP_NOT, token, metricd_parse_binary(parser, LEVEL_COMPARE));
 
     struct expr_node *node = parse_primary(parser);
-    if (node && parser->at->kind == TOKEN_QUOTED &&
-        (node = metricd_parser_unary(parser, OP_KEEP_NAMED, parser->at, node))) {
-        node->name = parser->at++->text;
+    if (!node || parser->at->kind != TOKEN_QUOTED)
+        return node;
+
+    const struct token *instance = parser->at++;
+    node = metricd_parser_unary(parser, OP_KEEP_NAMED, instance, node);
+    if (node) {
+        node->name = instance->text;
         node->spelling = "[ ]";
     }
     return node;

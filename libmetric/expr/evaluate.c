@@ -1,5 +1,8 @@
-/* Evaluation: leaves, and the operators that take one operand member by member. */
-#include "rows.h"
+/* The walk that evaluates a tree, and the simplest nodes: constants, clocks and the operators of one operand.
+ *
+ * Operands are evaluated before their node, and each node keeps its rows until the next evaluation. Rules may share a
+ * subtree. A copy then only borrows the rows of its original, which is evaluated once in each round. */
+#include "evaluate.h"
 
 #include "model/histogram.h"
 
@@ -18,17 +21,6 @@ void expr_row_grow(const struct expr_node *node, struct expr_row *row, size_t ca
     row->cells = (struct expr_cell *)(row->members + row->capacity);
 }
 
-uint32_t metricd_expr_row_find_name(const struct expr_row *row, const char *name, size_t hint)
-{
-    for (size_t i = 0; i < row->count; i++) {
-        size_t at = (hint + i) % row->count;
-
-        if (row->members[at].instance && strcmp(row->members[at].instance->name, name) == 0)
-            return (uint32_t)at;
-    }
-    return EXPR_NONE;
-}
-
 static double read_clock(enum expr_clock which, const struct expr_env *env)
 {
     time_t time = env->time / METRIC_SECOND;
@@ -45,67 +37,40 @@ static double read_clock(enum expr_clock which, const struct expr_env *env)
 
 __attribute__((noinline)) static void fill_single(struct expr_node *node, const struct expr_env *env)
 {
+    struct expr_cell cell = {node->constant};
+
+    if (node->op == OP_NO_VALUE)
+        cell = expr_missing;
+    else if (node->op == OP_CLOCK)
+        cell = expr_real(read_clock(node->constant.u, env));
     expr_row_begin(node, node->rows, 1, NULL);
-    *expr_row_add(node, node->rows, NULL, EXPR_NONE, EXPR_NONE) = node->op == OP_NO_VALUE ? expr_missing
-                                                                  : node->op == OP_CLOCK
-                                                                      ? expr_real(read_clock(node->constant.u, env))
-                                                                      : (struct expr_cell){node->constant};
+    *expr_row_add(node, node->rows, NULL, EXPR_NONE, EXPR_NONE) = cell;
 }
 
-static void add_value(const struct expr_node *node, struct expr_row *row, const struct metric_value *value)
-{
-    struct expr_member member = {value ? value->instance : NULL, value && value->instance ? value->instance->id : 0};
+enum name_match { NAME_UNKNOWN, NAME_DIFFERS, NAME_MATCHES };
 
-    *expr_row_add(node, row, &member, EXPR_NONE, EXPR_NONE) = value ? (struct expr_cell){value->datum} : expr_missing;
-}
-
-static const struct metric_value *find_named(const struct metric_result *result, const char *name)
-{
-    for (size_t i = 0; result && i < result->count; i++)
-        if (metric_instance_matches(result->values[i].instance, name))
-            return &result->values[i];
-    return NULL;
-}
-
-__attribute__((noinline)) static void fill_metric(struct expr_node *node, size_t index, const struct expr_env *env)
-{
-    uint32_t host = node->host_count ? node->hosts[index] : 0;
-    const struct metric_result *result = env->hosts[host].results[node->slot];
-    struct expr_row *row = &node->rows[index];
-
-    if (result && (result->count == 0 || !metricd_expr_accepts(node, result->desc)))
-        result = NULL;
-    size_t count = result ? result->count : 0;
-    expr_row_begin(node, row, node->instance_count ? node->instance_count : count + 1, NULL);
-    row->instances = result ? result->instances : NULL;
-    row->host = host;
-    row->epoch = result ? result->epoch : 0;
-    row->clock = env->hosts[host].clock;
-    for (size_t i = 0; i < node->instance_count; i++)
-        add_value(node, row, find_named(result, node->instances[i]));
-    if (!node->type.indom && !node->instance_count)
-        add_value(node, row, result ? result->values : NULL);
-    else if (!node->instance_count)
-        for (size_t i = 0; i < count; i++)
-            add_value(node, row, &result->values[i]);
-}
-
-/* 1, 0, or -1 for unknown. */
-static int is_wanted(const struct expr_node *node, const struct metric_instance *instance)
+static enum name_match match_name(const struct expr_node *node, const struct metric_instance *instance)
 {
     if (!instance)
-        return -1;
+        return NAME_UNKNOWN;
     if (node->op == OP_KEEP_NAMED)
-        return metric_instance_matches(instance, node->name);
+        return metric_instance_matches(instance, node->name) ? NAME_MATCHES : NAME_DIFFERS;
+
     int matches = node->regex->match(node->regex, instance->name);
-    return matches < 0 ? -1 : matches != node->inverted;
+    if (matches < 0)
+        return NAME_UNKNOWN;
+    return matches != node->inverted ? NAME_MATCHES : NAME_DIFFERS;
 }
 
 static struct expr_cell percentile_of(const struct metric_histogram *histogram, double percent)
 {
     double value = metric_histogram_quantile(histogram, percent / 100);
 
-    return isnan(value) ? expr_above(histogram_quantile_floor(histogram, percent / 100)) : expr_real(value);
+    if (!isnan(value))
+        return expr_real(value);
+    if (metric_histogram_count(histogram) == 0)
+        return expr_unknown;
+    return expr_above(histogram_quantile_floor(histogram, percent / 100), false);
 }
 
 static struct expr_cell transform(const struct expr_node *node, struct expr_cell cell)
@@ -113,9 +78,9 @@ static struct expr_cell transform(const struct expr_node *node, struct expr_cell
     enum metric_type from = node->operands[0]->type.type;
 
     if (cell.has_floor && node->op == OP_RESCALE)
-        return expr_above(cell.datum.d * node->scales[0]);
+        return expr_scale_floor(cell, node->scales[0]);
     if (cell.has_floor && (node->op == OP_NEGATE || node->op == OP_NOT))
-        return expr_unknown;
+        return expr_unbounded;
     if (cell.state != CELL_KNOWN)
         return cell;
     switch (node->op) {
@@ -137,18 +102,21 @@ __attribute__((noinline)) static void fill_unary(struct expr_node *node, size_t 
     const struct expr_row *from = expr_row(operand, index);
     struct expr_row *row = &node->rows[index];
     bool filters = node->op == OP_KEEP_MATCHING || node->op == OP_KEEP_NAMED;
+    bool tests_names = filters || node->op == OP_MATCH;
 
     expr_row_begin(node, row, from->count, from);
     for (uint32_t i = 0; i < from->count; i++) {
-        int wanted = filters || node->op == OP_MATCH ? is_wanted(node, from->members[i].instance) : 1;
+        enum name_match match = tests_names ? match_name(node, from->members[i].instance) : NAME_MATCHES;
 
-        if (filters && wanted != 1)
+        if (filters && match != NAME_MATCHES)
             continue;
         struct expr_cell *cells = expr_row_add(node, row, &from->members[i], i, EXPR_NONE);
-        for (size_t sample = 0; sample < node->width; sample++)
-            cells[sample] = wanted == 1   ? transform(node, from->cells[i * node->width + sample])
-                            : wanted == 0 ? expr_truth(false)
-                                          : expr_unknown;
+        for (size_t sample = 0; sample < node->width; sample++) {
+            if (match == NAME_MATCHES)
+                cells[sample] = transform(node, from->cells[i * node->width + sample]);
+            else
+                cells[sample] = match == NAME_DIFFERS ? expr_truth(false) : expr_unknown;
+        }
     }
 }
 
@@ -157,7 +125,7 @@ __attribute__((noinline)) static void fill_first(struct expr_node *node)
     const struct expr_row *from = node->operands[0]->rows;
     uint32_t first = 0;
 
-    while (first < from->count && from->cells[first].state != CELL_KNOWN)
+    while (first < from->count && from->cells[first].state != CELL_KNOWN && !from->cells[first].has_floor)
         first++;
     expr_row_begin(node, node->rows, 1, from);
     *expr_row_add(node, node->rows, NULL, first, EXPR_NONE) = expr_cell(node->operands[0], from, first, 0);
@@ -170,7 +138,7 @@ __attribute__((noinline)) static void fill_first(struct expr_node *node)
 static void fill(struct expr_node *node, size_t row, const struct expr_env *env)
 {
     if (node->op == OP_METRIC)
-        fill_metric(node, row, env);
+        expr_fill_metric(node, row, env);
     else if (!node->operands[0])
         fill_single(node, env);
     else if (node->op == OP_FIRST)
@@ -187,18 +155,24 @@ static void fill(struct expr_node *node, size_t row, const struct expr_env *env)
         expr_fill_reduction(node, row, env);
 }
 
+static inline bool was_evaluated(const struct expr_node *node, const struct expr_env *env)
+{
+    return env->round && node->round == env->round;
+}
+
 static inline void refresh(struct expr_node *node, const struct expr_env *env)
 {
-    struct expr_node *source = node->leader ? node->leader : node;
+    struct expr_node *source = node->original ? node->original : node;
+    bool is_current = source->op == OP_CONSTANT ? source->rows != NULL : was_evaluated(source, env);
 
-    if (source->op == OP_CONSTANT ? !source->rows : !env->round || source->round != env->round)
+    if (!is_current)
         metricd_expr_evaluate(source, env);
     node->rows = source->rows;
 }
 
 void metricd_expr_evaluate(struct expr_node *node, const struct expr_env *env)
 {
-    if (node->leader || (env->round && node->round == env->round)) {
+    if (node->original || was_evaluated(node, env)) {
         refresh(node, env);
         return;
     }

@@ -1,4 +1,4 @@
-/* A path is a file, or a folder of them. */
+/* Reading the files of rules and definitions. A path is a file, or a folder of them. */
 #include <metric-private/expr.h>
 
 #include <dirent.h>
@@ -23,8 +23,11 @@ static int is_wanted(const struct dirent *entry)
 
     if (name[0] == '.' || name[0] == '#' || name[strlen(name) - 1] == '~')
         return false;
-    return !suffix || !(strncmp(suffix, ".dpkg-", 6) == 0 || strncmp(suffix, ".rpm", 4) == 0 ||
-                        strcmp(suffix, ".bak") == 0 || strcmp(suffix, ".orig") == 0);
+    if (!suffix)
+        return true;
+
+    bool is_package_copy = strncmp(suffix, ".dpkg-", 6) == 0 || strncmp(suffix, ".rpm", 4) == 0;
+    return !is_package_copy && strcmp(suffix, ".bak") != 0 && strcmp(suffix, ".orig") != 0;
 }
 
 static bool is_folder(const char *path)
@@ -46,9 +49,12 @@ int metricd_expr_read_path(const char *path, expr_text_fn *take, void *state, st
         return metric_fail_errno(err, "%s", path);
     for (int i = 0; i < count; i++) {
         char *file = metric_format("%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", entries[i]->d_name);
-        int rc = total < 0 || is_folder(file) ? 0 : read_file(file, take, state, err);
 
-        total = rc < 0 ? rc : total + rc;
+        if (total >= 0 && !is_folder(file)) {
+            int rc = read_file(file, take, state, err);
+
+            total = rc < 0 ? rc : total + rc;
+        }
         free(file);
         free(entries[i]);
     }

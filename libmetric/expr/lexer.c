@@ -1,4 +1,8 @@
-/* The lexer. Macros are pasted beneath the level of tokens, since one may be part of a name: $disk.read. */
+/* The lexer, for both rules and derived metrics.
+ *
+ * Macros are pasted beneath the level of tokens, since one may be part of a name: $disk.read. The input is therefore a
+ * stack of texts. peek() pushes a macro's text when it meets one, and pops a text that has ended; here() and take()
+ * see only the top. The first problem in a statement is kept, and reading goes on to that statement's end. */
 #include <metric-private/expr_lexer.h>
 
 #include <stdlib.h>
@@ -35,7 +39,7 @@ static bool is_letter(char c)
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
 }
 
-static void complain(struct lexer *lexer, struct expr_place place, const char *problem)
+static void note_problem(struct lexer *lexer, struct expr_place place, const char *problem)
 {
     if (lexer->problem)
         return;
@@ -46,7 +50,7 @@ static void complain(struct lexer *lexer, struct expr_place place, const char *p
 /* Nothing after a limit was passed is worth reading. */
 static void give_up(struct lexer *lexer, struct expr_place place, const char *problem)
 {
-    complain(lexer, place, problem);
+    note_problem(lexer, place, problem);
     lexer->depth = 0;
     lexer->inputs[0] = "";
 }
@@ -74,11 +78,16 @@ static char take(struct lexer *lexer)
 static bool paste(struct lexer *lexer)
 {
     const char *start = here(lexer) + 1;
-    size_t quotes = *start == '\'' ? 2 : 0, length = 0;
+    bool is_quoted = *start == '\'';
+    size_t length = 0;
     char name[METRIC_MAX_NAME + 1];
 
-    for (start += quotes / 2; length < METRIC_MAX_NAME && start[length]; length++) {
-        if (quotes ? start[length] == '\'' : !is_letter(start[length]) && !is_digit(start[length]))
+    if (is_quoted)
+        start++;
+    for (; length < METRIC_MAX_NAME && start[length]; length++) {
+        bool is_end = is_quoted ? start[length] == '\'' : !is_letter(start[length]) && !is_digit(start[length]);
+
+        if (is_end)
             break;
         name[length] = start[length];
     }
@@ -91,7 +100,8 @@ static bool paste(struct lexer *lexer)
     lexer->macros->by_slot.items[slot].used = true;
     if (lexer->depth == 0)
         lexer->macro_place = lexer->place;
-    for (size_t i = 0; i < 1 + length + quotes; i++)
+    size_t spelt_length = length + strlen(is_quoted ? "$''" : "$");
+    for (size_t i = 0; i < spelt_length; i++)
         take(lexer);
     lexer->pasted += strlen(text) + 1;
     if (lexer->depth == LEXER_MOST_NESTED_MACROS)
@@ -155,7 +165,7 @@ static struct expr_place skip_space(struct lexer *lexer)
 
 static void scan_word(struct lexer *lexer)
 {
-    for (char c; is_letter(c = peek(lexer)) || is_digit(c) || c == '.';)
+    for (char c = peek(lexer); is_letter(c) || is_digit(c) || c == '.'; c = peek(lexer))
         keep(lexer, take(lexer));
 }
 
@@ -172,42 +182,57 @@ static void scan_number(struct lexer *lexer)
         keep(lexer, take(lexer));
         scan_digits(lexer);
     }
-    if ((peek(lexer) | 0x20) != 'e')
+    if (peek(lexer) != 'e' && peek(lexer) != 'E')
         return;
-    bool sign = here(lexer)[1] == '+' || here(lexer)[1] == '-';
-    if (!is_digit(here(lexer)[1 + sign]))
+
+    size_t before_digits = here(lexer)[1] == '+' || here(lexer)[1] == '-' ? 2 : 1;
+    if (!is_digit(here(lexer)[before_digits]))
         return;
-    for (int i = 0; i <= sign; i++)
+    for (size_t i = 0; i < before_digits; i++)
         keep(lexer, take(lexer));
     scan_digits(lexer);
 }
 
-/* After the opening mark. A backslash that escapes nothing is kept, so that a pattern can say \. for a dot. */
+/* After a backslash. One that escapes nothing is kept, so that a pattern can say \. for a dot. */
+static void scan_escape(struct lexer *lexer, char closing)
+{
+    char next = *here(lexer);
+
+    if (closing == '"' && (next == 'n' || next == 't')) {
+        keep(lexer, take(lexer) == 'n' ? '\n' : '\t');
+    } else if (next == '\n' || (next == '\r' && here(lexer)[1] == '\n')) {
+        while (take(lexer) != '\n')
+            continue;
+    } else {
+        bool is_escape = next == closing || (closing != '/' && (next == '\\' || next == '$'));
+
+        if (!is_escape)
+            keep(lexer, '\\');
+        keep(lexer, take(lexer));
+    }
+}
+
+/* After the opening mark. What a macro pastes in can neither close the quotation nor escape anything. */
 static void scan_quoted(struct lexer *lexer, char closing, struct expr_place start)
 {
     size_t depth = lexer->depth;
 
-    for (char c; (c = peek(lexer)) != closing || lexer->depth > depth;) {
-        if (!c || (c == '\n' && lexer->depth <= depth)) {
-            complain(lexer, start, "this is not closed on its line");
+    for (;;) {
+        char c = peek(lexer);
+        bool is_pasted = lexer->depth > depth;
+
+        if (!c || (c == '\n' && !is_pasted)) {
+            note_problem(lexer, start, "this is not closed on its line");
             return;
         }
         take(lexer);
-        char next = *here(lexer);
-        if (c != '\\' || lexer->depth > depth || !next) {
+        if (c == closing && !is_pasted)
+            return;
+        if (c == '\\' && !is_pasted && *here(lexer))
+            scan_escape(lexer, closing);
+        else
             keep(lexer, c);
-        } else if (closing == '"' && (next == 'n' || next == 't')) {
-            keep(lexer, take(lexer) == 'n' ? '\n' : '\t');
-        } else if (next == '\n' || (next == '\r' && here(lexer)[1] == '\n')) {
-            while (take(lexer) != '\n')
-                continue;
-        } else {
-            if (next != closing && (closing == '/' || (next != '\\' && next != '$')))
-                keep(lexer, c);
-            keep(lexer, take(lexer));
-        }
     }
-    take(lexer);
 }
 
 static void scan_sign(struct lexer *lexer, struct expr_place place)
@@ -225,8 +250,8 @@ static void scan_sign(struct lexer *lexer, struct expr_place place)
         return;
     while ((*here(lexer) & 0xc0) == 0x80) /* the rest of it, in UTF-8 */
         keep(lexer, take(lexer));
-    complain(lexer, place,
-             metric_arena_format(lexer->arena, "this character has no meaning here: \"%.4s\"", lexer->text.bytes));
+    note_problem(lexer, place,
+                 metric_arena_format(lexer->arena, "this character has no meaning here: \"%.4s\"", lexer->text.bytes));
 }
 
 static bool follows(const struct lexer *lexer, size_t back, const char *text)
@@ -241,6 +266,15 @@ static bool opens_pattern(const struct lexer *lexer)
     size_t back = follows(lexer, 1, "!") ? 2 : 1;
 
     return follows(lexer, back, "(") && follows(lexer, back + 1, "matchinst");
+}
+
+static bool opens_quotation(const struct lexer *lexer, char c)
+{
+    if (c == '"')
+        return true;
+    if (lexer->rules)
+        return c == '\'';
+    return c == '[' || (c == '/' && opens_pattern(lexer));
 }
 
 static enum token_kind scan(struct lexer *lexer, struct expr_place place)
@@ -258,7 +292,7 @@ static enum token_kind scan(struct lexer *lexer, struct expr_place place)
         scan_number(lexer);
         return TOKEN_NUMBER;
     }
-    if (c == '"' || (lexer->rules ? c == '\'' : c == '[' || (c == '/' && opens_pattern(lexer)))) {
+    if (opens_quotation(lexer, c)) {
         take(lexer);
         scan_quoted(lexer, c == '[' ? ']' : c, place);
         return c == '"' ? TOKEN_STRING : TOKEN_QUOTED;

@@ -1,8 +1,13 @@
-/* The shared part of the parsers. */
+/* The shared part of the two parsers.
+ *
+ * Binary operators are parsed by precedence climbing: after an operand, it takes each operator that is at least as
+ * tight as the level it was asked for, and parses that operator's right side one level tighter. Operands and prefix
+ * operators differ between the grammars, so they come from the parser's `term`. */
 #include <metric-private/expr_parser.h>
 
 #include "regex/regex.h"
 
+#include <assert.h>
 #include <math.h>
 #include <metric/install.h>
 #include <metric/query.h>
@@ -10,7 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct binary {
+static const struct binary_operator {
     char sign[3];
     enum expr_op op;
     enum level level;
@@ -53,7 +58,8 @@ bool metricd_parser_accept(struct parser *parser, const char *text)
 {
     bool found = metricd_token_is(parser->at, text);
 
-    parser->at += found;
+    if (found)
+        parser->at++;
     return found;
 }
 
@@ -100,11 +106,18 @@ struct expr_node *metricd_parser_attach(struct parser *parser, struct expr_node 
         return metricd_parser_fail(parser, node->place, "a chain of operators passes the limit of %d",
                                    EXPR_MOST_HEIGHT);
 
-    node->operands[!node->operands[0] ? 0 : !node->operands[1] ? 1 : 2] = operand;
+    size_t position = 0;
+    while (node->operands[position])
+        position++;
+    assert(position < METRIC_COUNT(node->operands));
+    node->operands[position] = operand;
     operand->parent = node;
-    node->fixed &= operand->fixed;
-    node->height = operand->height >= node->height ? operand->height + 1 : node->height;
-    node->width = operand->width > node->width ? operand->width : node->width;
+    if (!operand->fixed)
+        node->fixed = false;
+    if (operand->height >= node->height)
+        node->height = operand->height + 1;
+    if (operand->width > node->width)
+        node->width = operand->width;
     if (operand->host_count > node->host_count) {
         node->host_count = operand->host_count;
         node->hosts = operand->hosts;
@@ -129,7 +142,7 @@ struct expr_node *metricd_parser_demand(struct parser *parser, struct expr_node 
                                user);
 }
 
-static const struct binary *find_binary(const struct token *token)
+static const struct binary_operator *find_binary(const struct token *token)
 {
     for (size_t i = 0; token->kind == TOKEN_SIGN && i < METRIC_COUNT(binaries); i++)
         if (strcmp(token->text, binaries[i].sign) == 0)
@@ -146,26 +159,40 @@ static void warn_of_grouping(struct parser *parser, const struct token *token)
         parser->warn(parser->state, note.text);
 }
 
+/* At a binary operator, whose left operand has been parsed. */
+static struct expr_node *parse_right_side(struct parser *parser, const struct binary_operator *binary,
+                                          struct expr_node *left)
+{
+    const struct token *token = parser->at++;
+    bool takes_truths = binary->level == LEVEL_LOGIC;
+
+    if (binary->op == OP_AND && left->op == OP_OR && !left->grouped)
+        warn_of_grouping(parser, token);
+    left = metricd_parser_demand(parser, left, takes_truths, token->text);
+
+    struct expr_node *node = metricd_parser_unary(parser, binary->op, token, left);
+    struct expr_node *right = metricd_parse_binary(parser, binary->level + 1);
+    right = metricd_parser_demand(parser, right, takes_truths, token->text);
+    node = metricd_parser_attach(parser, node, right);
+    if (node)
+        node->truth = binary->level <= LEVEL_COMPARE;
+    return node;
+}
+
 struct expr_node *metricd_parse_binary(struct parser *parser, enum level level)
 {
     struct expr_node *left = metricd_parser_descend(parser) ? parser->term(parser) : NULL;
 
     parser->nesting--;
-    for (const struct binary *binary; left && (binary = find_binary(parser->at)) && binary->level >= level;) {
-        bool logic = binary->level == LEVEL_LOGIC;
+    while (left) {
+        const struct binary_operator *binary = find_binary(parser->at);
 
-        /* In `count_inst x > 1 >= 2`, the second comparison is for whoever wanted the condition. */
-        if (parser->rules && left->truth && !logic)
+        if (!binary || binary->level < level)
             break;
-        const struct token *token = parser->at++;
-        if (binary->op == OP_AND && left->op == OP_OR && !left->grouped)
-            warn_of_grouping(parser, token);
-        left = metricd_parser_unary(parser, binary->op, token, metricd_parser_demand(parser, left, logic, token->text));
-        left = metricd_parser_attach(
-            parser, left,
-            metricd_parser_demand(parser, metricd_parse_binary(parser, binary->level + 1), logic, token->text));
-        if (left)
-            left->truth = binary->level <= LEVEL_COMPARE;
+        /* In `count_inst x > 1 >= 2`, the second comparison is for whoever wanted the condition. */
+        if (parser->rules && left->truth && binary->level != LEVEL_LOGIC)
+            break;
+        left = parse_right_side(parser, binary, left);
     }
     return left;
 }
@@ -194,7 +221,7 @@ static bool parse_units(struct parser *parser, double *number, struct metric_uni
 {
     for (bool first = true;; first = false) {
         bool per = metricd_token_is(parser->at, "/");
-        const struct token *word = parser->at + per;
+        const struct token *word = per ? parser->at + 1 : parser->at;
         struct metric_units unit;
         double power = 1;
 
@@ -204,7 +231,10 @@ static bool parse_units(struct parser *parser, double *number, struct metric_uni
         if (metricd_parser_accept(parser, "^") && !metricd_parse_number(parser, &power))
             return false;
 
-        int times = power <= 7 && power == floor(power) ? (int)(per ? -power : power) : 99;
+        /* A power that is too large or not whole is made one that metric_units_valid refuses. */
+        int times = power <= 7 && power == floor(power) ? (int)power : 99;
+        if (per)
+            times = -times;
         total->space = (int8_t)(total->space + times * unit.space);
         total->time = (int8_t)(total->time + times * unit.time);
         total->count = (int8_t)(total->count + times * unit.count);

@@ -1,4 +1,9 @@
-/* Making a plan: the definitions that a query needs, in order of need, and their types on one source. */
+/* Making a plan.
+ *
+ * Each definition that the query needs becomes a step, after the steps that it uses. Every name in a step gets a slot,
+ * which holds either a metric of the source or the result of an earlier step. When the source's catalog is known, and
+ * whenever it changes, the plan is bound to it: the steps get their types, and each result of the answer gets an
+ * outlet, which says where it comes from. */
 #include "steps.h"
 
 #include "check.h"
@@ -33,7 +38,8 @@ static struct step *add_step(struct derived_plan *plan, const char *name, unsign
     if (plan->by_slot.items[slot])
         return plan->by_slot.items[slot];
 
-    struct step *step = plan->by_slot.items[slot] = metric_arena_alloc(&plan->pool.arena, 1, sizeof *step);
+    struct step *step = metric_arena_alloc(&plan->pool.arena, 1, sizeof *step);
+    plan->by_slot.items[slot] = step;
     *step =
         (struct step){definition, derived_parse(definition, &plan->pool, NULL, &err), slot, .plan = plan, .own = own};
     if (!step->tree) {
@@ -54,12 +60,6 @@ static struct step *add_step(struct derived_plan *plan, const char *name, unsign
     return step;
 }
 
-static bool takes(const struct metric_selector *selector, const struct step *step)
-{
-    return step->own ? metric_name_matches(step->definition->name, selector->name)
-                     : strcmp(step->definition->name, selector->name) == 0;
-}
-
 struct derived_plan *derived_plan_new(const struct plan_setup *setup, const struct metric_query *query)
 {
     struct derived_plan *plan = metric_alloc(1, sizeof *plan);
@@ -69,18 +69,21 @@ struct derived_plan *derived_plan_new(const struct plan_setup *setup, const stru
     plan->wanted = metric_query_copy(query, arena);
     for (const struct metric_selector *selector = query->selectors; selector < query->selectors + query->count;
          selector++) {
+        size_t at = 0;
+
         add_step(plan, selector->name, 0);
-        for (size_t i = 0; setup->own && i < setup->own->definitions.count; i++)
-            if (metric_name_matches(setup->own->definitions.items[i].name, selector->name))
-                add_step(plan, setup->own->definitions.items[i].name, 0);
+        for (const struct definition *match = derived_next_match(setup->own, selector->name, &at); match;
+             match = derived_next_match(setup->own, selector->name, &at))
+            add_step(plan, match->name, 0);
     }
 
     /* The derived names are asked for too: a recording may hold them, and then their operands need not be there. */
     size_t slots = plan->names.list.count;
     struct metric_selector *selectors = metric_arena_alloc(arena, query->count + slots, sizeof *selectors);
-    for (size_t i = 0; i < query->count + slots; i++)
-        selectors[i] = i < query->count ? plan->wanted.selectors[i]
-                                        : (struct metric_selector){plan->names.list.items[i - query->count]};
+    for (size_t i = 0; i < query->count; i++)
+        selectors[i] = plan->wanted.selectors[i];
+    for (size_t slot = 0; slot < slots; slot++)
+        selectors[query->count + slot].name = plan->names.list.items[slot];
     plan->asked = (struct metric_query){query->count + slots, selectors, query->flags};
     plan->indexes = metric_arena_alloc(arena, slots, sizeof *plan->indexes);
     plan->host.descs = metric_arena_alloc(arena, slots, sizeof *plan->host.descs);
@@ -145,6 +148,7 @@ static void bind_step(struct derived_plan *plan, struct step *step)
 
     step->usable = check_step(plan, step, &unknown, &err) == 0;
     if (!step->usable) {
+        /* That the source has a ready metric itself is nothing to report. */
         if (step->own || !plan->host.descs[step->slot])
             plan->setup.report(plan->setup.state, step->definition, err.text, unknown);
         if (step->tree)
@@ -177,20 +181,45 @@ static int compare_outlets(const void *first, const void *second)
 {
     const struct outlet *a = first, *b = second;
 
-    return a->selector != b->selector ? (a->selector > b->selector ? 1 : -1) : strcmp(a->desc->name, b->desc->name);
+    if (a->selector != b->selector)
+        return a->selector > b->selector ? 1 : -1;
+    return strcmp(a->desc->name, b->desc->name);
 }
 
+static void add_outlet_if_usable(struct derived_plan *plan, const char *name, uint32_t selector)
+{
+    const struct step *step = plan->by_slot.items[metricd_expr_names_find(&plan->names, name)];
+
+    if (step->usable)
+        METRIC_PUSH(plan->outlets, (struct outlet){step, 0, &step->desc, selector});
+}
+
+/* A selector takes all of the user's own definitions that it matches, but a ready one only by its full name. */
+static void add_derived_outlets(struct derived_plan *plan, uint32_t selector)
+{
+    const struct metric_derived *own = plan->setup.own;
+    const char *pattern = plan->wanted.selectors[selector].name;
+    size_t at = 0;
+
+    if (!derived_find(own, pattern) && derived_find(plan->setup.ready, pattern))
+        add_outlet_if_usable(plan, pattern, selector);
+    for (const struct definition *match = derived_next_match(own, pattern, &at); match;
+         match = derived_next_match(own, pattern, &at))
+        add_outlet_if_usable(plan, match->name, selector);
+}
+
+/* The source's "unknown name" for a selector is left out if a definition answers that selector. */
 static void list_outlets(struct derived_plan *plan)
 {
     bool *answered = metric_alloc(plan->wanted.count, sizeof *answered);
 
     plan->outlets.count = 0;
-    for (uint32_t i = 0; i < plan->wanted.count; i++)
-        for (struct step **step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++)
-            if ((*step)->usable && takes(&plan->wanted.selectors[i], *step)) {
-                METRIC_PUSH(plan->outlets, (struct outlet){*step, 0, &(*step)->desc, i});
-                answered[i] = true;
-            }
+    for (uint32_t i = 0; i < plan->wanted.count; i++) {
+        size_t before = plan->outlets.count;
+
+        add_derived_outlets(plan, i);
+        answered[i] = plan->outlets.count > before;
+    }
     for (size_t i = 0; i < plan->source->count; i++) {
         const struct metric_desc *desc = &plan->source->descs[i];
 
@@ -202,7 +231,7 @@ static void list_outlets(struct derived_plan *plan)
     free(answered);
 }
 
-static void bind(struct derived_plan *plan, const struct metric_catalog *source)
+static void bind_plan(struct derived_plan *plan, const struct metric_catalog *source)
 {
     metric_catalog_unref(plan->source);
     plan->source = metric_catalog_ref(source);
@@ -240,6 +269,6 @@ static void bind(struct derived_plan *plan, const struct metric_catalog *source)
 struct metric_catalog *derived_plan_describe(struct derived_plan *plan, const struct metric_catalog *source)
 {
     if (source != plan->source)
-        bind(plan, source);
+        bind_plan(plan, source);
     return metric_catalog_ref(plan->catalog);
 }

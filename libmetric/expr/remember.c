@@ -1,5 +1,8 @@
-/* The operators that look back: rates, differences, edges and earlier samples. None looks across an epoch. */
-#include "rows.h"
+/* The operators that look back: rates, differences, edges and earlier samples. None looks across an epoch.
+ *
+ * Each row has two snapshots of its operand, which change places at every evaluation: one is of the last evaluation,
+ * and the other is filled now. Whether a counter fell, and what a histogram gained, is for the series layer to say. */
+#include "evaluate.h"
 
 #include "series/change.h"
 
@@ -10,6 +13,7 @@
 struct snapshot {
     size_t count, capacity;
     uint64_t *ids;
+    uint32_t *by_id; /* positions in the order of their ids; NULL until recall needs it */
     struct expr_cell *cells;
     struct metric_arena arena; /* copies of strings and histograms */
     uint64_t epoch;
@@ -29,6 +33,7 @@ void expr_memory_free(struct expr_memory *memory)
 {
     for (size_t i = 0; memory && i < 2; i++) {
         free(memory->snapshots[i].ids);
+        free(memory->snapshots[i].by_id);
         free(memory->snapshots[i].cells);
         metric_arena_free(&memory->snapshots[i].arena);
     }
@@ -45,10 +50,15 @@ static void begin_snapshot(struct snapshot *snapshot, size_t count, size_t depth
         snapshot->cells = metric_alloc(snapshot->capacity, depth * sizeof *snapshot->cells);
     }
     snapshot->count = count;
+    if (snapshot->by_id) {
+        free(snapshot->by_id);
+        snapshot->by_id = NULL;
+    }
     if (snapshot->arena.chunks)
         metric_arena_free(&snapshot->arena);
 }
 
+/* Copies the strings and histograms, which belong to a sample that will be gone by the next evaluation. */
 static void own_cells(struct snapshot *snapshot, struct expr_cell *cells, size_t count)
 {
     for (size_t i = 0; snapshot->type >= METRIC_STRING && i < count; i++) {
@@ -61,22 +71,57 @@ static void own_cells(struct snapshot *snapshot, struct expr_cell *cells, size_t
     }
 }
 
-/* Members nearly always come in the order of last time, so the search goes on from the last find. */
-static size_t recall(const struct snapshot *before, uint64_t id, bool by_rising_id, size_t *next)
+static int compare_by_id(const void *first, const void *second, void *state)
 {
-    if (by_rising_id) {
-        while (*next < before->count && before->ids[*next] < id)
-            ++*next;
-        return *next < before->count && before->ids[*next] == id ? *next : SIZE_MAX;
+    const uint64_t *ids = state;
+    uint64_t a = ids[*(const uint32_t *)first], b = ids[*(const uint32_t *)second];
+
+    return (a > b) - (a < b);
+}
+
+static void sort_by_id(struct snapshot *snapshot)
+{
+    bool is_sorted = true;
+
+    snapshot->by_id = metric_alloc(snapshot->count, sizeof *snapshot->by_id);
+    for (uint32_t i = 0; i < snapshot->count; i++) {
+        snapshot->by_id[i] = i;
+        if (i > 0 && snapshot->ids[i] < snapshot->ids[i - 1])
+            is_sorted = false;
     }
-    for (size_t i = 0, at = *next; i < before->count; i++, at++) {
-        at = at < before->count ? at : 0;
-        if (before->ids[at] == id) {
-            *next = at + 1;
-            return at;
-        }
+    if (!is_sorted)
+        qsort_r(snapshot->by_id, snapshot->count, sizeof *snapshot->by_id, compare_by_id, snapshot->ids);
+}
+
+__attribute__((noinline)) static size_t search_id(struct snapshot *snapshot, uint64_t id)
+{
+    size_t low = 0, high = snapshot->count;
+
+    if (high > 0 && !snapshot->by_id)
+        sort_by_id(snapshot);
+    while (low < high) {
+        size_t middle = (low + high) / 2, position = snapshot->by_id[middle];
+
+        if (snapshot->ids[position] == id)
+            return position;
+        if (snapshot->ids[position] < id)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return SIZE_MAX;
+}
+
+/* The cells that the member with this id had, or NULL. Members nearly always come in the order of last time, so it
+ * first tries `*next`, the position after the last find. */
+static inline const struct expr_cell *recall(struct snapshot *then, uint64_t id, size_t depth, size_t *next)
+{
+    size_t at = *next < then->count && then->ids[*next] == id ? *next : search_id(then, id);
+
+    if (at == SIZE_MAX)
+        return NULL;
+    *next = at + 1;
+    return &then->cells[at * depth];
 }
 
 static struct expr_cell rescale_histogram(struct expr_cell cell, double scale, struct metric_arena *arena)
@@ -101,7 +146,7 @@ static struct expr_cell change_between(const struct expr_node *node, const struc
     double increase;
 
     if (before.state != CELL_KNOWN || after.state != CELL_KNOWN)
-        return (struct expr_cell){.state = before.state > after.state ? before.state : after.state};
+        return expr_undecided(before, after);
     if (node->op == OP_RISING || node->op == OP_FALLING)
         return expr_truth(expr_is(before, node->op == OP_FALLING) && expr_is(after, node->op == OP_RISING));
     if (now->type == METRIC_HISTOGRAM)
@@ -130,6 +175,22 @@ static const struct increases *replayed_increases(const struct expr_node *node, 
 
     const struct metric_result *result = env->hosts[from->host].results[operand->slot];
     return result ? increases_of(result) : NULL;
+}
+
+/* The position of the first increase whose id is at least this. Listed instances come in any order. */
+static size_t seek_increase(const struct increases *increases, uint64_t id)
+{
+    size_t low = 0, high = increases->count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (increases->items[middle].id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 /* The differences of whole numbers are exact, and add up; so delta() takes an increase only where it has none. */
@@ -176,7 +237,9 @@ static void fill_gauge(const struct expr_node *node, struct expr_row *row, const
     for (uint32_t i = 0; i < from->count; i++) {
         struct expr_cell cell = from->cells[i];
 
-        if (cell.state == CELL_KNOWN && now->type == METRIC_HISTOGRAM)
+        if (cell.has_floor)
+            cell = expr_scale_floor(cell, now->scale);
+        else if (cell.state == CELL_KNOWN && now->type == METRIC_HISTOGRAM)
             cell = rescale_histogram(cell, now->scale, &now->arena);
         else if (cell.state == CELL_KNOWN && now->type != METRIC_STRING)
             cell = expr_real((double)expr_number(now->type, cell.datum) * now->scale);
@@ -185,35 +248,38 @@ static void fill_gauge(const struct expr_node *node, struct expr_row *row, const
 }
 
 static void fill_from_snapshots(const struct expr_node *node, struct expr_row *row, const struct expr_row *from,
-                                const struct snapshot *then, struct snapshot *now, const struct expr_env *env)
+                                struct snapshot *then, struct snapshot *now, const struct expr_env *env)
 {
-    size_t depth = node->skipped + node->width, next = 0;
+    size_t depth = node->skipped + node->width; /* how many cells are kept of each member */
+    size_t fresh = node->operands[0]->width;    /* how many of those are of this evaluation */
     bool comparable = then->epoch == now->epoch && then->type == now->type && then->scale == now->scale;
-    bool by_rising_id = !node->type.listed && (node->host_count == 1 || !env->rules);
+    bool has_ids = node->type.indom || node->type.listed;
     const struct increases *increases = replayed_increases(node, from, env);
-    size_t next_increase = 0;
+    size_t next_recalled = 0, next_increase = 0;
 
     begin_snapshot(now, from->count, depth);
     for (uint32_t i = 0; i < from->count; i++) {
+        uint64_t id = has_ids ? from->members[i].id : 0;
+        const struct expr_cell *earlier = comparable ? recall(then, id, depth, &next_recalled) : NULL;
         struct expr_cell *kept = &now->cells[i * depth];
-        struct expr_cell *cells = expr_row_add(node, row, &from->members[i], i, EXPR_NONE);
 
-        now->ids[i] = node->type.indom || node->type.listed ? from->members[i].id : 0;
-        size_t at = comparable ? recall(then, now->ids[i], by_rising_id, &next) : SIZE_MAX;
-        const struct expr_cell *earlier = at == SIZE_MAX ? NULL : &then->cells[at * depth];
-        size_t fresh = node->operands[0]->width;
-
+        now->ids[i] = id;
         for (size_t j = 0; j < fresh; j++)
             kept[j] = from->cells[i * fresh + j];
         for (size_t j = fresh; j < depth; j++)
             kept[j] = earlier ? earlier[j - fresh] : expr_missing;
         own_cells(now, kept, depth);
-        for (size_t j = 0; j < node->width; j++)
-            cells[j] = node->op == OP_HISTORY
-                           ? kept[node->skipped + j]
-                           : change_between(node, then, now, earlier ? earlier[j] : expr_missing, kept[j]);
+
+        struct expr_cell *cells = expr_row_add(node, row, &from->members[i], i, EXPR_NONE);
+        for (size_t j = 0; j < node->width; j++) {
+            if (node->op == OP_HISTORY)
+                cells[j] = kept[node->skipped + j];
+            else
+                cells[j] = change_between(node, then, now, earlier ? earlier[j] : expr_missing, kept[j]);
+        }
         if (increases && kept->state == CELL_KNOWN) {
-            next_increase = node->type.listed ? 0 : next_increase;
+            if (node->type.listed)
+                next_increase = seek_increase(increases, id);
             *cells = replayed_change(node, now, increase_seek(increases, from->members[i].id, &next_increase), *cells);
         }
     }
@@ -239,8 +305,9 @@ void expr_fill_remembering(struct expr_node *node, size_t index, const struct ex
 
     describe_operand(now, row->memory, node, from, env);
     expr_row_begin(node, row, from->count, from);
-    if (node->op == OP_READING &&
-        (node->raw || node->operands[0]->type.semantics != METRIC_COUNTER || now->type == METRIC_STRING))
+
+    bool becomes_rate = !node->raw && node->operands[0]->type.semantics == METRIC_COUNTER && now->type != METRIC_STRING;
+    if (node->op == OP_READING && !becomes_rate)
         fill_gauge(node, row, from, now);
     else
         fill_from_snapshots(node, row, from, then, now, env);

@@ -4,6 +4,7 @@
 
 #include "plan.h"
 
+/* One definition within a plan. */
 struct step {
     const struct definition *definition;
     struct expr_node *tree;
@@ -11,7 +12,9 @@ struct step {
     METRIC_VECTOR(size_t) operands; /* slots */
     struct derived_plan *plan;
     const char *flaw; /* what rules it out, whatever the source */
-    bool own, finished, usable;
+    bool own;         /* it is the user's, and not a ready one */
+    bool finished;    /* the steps that it uses have been added */
+    bool usable;      /* it fits the source */
     struct metric_desc desc;
     struct metric_result result;
 };
@@ -28,8 +31,10 @@ struct derived_plan {
     struct plan_setup setup;
     struct expr_pool pool;
     struct expr_names names;
-    struct metric_query wanted, asked;
-    METRIC_VECTOR(struct step *) by_slot, steps;
+    struct metric_query wanted;           /* by the caller */
+    struct metric_query asked;            /* of the source */
+    METRIC_VECTOR(struct step *) steps;   /* each after those that it uses */
+    METRIC_VECTOR(struct step *) by_slot; /* NULL for a name that has no definition */
 
     const struct metric_catalog *source;
     struct metric_catalog *catalog;

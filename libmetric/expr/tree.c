@@ -1,5 +1,5 @@
 /* Trees: walking and releasing them, and the table of the metrics that they name. */
-#include "rows.h"
+#include "evaluate.h"
 
 #include "regex/regex.h"
 
@@ -36,11 +36,12 @@ void metricd_expr_walk(struct expr_node *node, void (*visit)(struct expr_node *n
 static void forget_node(struct expr_node *node, void *unused)
 {
     (void)unused;
-    if (node->leader)
+    if (node->original)
         node->rows = NULL;
-    node->leader = NULL;
+    node->original = NULL;
     for (size_t i = 0; node->rows && i < expr_row_count(node); i++) {
         free(node->rows[i].members);
+        free(node->rows[i].by_name.buckets);
         expr_memory_free(node->rows[i].memory);
     }
     free(node->rows);
@@ -88,9 +89,11 @@ void metricd_expr_names_free(struct expr_names *names)
     struct expr_name *entry = names->index;
 
     HASH_CLEAR(hh, names->index);
-    for (struct expr_name *next; entry; entry = next) {
-        next = entry->hh.next;
+    while (entry) {
+        struct expr_name *next = entry->hh.next;
+
         free(entry);
+        entry = next;
     }
     free(names->list.items);
     *names = (struct expr_names){0};

@@ -15,8 +15,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_METRICS = 4096 };
-
 static struct metric_arena arena;
 static METRIC_VECTOR(struct metric_desc) descs;
 static char *rest;
@@ -113,11 +111,12 @@ static struct metric_result read_result(uint64_t epoch, struct metric_arena *mem
 
 static struct metric_sample *read_row(void)
 {
-    struct metric_result results[MOST_METRICS];
-    struct metric_catalog *catalog = metric_catalog_new(MOST_METRICS);
+    size_t most = 2 * descs.count; /* a faulty row may name a metric twice */
+    struct metric_catalog *catalog = metric_catalog_new(most);
+    struct metric_result *results = metric_arena_alloc(&catalog->arena, most, sizeof *results);
     int64_t time = number(), monotonic = number(), epoch = number();
 
-    for (catalog->count = 0; rest && catalog->count < MOST_METRICS; catalog->count++) {
+    for (catalog->count = 0; rest && catalog->count < most; catalog->count++) {
         results[catalog->count] = read_result((uint64_t)epoch, &catalog->arena);
         catalog->descs[catalog->count] = *results[catalog->count].desc;
     }

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Callable, Iterator
 
+from bench.archives import peak_memory
 from bench.frame import Bench, Result, interleave, row, time_command
 from rig.archives import Script
 from rig.peer import peer_environment, peer_path
@@ -103,20 +104,13 @@ def growing_work(folder: Path, size: int) -> dict[str, list[object]]:
     }
 
 
-def peak_memory(command: list[object], report: Path) -> float:
-    """In MiB. GNU time starts the command, since a child of Python begins with Python's size as its peak."""
-    subprocess.run(["/usr/bin/time", "-f", "%M", "-o", str(report), *map(str, command)], env=environment(), check=True,
-                   stdout=subprocess.DEVNULL)
-    return int(report.read_text()) / 1024
-
-
 @row
 def rules_growth(bench: Bench) -> Iterator[Result]:
     """Ten times the work may cost twelve times as much, so the other side is twelve times the cost of a tenth."""
     small, large = growing_work(bench.folder / "small", 1000), growing_work(bench.folder / "large", 10000)
     measures: dict[str, Callable[[list[object]], float]] = {
         "ms": lambda command: time_command(command)[1] * 1000,
-        "MiB": lambda command: peak_memory(command, bench.folder / "peak"),
+        "MiB": lambda command: peak_memory(*command),
     }
     for work in small:
         for unit, measure in measures.items():

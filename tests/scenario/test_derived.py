@@ -187,3 +187,58 @@ def test_values_are_those_of_pcp(shared, define, expression):
     ours = [sum(value.values()) if isinstance(value, dict) else value for _, value in replay(options[2], *options)]
     theirs = [float(line.split()[-1]) for line in run_peer("pmval", "-f", 9, *options).stdout.splitlines()[-15:]]
     assert ours[-15:] == pytest.approx(theirs, rel=1e-5, abs=1e-8)
+
+
+@pytest.fixture
+def queues(folder):
+    """Two agents each have a domain called queue, and each numbers its own instances."""
+    script = Script().metric("mail", "u32", "instant", indom="queue").metric("web", "u32", "instant", indom="queue")
+    script.row(0, mail={(0, "outbox"): 1, (1, "retry"): 2}, web={(0, "uploads"): 10, (1, "logs"): 20, (2, "retry"): 30})
+    script.write(folder / "queues")
+    return folder / "queues"
+
+
+@pytest.mark.parametrize("expression, values", [
+    ("mail + web", {"retry": 32}),
+    ("web + mail", {"retry": 32}),
+    ("mail > 0 ? web : mail", {"retry": 30}),
+    ("mail > 5 || web > 5", {"retry": 1}),
+])
+def test_instances_that_share_an_id_pair_only_by_name(queues, define, expression, values):
+    assert replay(queues, "--derived", define(f"x = {expression}"), "x") == [(0, values)]
+
+
+def test_rules_do_not_pair_other_instances_of_one_id(queues):
+    assert evaluate(queues, "mail + web;") == [{"outbox": None, "uploads": None, "retry": 32, "logs": None}]
+
+
+def test_a_process_that_is_renamed_between_two_reads_still_pairs(folder, define):
+    script = Script().metric("rss", "u32", "instant", indom="process").metric("fds", "u32", "instant", indom="process")
+    script.row(0, rss={(7, "000007 sh"): 1, (8, "000008 old"): 2},
+               fds={(7, "000007 sleep"): 10, (2**32 + 8, "000008 old"): 20})
+    script.write(folder / "archive")
+    assert replay(folder / "archive", "--derived", define("x = rss + fds"), "x") == [(0, {"000007 sh": 11})]
+
+
+@pytest.mark.parametrize("expression, value", [
+    ("max_inst p99 > 900 msec", True),
+    ("max_inst p99 > 2 sec", None),
+    ("min_inst p99 < 900 msec", True),
+    ("some_inst p99 > 2 sec", None),
+    ("p99 #slow > 900 msec", {"slow": True}),
+    ("worst > 900 msec", True),
+    ("max_inst in_msec > 900 msec", True),
+    ("max_inst twice > 1800 msec", True),
+    ("max_inst (2 * percentile(latency, 99)) > 1800 msec", True),
+    ("max_inst (percentile(latency, 99) - 100 msec) > 800 msec", True),
+    ("min_inst (-percentile(latency, 99)) < -900 msec", None),
+    ("count_inst p99 > 2 sec > 0", None),
+    ("count_inst (p99 > 2 sec || p99 < 1 sec) >= 1", True),
+    ("too_slow > 0", None),
+])
+def test_a_percentile_past_the_last_bound_never_makes_a_rule_false(folder, define, expression, value):
+    archive = record(folder / "archive", latency=("histogram instant sec tier", [
+        {"quick": "1 0.1 10 1 0 inf 0", "slow": "50 0.1 0 1 0 inf 10"}]))
+    definitions = define('p99 = percentile(latency, 99)\nworst = max(p99)\nin_msec = rescale(p99, "msec")\n'
+                         "twice = 2 * p99\ntoo_slow = sum(p99 > 2 sec)\n")
+    assert evaluate(archive, expression + ";", "--derived", definitions) == [value]

@@ -367,3 +367,26 @@ def test_a_misspelt_delta_is_not_taken_for_a_macro(small, folder):
 def test_an_action_on_its_own_in_a_window_with_no_values(folder):
     Script().metric("early").metric("late").row(0, early=1).row(1, early=2).row(9, late=1).write(folder)
     assert "1:12: warning: expr_2 was never evaluated" in remarks(folder, 'print "x"; early > 0 -> print "y";', "-S", 5)
+
+
+def test_an_instance_that_is_never_there_is_an_error(folder):
+    archive = record(folder / "archive", depth=("u32 instant count queue", [{"a": 1}, {"a": 1, "late": 2}]),
+                     idle=("u32 instant count queue", [None]))
+    assert evaluate(archive, "depth #late;") == [None, {"late": 2}]
+    for metric in "depth", "idle":
+        done = run("pmie", "-v", "-t", 1, "-a", archive, input=f"{metric} #never;", status=1)
+        assert done.stderr.count(f'1:1: {metric} has no instance "never"') == 1
+
+
+def test_many_instances_pair_by_name_and_are_found_by_name(folder):
+    """There are enough for an index, and some come and go."""
+    rows = [{f"q{n}": n * (second + 1) for n in range(5 * second, 5 * second + 40)} for second in range(3)]
+    archive = record(folder / "archive", depth=("u32 instant count queue", rows))
+    assert evaluate(archive, "depth - max_host depth;") == [dict.fromkeys(row, 0) for row in rows]
+    assert evaluate(archive, "rate max_host depth;")[2] == {f"q{n}": n if n < 45 else None for n in range(10, 50)}
+    assert evaluate(archive, "depth #q39 #q12;") == [{"q39": 39 * n, "q12": 12 * n} for n in (1, 2, 3)]
+
+
+def test_only_the_first_unknown_names_get_suggestions(small):
+    done = run("pmie", "-C", "-a", small, input="".join(f"mem.fre{n};" for n in range(30)), status=1)
+    assert (done.stderr.count("Unknown metric name"), done.stderr.count("did you mean mem.free")) == (30, 20)

@@ -202,8 +202,10 @@ def test_it_waits_for_the_daemon_and_for_a_metric(pmie, daemon):
 
 
 def test_failing_metrics_and_missing_instances_are_reported_once(daemon):
-    done = run("pmie", "-t", "20ms", "-s", 4, "-h", daemon.host, input="toy.type.too_big; toy.item.level #c;")
+    done = run("pmie", "-t", "20ms", "-s", 4, "-h", daemon.host, input="toy.type.too_big; toy.item.level #c;",
+               status=1)
     assert done.stderr.count("toy.type.too_big has no values") == done.stderr.count('has no instance "c"') == 1
+    assert 'has no instance "c"' in run("pmie", "-C", "-h", daemon.host, input="toy.item.level #c;", status=1).stderr
 
 
 def test_reload(pmie, daemon, puppet, folder):

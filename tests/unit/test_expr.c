@@ -2,7 +2,7 @@
 #include "check.h"
 
 #include "expr/definitions.h"
-#include "expr/rows.h"
+#include "expr/evaluate.h"
 #include "source/context.h"
 
 #include <metric-private/rules_module.h>

@@ -1,4 +1,4 @@
-/* Parsing actions. */
+/* Parsing actions, and the constant times that they and other statements have. */
 #include "engine.h"
 
 #define SYSLOG_NAMES
@@ -51,8 +51,9 @@ bool parse_duration(struct parser *parser, int64_t *duration)
 
     if (!fold_constant(parser, node, &seconds))
         return false;
-    if (node->type.type != METRIC_DOUBLE ||
-        !(node->type.bare || metric_units_same_dimension(node->type.units, (struct metric_units){.time = 1})))
+
+    bool has_units_of_time = metric_units_same_dimension(node->type.units, (struct metric_units){.time = 1});
+    if (node->type.type != METRIC_DOUBLE || !(node->type.bare || has_units_of_time))
         metricd_parser_fail(parser, place, "this must be a time, such as 30 sec");
     else if (!(seconds.d >= 0 && seconds.d <= 366 * 86400))
         metricd_parser_fail(parser, place, "a time must be from 0 to 366 days");
@@ -73,15 +74,23 @@ static int find_code(const CODE *codes, struct metric_span name)
 static int find_priority(struct metric_span text)
 {
     const char *dot = memchr(text.start, '.', text.length);
-    struct metric_span level = dot ? (struct metric_span){dot + 1, text.length - (size_t)(dot + 1 - text.start)} : text;
-    int facility =
-        dot ? find_code(facilitynames, (struct metric_span){text.start, (size_t)(dot - text.start)}) : LOG_DAEMON;
-    int severity = find_code(prioritynames, level);
+    struct metric_span level = text;
+    int facility = LOG_DAEMON;
     uint64_t number;
 
     if (metric_span_u64(text, &number) && number <= (LOG_LOCAL7 | LOG_DEBUG))
         return number <= LOG_DEBUG ? LOG_DAEMON | (int)number : (int)number;
-    return facility < 0 || facility > LOG_LOCAL7 || severity < 0 || severity > LOG_DEBUG ? -1 : facility | severity;
+    if (dot) {
+        size_t before_dot = (size_t)(dot - text.start);
+
+        facility = find_code(facilitynames, (struct metric_span){text.start, before_dot});
+        level = (struct metric_span){dot + 1, text.length - before_dot - 1};
+    }
+
+    int severity = find_code(prioritynames, level);
+    if (facility < 0 || facility > LOG_LOCAL7 || severity < 0 || severity > LOG_DEBUG)
+        return -1;
+    return facility | severity;
 }
 
 /* Takes -p PRIORITY and -t TAG off the front of a string. */
@@ -100,7 +109,9 @@ static const char *take_syslog_options(struct parser *parser, struct metric_acti
             return metricd_parser_fail(parser, token->place, "-t needs a tag of at most %d characters", LONGEST_TAG);
         if (is_tag)
             action->tag = metric_arena_copy(&parser->pool->arena, value.start, value.length);
-        else if ((action->priority = find_priority(value)) < 0)
+        else
+            action->priority = find_priority(value);
+        if (action->priority < 0)
             return metricd_parser_fail(parser, token->place,
                                        "\"%.*s\" is not a priority, such as warning or local0.err",
                                        METRIC_SPAN_ARGS(value));
@@ -115,7 +126,8 @@ static bool parse_strings(struct parser *parser, struct metric_action *action)
     while (parser->at[count].kind == TOKEN_STRING)
         count++;
     const char **strings = metric_arena_alloc(&parser->pool->arena, count, sizeof *strings);
-    for (action->strings = strings; parser->at->kind == TOKEN_STRING && !parser->failed; parser->at++) {
+    action->strings = strings;
+    for (; parser->at->kind == TOKEN_STRING && !parser->failed; parser->at++) {
         const char *text = parser->at->text;
 
         if (action->kind == METRIC_SYSLOG && action->string_count == 0)
@@ -173,7 +185,9 @@ static const struct metric_action *parse_action(struct parser *parser, unsigned 
     parser->at++;
     bool has_holdoff =
         parser->at->kind == TOKEN_NUMBER || parser->at->kind == TOKEN_VARIABLE || metricd_token_is(parser->at, "(");
-    if ((has_holdoff && !parse_duration(parser, &action->holdoff)) || !parse_strings(parser, action))
+    if (has_holdoff && !parse_duration(parser, &action->holdoff))
+        return NULL;
+    if (!parse_strings(parser, action))
         return NULL;
     if (kind == METRIC_SHELL && message_has_name_in_arithmetic(action))
         return metricd_parser_fail(parser, token->place,

@@ -1,7 +1,14 @@
-/* Deciding what fires. An alert follows one host and instance from when a condition is first true of it, through
- * `for`, until it is known to be false again. While its value is missing it is neither true nor recovered. */
+/* Deciding what fires.
+ *
+ * A clause with `for`, `recovered` or a webhook keeps an alert for each host and instance. The alert begins when the
+ * condition is first true of that instance, waits through `for`, fires, and ends when the condition is known to be
+ * false of it again. While its value is missing it is neither true nor recovered.
+ *
+ * Each evaluation makes two passes over a row. raise_alerts renews the alerts of the condition's causes, and
+ * settle_alerts then looks at those that were not renewed. Everything reaches the program through fire(). */
 #include "engine.h"
 
+#include <assert.h>
 #include <metric-private/uthash.h>
 #include <stdlib.h>
 
@@ -12,245 +19,360 @@ static const int64_t forget_after = 24 * 3600 * METRIC_SECOND;
 
 struct alert {
     UT_hash_handle hh;
-    const struct expr_node *test;
-    size_t row;
-    int64_t since, since_clock;
-    int64_t seen, known; /* the clock when it was last true, and when it last had a value */
-    bool broken;         /* it has not been true all the time since `since_clock` */
-    bool told;
+    const struct expr_node *test;  /* the comparison that was last true of it */
+    int64_t since, since_clock;    /* when it became true, by the wall clock and by the evaluations' clock */
+    int64_t last_true, last_known; /* the clock when it was last true, and when it last had a value */
+    uint32_t host_number;          /* only a hint, since a reload may number the hosts anew */
+    bool interrupted;              /* it has not been true all the time since `since_clock` */
+    bool fired;                    /* an action has run for it, so its recovery is to be told */
     bool has_instance;
     /* The key: the host, and then the instance's name. */
     struct metric_context *host;
     char instance[];
 };
 
-static struct alert *find_alert(const struct moment *moment, struct clause *clause, const struct cause *cause)
-{
-    struct metric_context *host = cause->host == EXPR_NONE ? NULL : moment_host(moment, cause->host);
-    size_t length = cause->instance ? strlen(cause->instance) : 0;
-    struct alert *alert = metric_alloc(1, sizeof *alert + length + 1), *known;
+static_assert(offsetof(struct alert, instance) == offsetof(struct alert, host) + sizeof(struct metric_context *),
+              "an alert's key has no padding");
 
-    alert->host = host;
-    memcpy(alert->instance, cause->instance ? cause->instance : "", length);
-    const char *key = (const char *)alert + offsetof(struct alert, host);
-    HASH_FIND(hh, clause->alerts, key, sizeof host + length, known);
-    if (known || HASH_COUNT(clause->alerts) == MOST_ALERTS) {
-        free(alert);
-        return known;
-    }
-    alert->has_instance = cause->instance;
-    alert->broken = true;
-    HASH_ADD_KEYPTR(hh, clause->alerts, key, sizeof host + length, alert);
+/* One row of one clause, in one evaluation. */
+struct judgement {
+    const struct evaluation *evaluation;
+    const struct statement *statement;
+    struct clause *clause;
+    size_t row;
+};
+
+/* NULL if it is new and there is no room for it. */
+static struct alert *find_or_add_alert(const struct judgement *judgement, const struct cause *cause)
+{
+    struct clause *clause = judgement->clause;
+    struct alert **table = &clause->states[judgement->row].alerts;
+    struct metric_buffer *key = &judgement->evaluation->rules->alert_key;
+    struct metric_context *host = cause->host == EXPR_NONE ? NULL : evaluation_host(judgement->evaluation, cause->host);
+    struct alert *alert;
+
+    metric_buffer_clear(key);
+    metric_buffer_add(key, (const char *)&host, sizeof(struct metric_context *));
+    if (cause->instance)
+        metric_buffer_add_text(key, cause->instance);
+    HASH_FIND(hh, *table, key->bytes, key->length, alert);
+    if (alert || clause->alert_count == MOST_ALERTS)
+        return alert;
+
+    alert = metric_alloc(1, sizeof *alert + key->length + 1);
+    char *own_key = (char *)alert + offsetof(struct alert, host);
+    memcpy(own_key, key->bytes, key->length);
+    alert->has_instance = cause->instance != NULL;
+    alert->interrupted = true;
+    HASH_ADD_KEYPTR(hh, *table, own_key, key->length, alert);
+    clause->alert_count++;
     return alert;
 }
 
-/* Returns whether the cause has held for long enough. One that there is no room to follow is not kept back. */
-static bool renew(const struct moment *moment, struct clause *clause, size_t row, struct cause *cause,
-                  struct alert **out)
+/* Notes that the cause is true now. Returns whether it has been so for as long as `for` asks. */
+static bool renew_alert(const struct judgement *judgement, struct alert *alert, const struct cause *cause)
 {
-    struct alert *alert = *out = find_alert(moment, clause, cause);
-    int64_t now = moment->env.clock;
+    const struct evaluation *evaluation = judgement->evaluation;
+    int64_t now = evaluation->env.clock;
 
-    if (!alert)
-        return true;
-    if (alert->broken && !alert->told) {
-        alert->since = moment->env.time;
+    if (alert->interrupted && !alert->fired) {
+        alert->since = evaluation->env.time;
         alert->since_clock = now;
     }
-    alert->broken = false;
+    alert->interrupted = false;
     alert->test = cause->test;
-    alert->row = row;
-    alert->seen = alert->known = now;
-    cause->figure.since = alert->since;
-    return now - (cause->of_many ? clause->true_since[row] : alert->since_clock) >= clause->must_hold - moment->slack;
+    alert->host_number = cause->host;
+    alert->last_true = now;
+    alert->last_known = now;
+
+    int64_t since = cause->of_many ? judgement->clause->states[judgement->row].true_since : alert->since_clock;
+    return now - since >= judgement->clause->must_hold - evaluation->slack;
 }
 
-static bool fire(const struct moment *moment, const struct statement *statement, const struct metric_action *action,
-                 size_t row, bool recovered)
+/* Tells the program that an action is due for the rules' `figures`. Returns false if it was held off. */
+static bool fire(const struct judgement *judgement, const struct metric_action *action, bool recovered)
 {
-    struct metric_rules *rules = moment->rules;
-    const struct expr_node *widest = statement->widest;
-    struct metric_context *host = moment_host(moment, widest && widest->host_count ? widest->hosts[row] : EXPR_NONE);
+    const struct evaluation *evaluation = judgement->evaluation;
+    const struct statement *statement = judgement->statement;
+    struct metric_rules *rules = evaluation->rules;
 
-    if (rules->figures.count == 0)
-        METRIC_PUSH(rules->figures, (struct metric_figure){host});
-    return rules->setup.fire(rules->setup.state,
-                             &(struct metric_firing){statement->name, expr_mix(statement->key, row), moment->env.time,
-                                                     moment->env.clock, moment->slack, recovered, action,
-                                                     rules->figures.count, rules->figures.items});
-}
+    if (rules->figures.count == 0) {
+        const struct expr_node *widest = statement->widest;
+        uint32_t host = widest && widest->host_count ? widest->hosts[judgement->row] : EXPR_NONE;
 
-/* For a clause that is true in this row. Returns whether it was due; it fires only if `may_fire`. */
-static bool raise_alerts(const struct moment *moment, const struct statement *statement, struct clause *clause,
-                         size_t row, bool may_fire)
-{
-    struct metric_rules *rules = moment->rules;
-    METRIC_VECTOR(struct alert *) due = {0};
-    struct causes causes = {0, rules->causes.capacity, rules->causes.items};
-
-    rules->figures.count = 0;
-    causes_gather(&causes, moment, clause->tree, row);
-    if (causes.count == 0)
-        METRIC_PUSH(causes,
-                    (struct cause){figure_of(moment, clause->tree, expr_row(clause->tree, row), 0, 0), clause->tree,
-                                   clause->tree->host_count > 1 ? clause->tree->hosts[row] : EXPR_NONE});
-    for (struct cause *cause = causes.items; cause < causes.items + causes.count; cause++) {
-        struct alert *alert = NULL;
-
-        if (clause->tracked && !renew(moment, clause, row, cause, &alert))
-            continue;
-        METRIC_PUSH(rules->figures, cause->figure);
-        if (alert)
-            METRIC_PUSH(due, alert);
+        METRIC_PUSH(rules->figures, (struct metric_figure){evaluation_host(evaluation, host)});
     }
+
+    struct metric_firing firing = {
+        .rule = statement->name,
+        .key = expr_mix(expr_mix(statement->digest, statement->copy), judgement->row),
+        .time = evaluation->env.time,
+        .clock = evaluation->env.clock,
+        .slack = evaluation->slack,
+        .recovered = recovered,
+        .action = action,
+        .count = rules->figures.count,
+        .figures = rules->figures.items,
+    };
+    return rules->setup.fire(rules->setup.state, &firing);
+}
+
+/* Sets the rules' `causes`. A condition in which no cause is found is its own. */
+static void find_causes(const struct judgement *judgement)
+{
+    const struct expr_node *tree = judgement->clause->tree;
+    struct causes *causes = &judgement->evaluation->rules->causes;
+
+    causes->count = 0;
+    causes_gather(causes, judgement->evaluation, tree, judgement->row);
+    if (causes->count > 0)
+        return;
+
+    struct metric_figure figure = figure_of(judgement->evaluation, tree, expr_row(tree, judgement->row), 0, 0);
+    uint32_t host = tree->host_count > 1 ? tree->hosts[judgement->row] : EXPR_NONE;
+    METRIC_PUSH(*causes, (struct cause){figure, tree, host});
+}
+
+/* For a clause that is true in this row. Returns whether it was due; it fires only if `may_fire`.
+ * A cause that there is no room to follow is not kept back. */
+static bool raise_alerts(const struct judgement *judgement, bool may_fire)
+{
+    struct metric_rules *rules = judgement->evaluation->rules;
+    METRIC_VECTOR(struct alert *) due = {0};
+
+    find_causes(judgement);
+    rules->figures.count = 0;
+    for (size_t i = 0; i < rules->causes.count; i++) {
+        struct cause *cause = &rules->causes.items[i];
+        struct alert *alert = judgement->clause->keeps_alerts ? find_or_add_alert(judgement, cause) : NULL;
+
+        if (alert) {
+            if (!renew_alert(judgement, alert, cause))
+                continue;
+            cause->figure.since = alert->since;
+            METRIC_PUSH(due, alert);
+        }
+        METRIC_PUSH(rules->figures, cause->figure);
+    }
+
     bool is_due = rules->figures.count > 0;
-    if (is_due && may_fire && fire(moment, statement, clause->action, row, false))
+    if (is_due && may_fire && fire(judgement, judgement->clause->action, false))
         for (size_t i = 0; i < due.count; i++)
-            due.items[i]->told = true;
+            due.items[i]->fired = true;
     free(due.items);
-    rules->causes = causes;
     return is_due;
 }
 
-/* The alert's own row and member of a node. */
-static const struct expr_row *locate(const struct moment *moment, const struct expr_node *node,
-                                     const struct alert *alert, uint32_t *member)
+/* The node's row for the alert's host, or else its first. */
+static struct expr_row *row_of_alert(const struct evaluation *evaluation, const struct expr_node *node,
+                                     const struct alert *alert)
 {
-    size_t index = node->host_count > 1 ? SIZE_MAX : 0;
+    size_t likely = alert->host_number;
 
-    for (size_t i = 0; i < node->host_count && index == SIZE_MAX; i++)
-        if (moment_host(moment, node->hosts[i]) == alert->host)
-            index = i;
-    const struct expr_row *row = expr_row(node, index == SIZE_MAX ? 0 : index);
-    *member = !node->type.indom ? 0 : metricd_expr_row_find_name(row, alert->instance, 0);
-    return row;
+    if (likely < node->host_count && evaluation_host(evaluation, node->hosts[likely]) == alert->host)
+        return expr_row(node, likely);
+    for (size_t i = 0; i < node->host_count; i++)
+        if (evaluation_host(evaluation, node->hosts[i]) == alert->host)
+            return expr_row(node, i);
+    return expr_row(node, 0);
 }
 
-/* Whether the condition is now known to be false of the alert's host and instance, whatever it is of the others. */
-static bool has_ended(const struct moment *moment, const struct alert *alert)
+static uint32_t member_of_alert(const struct expr_node *node, struct expr_row *row, const struct alert *alert)
+{
+    return node->type.indom ? metricd_expr_row_find_name(row, alert->instance, 0) : 0;
+}
+
+/* Whether the condition is now known to be false of the alert's host and instance, whatever it is of the others.
+ * It goes up from the comparison. A node that is not itself false, since others keep it true or unknown, passes on
+ * what was found beneath it if it merely gathers such members. */
+static bool has_ended(const struct evaluation *evaluation, const struct alert *alert)
 {
     bool ended = false;
 
     for (const struct expr_node *node = alert->test; node; node = node->parent) {
-        uint32_t member;
-        const struct expr_row *row = locate(moment, node, alert, &member);
-        struct expr_cell own = expr_cell(node, row, member, 0);
-        bool passes_on = node->op == OP_AND || (node->op == OP_OR && own.state == CELL_KNOWN) ||
-                         (node->op >= OP_SOME && node->domain != OVER_SAMPLES);
+        struct expr_row *row = row_of_alert(evaluation, node, alert);
+        struct expr_cell own = expr_cell(node, row, member_of_alert(node, row, alert), 0);
+        bool gathers = node->op >= OP_SOME && node->domain != OVER_SAMPLES;
+        bool passes_on = gathers || node->op == OP_AND || (node->op == OP_OR && own.state == CELL_KNOWN);
 
-        ended = expr_is(own, false) || (ended && passes_on);
+        if (expr_is(own, false))
+            ended = true;
+        else if (!passes_on)
+            ended = false;
     }
     return ended;
 }
 
-/* Drops the alerts of a row that are over, and lists those that somebody was told of. */
-static void settle_alerts(const struct moment *moment, const struct statement *statement, struct clause *clause,
-                          size_t index)
+/* The present value of what the alert is about. It has METRIC_NO_TYPE if that is unknown. */
+static struct metric_figure figure_of_alert(const struct evaluation *evaluation, const struct alert *alert)
 {
-    struct metric_rules *rules = moment->rules;
+    const struct expr_node *operand = cause_operand(alert->test);
+    struct expr_row *row = row_of_alert(evaluation, operand, alert);
+    struct metric_figure figure = figure_of(evaluation, operand, row, member_of_alert(operand, row, alert), 0);
+
+    if (alert->has_instance)
+        figure.instance = alert->instance;
+    figure.since = alert->since;
+    return figure;
+}
+
+/* For an alert that is not true now. Returns whether it is over, and adds it to the `figures` if it has recovered. */
+static bool settle_alert(const struct judgement *judgement, struct alert *alert)
+{
+    const struct evaluation *evaluation = judgement->evaluation;
+
+    alert->interrupted = true;
+    if (!alert->fired)
+        return true;
+
+    struct metric_figure figure = {0};
+    if (judgement->clause->checked)
+        figure = figure_of_alert(evaluation, alert);
+    if (figure.type == METRIC_NO_TYPE)
+        return evaluation->env.clock - alert->last_known > forget_after;
+    alert->last_known = evaluation->env.clock;
+    if (!has_ended(evaluation, alert))
+        return false;
+    METRIC_PUSH(evaluation->rules->figures, figure);
+    return true;
+}
+
+/* Tells of the row's recoveries, and then drops the alerts that are over, whose names the figures borrow. */
+static void settle_alerts(const struct judgement *judgement)
+{
+    struct metric_rules *rules = judgement->evaluation->rules;
+    struct clause *clause = judgement->clause;
+    struct alert **table = &clause->states[judgement->row].alerts;
     METRIC_VECTOR(struct alert *) over = {0};
 
     rules->figures.count = 0;
-    for (struct alert *alert = clause->alerts; alert; alert = alert->hh.next) {
-        struct metric_figure figure = {0};
-
-        if (alert->row != index || alert->seen == moment->env.clock)
-            continue;
-        alert->broken = true;
-        if (alert->told && clause->checked) {
-            const struct expr_node *operand = cause_operand(alert->test);
-            uint32_t member;
-            const struct expr_row *row = locate(moment, operand, alert, &member);
-
-            figure = figure_of(moment, operand, row, member, 0);
-            figure.instance = alert->has_instance ? alert->instance : figure.instance;
-            figure.since = alert->since;
-        }
-        alert->known = figure.type ? moment->env.clock : alert->known;
-        bool recovered = figure.type && has_ended(moment, alert);
-        if (recovered)
-            METRIC_PUSH(rules->figures, figure);
-        if (recovered || !alert->told || moment->env.clock - alert->known > forget_after)
+    for (struct alert *alert = *table; alert; alert = alert->hh.next)
+        if (alert->last_true != judgement->evaluation->env.clock && settle_alert(judgement, alert))
             METRIC_PUSH(over, alert);
-    }
     if (rules->figures.count && clause->recovery)
-        fire(moment, statement, clause->recovery, index, true);
-    for (size_t i = 0; i < over.count && clause->alerts; i++) {
-        HASH_DEL(clause->alerts, over.items[i]); // NOLINT(clang-analyzer-unix.Malloc): it cannot follow uthash
+        fire(judgement, clause->recovery, true);
+    for (size_t i = 0; i < over.count; i++) {
+        assert(*table);
+        HASH_DEL(*table, over.items[i]); // NOLINT(clang-analyzer-unix.Malloc): it cannot follow uthash
         free(over.items[i]);
+        clause->alert_count--;
     }
     free(over.items);
 }
 
-static void judge_row(const struct moment *moment, struct statement *statement, size_t row, size_t rows)
+static void note_truth(const struct judgement *judgement, bool is_true)
 {
-    struct metric_rules_status *status = &moment->rules->status;
-    bool fired = false, known = statement->count == 0, any_true = known;
+    struct clause *clause = judgement->clause;
 
-    for (struct clause *clause = statement->clauses; clause < statement->clauses + statement->count; clause++) {
+    if (!clause->states) {
+        clause->state_count = statement_row_count(judgement->statement);
+        clause->states = metric_alloc(clause->state_count, sizeof *clause->states);
+    }
+    assert(judgement->row < clause->state_count);
+
+    struct clause_state *state = &clause->states[judgement->row];
+    if (!is_true)
+        state->true_since = 0;
+    else if (!state->true_since)
+        state->true_since = judgement->evaluation->env.clock;
+}
+
+/* Of a ruleset, only the first clause that is due fires. The alerts of the later ones are still kept up to date. */
+static void judge_row(const struct evaluation *evaluation, struct statement *statement, size_t row)
+{
+    struct metric_rules_status *status = &evaluation->rules->status;
+    struct judgement judgement = {evaluation, statement, .row = row};
+    bool is_bare_action = statement->count == 0;
+    bool any_known = is_bare_action, any_true = is_bare_action, any_due = false;
+
+    for (size_t i = 0; i < statement->count; i++) {
+        struct clause *clause = &statement->clauses[i];
         struct expr_cell truth = clause_truth(clause, row);
         bool is_true = expr_is(truth, true);
 
-        if (clause->tracked && !clause->true_since)
-            clause->true_since = metric_alloc(rows, sizeof *clause->true_since);
-        if (clause->tracked && (!is_true || !clause->true_since[row]))
-            clause->true_since[row] = is_true ? moment->env.clock : 0;
-        known |= truth.state == CELL_KNOWN;
-        any_true |= is_true;
-        if (is_true && (!fired || clause->tracked))
-            fired |= raise_alerts(moment, statement, clause, row, !fired);
-        if (clause->alerts)
-            settle_alerts(moment, statement, clause, row);
+        judgement.clause = clause;
+        if (truth.state == CELL_KNOWN)
+            any_known = true;
+        if (is_true)
+            any_true = true;
+        if (clause->keeps_alerts)
+            note_truth(&judgement, is_true);
+        if (is_true && (!any_due || clause->keeps_alerts) && raise_alerts(&judgement, !any_due))
+            any_due = true;
+        if (clause->alert_count)
+            settle_alerts(&judgement);
     }
-    statement->was_known |= known;
-    ++*(any_true ? &status->true_count : known ? &status->false_count : &status->unknown_count);
 
-    const struct metric_action *fallback = !known && statement->unknown ? statement->unknown : statement->otherwise;
-    moment->rules->figures.count = 0;
-    if (!fired && fallback)
-        fire(moment, statement, fallback, row, false);
+    if (any_known)
+        statement->was_known = true;
+    if (any_true)
+        status->true_count++;
+    else if (any_known)
+        status->false_count++;
+    else
+        status->unknown_count++;
+
+    const struct metric_action *fallback = !any_known && statement->unknown ? statement->unknown : statement->otherwise;
+    if (!any_due && fallback) {
+        evaluation->rules->figures.count = 0;
+        fire(&judgement, fallback, false);
+    }
 }
 
-void statement_judge(const struct moment *moment, struct statement *statement)
+void statement_judge(const struct evaluation *evaluation, struct statement *statement)
 {
-    size_t rows = statement->widest ? expr_row_count(statement->widest) : 1;
-
-    for (size_t row = 0; row < rows; row++)
-        judge_row(moment, statement, row, rows);
+    for (size_t row = 0, rows = statement_row_count(statement); row < rows; row++)
+        judge_row(evaluation, statement, row);
 }
 
-static void inherit_node(struct expr_node *heir, struct expr_node *old, struct alert *alerts)
+/* The node of `heir` that stands where `node` does in its own tree, which has the same shape. */
+static const struct expr_node *counterpart(const struct expr_node *heir, const struct expr_node *node)
 {
-    old = old->leader ? old->leader : old;
+    if (!node->parent)
+        return heir;
+    return counterpart(heir, node->parent)->operands[node == node->parent->operands[0] ? 0 : 1];
+}
+
+static void inherit_rows(struct expr_node *heir, struct expr_node *old)
+{
+    if (old->original)
+        old = old->original;
     if (old->op != OP_CONSTANT) {
         heir->rows = old->rows;
         old->rows = NULL;
     }
-    for (struct alert *alert = alerts; old->truth && alert; alert = alert->hh.next)
-        if (alert->test == old)
-            alert->test = heir;
     for (size_t i = 0; i < METRIC_COUNT(old->operands) && old->operands[i]; i++)
-        inherit_node(heir->operands[i], old->operands[i], alerts);
+        inherit_rows(heir->operands[i], old->operands[i]);
 }
 
 void clause_inherit(struct clause *heir, struct clause *old)
 {
+    assert(!heir->states);
     metricd_expr_forget(heir->tree);
-    inherit_node(heir->tree, old->tree, old->alerts);
-    heir->alerts = old->alerts;
-    heir->true_since = old->true_since;
-    old->alerts = NULL;
-    old->true_since = NULL;
+    inherit_rows(heir->tree, old->tree);
+    for (size_t row = 0; row < old->state_count; row++)
+        for (struct alert *alert = old->states[row].alerts; alert; alert = alert->hh.next)
+            alert->test = counterpart(heir->tree, alert->test);
+    heir->states = old->states;
+    heir->state_count = old->state_count;
+    heir->alert_count = old->alert_count;
+    old->states = NULL;
+    old->state_count = 0;
+    old->alert_count = 0;
 }
 
 void clause_clear(struct clause *clause)
 {
-    struct alert *alert = clause->alerts;
+    for (size_t row = 0; row < clause->state_count; row++) {
+        struct alert *alert = clause->states[row].alerts;
 
-    HASH_CLEAR(hh, clause->alerts);
-    for (struct alert *next; alert; alert = next) {
-        next = alert->hh.next;
-        free(alert);
+        HASH_CLEAR(hh, clause->states[row].alerts);
+        while (alert) {
+            struct alert *next = alert->hh.next;
+
+            free(alert);
+            alert = next;
+        }
     }
-    free(clause->true_since);
+    free(clause->states);
 }

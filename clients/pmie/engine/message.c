@@ -8,18 +8,29 @@
 
 enum { MOST_FIGURES = 1000, MOST_BRACKETS = 64 };
 
+/* Two or three significant digits, and none after the point of a whole number. */
+static void add_short_number(struct metric_buffer *buffer, double number)
+{
+    double size = fabs(number);
+
+    if (size < 0.5 || size >= 1e21)
+        metric_buffer_printf(buffer, "%g", number + 0.0); /* the sum turns -0 into 0 */
+    else if (size >= 50 || number == floor(number))
+        metric_buffer_printf(buffer, "%.0f", number);
+    else
+        metric_buffer_printf(buffer, "%.*f", size < 5 ? 2 : 1, number);
+}
+
 void message_add_figure(struct metric_buffer *buffer, const struct metric_figure *figure)
 {
-    double number = figure->datum.d, size = fabs(number);
-
-    if (figure->type == METRIC_STRING)
+    if (figure->type == METRIC_NO_TYPE)
+        metric_buffer_add_text(buffer, "?");
+    else if (figure->type == METRIC_STRING)
         metric_buffer_add_visible(buffer, figure->datum.s);
-    else if (figure->type != METRIC_DOUBLE)
-        metric_buffer_add_text(buffer, figure->type == METRIC_NO_TYPE ? "?" : figure->datum.u ? "true" : "false");
-    else if (size < 0.5 || size >= 1e21)
-        metric_buffer_printf(buffer, "%g", number + 0.0);
+    else if (figure->type == METRIC_DOUBLE)
+        add_short_number(buffer, figure->datum.d);
     else
-        metric_buffer_printf(buffer, "%.*f", number == floor(number) || size >= 50 ? 0 : size < 5 ? 2 : 1, number);
+        metric_buffer_add_text(buffer, figure->datum.u ? "true" : "false");
 }
 
 /* What is open at a point of a command, innermost last: ' " ` ( for a subshell, and + for each bracket of $(( )). */
@@ -41,6 +52,18 @@ static void enter(struct quoting *quoting, char mark)
         quoting->open[quoting->depth++] = mark;
 }
 
+static bool closes_innermost(const struct quoting *quoting, char c)
+{
+    char within = innermost(quoting);
+
+    if (quoting->depth == 0)
+        return false;
+    if (c == ')')
+        return within == '(' || within == '+';
+    return c == within && strchr("'\"`", c);
+}
+
+/* Takes in the next character of the command. */
 static void follow(struct quoting *quoting, char c)
 {
     char within = innermost(quoting);
@@ -49,7 +72,7 @@ static void follow(struct quoting *quoting, char c)
     quoting->escaped = !escaped && c == '\\' && within != '\'';
     if (escaped || (within == '\'' && c != within)) {
         c = '\0';
-    } else if (quoting->depth && (c == ')' ? within == '(' || within == '+' : c == within && strchr("'\"`", c))) {
+    } else if (closes_innermost(quoting, c)) {
         quoting->depth--;
     } else if (c == '(' && quoting->before[1] == '(' && quoting->before[0] == '$' && quoting->depth) {
         quoting->open[quoting->depth - 1] = '+';
@@ -68,6 +91,7 @@ static bool in_arithmetic(const struct quoting *quoting)
     return memchr(quoting->open, '+', quoting->depth);
 }
 
+/* The letter of the %h, %c, %i or %v that stands here, or NUL. */
 static char field_at(const char *text)
 {
     return text[0] == '%' && text[1] && strchr("hciv", text[1]) ? text[1] : '\0';
@@ -86,13 +110,13 @@ bool message_has_name_in_arithmetic(const struct metric_action *action)
     return false;
 }
 
-struct message {
+struct message_writer {
     struct metric_buffer *text, *variables;
     struct quoting quoting;
     unsigned variable_count;
 };
 
-static void add_name(struct message *message, const char *name)
+static void add_name(struct message_writer *message, const char *name)
 {
     struct metric_buffer *text = message->text;
     char within = innermost(&message->quoting);
@@ -108,20 +132,30 @@ static void add_name(struct message *message, const char *name)
         text->bytes[text->length - 1] = '\\';
         metric_buffer_add_text(text, "$");
     }
-    const char *opening = within == '\'' ? "'\"" : within == '"' ? "" : "\"";
-    const char *closing = within == '\'' ? "\"'" : opening;
+
+    /* The reference must stand within double quotes. */
+    const char *opening = "\"", *closing = "\"";
+    if (within == '"') {
+        opening = "";
+        closing = "";
+    } else if (within == '\'') {
+        opening = "'\"";
+        closing = "\"'";
+    }
     metric_buffer_printf(text, "%s${PMIE_%u}%s", opening, ++message->variable_count, closing);
     metric_buffer_printf(message->variables, "PMIE_%u=%s", message->variable_count,
                          in_arithmetic(&message->quoting) ? "" : name);
     metric_buffer_add(message->variables, "", 1);
 }
 
-static void add_field(struct message *message, char field, const struct metric_figure *figure)
+static void add_field(struct message_writer *message, char field, const struct metric_figure *figure)
 {
     const struct metric_about *about = figure->host ? metric_context_about(figure->host) : NULL;
 
-    if (field == 'h' || field == 'c')
-        add_name(message, !about ? "*" : field == 'h' ? about->hostname : about->origin);
+    if (field == 'h')
+        add_name(message, about ? about->hostname : "*");
+    else if (field == 'c')
+        add_name(message, about ? about->origin : "*");
     else if (field == 'i')
         add_name(message, figure->instance ? figure->instance : "");
     else if (figure->type == METRIC_STRING || figure->type == METRIC_NO_TYPE)
@@ -133,7 +167,7 @@ static void add_field(struct message *message, char field, const struct metric_f
 }
 
 /* Returns whether the string has a field. */
-static bool add_string(struct message *message, const char *string, const struct metric_figure *figure)
+static bool add_string(struct message_writer *message, const char *string, const struct metric_figure *figure)
 {
     bool has_field = false;
 
@@ -152,7 +186,7 @@ static bool add_string(struct message *message, const char *string, const struct
 void message_format(const struct metric_action *action, const struct metric_firing *firing, struct metric_buffer *text,
                     struct metric_buffer *variables)
 {
-    struct message message = {text, variables};
+    struct message_writer message = {text, variables};
     size_t count = firing->count < MOST_FIGURES ? firing->count : MOST_FIGURES;
     bool cut = false;
 
@@ -161,7 +195,8 @@ void message_format(const struct metric_action *action, const struct metric_firi
 
         while (given < count && add_string(&message, action->strings[i], &firing->figures[given]))
             given++;
-        cut |= given == count && count < firing->count;
+        if (given == count && count < firing->count)
+            cut = true;
     }
     if (cut && !variables)
         metric_buffer_printf(text, " (and %zu more)", firing->count - count);

@@ -2,10 +2,17 @@
 #include "group.h"
 
 #include <errno.h>
-#include <metric/install.h>
+#include <metric-private/uthash.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* The statements that have one digest. There is nearly always just one. */
+struct statement_copies {
+    uint64_t digest;
+    METRIC_VECTOR(size_t) positions; /* in the rules' `statements` */
+    UT_hash_handle hh;
+};
 
 void rules_report(const struct metric_rules *rules, const char *format, ...)
 {
@@ -42,7 +49,11 @@ void rules_free(struct metric_rules *rules)
     for (size_t i = 0; i < rules->statements.count; i++)
         for (size_t j = 0; j < rules->statements.items[i].count; j++)
             clause_clear(&rules->statements.items[i].clauses[j]);
-    troubles_free(&rules->checked);
+    for (struct statement_copies *copies = rules->by_digest; copies; copies = copies->hh.next)
+        free(copies->positions.items);
+    HASH_CLEAR(hh, rules->by_digest);
+    problems_free(&rules->checked);
+    metric_buffer_free(&rules->alert_key);
     metricd_expr_macros_free(&rules->macros);
     metricd_expr_pool_free(&rules->pool);
     free(rules->groups.items);
@@ -72,6 +83,33 @@ int rules_find_host(void *state, const char *name, uint32_t *host, struct metric
     return 0;
 }
 
+void rules_add_statement(struct metric_rules *rules, const struct statement *statement)
+{
+    size_t position = rules->statements.count;
+    struct statement_copies *copies;
+
+    HASH_FIND(hh, rules->by_digest, &statement->digest, sizeof statement->digest, copies);
+    if (!copies) {
+        copies = metric_arena_alloc(&rules->pool.arena, 1, sizeof *copies);
+        copies->digest = statement->digest;
+        HASH_ADD(hh, rules->by_digest, digest, sizeof copies->digest, copies);
+    }
+    METRIC_PUSH(rules->statements, *statement);
+    rules->statements.items[position].copy = copies->positions.count;
+    METRIC_PUSH(copies->positions, position);
+    rules->status.statements++;
+}
+
+struct statement *rules_find_same(const struct metric_rules *rules, const struct statement *other)
+{
+    struct statement_copies *copies;
+
+    HASH_FIND(hh, rules->by_digest, &other->digest, sizeof other->digest, copies);
+    if (!copies || other->copy >= copies->positions.count)
+        return NULL;
+    return &rules->statements.items[copies->positions.items[other->copy]];
+}
+
 int rules_add_text(struct metric_rules *rules, const char *origin, const char *text, struct metric_error *err)
 {
     if (strlen(text) > EXPR_LARGEST_FILE)
@@ -90,7 +128,7 @@ int rules_add_path(struct metric_rules *rules, const char *path, struct metric_e
     return metricd_expr_read_path(path, take_text, rules, err);
 }
 
-static int describe_archives(struct group *group, struct metric_error *err)
+static int describe_archives(struct rule_group *group, struct metric_error *err)
 {
     for (size_t i = 0; i < group->source_count; i++) {
         struct metric_catalog *catalog;
@@ -104,7 +142,7 @@ static int describe_archives(struct group *group, struct metric_error *err)
 }
 
 /* One round of a sampler asks all the hosts at once, and does not wait long for a silent one. */
-static int describe_hosts(struct group *group, struct metric_error *err)
+static int describe_hosts(struct rule_group *group, struct metric_error *err)
 {
     struct metric_rules *rules = group->rules;
 
@@ -115,10 +153,9 @@ static int describe_hosts(struct group *group, struct metric_error *err)
     for (size_t i = 0; i < group->source_count; i++) {
         const struct metric_sample *sample = group->round->readings[i].raw;
 
-        if (!sample->error) {
-            group_describe(group, i, sample->catalog);
+        group_take_sample(group, i, sample);
+        if (!sample->error)
             continue;
-        }
         rules->status.unreachable++;
         rules->hosts.items[group->sources[i].host].down = true;
         rules_report(rules, "%s; the rules cannot be checked against it, and are unknown there until it answers",
@@ -129,11 +166,18 @@ static int describe_hosts(struct group *group, struct metric_error *err)
 
 int rules_check(struct metric_rules *rules, const struct metric_rules *previous, struct metric_error *err)
 {
-    struct group *group = group_new(rules, 0);
-    int rc = group->source_count == 0 ? 0 : rules->live ? describe_hosts(group, err) : describe_archives(group, err);
+    struct rule_group *group = group_new(rules, 0);
+    int rc = 0;
 
-    if (rc == 0)
+    for (size_t i = 0; i < rules->statements.count; i++)
+        group_add(group, &rules->statements.items[i]);
+    group_prepare(group);
+    if (group->source_count > 0)
+        rc = rules->live ? describe_hosts(group, err) : describe_archives(group, err);
+    if (rc == 0) {
         group_check(group, true, previous);
+        group_check_instances(group);
+    }
     group_free(group);
     return rc;
 }

@@ -1,24 +1,43 @@
-/* Running rules: a sampler for each interval, and their rounds in order of time. */
+/* Running rules. Each group has a sampler of its own, and a step evaluates the group whose round is the earliest.
+ *
+ * On an archive, a step waits until every group has a round or has ended, so that they come in order of time. Live, it
+ * takes what is ready. A group that names no metric has no sampler, and makes its rounds by the clock. */
 #include "group.h"
 
 #include <stdlib.h>
 
-static int start_group(struct metric_rules *rules, int64_t interval, struct metric_error *err)
+static const struct metric_about *first_host_of(const struct metric_rules *rules)
 {
-    struct group *group = group_new(rules, interval);
+    return metric_context_about(rules->hosts.items[0].context);
+}
+
+static int start_group(struct rule_group *group, struct metric_error *err)
+{
+    const struct metric_rules *rules = group->rules;
     struct metric_window window = rules->window;
     int64_t now = metric_time_now();
 
-    METRIC_PUSH(rules->groups, group);
     group_warn_of_idle(group);
-    window.interval = interval;
+    window.interval = group->interval;
     if (group->source_count)
         return metric_sampler_open(&group->sampler, group->contexts, group->source_count, &group->query, &window,
                                    METRIC_RAW, err);
-    group->time = window.start ? window.start : metric_context_about(rules->hosts.items->context)->first;
-    group->time = rules->live && group->time < now ? now : group->time;
+    group->time = window.start ? window.start : first_host_of(rules)->first;
+    if (rules->live && group->time < now)
+        group->time = now;
     group->due = metric_time_monotonic() + group->time - now;
     return 0;
+}
+
+static struct rule_group *group_for(struct metric_rules *rules, int64_t interval)
+{
+    for (size_t i = rules->groups.count; i-- > 0;)
+        if (rules->groups.items[i]->interval == interval)
+            return rules->groups.items[i];
+
+    struct rule_group *group = group_new(rules, interval);
+    METRIC_PUSH(rules->groups, group);
+    return group;
 }
 
 static void inherit(struct metric_rules *rules, struct metric_rules *previous)
@@ -27,14 +46,15 @@ static void inherit(struct metric_rules *rules, struct metric_rules *previous)
     rules->status.false_count = previous->status.false_count;
     rules->status.unknown_count = previous->status.unknown_count;
     rules->status.last_time = previous->status.last_time;
-    for (size_t i = 0; i < rules->statements.count; i++)
-        for (size_t j = 0; j < previous->statements.count; j++) {
-            struct statement *heir = &rules->statements.items[i], *old = &previous->statements.items[j];
+    if (rules->setup.host_count != previous->setup.host_count)
+        return;
+    for (size_t i = 0; i < rules->statements.count; i++) {
+        struct statement *heir = &rules->statements.items[i];
+        struct statement *old = rules_find_same(previous, heir);
 
-            for (size_t k = 0;
-                 heir->key == old->key && rules->setup.host_count == previous->setup.host_count && k < heir->count; k++)
-                clause_inherit(&heir->clauses[k], &old->clauses[k]);
-        }
+        for (size_t j = 0; old && j < heir->count; j++)
+            clause_inherit(&heir->clauses[j], &old->clauses[j]);
+    }
 }
 
 int rules_start(struct metric_rules *rules, const struct metric_window *window, struct metric_rules *previous,
@@ -42,34 +62,57 @@ int rules_start(struct metric_rules *rules, const struct metric_window *window, 
 {
     rules->window = *window;
     for (size_t i = 0; i < rules->statements.count; i++) {
-        int64_t interval = rules->statements.items[i].interval;
-        size_t at = 0;
+        struct statement *statement = &rules->statements.items[i];
 
-        while (at < rules->groups.count && rules->groups.items[at]->interval != interval)
-            at++;
-        if (at == rules->groups.count && start_group(rules, interval, err) < 0)
-            return err->code;
+        group_add(group_for(rules, statement->interval), statement);
     }
+    for (size_t i = 0; i < rules->groups.count; i++)
+        group_prepare(rules->groups.items[i]);
+    for (size_t i = 0; i < rules->groups.count; i++)
+        if (start_group(rules->groups.items[i], err) < 0)
+            return err->code;
     if (previous)
         inherit(rules, previous);
     return 0;
 }
 
-static void poll_clock(struct group *group, int64_t *deadline)
+static bool is_past_window(const struct rule_group *group)
 {
     const struct metric_rules *rules = group->rules;
-    int64_t last = rules->live ? METRIC_NEVER : metric_context_about(rules->hosts.items->context)->last;
 
-    group->ended = group->time > (rules->window.end ? rules->window.end : last) ||
-                   (rules->window.samples && group->rounds == rules->window.samples);
-    group->ready = !group->ended && (!rules->live || metric_time_monotonic() >= group->due);
-    if (group->ready && rules->live)
-        group->time = metric_time_now();
-    if (!group->ended && !group->ready && group->due < *deadline)
-        *deadline = group->due;
+    if (rules->window.samples && group->rounds == rules->window.samples)
+        return true;
+    if (rules->window.end)
+        return group->time > rules->window.end;
+    return !rules->live && group->time > first_host_of(rules)->last;
 }
 
-static int poll_group(struct group *group, int64_t *deadline, struct metric_error *err)
+static void poll_clock(struct rule_group *group, int64_t *deadline)
+{
+    if (is_past_window(group)) {
+        group->ended = true;
+    } else if (!group->rules->live) {
+        group->ready = true;
+    } else if (metric_time_monotonic() >= group->due) {
+        group->ready = true;
+        group->time = metric_time_now();
+    } else if (group->due < *deadline) {
+        *deadline = group->due;
+    }
+}
+
+/* That of the first host that answered; or if none did, of the last one's gap. */
+static int64_t time_of_round(const struct metric_round *round)
+{
+    size_t i = 0;
+
+    while (i + 1 < round->count && round->readings[i].raw->error)
+        i++;
+    return round->readings[i].raw->time;
+}
+
+/* Makes the group ready or ended if it can, and else lowers the deadline to when it must be asked again. */
+static int poll_group(struct rule_group *group, int64_t *deadline, struct metric_error *err)
 {
     if (group->ready || group->ended)
         return 0;
@@ -77,18 +120,24 @@ static int poll_group(struct group *group, int64_t *deadline, struct metric_erro
         poll_clock(group, deadline);
         return 0;
     }
+
     int rc = metric_sampler_poll(group->sampler, deadline, &group->round, err);
-    group->ready = rc == 0;
-    group->ended = rc == METRIC_EEND;
-    if (group->ended && !group->rules->live)
-        group_warn_of_undecided(group);
-    for (size_t i = group->ready ? group->round->count : 0; i-- > 0;)
-        if (i + 1 == group->round->count || !group->round->readings[i].raw->error)
-            group->time = group->round->readings[i].raw->time;
-    return rc == METRIC_EEND || rc == METRIC_EAGAIN ? 0 : rc;
+    if (rc == 0) {
+        group->ready = true;
+        group->time = time_of_round(group->round);
+    } else if (rc == METRIC_EEND) {
+        group->ended = true;
+        group_conclude_instances(group);
+        if (!group->rules->live)
+            group_warn_of_undecided(group);
+    } else if (rc != METRIC_EAGAIN) {
+        return rc;
+    }
+    return 0;
 }
 
-static void note_reach(struct metric_rules *rules, struct rules_host *host, const struct metric_sample *sample)
+static void report_if_lost_or_back(struct metric_rules *rules, struct rules_host *host,
+                                   const struct metric_sample *sample)
 {
     if (!rules->live || host->down == (sample->error != 0))
         return;
@@ -100,37 +149,61 @@ static void note_reach(struct metric_rules *rules, struct rules_host *host, cons
 }
 
 /* Returns whether any descriptors have changed. */
-static bool take_round(struct group *group)
+static bool take_round(struct rule_group *group)
 {
     bool changed = false;
 
     for (size_t i = 0; i < group->source_count; i++) {
         const struct metric_sample *sample = group->round->readings[i].raw;
-        const struct group_source *source = &group->sources[i];
-        struct expr_host *host = &group->hosts[source->host];
 
-        note_reach(group->rules, &group->rules->hosts.items[source->host], sample);
-        host->gap = sample->error != 0;
-        host->clock = sample->monotonic;
-        changed |= !host->gap && group_describe(group, i, sample->catalog);
-        for (size_t slot = 0; slot < group->query.count; slot++)
-            host->results[slot] = host->gap || !host->descs[slot] ? NULL : &sample->results[source->indexes[slot]];
+        report_if_lost_or_back(group->rules, &group->rules->hosts.items[group->sources[i].host], sample);
+        if (group_take_sample(group, i, sample))
+            changed = true;
     }
     return changed;
 }
 
-static void evaluate(struct group *group)
+static struct evaluation begin_evaluation(const struct rule_group *group)
 {
     struct metric_rules *rules = group->rules;
-    struct moment moment = {
-        rules,
-        {true, group->hosts, group->time, rules->live ? metric_time_monotonic() : group->time, group->interval},
-        rules->live ? group->interval / 20 : 0,
-        group->source_count == 1  ? group->sources->host
-        : rules->hosts.count == 1 ? 0
-                                  : EXPR_NONE};
+    struct evaluation evaluation = {
+        .rules = rules,
+        .env = {.rules = true,
+                .hosts = group->hosts,
+                .time = group->time,
+                .clock = group->time,
+                .interval = group->interval,
+                .round = group->rounds + 1},
+        .only_host = EXPR_NONE,
+    };
 
-    moment.env.round = group->rounds + 1;
+    if (rules->live) {
+        evaluation.env.clock = metric_time_monotonic();
+        evaluation.slack = group->interval / 20;
+    }
+    if (group->source_count == 1)
+        evaluation.only_host = group->sources[0].host;
+    else if (rules->hosts.count == 1)
+        evaluation.only_host = 0;
+    return evaluation;
+}
+
+static void end_round(struct rule_group *group, int64_t clock)
+{
+    group->rules->status.last_time = group->time;
+    group->rounds++;
+    group->ready = false;
+    group->time += group->interval;
+    /* Rounds that were missed are not made up for. */
+    if (clock - group->due > group->interval)
+        group->due = clock;
+    group->due += group->interval;
+}
+
+static void evaluate(struct rule_group *group)
+{
+    const struct evaluation evaluation = begin_evaluation(group);
+
     if (take_round(group) || group->rounds == 0) {
         group_check(group, false, NULL);
         group_share_numbers(group);
@@ -140,22 +213,16 @@ static void evaluate(struct group *group)
 
         for (size_t j = 0; j < statement->count; j++)
             if (statement->clauses[j].checked)
-                metricd_expr_evaluate(statement->clauses[j].tree, &moment.env);
+                metricd_expr_evaluate(statement->clauses[j].tree, &evaluation.env);
         if (statement->is_rule)
-            statement_judge(&moment, statement);
+            statement_judge(&evaluation, statement);
     }
     group_watch_values(group);
     if (group->rounds == 1) /* an archive often has no values yet at the first */
         group_warn_of_patterns(group);
-    for (size_t i = 0; rules->setup.show && i < group->statements.count; i++)
-        statement_show(&moment, group->statements.items[i], i + 1 == group->statements.count);
-
-    rules->status.last_time = group->time;
-    group->rounds++;
-    group->ready = false;
-    group->time += group->interval;
-    group->due = moment.env.clock - group->due > group->interval ? moment.env.clock + group->interval
-                                                                 : group->due + group->interval;
+    for (size_t i = 0; group->rules->setup.show && i < group->statements.count; i++)
+        statement_show(&evaluation, group->statements.items[i], i + 1 == group->statements.count);
+    end_round(group, evaluation.env.clock);
 }
 
 static int wait_for_hosts(const struct metric_rules *rules, int fd, int64_t deadline)
@@ -175,19 +242,21 @@ int rules_step(struct metric_rules *rules, int fd, struct metric_error *err)
 
     /* The descriptor is heard even if rounds come faster than they can be evaluated. */
     for (int64_t deadline = 0;;) {
-        struct group *next = NULL;
+        struct rule_group *next = NULL;
         size_t awaited = 0;
 
         if ((deadline || fd >= 0) && wait_for_hosts(rules, fd, deadline))
             return metric_fail(err, METRIC_EAGAIN, "%s", metric_strerror(METRIC_EAGAIN));
         deadline = METRIC_NEVER;
         for (size_t i = 0; i < rules->groups.count; i++) {
-            struct group *group = rules->groups.items[i];
+            struct rule_group *group = rules->groups.items[i];
 
             if (poll_group(group, &deadline, err) < 0)
                 return err->code;
-            awaited += !group->ready && !group->ended;
-            next = group->ready && (!next || group->time < next->time) ? group : next;
+            if (!group->ready && !group->ended)
+                awaited++;
+            if (group->ready && (!next || group->time < next->time))
+                next = group;
         }
         if (next && !(in_order && awaited)) {
             evaluate(next);

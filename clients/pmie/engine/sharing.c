@@ -1,88 +1,103 @@
-/* Rules tend to read the same few metrics, and to test one quantity against several limits. So each number is
- * calculated once, by one node that leads its copies. Truths are not shared, since alerts belong to them. */
+/* Sharing equal subtrees.
+ *
+ * Rules tend to read the same few metrics, and to test one quantity against several limits. So each number is
+ * calculated once. First every node gets a form, a number that is the same for trees that must have the same values.
+ * Then one node of each form becomes the original, and the others borrow its rows. Truths are not shared, since alerts
+ * belong to them. */
 #include "group.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct election {
-    struct expr_names forms;
-    METRIC_VECTOR(struct expr_node *) leaders; /* by form */
+struct forms {
+    struct expr_names descriptions;              /* a form is the number of its description */
+    METRIC_VECTOR(struct expr_node *) originals; /* by form */
     struct metric_buffer text;
     struct metric_arena arena;
 };
 
-/* Gives the same form to trees that must have the same values. */
-static void find_form(struct election *election, struct expr_node *node)
+/* Sets the text to all that the node's values depend on. Its operands must have their forms. */
+static void describe_node(struct metric_buffer *text, const struct expr_node *node)
 {
-    struct metric_buffer *text = &election->text;
-
-    for (size_t i = 0; i < 2 && node->operands[i]; i++)
-        find_form(election, node->operands[i]);
     metric_buffer_clear(text);
     metric_buffer_printf(text, "%d %d %d %zu %zu %zu %" PRIu64 " %p %d %s", node->op, node->domain, node->raw,
                          node->slot, node->skipped, node->width, node->constant.u, (void *)node->regex, node->type.bare,
                          metric_units_format(node->type.units).text);
     for (size_t i = 0; i < 2 && node->operands[i]; i++)
         metric_buffer_printf(text, " (%zu)", node->operands[i]->form);
-    for (size_t i = 0; node->op == OP_METRIC && node->hosts_named && i < node->host_count; i++)
+    if (node->op != OP_METRIC)
+        return;
+    for (size_t i = 0; node->hosts_named && i < node->host_count; i++)
         metric_buffer_printf(text, " :%u", node->hosts[i]);
     for (size_t i = 0; i < node->instance_count; i++)
         metric_buffer_printf(text, " #%zu,%s", strlen(node->instances[i]), node->instances[i]);
+}
 
-    node->form = metricd_expr_names_find(&election->forms, text->bytes);
+static void assign_forms(struct forms *forms, struct expr_node *node)
+{
+    for (size_t i = 0; i < 2 && node->operands[i]; i++)
+        assign_forms(forms, node->operands[i]);
+    describe_node(&forms->text, node);
+    node->form = metricd_expr_names_find(&forms->descriptions, forms->text.bytes);
     if (node->form == SIZE_MAX) {
-        node->form = metricd_expr_names_add(&election->forms, metric_arena_strdup(&election->arena, text->bytes));
-        METRIC_PUSH(election->leaders, NULL);
+        node->form =
+            metricd_expr_names_add(&forms->descriptions, metric_arena_strdup(&forms->arena, forms->text.bytes));
+        METRIC_PUSH(forms->originals, NULL);
     }
 }
 
-/* Veterans, which have earlier samples, have the first turn. */
-static void elect(struct election *election, struct expr_node *node, bool veterans)
+/* A node that has rows has earlier samples, which a new one lacks. So those are shared among themselves first, with
+ * `only_evaluated`, and one of them never becomes the copy of a new one. */
+static void share_tree(struct forms *forms, struct expr_node *node, bool only_evaluated)
 {
-    struct expr_node **leader = &election->leaders.items[node->form];
+    if (node->original || !node->operands[0] || (only_evaluated && !node->rows))
+        return;
+    if (!node->truth) {
+        struct expr_node **original = &forms->originals.items[node->form];
 
-    if (node->leader || !node->operands[0] || (veterans && !node->rows))
-        return;
-    if (!node->truth && !*leader)
-        *leader = node;
-    if (!node->truth && *leader != node && (veterans || !node->rows)) {
-        metricd_expr_forget(node);
-        node->leader = *leader;
-        return;
+        if (!*original)
+            *original = node;
+        if (*original != node && (only_evaluated || !node->rows)) {
+            metricd_expr_forget(node);
+            node->original = *original;
+            return;
+        }
     }
     for (size_t i = 0; i < 2 && node->operands[i]; i++)
-        elect(election, node->operands[i], veterans);
+        share_tree(forms, node->operands[i], only_evaluated);
 }
 
-static void stop_following(struct expr_node *node, void *unused)
+static void stop_borrowing(struct expr_node *node, void *unused)
 {
     (void)unused;
-    if (node->leader)
+    if (node->original)
         metricd_expr_forget(node);
 }
 
-void group_share_numbers(struct group *group)
+static void share_trees(struct forms *forms, const struct rule_group *group, bool only_evaluated)
 {
-    METRIC_VECTOR(struct expr_node *) trees = {0};
-    struct election election = {0};
+    for (size_t i = 0; i < group->clauses.count; i++)
+        if (group->clauses.items[i]->checked)
+            share_tree(forms, group->clauses.items[i]->tree, only_evaluated);
+}
 
-    for (size_t i = 0; i < group->statements.count; i++)
-        for (size_t j = 0; j < group->statements.items[i]->count; j++) {
-            struct clause *clause = &group->statements.items[i]->clauses[j];
+void group_share_numbers(struct rule_group *group)
+{
+    struct forms forms = {0};
 
-            metricd_expr_walk(clause->tree, stop_following, NULL);
-            if (clause->checked) {
-                find_form(&election, clause->tree);
-                METRIC_PUSH(trees, clause->tree);
-            }
-        }
-    for (int turn = 0; turn < 2 && election.leaders.items; turn++)
-        for (size_t i = 0; i < trees.count; i++)
-            elect(&election, trees.items[i], turn == 0);
-    metricd_expr_names_free(&election.forms);
-    metric_buffer_free(&election.text);
-    metric_arena_free(&election.arena);
-    free(election.leaders.items);
-    free(trees.items);
+    for (size_t i = 0; i < group->clauses.count; i++) {
+        struct clause *clause = group->clauses.items[i];
+
+        metricd_expr_walk(clause->tree, stop_borrowing, NULL);
+        if (clause->checked)
+            assign_forms(&forms, clause->tree);
+    }
+    if (forms.originals.items) {
+        share_trees(&forms, group, true);
+        share_trees(&forms, group, false);
+    }
+    metricd_expr_names_free(&forms.descriptions);
+    metric_buffer_free(&forms.text);
+    metric_arena_free(&forms.arena);
+    free(forms.originals.items);
 }

@@ -1,26 +1,30 @@
-/* Parsing statements: macros, expressions, rules and rulesets. */
+/* Parsing statements: macros, expressions, rules and rulesets. pmie(5) has the grammar.
+ *
+ * The lexer gives the tokens of one statement at a time, so a mistake costs only its own statement, and a macro that
+ * one statement defines is in force for the next. */
 #include "engine.h"
 
+#include <metric-private/hash.h>
 #include <stdlib.h>
 
 enum { MOST_STATEMENTS = 10000, MOST_TOKENS_IN_ALL = 500000 };
 
 /* A macro that may have been meant to set the interval. */
-struct suspect {
+struct doubtful_macro {
     const char *name;
     struct expr_place place;
     size_t statements_before;
     bool like_delta; /* in its name; or else it is a time */
 };
 
-struct suspects {
+struct doubtful_macros {
     size_t count, capacity;
-    struct suspect *items;
+    struct doubtful_macro *items;
 };
 
-struct reader {
+struct statement_reader {
     struct metric_rules *rules;
-    struct suspects *suspects;
+    struct doubtful_macros *doubtful;
     struct parser parser;
     struct statement statement;
     unsigned action_count;
@@ -36,17 +40,28 @@ static bool has_webhook(const struct metric_action *action)
 static bool brackets_rule(const struct token *token)
 {
     for (int depth = 0; token->kind != TOKEN_END; token++) {
-        depth += metricd_token_is(token, "(") - metricd_token_is(token, ")");
+        if (metricd_token_is(token, "("))
+            depth++;
+        else if (metricd_token_is(token, ")"))
+            depth--;
         if (depth == 0 || metricd_token_is(token, "->"))
             return depth > 0;
     }
     return false;
 }
 
-static bool parse_arrow(struct reader *reader, const struct metric_action **action)
+static bool parse_arrow(struct statement_reader *reader, const struct metric_action **action)
 {
-    return metricd_parser_require(&reader->parser, "->") &&
-           (*action = parse_actions(&reader->parser, &reader->action_count));
+    if (!metricd_parser_require(&reader->parser, "->"))
+        return false;
+    *action = parse_actions(&reader->parser, &reader->action_count);
+    return *action != NULL;
+}
+
+/* `word -> actions`, if the word comes next. */
+static bool parse_optional_arrow(struct statement_reader *reader, const char *word, const struct metric_action **action)
+{
+    return !metricd_parser_accept(&reader->parser, word) || parse_arrow(reader, action);
 }
 
 static bool is_edge(const struct expr_node *tree)
@@ -56,12 +71,14 @@ static bool is_edge(const struct expr_node *tree)
     return tree->op == OP_RISING || tree->op == OP_FALLING;
 }
 
-static bool parse_consequences(struct reader *reader, struct clause *clause)
+static bool parse_consequences(struct statement_reader *reader, struct clause *clause)
 {
     struct parser *parser = &reader->parser;
     const struct expr_node *tree = metricd_parser_demand(parser, clause->tree, true, "->");
 
-    if (!tree || (metricd_parser_accept(parser, "for") && !parse_duration(parser, &clause->must_hold)))
+    if (!tree)
+        return false;
+    if (metricd_parser_accept(parser, "for") && !parse_duration(parser, &clause->must_hold))
         return false;
     if (clause->must_hold && is_edge(tree))
         metricd_parser_fail(parser, tree->place, "a rise or a fall never lasts, so with \"for\" this would never fire");
@@ -73,15 +90,14 @@ static bool parse_consequences(struct reader *reader, struct clause *clause)
         metricd_parser_fail(
             parser, tree->place,
             "a rule needs one truth, and this has one for each host; use some_host, all_host or N%%_host");
-    if (!parse_arrow(reader, &clause->action) ||
-        (metricd_parser_accept(parser, "recovered") && !parse_arrow(reader, &clause->recovery)))
+    if (!parse_arrow(reader, &clause->action) || !parse_optional_arrow(reader, "recovered", &clause->recovery))
         return false;
-    clause->tracked = clause->must_hold || clause->recovery || has_webhook(clause->action);
+    clause->keeps_alerts = clause->must_hold || clause->recovery || has_webhook(clause->action);
     reader->statement.is_rule = true;
     return !parser->failed;
 }
 
-static bool parse_clause(struct reader *reader, struct clause *clause, bool needs_action)
+static bool parse_clause(struct statement_reader *reader, struct clause *clause, bool needs_action)
 {
     struct parser *parser = &reader->parser;
 
@@ -92,7 +108,8 @@ static bool parse_clause(struct reader *reader, struct clause *clause, bool need
         parser->nesting--;
         return parsed;
     }
-    if (!(clause->tree = metricd_parse_binary(parser, LEVEL_LOGIC)))
+    clause->tree = metricd_parse_binary(parser, LEVEL_LOGIC);
+    if (!clause->tree)
         return false;
     if (!reader->statement.widest || clause->tree->host_count > reader->statement.widest->host_count)
         reader->statement.widest = clause->tree;
@@ -101,7 +118,7 @@ static bool parse_clause(struct reader *reader, struct clause *clause, bool need
     return true;
 }
 
-static bool parse_body(struct reader *reader)
+static bool parse_body(struct statement_reader *reader)
 {
     struct parser *parser = &reader->parser;
     struct statement *statement = &reader->statement;
@@ -112,10 +129,12 @@ static bool parse_body(struct reader *reader)
         first++;
     if (starts_action(first)) {
         statement->is_rule = true;
-        return (statement->otherwise = parse_actions(parser, &reader->action_count));
+        statement->otherwise = parse_actions(parser, &reader->action_count);
+        return statement->otherwise != NULL;
     }
     for (const struct token *token = parser->at; token->kind != TOKEN_END; token++)
-        most += metricd_token_is(token, "else");
+        if (metricd_token_is(token, "else"))
+            most++;
     statement->clauses = metric_arena_alloc(&parser->pool->arena, most, sizeof *statement->clauses);
 
     bool is_set = metricd_parser_accept(parser, "ruleset");
@@ -123,8 +142,10 @@ static bool parse_body(struct reader *reader)
         if (!parse_clause(reader, &statement->clauses[statement->count++], is_set))
             return false;
     } while (is_set && metricd_parser_accept(parser, "else"));
-    return !is_set || ((!metricd_parser_accept(parser, "unknown") || parse_arrow(reader, &statement->unknown)) &&
-                       (!metricd_parser_accept(parser, "otherwise") || parse_arrow(reader, &statement->otherwise)));
+    if (!is_set)
+        return true;
+    return parse_optional_arrow(reader, "unknown", &statement->unknown) &&
+           parse_optional_arrow(reader, "otherwise", &statement->otherwise);
 }
 
 static void add_unit(struct metric_buffer *text, const char *unit, int power)
@@ -133,49 +154,50 @@ static void add_unit(struct metric_buffer *text, const char *unit, int power)
         metric_buffer_printf(text, " %s%s^%d", power < 0 ? "/ " : "", unit, power < 0 ? -power : power);
 }
 
-static void note_if_suspect(struct reader *reader, const struct token *name, const struct expr_node *value)
+static void note_if_doubtful(struct statement_reader *reader, const struct token *name, const struct expr_node *value)
 {
     struct metric_suggestion suggestion = {name->text};
 
     metric_suggestion_offer(&suggestion, "delta");
     bool like_delta = suggestion.best && suggestion.distance <= 1;
     if (like_delta || metric_units_same_dimension(value->type.units, (struct metric_units){.time = 1}))
-        METRIC_PUSH(*reader->suspects,
-                    (struct suspect){name->text, name->place, reader->rules->statements.count, like_delta});
+        METRIC_PUSH(*reader->doubtful,
+                    (struct doubtful_macro){name->text, name->place, reader->rules->statements.count, like_delta});
 }
 
 /* At the end of a file. One that holds only macros may be for the files after it. */
-static void report_unused(struct metric_rules *rules, const struct suspects *suspects)
+static void report_unused(struct metric_rules *rules, const struct doubtful_macros *doubtful)
 {
     struct metric_error err;
 
-    for (size_t i = 0; i < suspects->count; i++) {
-        const struct suspect *suspect = &suspects->items[i];
+    for (size_t i = 0; i < doubtful->count; i++) {
+        const struct doubtful_macro *macro = &doubtful->items[i];
 
-        if (suspect->statements_before == rules->statements.count ||
-            metricd_expr_macros_used(&rules->macros, suspect->name))
+        if (macro->statements_before == rules->statements.count ||
+            metricd_expr_macros_used(&rules->macros, macro->name))
             continue;
-        if (suspect->like_delta)
-            metricd_expr_fail(suspect->place, &err, "%s is a macro that this file never uses; did you mean delta?",
-                              suspect->name);
+        if (macro->like_delta)
+            metricd_expr_fail(macro->place, &err, "%s is a macro that this file never uses; did you mean delta?",
+                              macro->name);
         else
-            metricd_expr_fail(suspect->place, &err,
+            metricd_expr_fail(macro->place, &err,
                               "warning: %.100s is a macro that this file never uses; only delta sets the interval",
-                              suspect->name);
-        rules->status.faults += suspect->like_delta;
+                              macro->name);
+        if (macro->like_delta)
+            rules->status.faults++;
         rules_report(rules, "%s", err.text);
     }
 }
 
 /* A constant is kept as text too, so that it can stand wherever a number can: @0..$n, or $share %_inst. */
-static void define_macro(struct reader *reader, const struct token *name, struct expr_node *node)
+static void define_macro(struct statement_reader *reader, const struct token *name, struct expr_node *node)
 {
     struct metric_buffer text = {0};
     union metric_datum value = {0};
 
     if (!fold_constant(&reader->parser, node, &value))
         return;
-    note_if_suspect(reader, name, node);
+    note_if_doubtful(reader, name, node);
     if (node->type.type == METRIC_STRING) {
         metric_buffer_add_text(&text, value.s);
     } else if (node->truth) {
@@ -191,7 +213,7 @@ static void define_macro(struct reader *reader, const struct token *name, struct
     metric_buffer_free(&text);
 }
 
-static void parse_delta(struct reader *reader)
+static void parse_delta(struct statement_reader *reader)
 {
     struct parser *parser = &reader->parser;
     struct expr_place place = parser->at->place;
@@ -207,33 +229,25 @@ static uint64_t digest_tokens(const struct token *token, int64_t interval)
 {
     uint64_t hash = (uint64_t)interval;
 
-    for (; token->kind != TOKEN_END; token++) {
-        hash = expr_mix(hash, 256 + token->kind);
-        for (const char *c = token->text; *c; c++)
-            hash = expr_mix(hash, (unsigned char)*c);
-    }
+    for (; token->kind != TOKEN_END; token++)
+        hash = metricd_hash_text(token->text, expr_mix(hash, token->kind));
     return hash;
 }
 
-static void keep_statement(struct reader *reader, const struct token *first)
+static void keep_statement(struct statement_reader *reader, const struct token *first)
 {
     struct metric_rules *rules = reader->rules;
     struct statement *statement = &reader->statement;
-    size_t copies = 0;
 
     if (!statement->name)
         statement->name = metric_arena_format(&rules->pool.arena, "expr_%zu", ++rules->unnamed_count);
     statement->place = first->place;
     statement->interval = reader->interval;
     statement->digest = digest_tokens(first, reader->interval);
-    for (size_t i = 0; i < rules->statements.count; i++)
-        copies += rules->statements.items[i].digest == statement->digest;
-    statement->key = expr_mix(statement->digest, copies);
-    METRIC_PUSH(rules->statements, *statement);
-    rules->status.statements++;
+    rules_add_statement(rules, statement);
 }
 
-static void parse_statement(struct reader *reader)
+static void parse_statement(struct statement_reader *reader)
 {
     struct parser *parser = &reader->parser;
     struct statement *statement = &reader->statement;
@@ -263,28 +277,43 @@ static void pass_warning(void *rules, const char *text)
     rules_report(rules, "%s", text);
 }
 
+static struct parser parser_for(struct metric_rules *rules, const struct token *tokens, struct metric_error *err)
+{
+    return (struct parser){
+        .rules = true,
+        .at = tokens,
+        .pool = &rules->pool,
+        .err = err,
+        .term = parse_rule_term,
+        .state = rules,
+        .warn = pass_warning,
+        .default_hosts = rules->default_hosts,
+        .default_host_count = rules->setup.host_count,
+        .find_host = rules_find_host,
+    };
+}
+
 void rules_parse(struct metric_rules *rules, const char *origin, const char *text)
 {
-    struct lexer lexer = {true,
-                          &rules->pool.arena,
-                          &rules->macros,
-                          {text},
-                          .place = {metric_arena_strdup(&rules->pool.arena, origin), 1, 1}};
+    struct lexer lexer = {
+        .rules = true,
+        .arena = &rules->pool.arena,
+        .macros = &rules->macros,
+        .inputs = {text},
+        .place = {metric_arena_strdup(&rules->pool.arena, origin), 1, 1},
+    };
     int64_t interval = rules->setup.interval;
-    struct suspects suspects = {0};
+    struct doubtful_macros doubtful = {0};
     struct metric_error err;
 
     for (bool full = false; !full && !metricd_lexer_finished(&lexer);) {
         int rc = metricd_lexer_statement(&lexer, &err);
-        struct reader reader = {rules,
-                                &suspects,
-                                {true, lexer.tokens.items, &rules->pool, &err, rc < 0, .term = parse_rule_term,
-                                 .state = rules, .warn = pass_warning, .default_hosts = rules->default_hosts,
-                                 .default_host_count = rules->setup.host_count, .find_host = rules_find_host},
-                                .interval = interval};
+        struct statement_reader reader = {rules, &doubtful, parser_for(rules, lexer.tokens.items, &err),
+                                          .interval = interval};
 
         if (rc == 0 && reader.parser.at->kind == TOKEN_END)
             continue;
+        reader.parser.failed = rc < 0;
         rules->token_count += lexer.tokens.count;
         full = rules->token_count > MOST_TOKENS_IN_ALL || rules->statements.count == MOST_STATEMENTS;
         if (full)
@@ -299,7 +328,7 @@ void rules_parse(struct metric_rules *rules, const char *origin, const char *tex
             rules_report(rules, "%s", err.text);
         }
     }
-    report_unused(rules, &suspects);
-    free(suspects.items);
+    report_unused(rules, &doubtful);
+    free(doubtful.items);
     metricd_lexer_free(&lexer);
 }

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static const struct prefix {
+static const struct prefix_operator {
     char word[14];
     enum expr_op op;
     enum level operand_level;
@@ -30,11 +30,11 @@ static const struct prefix {
 
 static const char domains[][8] = {[OVER_INSTANCES] = "_inst", [OVER_HOSTS] = "_host", [OVER_SAMPLES] = "_sample"};
 
-static const struct prefix *find_prefix(const struct token *token, enum expr_domain *domain)
+static const struct prefix_operator *find_prefix(const struct token *token, enum expr_domain *domain)
 {
     if (token->kind != TOKEN_WORD && token->kind != TOKEN_SIGN)
         return NULL;
-    for (const struct prefix *prefix = prefixes; prefix < prefixes + METRIC_COUNT(prefixes); prefix++) {
+    for (const struct prefix_operator *prefix = prefixes; prefix < prefixes + METRIC_COUNT(prefixes); prefix++) {
         struct metric_span rest = metric_span_of(token->text);
 
         if (!metric_span_skip(&rest, prefix->word))
@@ -54,7 +54,8 @@ static void leave_raw(struct expr_node *node, void *unused)
     node->raw = true;
 }
 
-static struct expr_node *parse_prefixed(struct parser *parser, const struct prefix *prefix, enum expr_domain domain)
+static struct expr_node *parse_prefixed(struct parser *parser, const struct prefix_operator *prefix,
+                                        enum expr_domain domain)
 {
     const struct token *token = parser->at++;
     struct expr_node *node = metricd_parser_leaf(parser, prefix->op, token);
@@ -62,8 +63,11 @@ static struct expr_node *parse_prefixed(struct parser *parser, const struct pref
     node->truth = prefix->gives_truth;
     node->domain = domain;
     node->inverted = metricd_token_is(token, "nomatch_inst");
-    if (prefix->op == OP_MATCH && !(node->regex = metricd_parse_pattern(parser)))
-        return NULL;
+    if (prefix->op == OP_MATCH) {
+        node->regex = metricd_parse_pattern(parser);
+        if (!node->regex)
+            return NULL;
+    }
 
     struct expr_node *operand = metricd_parse_binary(parser, prefix->operand_level);
     if (!metricd_parser_attach(parser, node, metricd_parser_demand(parser, operand, prefix->takes_truth, token->text)))
@@ -72,8 +76,10 @@ static struct expr_node *parse_prefixed(struct parser *parser, const struct pref
         metricd_expr_walk(operand, leave_raw, NULL);
     if (prefix->op >= OP_SUM && domain == OVER_SAMPLES)
         node->width = 1;
-    if (prefix->op >= OP_SUM && domain == OVER_HOSTS)
-        node->host_count = node->hosts_named = 0;
+    if (prefix->op >= OP_SUM && domain == OVER_HOSTS) {
+        node->host_count = 0;
+        node->hosts_named = false;
+    }
     return node;
 }
 
@@ -88,7 +94,9 @@ static struct expr_node *parse_share(struct parser *parser)
         return NULL;
     if (percent > 100)
         return metricd_parser_fail(parser, place, "a share is from 0 to 100 percent");
-    const struct prefix *prefix = find_prefix(++parser->at, &domain);
+    parser->at++; /* the % */
+
+    const struct prefix_operator *prefix = find_prefix(parser->at, &domain);
     if (!prefix || prefix->op != OP_SHARE)
         return metricd_parser_expected(parser, "%_inst, %_host or %_sample");
 
@@ -213,7 +221,7 @@ struct expr_node *parse_rule_term(struct parser *parser)
 {
     const struct token *token = parser->at;
     enum expr_domain domain = OVER_INSTANCES;
-    const struct prefix *prefix = find_prefix(token, &domain);
+    const struct prefix_operator *prefix = find_prefix(token, &domain);
 
     if (prefix && prefix->op != OP_SHARE)
         return parse_prefixed(parser, prefix, domain);

@@ -1,7 +1,7 @@
 /* Rules that are sound, and yet keep quiet for a reason that their writer would want to know. */
 #include "group.h"
 
-void group_warn_of_idle(const struct group *group)
+void group_warn_of_idle(const struct rule_group *group)
 {
     struct metric_error err;
 
@@ -17,15 +17,17 @@ void group_warn_of_idle(const struct group *group)
     }
 }
 
-void group_warn_of_undecided(const struct group *group)
+void group_warn_of_undecided(const struct rule_group *group)
 {
     struct metric_error err;
 
     for (size_t i = 0; !group->rules->setup.show && i < group->statements.count; i++) {
         const struct statement *statement = group->statements.items[i];
 
-        if (!statement->is_rule || !statement->count || statement->was_known ||
-            (group->rounds && (statement->unknown || !statement->clauses->checked)))
+        if (!statement->is_rule || !statement->count || statement->was_known)
+            continue;
+        /* A ruleset's `unknown` action has spoken for itself, and a failed check has been reported. */
+        if (group->rounds && (statement->unknown || !statement->clauses->checked))
             continue;
         metricd_expr_fail(statement->place, &err, "warning: %.100s was %s", statement->name,
                           group->rounds ? "unknown at every evaluation; it lacks values, or needs more samples"
@@ -39,7 +41,10 @@ static void warn_of_pattern(struct expr_node *node, void *rules)
     struct metric_error err;
     const char *example = NULL;
 
-    if (node->op != OP_MATCH || node->inverted || !node->rows || (node->parent && node->parent->op == OP_NOT))
+    if (node->op != OP_MATCH || !node->rows)
+        return;
+    /* A pattern that leaves instances out does no harm by matching none. */
+    if (node->inverted || (node->parent && node->parent->op == OP_NOT))
         return;
     for (const struct expr_row *row = node->rows; row < node->rows + expr_row_count(node); row++)
         for (size_t i = 0; i < row->count; i++) {
@@ -56,10 +61,38 @@ static void warn_of_pattern(struct expr_node *node, void *rules)
     rules_report(rules, "%s", err.text);
 }
 
-void group_warn_of_patterns(const struct group *group)
+/* A name after # stands for one instance, but a program's name may match several processes. */
+static void warn_of_ambiguity(const struct rule_group *group, const struct named_instance *named)
 {
-    for (size_t i = 0; i < group->statements.count; i++)
-        for (size_t j = 0; j < group->statements.items[i]->count; j++)
-            if (group->statements.items[i]->clauses[j].checked)
-                metricd_expr_walk(group->statements.items[i]->clauses[j].tree, warn_of_pattern, group->rules);
+    const struct expr_node *node = named->node;
+    const struct metric_result *result = group->hosts[node->hosts[named->row]].results[node->slot];
+    const char *name = node->instances[named->member];
+    struct metric_error err;
+    size_t count = 0;
+
+    if (!result || !node->rows)
+        return;
+
+    const struct metric_instance *chosen = node->rows[named->row].members[named->member].instance;
+    if (!chosen || strcmp(chosen->name, name) == 0)
+        return;
+    for (size_t i = 0; i < result->count; i++)
+        if (metric_instance_matches(result->values[i].instance, name))
+            count++;
+    if (count < 2)
+        return;
+    metricd_expr_fail(node->place, &err,
+                      "warning: \"%.100s\" matches %zu instances, and stands only for \"%.100s\"; "
+                      "for all of them, use match_inst",
+                      name, count, chosen->name);
+    rules_report(group->rules, "%s", err.text);
+}
+
+void group_warn_of_patterns(const struct rule_group *group)
+{
+    for (size_t i = 0; i < group->clauses.count; i++)
+        if (group->clauses.items[i]->checked)
+            metricd_expr_walk(group->clauses.items[i]->tree, warn_of_pattern, group->rules);
+    for (size_t i = 0; i < group->named.count; i++)
+        warn_of_ambiguity(group, &group->named.items[i]);
 }

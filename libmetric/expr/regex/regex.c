@@ -10,44 +10,46 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_STEPS = 100000, MOST_KIB = 4096, VERDICT_BITS = 6 };
+enum { MOST_STEPS = 100000, MOST_KIB = 4096, CACHE_BITS = 6 };
 
 /* The same names come at every evaluation, mostly at the same addresses, which choose their places here. */
-struct verdict {
+struct cached_match {
     bool filled;
     signed char matches;
     char name[30];
 };
 
-struct pattern {
+struct compiled_pattern {
     struct expr_regex regex;
     pcre2_code *code;
     pcre2_match_data *data;
     pcre2_match_context *limits;
-    struct verdict verdicts[1 << VERDICT_BITS];
+    struct cached_match cache[1 << CACHE_BITS];
 };
 
 static int match(struct expr_regex *regex, const char *text)
 {
-    struct pattern *pattern = (struct pattern *)regex;
-    struct verdict *verdict = &pattern->verdicts[(uintptr_t)text * UINT64_C(0x9e3779b97f4a7c15) >> (64 - VERDICT_BITS)];
+    struct compiled_pattern *pattern = (struct compiled_pattern *)regex;
+    struct cached_match *cached = &pattern->cache[(uintptr_t)text * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
 
-    if (verdict->filled && strcmp(verdict->name, text) == 0)
-        return verdict->matches;
+    if (cached->filled && strcmp(cached->name, text) == 0)
+        return cached->matches;
     size_t length = strlen(text);
     int rc = pcre2_match(pattern->code, (PCRE2_SPTR)text, length, 0, 0, pattern->data, pattern->limits);
-    int matches = rc >= 0 ? 1 : rc == PCRE2_ERROR_NOMATCH ? 0 : -1;
+    int matches = 1;
 
-    if (length < sizeof verdict->name) {
-        *verdict = (struct verdict){true, (signed char)matches};
-        memcpy(verdict->name, text, length + 1);
+    if (rc < 0)
+        matches = rc == PCRE2_ERROR_NOMATCH ? 0 : -1;
+    if (length < sizeof cached->name) {
+        *cached = (struct cached_match){true, (signed char)matches};
+        memcpy(cached->name, text, length + 1);
     }
     return matches;
 }
 
 static void release(struct expr_regex *regex)
 {
-    struct pattern *pattern = (struct pattern *)regex;
+    struct compiled_pattern *pattern = (struct compiled_pattern *)regex;
 
     pcre2_match_context_free(pattern->limits);
     pcre2_match_data_free(pattern->data);
@@ -67,9 +69,9 @@ static int compile(struct expr_regex **out, const char *text, struct metric_erro
         pcre2_get_error_message(problem, cause, sizeof cause);
         return metric_fail(err, -EINVAL, "%s, after %zu characters of the pattern", (char *)cause, (size_t)offset);
     }
-    struct pattern *pattern = metric_alloc(1, sizeof *pattern);
-    *pattern =
-        (struct pattern){{match, release}, code, pcre2_match_data_create(1, NULL), pcre2_match_context_create(NULL)};
+    struct compiled_pattern *pattern = metric_alloc(1, sizeof *pattern);
+    *pattern = (struct compiled_pattern){
+        {match, release}, code, pcre2_match_data_create(1, NULL), pcre2_match_context_create(NULL)};
     if (!pattern->data || !pattern->limits)
         abort();
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* where it is not allowed, matching is only slower */

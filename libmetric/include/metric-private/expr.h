@@ -1,8 +1,13 @@
-/* The expression engine behind derived metrics and rules.
+/* The expression engine behind derived metrics and pmie's rules.
  *
- * A front end parses text into a tree. metricd_expr_check gives each node a type from the descriptors of its metrics,
- * and metricd_expr_evaluate then fills each node's rows from one sample of each host. A tree holds its own state, so it
- * serves one series of samples. */
+ * A grammar parses text into a tree of nodes. metricd_expr_check gives each node a type, from the descriptors of its
+ * metrics. metricd_expr_evaluate then works out each node's values, from one sample of each host.
+ *
+ * A node's values have up to three dimensions. It has a row for each host, a row has a member for each instance, and
+ * a member has a cell for each sample that the node spans. A tree holds its own memory of earlier samples, so it
+ * serves one series of samples.
+ *
+ * A tree does not look up its metrics by name. Whoever owns it numbers the names, and each number is called a slot. */
 #ifndef METRIC_PRIVATE_EXPR_H
 #define METRIC_PRIVATE_EXPR_H
 
@@ -14,6 +19,8 @@ enum {
     EXPR_MOST_NESTING = 100,  /* brackets and prefix operators within each other */
     EXPR_MOST_HEIGHT = 500,   /* operators, one applied to the result of another */
     EXPR_MOST_SAMPLES = 10000,
+    /* A "did you mean" looks at every name of the source, so only the first unknown names get one. */
+    EXPR_MOST_SUGGESTIONS = 20,
 };
 
 struct expr_place {
@@ -24,6 +31,7 @@ struct expr_place {
 /* Fails with "FILE:LINE:COLUMN: message". */
 int metricd_expr_fail(struct expr_place place, struct metric_error *err, const char *format, ...) METRIC_PRINTF(3, 4);
 
+/* The order matters: the checker and the evaluator tell the groups apart by comparing with their first members. */
 enum expr_op {
     /* Leaves */
     OP_CONSTANT,
@@ -94,8 +102,10 @@ enum expr_state { CELL_KNOWN, CELL_UNKNOWN, CELL_MISSING };
 struct expr_cell {
     union metric_datum datum;
     enum expr_state state;
-    /* It is unknown, but above `datum.d`: a percentile past a histogram's last bound. That can decide a comparison. */
+    /* It is unknown, but above `datum.d`: a percentile past a histogram's last bound, or something worked out from one.
+     * That can decide a comparison. And even if the floor is -INFINITY, no aggregate may leave the cell out. */
     bool has_floor;
+    bool may_equal_floor;
 };
 
 #define EXPR_NONE UINT32_MAX
@@ -104,6 +114,14 @@ struct expr_member {
     const struct metric_instance *instance; /* a single value may have one too, to say where it came from */
     uint64_t id;
     uint32_t from[2]; /* the members of its operands that it was made from, or EXPR_NONE */
+};
+
+/* Finds a row's members or a result's values by name. All zeros is an empty one. Set `count` to 0 when the list is
+ * replaced, and release it with free(buckets). */
+struct expr_name_index {
+    uint32_t count; /* how many of the list it has taken in */
+    uint32_t size;
+    uint32_t *buckets;
 };
 
 /* A node's values on one host: exactly one member for a single value, and else by rising id or as # listed them. */
@@ -116,6 +134,7 @@ struct expr_row {
     uint64_t epoch;
     int64_t clock; /* monotonic; 0 if it depends on no sample */
     struct expr_memory *memory;
+    struct expr_name_index by_name;
 };
 
 /* What every evaluation reads comes first, in as few cache lines as may be. */
@@ -123,11 +142,11 @@ struct expr_node {
     enum expr_op op;
     enum expr_domain domain;
     struct expr_row *rows;
-    struct expr_node *leader; /* a tree just like it, whose rows it borrows */
-    uint64_t round;           /* in which it was last evaluated */
-    size_t width;
-    size_t host_count;        /* 0 if it belongs to no host; it then has one row all the same */
-    struct expr_node *chosen; /* the arm of OP_CHOOSE, if defined() decides it */
+    struct expr_node *original; /* a tree just like it, whose rows it borrows; or NULL */
+    uint64_t round;             /* in which it was last evaluated */
+    size_t width;               /* how many samples it spans */
+    size_t host_count;          /* 0 if it belongs to no host; it then has one row all the same */
+    struct expr_node *chosen;   /* the arm of OP_CHOOSE, if defined() decides it */
     struct expr_node *operands[3];
 
     /* Set by the parser for constants and OP_RESCALE, and by metricd_expr_check for the rest. */
@@ -136,15 +155,16 @@ struct expr_node {
     size_t form; /* the same for trees that must have the same values */
 
     /* With `width` and `host_count`, its shape, which the text alone decides. */
-    bool truth, fixed; /* `fixed` depends on no metric and no clock */
-    bool grouped;      /* it was in brackets */
-    bool hosts_named;
-    unsigned height;
-    const uint32_t *hosts;
+    bool truth;            /* it is a condition */
+    bool fixed;            /* it depends on no metric and no clock */
+    bool grouped;          /* it was in brackets */
+    bool hosts_named;      /* its hosts were written out, after colons */
+    unsigned height;       /* 0 for a leaf */
+    const uint32_t *hosts; /* the number of each row's host */
 
-    const char *name; /* of a metric; for OP_KEEP_NAMED, of an instance */
-    size_t slot;      /* where the environment has that metric */
-    const char **instances;
+    const char *name;       /* of a metric; for OP_KEEP_NAMED, of an instance */
+    size_t slot;            /* where the environment has that metric */
+    const char **instances; /* those that # lists */
     size_t instance_count;
     union metric_datum constant; /* or the share of OP_SHARE and OP_PERCENTILE, or an enum expr_clock */
     struct expr_regex *regex;
@@ -154,7 +174,8 @@ struct expr_node {
 
     struct expr_place place;
     const char *spelling; /* of the operator, for messages */
-    struct expr_node *parent, *next_made;
+    struct expr_node *parent;
+    struct expr_node *next_made; /* in its pool */
 };
 
 /* Owns nodes. All zeros is an empty pool. */
@@ -163,17 +184,20 @@ struct expr_pool {
     struct expr_node *newest;
 };
 
+/* Releases all its nodes, and leaves it empty. */
 void metricd_expr_pool_free(struct expr_pool *pool);
 
 /* What one host gave, by slot. An entry is NULL where it has no such metric. */
 struct expr_host {
     const struct metric_desc **descs;
     const struct metric_result **results;
+    struct expr_name_index *by_name; /* of each result; needed only for #, which derived metrics lack */
     int64_t clock;
     bool gap;      /* in this sample */
     bool answered; /* ever, so that `descs` can be believed */
 };
 
+/* All that a check or an evaluation goes by. */
 struct expr_env {
     bool rules; /* else derived metrics, whose types are stricter and whose values are exact */
     const struct expr_host *hosts;
@@ -204,6 +228,7 @@ static inline struct expr_row *expr_row(const struct expr_node *node, size_t row
     return &node->rows[node->host_count > 1 ? row : 0];
 }
 
+/* A member that the row does not have, such as EXPR_NONE, is missing. */
 static inline struct expr_cell expr_cell(const struct expr_node *node, const struct expr_row *row, uint32_t member,
                                          size_t sample)
 {
@@ -212,6 +237,7 @@ static inline struct expr_cell expr_cell(const struct expr_node *node, const str
     return row->cells[member * node->width + (node->width > 1 ? sample : 0)];
 }
 
+/* Whether a condition's cell is known to have this truth. */
 static inline bool expr_is(struct expr_cell cell, bool truth)
 {
     return cell.state == CELL_KNOWN && (cell.datum.u != 0) == truth;
@@ -227,9 +253,10 @@ static inline bool expr_is_comparison(enum expr_op op)
     return op >= OP_LESS && op <= OP_UNEQUAL;
 }
 
-/* The member with this name, or EXPR_NONE. The search begins at `hint`. */
-uint32_t metricd_expr_row_find_name(const struct expr_row *row, const char *name, size_t hint);
+/* The member with this name, or EXPR_NONE. It looks at position `hint` first. */
+uint32_t metricd_expr_row_find_name(struct expr_row *row, const char *name, size_t hint);
 
+/* Folds a number into a hash. It is for epochs, which are mixed at every node of every evaluation. */
 static inline uint64_t expr_mix(uint64_t hash, uint64_t more)
 {
     hash = (hash ^ more) * UINT64_C(0x9e3779b97f4a7c15);
@@ -248,16 +275,17 @@ typedef int expr_text_fn(void *state, const char *origin, const char *text, stru
 /* Gives `take` a file, or each file of a folder. Returns the sum of its results, or the first error. */
 int metricd_expr_read_path(const char *path, expr_text_fn *take, void *state, struct metric_error *err);
 
-/* The names of the metrics that some trees use, each with its slot. All zeros is an empty table. */
+/* A set of names, numbered from 0 in the order in which they were added. All zeros is an empty one. */
 struct expr_names {
     METRIC_VECTOR(const char *) list;
     struct expr_name *index;
 };
 
-/* Borrows the name. */
+/* Returns the name's number, and adds it if it is new. It borrows the name. */
 size_t metricd_expr_names_add(struct expr_names *names, const char *name);
 /* SIZE_MAX if it has no such name. */
 size_t metricd_expr_names_find(const struct expr_names *names, const char *name);
+/* Leaves it empty. */
 void metricd_expr_names_free(struct expr_names *names);
 
 #endif

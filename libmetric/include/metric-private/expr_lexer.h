@@ -22,6 +22,8 @@ struct token {
     struct expr_place place;
 };
 
+/* Set `rules`, `arena`, `macros`, the first of `inputs` and `place`, and zero the rest. Tokens' texts go into the
+ * arena. */
 struct lexer {
     bool rules; /* else a derived metric, which has no macros */
     struct metric_arena *arena;
@@ -48,11 +50,13 @@ struct expr_macros {
 
 /* Both strings are borrowed. */
 void metricd_expr_macros_define(struct expr_macros *macros, const char *name, const char *text);
+/* Whether the macro has been pasted anywhere. */
 bool metricd_expr_macros_used(const struct expr_macros *macros, const char *name);
 void metricd_expr_macros_free(struct expr_macros *macros);
 
 /* Sets `tokens` to those of the next statement and a TOKEN_END. After an error it is at the statement after. */
 int metricd_lexer_statement(struct lexer *lexer, struct metric_error *err);
+/* Whether no text is left. */
 bool metricd_lexer_finished(const struct lexer *lexer);
 void metricd_lexer_free(struct lexer *lexer);
 

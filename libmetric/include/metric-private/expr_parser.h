@@ -10,8 +10,8 @@
 enum level { LEVEL_LOGIC, LEVEL_COMPARE, LEVEL_ADD, LEVEL_MULTIPLY, LEVEL_TERM };
 
 struct parser {
-    bool rules;
-    const struct token *at;
+    bool rules;             /* else a derived metric */
+    const struct token *at; /* the next token */
     struct expr_pool *pool;
     struct metric_error *err;
     bool failed;
@@ -19,7 +19,7 @@ struct parser {
     /* An operand with its prefix operators. */
     struct expr_node *(*term)(struct parser *parser);
 
-    void *state;
+    void *state; /* for the two callbacks */
     void (*warn)(void *state, const char *text);
     /* For rules: the hosts of a metric that names none, and the number of one that is named. */
     const uint32_t *default_hosts;
@@ -27,17 +27,20 @@ struct parser {
     int (*find_host)(void *state, const char *name, uint32_t *host, struct metric_error *err);
 };
 
-/* These return NULL. */
+/* These note an error and return NULL. The second says "expected WHAT, not" the next token. */
 void *metricd_parser_fail(struct parser *parser, struct expr_place place, const char *format, ...) METRIC_PRINTF(3, 4);
 void *metricd_parser_expected(struct parser *parser, const char *what);
 
 /* Whether the token is this word or sign. */
 bool metricd_token_is(const struct token *token, const char *text);
+/* Steps over the word or sign if it comes next, and returns whether it did. */
 bool metricd_parser_accept(struct parser *parser, const char *text);
+/* The same, but its absence is an error. */
 bool metricd_parser_require(struct parser *parser, const char *text);
 /* Counts a level of nesting, which the caller takes back. False past the limit. */
 bool metricd_parser_descend(struct parser *parser);
 
+/* A new node in the pool, with the token's place: with no operand, and with one. */
 struct expr_node *metricd_parser_leaf(struct parser *parser, enum expr_op op, const struct token *token);
 struct expr_node *metricd_parser_unary(struct parser *parser, enum expr_op op, const struct token *token,
                                        struct expr_node *operand);
@@ -48,6 +51,7 @@ struct expr_node *metricd_parser_demand(struct parser *parser, struct expr_node 
 
 /* Operators of this level and tighter. */
 struct expr_node *metricd_parse_binary(struct parser *parser, enum level level);
+/* A finite number, with no sign and no units. */
 bool metricd_parse_number(struct parser *parser, double *number);
 /* A number and its units, or a string. */
 struct expr_node *metricd_parse_constant(struct parser *parser);
