@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-static struct session session = {.actions = {"/dev/log", 600 * METRIC_SECOND}};
+static struct pmie_session session = {.actions = {"/dev/log", 600 * METRIC_SECOND}};
 static bool ignored;
 
 static int take_timeout(struct cli *cli, const char *text, struct metric_error *err)
@@ -71,31 +71,44 @@ static int list_files(struct cli *cli, struct metric_error *err)
     return 0;
 }
 
-static int run(struct cli *cli, struct metric_error *err)
+/* Sets the options that others imply. */
+static void complete_options(const struct cli *cli)
 {
-    struct output *output = &session.output;
-    int ready_fd = -1;
-
-    for (size_t i = 0; i < cli->origins.count; i++)
-        output->rehearsal |= cli->origins.items[i].kind == METRIC_ORIGIN_ARCHIVE;
-    output->format = cli->format;
-    output->annotated |= output->causes;
-    output->values |= output->annotated;
-    output->times |= output->rehearsal;
+    if (session.output.causes)
+        session.output.annotated = true;
+    if (session.output.annotated)
+        session.output.values = true;
     /* A check needs names now, so without a daemon it takes those of the default agents. */
     if (session.check && !session.syntax && cli->origins.count == 0)
         program.features &= ~(unsigned)CLI_WAITS;
-    session.check |= session.syntax;
+    if (session.syntax)
+        session.check = true;
+}
 
-    bool detaches = session.log_file && !session.foreground && !session.check && !output->rehearsal;
-    if (list_files(cli, err) < 0 || (detaches && background_begin(&ready_fd, err) < 0) || cli_open(cli, err) < 0)
+static int run(struct cli *cli, struct metric_error *err)
+{
+    int ready_fd = -1;
+
+    complete_options(cli);
+    if (list_files(cli, err) < 0)
         return err->code;
+    if (session.log_file && !session.foreground && !session.check && background_begin(&ready_fd, err) < 0)
+        return err->code;
+    if (cli_open(cli, err) < 0)
+        return err->code;
+    if (cli_has_history(cli)) {
+        session.output.dry_run = true;
+        session.output.times = true;
+    }
     session.default_hosts = cli->contexts.count;
     if (session_load(&session, NULL, &session.rules, err) < 0)
         return err->code;
     if (!session.check)
         return session_run(&session, ready_fd, err);
-    cli->failed |= metric_rules_status(session.rules)->unknown || metric_rules_status(session.rules)->unreachable;
+
+    const struct metric_rules_status *status = metric_rules_status(session.rules);
+    if (status->unknown || status->unreachable)
+        cli->failed = true;
     return 0;
 }
 
@@ -106,6 +119,7 @@ int main(int argc, char **argv)
     cli_parse(&session.cli, &program, argc, argv);
     int rc = run(&session.cli, &err);
     metric_rules_free(session.rules);
+    output_free(&session.output);
     metric_buffer_free(&session.early_notes);
     return cli_finish(&session.cli, rc, &err);
 }

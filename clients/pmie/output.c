@@ -1,13 +1,12 @@
-/* Values and actions as text, CSV or JSON. */
+/* Values and actions as lines of text, or as records of CSV or JSON. */
 #include "pmie.h"
 
-#include <math.h>
 #include <stdio.h>
 
-static struct metric_time_text show_time(const struct output *output, int64_t time)
+/* As PCP's pmie shows it. */
+static struct metric_time_text date_and_time(int64_t time)
 {
-    return output->format == CLI_TEXT_FORMAT ? metric_time_format(time, "%a %b %e %H:%M:%S %Y")
-                                             : metric_time_format_iso(time);
+    return metric_time_format(time, "%a %b %e %H:%M:%S %Y");
 }
 
 static const char *host_of(const struct metric_figure *figure)
@@ -15,72 +14,59 @@ static const char *host_of(const struct metric_figure *figure)
     return figure->host ? metric_context_about(figure->host)->hostname : NULL;
 }
 
-void output_header(const struct output *output)
+static void print_pending(struct pmie_output *output)
 {
-    if (output->format == CLI_CSV)
-        printf("time,name,host,instance,sample,value,action,status,text\n");
+    fputs(metric_buffer_text(&output->pending), stdout);
+    metric_buffer_clear(&output->pending);
 }
 
-void add_json_value(struct metric_buffer *json, const struct metric_figure *figure)
+void output_begin(struct pmie_output *output, enum cli_format format)
 {
-    if (figure->type == METRIC_STRING)
-        metric_buffer_add_json(json, figure->datum.s);
+    output->records = (struct record_writer){format, &output->pending};
+    record_columns(&output->records, "time,name,host,instance,sample,value,action,status,text");
+    print_pending(output);
+}
+
+void output_free(struct pmie_output *output)
+{
+    record_writer_free(&output->records);
+    metric_buffer_free(&output->pending);
+}
+
+static void write_value(struct record_writer *out, const struct metric_figure *figure)
+{
+    if (figure->type == METRIC_NO_TYPE)
+        record_absent(out, "value");
     else if (figure->type == METRIC_U32)
-        metric_buffer_add_figure(json, figure);
-    else if (figure->type == METRIC_DOUBLE && isfinite(figure->datum.d))
-        metric_buffer_add_datum(json, METRIC_DOUBLE, figure->datum);
+        record_bool(out, "value", figure->datum.u != 0);
     else
-        metric_buffer_add_text(json, "null");
+        record_datum(out, "value", figure->type, figure->datum);
 }
 
-static void add_json_member(struct metric_buffer *json, const char *lead, const char *text)
+static void begin_record(struct record_writer *out, int64_t time, const char *name)
 {
-    metric_buffer_add_text(json, lead);
-    if (text)
-        metric_buffer_add_json(json, text);
-    else
-        metric_buffer_add_text(json, "null");
+    record_begin(out);
+    record_time(out, "time", time);
+    record_text(out, "name", name);
 }
 
-/* All but the closing brace. */
-static void add_json(struct metric_buffer *json, const struct metric_outcome *outcome)
+/* The values come last, since CSV repeats the fields before them on the row of each. */
+static void end_record(struct record_writer *out, const struct metric_figure *figures, size_t count)
 {
-    add_json_member(json, "{\"time\":", metric_time_format_iso(outcome->time).text);
-    add_json_member(json, ",\"name\":", outcome->name);
-    metric_buffer_add_text(json, ",\"values\":[");
-    for (size_t i = 0; i < outcome->count; i++) {
-        add_json_member(json, i ? ",{\"host\":" : "{\"host\":", host_of(&outcome->figures[i]));
-        add_json_member(json, ",\"instance\":", outcome->figures[i].instance);
-        metric_buffer_printf(json, ",\"sample\":%zu,\"value\":", outcome->figures[i].sample);
-        add_json_value(json, &outcome->figures[i]);
-        metric_buffer_add_text(json, "}");
+    record_begin_list(out, "values");
+    for (size_t i = 0; i < count; i++) {
+        record_begin_object(out, NULL);
+        record_text(out, "host", host_of(&figures[i]));
+        record_text(out, "instance", figures[i].instance);
+        record_u64(out, "sample", figures[i].sample);
+        write_value(out, &figures[i]);
+        record_end_object(out);
     }
-    metric_buffer_add_text(json, "]");
+    record_end_list(out);
+    record_end(out);
 }
 
-/* A row for each figure, which `ending` completes. */
-static void add_csv(struct metric_buffer *rows, const struct metric_outcome *outcome, const char *ending)
-{
-    for (const struct metric_figure *figure = outcome->figures; figure < outcome->figures + outcome->count; figure++) {
-        const char *texts[] = {outcome->name, host_of(figure), figure->instance};
-
-        metric_buffer_add_text(rows, metric_time_format_iso(outcome->time).text);
-        for (size_t i = 0; i < METRIC_COUNT(texts); i++) {
-            metric_buffer_add_text(rows, ",");
-            if (texts[i])
-                metric_buffer_add_csv(rows, texts[i]);
-        }
-        metric_buffer_printf(rows, ",%zu,", figure->sample);
-        if (figure->type == METRIC_STRING)
-            metric_buffer_add_csv(rows, figure->datum.s);
-        else if (figure->type == METRIC_DOUBLE)
-            metric_buffer_add_datum(rows, METRIC_DOUBLE, figure->datum);
-        else if (figure->type == METRIC_U32)
-            metric_buffer_add_figure(rows, figure);
-        metric_buffer_printf(rows, ",%s\n", ending);
-    }
-}
-
+/* Starts a line with the figure's host and instance. */
 static void add_annotation(struct metric_buffer *text, const struct metric_figure *figure)
 {
     metric_buffer_add_text(text, "\n   ");
@@ -96,67 +82,69 @@ static void add_annotation(struct metric_buffer *text, const struct metric_figur
     }
 }
 
-static void add_text(struct metric_buffer *text, const struct output *output, const struct metric_outcome *outcome)
+static void add_value(struct metric_buffer *text, const struct metric_figure *figure, bool is_truth)
 {
+    const char *quote = figure->type == METRIC_STRING ? "\"" : "";
+
+    metric_buffer_printf(text, " %s", quote);
+    if (figure->type == METRIC_NO_TYPE && is_truth)
+        metric_buffer_add_text(text, "unknown");
+    else
+        metric_buffer_add_figure(text, figure);
+    metric_buffer_add_text(text, quote);
+}
+
+static void add_outcome_text(struct pmie_output *output, const struct metric_outcome *outcome)
+{
+    struct metric_buffer *text = &output->pending;
+
     metric_buffer_add_visible(text, outcome->name);
     if (output->times)
-        metric_buffer_printf(text, " (%s)", show_time(output, outcome->time).text);
+        metric_buffer_printf(text, " (%s)", date_and_time(outcome->time).text);
     metric_buffer_add_text(text, ":");
-    for (const struct metric_figure *figure = outcome->figures; figure < outcome->figures + outcome->count; figure++) {
+    for (size_t i = 0; i < outcome->count; i++) {
+        const struct metric_figure *figure = &outcome->figures[i];
+
         if (output->annotated && figure->sample == 0 && (figure->host || figure->instance))
             add_annotation(text, figure);
-        metric_buffer_add_text(text, figure->type == METRIC_STRING ? " \"" : " ");
-        if (figure->type == METRIC_NO_TYPE && outcome->is_truth)
-            metric_buffer_add_text(text, "unknown");
-        else
-            metric_buffer_add_figure(text, figure);
-        metric_buffer_add_text(text, figure->type == METRIC_STRING ? "\"" : "");
+        add_value(text, figure, outcome->is_truth);
     }
     metric_buffer_add_text(text, outcome->last ? "\n\n" : "\n");
 }
 
-void output_outcome(const struct output *output, const struct metric_outcome *outcome)
+void output_outcome(struct pmie_output *output, const struct metric_outcome *outcome)
 {
-    struct metric_buffer text = {0};
+    enum cli_format format = output->records.format;
 
-    if (output->format == CLI_TEXT_FORMAT) {
-        add_text(&text, output, outcome);
-    } else if (output->format == CLI_CSV) {
-        add_csv(&text, outcome, ",,");
-    } else {
-        add_json(&text, outcome);
-        metric_buffer_add_text(&text, "}\n");
+    if (format == CLI_TEXT_FORMAT) {
+        add_outcome_text(output, outcome);
+    } else if (outcome->count > 0 || format != CLI_CSV) { /* CSV has a row for each value, and no other */
+        begin_record(&output->records, outcome->time, outcome->name);
+        end_record(&output->records, outcome->figures, outcome->count);
     }
-    fputs(metric_buffer_text(&text), stdout);
-    metric_buffer_free(&text);
+    print_pending(output);
 }
 
-void output_action_line(const struct output *output, const struct metric_action *action,
-                        const struct metric_firing *firing, struct metric_buffer *line)
+void output_action_line(struct pmie_output *output, const struct metric_action *action, const struct metric_firing *firing,
+                        struct metric_buffer *line)
 {
-    const struct metric_outcome outcome = {firing->rule, firing->time, .count = firing->count,
-                                           .figures = firing->figures};
-    const char *status = firing->recovered ? "resolved" : "firing";
-    struct metric_buffer text = {0}, ending = {0};
+    struct record_writer *out = &output->records;
+    struct metric_buffer text = {0};
 
     metric_action_text(action, firing, &text, NULL);
-    if (output->format == CLI_TEXT_FORMAT) {
-        bool named = output->rehearsal || action->kind == METRIC_ALARM;
-
-        metric_buffer_printf(line, "%s%s%s: %s\n", named ? action->name : "", named ? " " : "",
-                             show_time(output, firing->time).text,
+    if (out->format == CLI_TEXT_FORMAT) {
+        if (output->dry_run || action->kind == METRIC_ALARM)
+            metric_buffer_printf(line, "%s ", action->name);
+        metric_buffer_printf(line, "%s: %s\n", date_and_time(firing->time).text,
                              action->string_count ? metric_buffer_text(&text) : firing->rule);
-    } else if (output->format == CLI_CSV) {
-        metric_buffer_printf(&ending, "%s,%s,", action->name, status);
-        metric_buffer_add_csv(&ending, metric_buffer_text(&text));
-        add_csv(line, &outcome, ending.bytes);
     } else {
-        add_json(line, &outcome);
-        add_json_member(line, ",\"action\":", action->name);
-        add_json_member(line, ",\"status\":", status);
-        add_json_member(line, ",\"text\":", metric_buffer_text(&text));
-        metric_buffer_add_text(line, "}\n");
+        begin_record(out, firing->time, firing->rule);
+        record_word(out, "action", action->name);
+        record_word(out, "status", firing_status(firing));
+        record_text(out, "text", metric_buffer_text(&text));
+        end_record(out, firing->figures, firing->count);
+        metric_buffer_add_text(line, metric_buffer_text(&output->pending));
+        metric_buffer_clear(&output->pending);
     }
     metric_buffer_free(&text);
-    metric_buffer_free(&ending);
 }

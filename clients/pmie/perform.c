@@ -13,14 +13,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LONGEST_LOG_LINE = 8000, WEBHOOK_TRIES = 6 };
+enum { LONGEST_LOG_LINE = 8000, LONGEST_PAUSE_MS = 100, WEBHOOK_TRIES = 6 };
 
 static const int64_t longest_request = 10 * METRIC_SECOND, first_retry = METRIC_SECOND / 2;
 
-void job_prepare(struct job *job, const struct output *output, const struct metric_action *action,
+void job_prepare(struct action_job *job, struct pmie_output *output, const struct metric_action *action,
                  const struct metric_firing *firing)
 {
-    *job = (struct job){output->rehearsal ? METRIC_PRINT : action->kind, .url = metric_strdup(action->url)};
+    *job = (struct action_job){output->dry_run ? METRIC_PRINT : action->kind, .url = metric_strdup(action->url)};
     if (job->kind == METRIC_SYSLOG)
         metric_buffer_printf(&job->text, "<%d>%s %s[%d]: ", action->priority,
                              metric_time_format(firing->time, "%b %e %H:%M:%S").text, action->tag, getpid());
@@ -32,7 +32,7 @@ void job_prepare(struct job *job, const struct output *output, const struct metr
         metric_action_text(action, firing, &job->text, job->kind == METRIC_SHELL ? &job->variables : NULL);
 }
 
-void job_free(struct job *job)
+void job_free(struct action_job *job)
 {
     metric_buffer_free(&job->text);
     metric_buffer_free(&job->variables);
@@ -42,14 +42,18 @@ void job_free(struct job *job)
 /* Not through stdio, whose lock would pass a stuck reader's delay on to the evaluator. */
 static int write_all(int fd, const char *text, struct metric_error *err)
 {
-    for (ssize_t written; *text; text += written)
-        if ((written = write(fd, text, strlen(text))) < 0)
+    while (*text) {
+        ssize_t written = write(fd, text, strlen(text));
+
+        if (written < 0)
             return metric_fail_errno(err, "cannot write \"%.*s\"", (int)strcspn(text, "\n"), text);
+        text += written;
+    }
     return 0;
 }
 
 /* syslog(3) would not say whether anybody got the message. */
-static int send_to_syslog(const struct job *job, const char *path, int type, struct metric_error *err)
+static int send_to_syslog(const struct action_job *job, const char *path, int type, struct metric_error *err)
 {
     struct sockaddr_un address = {AF_UNIX};
     size_t length = job->text.length < LONGEST_LOG_LINE ? job->text.length : LONGEST_LOG_LINE;
@@ -65,7 +69,14 @@ static int send_to_syslog(const struct job *job, const char *path, int type, str
     return rc == -EPROTOTYPE && type == SOCK_DGRAM ? send_to_syslog(job, path, SOCK_STREAM, err) : rc;
 }
 
-static int spawn_shell(const struct job *job, pid_t *pid)
+/* PMIE_1 and so on, which pmie may itself have been given if an action of another pmie started it. */
+static bool is_for_a_name(const char *variable)
+{
+    return strncmp(variable, "PMIE_", 5) == 0 && variable[5] >= '1' && variable[5] <= '9';
+}
+
+/* Starts the shell in a process group of its own. Returns 0 or an errno. */
+static int spawn_shell(const struct action_job *job, pid_t *pid)
 {
     METRIC_VECTOR(char *) variables = {0};
     posix_spawn_file_actions_t files;
@@ -73,7 +84,7 @@ static int spawn_shell(const struct job *job, pid_t *pid)
     sigset_t none, all;
 
     for (char **variable = environ; *variable; variable++)
-        if (strncmp(*variable, "PMIE_", 5) != 0 || !strchr("123456789", (*variable)[5]))
+        if (!is_for_a_name(*variable))
             METRIC_PUSH(variables, *variable);
     for (size_t at = 0; at < job->variables.length; at += strlen(job->variables.bytes + at) + 1)
         METRIC_PUSH(variables, job->variables.bytes + at);
@@ -97,40 +108,53 @@ static int spawn_shell(const struct job *job, pid_t *pid)
     return rc;
 }
 
-static int run_shell(const struct job *job, int64_t timeout, struct metric_error *err)
+/* Waits for the shell, and kills its whole group if it takes too long. */
+static int await_shell(pid_t pid, int64_t timeout, int *status, struct metric_error *err)
 {
     int64_t deadline = metric_time_monotonic() + timeout;
-    pid_t pid, ended;
-    int status = 0;
+    int pause = 1;
 
-    if ((errno = spawn_shell(job, &pid)))
-        return metric_fail_errno(err, "cannot start /bin/sh");
-    for (int pause = 1; (ended = waitpid(pid, &status, WNOHANG)) == 0; pause += pause < 100 ? pause : 0) {
+    for (;;) {
+        pid_t ended = waitpid(pid, status, WNOHANG);
+
+        if (ended < 0)
+            return metric_fail_errno(err, "cannot wait for /bin/sh");
+        if (ended > 0)
+            return 0;
         if (metric_time_monotonic() > deadline) {
             kill(-pid, SIGKILL);
             waitpid(pid, NULL, 0);
             return metric_fail(err, METRIC_ETIMEOUT, "it was killed after %s", metric_interval_format(timeout).text);
         }
         poll(NULL, 0, pause);
+        if (pause < LONGEST_PAUSE_MS)
+            pause *= 2;
     }
-    if (ended < 0)
-        return metric_fail_errno(err, "cannot wait for /bin/sh");
+}
+
+static int run_shell(const struct action_job *job, int64_t timeout, struct metric_error *err)
+{
+    pid_t pid;
+    int status = 0;
+
+    errno = spawn_shell(job, &pid);
+    if (errno)
+        return metric_fail_errno(err, "cannot start /bin/sh");
+    if (await_shell(pid, timeout, &status, err) < 0)
+        return err->code;
     if (WIFSIGNALED(status))
         return metric_fail(err, -ECHILD, "it was ended by signal %d", WTERMSIG(status));
     return WEXITSTATUS(status) ? metric_fail(err, -ECHILD, "it exited with status %d", WEXITSTATUS(status)) : 0;
 }
 
-static int post(const struct job *job, int64_t timeout, struct metric_error *err)
+static int post(const struct action_job *job, int64_t timeout, struct metric_error *err)
 {
     int64_t deadline = metric_time_monotonic() + timeout;
 
     for (int64_t tries = 1, pause = first_retry;; tries++, pause *= 2) {
         int64_t left = deadline - metric_time_monotonic();
-        int rc = metric_webhook_post(job->url, job->text.bytes,
-                                     left < 0                 ? 0
-                                     : left < longest_request ? left
-                                                              : longest_request,
-                                     err);
+        int64_t allowed = left < longest_request ? left : longest_request;
+        int rc = metric_webhook_post(job->url, job->text.bytes, allowed > 0 ? allowed : 0, err);
 
         if (rc != -EAGAIN)
             return rc;
@@ -140,7 +164,7 @@ static int post(const struct job *job, int64_t timeout, struct metric_error *err
     }
 }
 
-int job_perform(const struct job *job, const struct action_options *options, struct metric_error *err)
+int job_perform(const struct action_job *job, const struct action_options *options, struct metric_error *err)
 {
     switch (job->kind) {
     case METRIC_SYSLOG:

@@ -26,7 +26,9 @@ archive, so their operands must have been recorded together, or be discrete.
 Operands are metrics, derived or not, with counters raw; numbers, which may have
 units (*10 Mbyte*); and strings. From loosest to tightest, the operators are *? :*; *&&*
 and *||*; *!*; comparisons, which give 0 or 1; *+ -*; *\* /*; and unary *-*. Instances pair
-with themselves, and must be of one domain.
+with themselves, and must be of one domain. Two instances are the same if they have
+the same name; but a process pairs with itself even if it was renamed between two
+reads, and never with a later one that has its pid.
 
 *delta*(_e_), *rate*(_e_)
 	The change since the last sample, or that a second. There is none at the first
@@ -49,7 +51,8 @@ _e_[_name_], *matchinst*(/_pattern_/, _e_), *matchinst*(!/_pattern_/, _e_)
 
 *percentile*(_e_, _N_)
 	Of a histogram: since it began, or with *delta*(_e_) in the last interval. It has
-	no value if it is past the histogram's last bound.
+	no value if it is past the histogram's last bound. Other definitions, and rules,
+	still know that it is above that bound, as *pmie*(5) describes.
 
 *mkconst*(_number_, *units=*"_units_", *type=*_type_, *semantics=*_semantics_)
 	A constant. Each tag is optional.

@@ -21,7 +21,8 @@ waits for a host that is down, and its rules are unknown there meanwhile.
 
 It does not start if a rule has a fault of syntax, types, units or instance
 domains. A metric that a host lacks is reported, and its rule takes effect when
-the metric appears. So are a metric that fails and an instance that is missing.
+the metric appears. A metric that fails, and an instance after *#* that matches nothing,
+are reported too. The first 20 unknown names come with a suggestion.
 
 # OPTIONS
 
@@ -53,7 +54,7 @@ statements before a file's first *delta*; the default is 10 s.
 
 *-l*, *--logfile* _FILE_
 	Append all output to the file, and go into the background once the rules
-	have passed their check.
+	have passed their check. On an archive, *pmie* stays in the foreground.
 
 *-f*, *--foreground*
 	Stay in the foreground with *-l*.
@@ -84,9 +85,12 @@ the one on its own machine.
 
 # EXIT STATUS
 
-1 for a fault in the rules, and with *-C* for an unknown name or a host that does
-not answer. A run that ends by itself also gives 1 if a name was unknown or an
-action failed. Otherwise 0.
+The status is 1 if the rules have a fault. With *-C*, it is also 1 if a name is unknown,
+a host does not answer, or a live host lacks an instance that is named after *#*.
+
+A run that ends by itself also gives 1 if a name was unknown, an action failed, or a
+named instance was missing: from a live host at the start, or from the whole run.
+Otherwise the status is 0.
 
 # EXAMPLES
 

@@ -47,7 +47,9 @@ A counter is its rate a second, and a counter of time a share from 0 to 1.
 *percentile* takes a histogram; of one that counts, the observations since the last
 evaluation. A percentile that is past the histogram's last bound is unknown, but a
 comparison that the bound decides is not: past a bound of 1 sec, *> 250 msec* is true
-and *> 2 sec* is unknown. Derived metrics can be used like any other.
+and *> 2 sec* is unknown. The same goes for what is worked out from such a
+percentile, in a rule or in a derived metric. No aggregate leaves it out, so *max_inst*
+over it is past the bound too. Derived metrics can be used like any other.
 
 # SETS
 
@@ -57,6 +59,14 @@ work member by member. A single member pairs with every other; two lists that ar
 written out pair in order; other instances pair with themselves, and must be of
 one domain. An aggregate or a quantifier removes one domain. *N%\_* means at least N
 percent.
+
+Two instances are the same if they have the same name. Processes on one host are the
+exception: a process pairs with itself even if it was renamed between two reads, and
+never with a later one that has its pid.
+
+The text after *#* stands for one instance. It is the instance's whole name, its first
+word, or for a process its pid or the name of its program. If several match, *pmie*
+warns and keeps to one of them; use *match_inst* to test them all.
 
 *match_inst* is false where the instance's name does not match the pattern, which is
 PCRE2's and unanchored. *rising* is true for the one evaluation in which its operand

@@ -11,12 +11,14 @@
 #include <inttypes.h>
 #include <metric/archive.h>
 #include <signal.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static struct metric_arena arena;
-static METRIC_VECTOR(struct metric_desc) descs;
+static void *descs; /* a tree for tsearch */
+static size_t desc_count;
 static char *rest;
 
 static _Noreturn void fail(const char *text)
@@ -37,6 +39,11 @@ static int64_t number(void)
     return strtoll(field(), NULL, 10);
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const struct metric_desc *)a)->name, ((const struct metric_desc *)b)->name);
+}
+
 static void declare(void)
 {
     struct metric_desc desc = {field(), METRIC_I32, METRIC_COUNTER, .labels = "{\"agent\":\"test\"}"};
@@ -52,15 +59,20 @@ static void declare(void)
     desc.indom = field();
     desc.indom = *desc.indom ? desc.indom : NULL;
     desc.help = field();
-    METRIC_PUSH(descs, metric_desc_copy(&desc, &arena));
+
+    struct metric_desc *kept = metric_arena_alloc(&arena, 1, sizeof *kept);
+    *kept = metric_desc_copy(&desc, &arena);
+    *(struct metric_desc **)tsearch(kept, &descs, compare_names) = kept; /* it replaces any earlier one */
+    desc_count++;
 }
 
 static const struct metric_desc *find(const char *name)
 {
-    for (size_t i = descs.count; i-- > 0;)
-        if (strcmp(descs.items[i].name, name) == 0)
-            return &descs.items[i];
-    fail("a metric is not declared");
+    struct metric_desc *const *found = tfind(&(struct metric_desc){name}, &descs, compare_names);
+
+    if (!found)
+        fail("a metric is not declared");
+    return *found;
 }
 
 static union metric_datum parse(enum metric_type type, const char *text, struct metric_arena *memory)
@@ -111,7 +123,7 @@ static struct metric_result read_result(uint64_t epoch, struct metric_arena *mem
 
 static struct metric_sample *read_row(void)
 {
-    size_t most = 2 * descs.count; /* a faulty row may name a metric twice */
+    size_t most = 2 * desc_count; /* a faulty row may name a metric twice */
     struct metric_catalog *catalog = metric_catalog_new(most);
     struct metric_result *results = metric_arena_alloc(&catalog->arena, most, sizeof *results);
     int64_t time = number(), monotonic = number(), epoch = number();

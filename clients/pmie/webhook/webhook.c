@@ -25,13 +25,16 @@ static int send_json(CURL *curl, const char *json, int64_t timeout, struct metri
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_slist_free_all(headers);
 
-    if (code != CURLE_OK)
-        return metric_fail(
-            err, code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_UNSUPPORTED_PROTOCOL ? -EPROTO : -EAGAIN, "%s",
-            curl_easy_strerror(code));
+    if (code != CURLE_OK) {
+        bool is_lasting = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_UNSUPPORTED_PROTOCOL;
+
+        return metric_fail(err, is_lasting ? -EPROTO : -EAGAIN, "%s", curl_easy_strerror(code));
+    }
     if (status >= 200 && status < 300)
         return 0;
-    return metric_fail(err, status >= 500 || status == 408 || status == 429 ? -EAGAIN : -EPROTO,
+
+    bool may_pass = status >= 500 || status == 408 || status == 429;
+    return metric_fail(err, may_pass ? -EAGAIN : -EPROTO,
                        "it answered with HTTP status %ld", status);
 }
 
