@@ -123,19 +123,43 @@ static size_t place_of(const struct gathering *gathering, size_t from, uint64_t 
     return from;
 }
 
-/* Finds the cell or adds it. Ids must rise from one call to the next. */
-static inline struct cell *reach_cell(struct gathering *gathering, size_t *from, uint64_t id)
+/* Adds the cells that the values from `value` up to `end` lack, from position `at` on, in one pass. To insert them one
+ * by one would move the later cells each time. Values that `except` has too are passed over, unless that is NULL. */
+static void insert_cells(struct gathering *gathering, size_t at, const struct metric_value *value,
+                         const struct metric_value *end, const struct metric_result *except)
 {
+    size_t later_count = gathering->cells.count - at, next = 0, in_except = 0;
+    struct cell *later = metric_alloc(later_count, sizeof *later);
+
+    memcpy(later, &gathering->cells.items[at], later_count * sizeof *later);
+    gathering->cells.count = at;
+    for (; value < end; value++) {
+        uint64_t id = value_id(value);
+
+        while (next < later_count && later[next].id < id)
+            METRIC_PUSH(gathering->cells, later[next++]);
+
+        bool has_cell = next < later_count && later[next].id == id;
+        if (!has_cell && !(except && value_seek(except, id, &in_except)))
+            METRIC_PUSH(gathering->cells, (struct cell){id});
+    }
+    while (next < later_count)
+        METRIC_PUSH(gathering->cells, later[next++]);
+    free(later);
+}
+
+/* Finds the cell for one of the result's values, or adds it. The caller must go on to ask for each later value in
+ * turn, apart from those that `except` has. */
+static inline struct cell *reach_cell(struct gathering *gathering, size_t *from, const struct metric_value *value,
+                                      const struct metric_result *result, const struct metric_result *except)
+{
+    uint64_t id = value_id(value);
     size_t at = place_of(gathering, *from, id);
 
-    if (at == gathering->cells.count) {
+    if (at == gathering->cells.count)
         METRIC_PUSH(gathering->cells, (struct cell){id});
-    } else if (gathering->cells.items[at].id != id) {
-        METRIC_PUSH(gathering->cells, (struct cell){0});
-        struct cell *cells = gathering->cells.items;
-        memmove(&cells[at + 1], &cells[at], (gathering->cells.count - 1 - at) * sizeof *cells);
-        cells[at] = (struct cell){id};
-    }
+    else if (gathering->cells.items[at].id != id)
+        insert_cells(gathering, at, value, result->values + result->count, except);
     *from = at + 1;
     return &gathering->cells.items[at];
 }
@@ -296,7 +320,7 @@ static void gather_counters(const struct replay *replay, struct track *track, co
     gathering->has_anything |= link != NULL;
     for (const struct metric_value *value = after->values; value && value < after->values + after->count; value++) {
         const struct metric_value *earlier = link ? value_seek(before, value_id(value), &in_before) : NULL;
-        struct cell *cell = reach_cell(gathering, &in_cells, value_id(value));
+        struct cell *cell = reach_cell(gathering, &in_cells, value, after, NULL);
 
         if (cell->is_absent) {
             if (!is_beyond)
@@ -326,7 +350,7 @@ static void note_absences(const struct replay *replay, struct track *track, cons
         if (value_seek(after, value_id(value), &in_after))
             continue;
 
-        struct cell *cell = reach_cell(gathering_of(track), &in_cells, value_id(value));
+        struct cell *cell = reach_cell(gathering_of(track), &in_cells, value, before->result, after);
         point_at(cell, value);
         cell->is_absent = true;
         cell->left_at = before->sample->monotonic;
@@ -347,7 +371,7 @@ static void gather_values(const struct replay *replay, struct gathering *gatheri
     size_t at = 0;
 
     for (size_t i = 0; i < result->count; i++) {
-        struct cell *cell = reach_cell(gathering, &at, value_id(&result->values[i]));
+        struct cell *cell = reach_cell(gathering, &at, &result->values[i], result, NULL);
 
         point_at(cell, &result->values[i]);
         if (type == METRIC_HISTOGRAM)
