@@ -1,18 +1,12 @@
-/* Trees: walking and releasing them, and the table of the metrics that they name. */
+/* Trees: walking and releasing them, and messages about their text. */
 #include "evaluate.h"
 
 #include "regex/regex.h"
 
 #include <errno.h>
-#include <metric-private/uthash.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-struct expr_name {
-    size_t slot;
-    UT_hash_handle hh;
-};
 
 int metricd_expr_fail(struct expr_place place, struct metric_error *err, const char *format, ...)
 {
@@ -61,40 +55,4 @@ void metricd_expr_pool_free(struct expr_pool *pool)
     }
     pool->newest = NULL;
     metric_arena_free(&pool->arena);
-}
-
-size_t metricd_expr_names_find(const struct expr_names *names, const char *name)
-{
-    struct expr_name *entry;
-
-    HASH_FIND_STR(names->index, name, entry);
-    return entry ? entry->slot : SIZE_MAX;
-}
-
-size_t metricd_expr_names_add(struct expr_names *names, const char *name)
-{
-    size_t slot = metricd_expr_names_find(names, name);
-
-    if (slot != SIZE_MAX)
-        return slot;
-    struct expr_name *entry = metric_alloc(1, sizeof *entry);
-    entry->slot = names->list.count;
-    HASH_ADD_KEYPTR(hh, names->index, name, strlen(name), entry);
-    METRIC_PUSH(names->list, name);
-    return entry->slot;
-}
-
-void metricd_expr_names_free(struct expr_names *names)
-{
-    struct expr_name *entry = names->index;
-
-    HASH_CLEAR(hh, names->index);
-    while (entry) {
-        struct expr_name *next = entry->hh.next;
-
-        free(entry);
-        entry = next;
-    }
-    free(names->list.items);
-    *names = (struct expr_names){0};
 }

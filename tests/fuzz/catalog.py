@@ -37,7 +37,7 @@ def keys_of(*patterns: str) -> tuple[bytes, ...]:
     return tuple(key.encode() + b": " for key in re.findall(r'"(\w+)", METRIC_SET_', "".join(texts.files(*patterns))))
 
 
-ENGINE = within("libmetric/expr", "check* evaluate instances lexer metric pair parser reduce remember tree")
+ENGINE = within("libmetric/expr", "check* evaluate instances lexer metric names pair parser reduce remember tree")
 TARGETS = {
     "archive": Target(within("libmetric/archive", "format/block format/column_read format/file "
                              "format/journal_read format/journal_frame format/unseal read/*")

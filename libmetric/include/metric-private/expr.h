@@ -278,7 +278,8 @@ int metricd_expr_read_path(const char *path, expr_text_fn *take, void *state, st
 /* A set of names, numbered from 0 in the order in which they were added. All zeros is an empty one. */
 struct expr_names {
     METRIC_VECTOR(const char *) list;
-    struct expr_name *index;
+    struct expr_name_bucket *buckets;
+    size_t bucket_count; /* a power of two */
 };
 
 /* Returns the name's number, and adds it if it is new. It borrows the name. */
