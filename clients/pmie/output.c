@@ -125,8 +125,8 @@ void output_outcome(struct pmie_output *output, const struct metric_outcome *out
     print_pending(output);
 }
 
-void output_action_line(struct pmie_output *output, const struct metric_action *action, const struct metric_firing *firing,
-                        struct metric_buffer *line)
+void output_action_line(struct pmie_output *output, const struct metric_action *action,
+                        const struct metric_firing *firing, struct metric_buffer *line)
 {
     struct record_writer *out = &output->records;
     struct metric_buffer text = {0};

@@ -80,7 +80,8 @@ struct health_reporter;
 /* NULL, after a note, if it cannot start. The cli and the runner must outlive it. */
 struct health_reporter *health_reporter_start(const struct cli *cli, const char *rule_file, struct runner *runner);
 /* These accept NULL. */
-void health_reporter_update(struct health_reporter *reporter, const struct metric_rules_status *status, uint64_t failed_reloads);
+void health_reporter_update(struct health_reporter *reporter, const struct metric_rules_status *status,
+                            uint64_t failed_reloads);
 /* False if its thread is stuck on a silent daemon, and has been left so. */
 bool health_reporter_stop(struct health_reporter *reporter);
 

@@ -23,7 +23,7 @@ static const int64_t between_complaints = 60 * METRIC_SECOND;
 struct action_history {
     uint64_t key;
     bool has_run;
-    int64_t ran; /* by the firings' clock */
+    int64_t ran;        /* by the firings' clock */
     int64_t complained; /* when a failure was last reported */
     unsigned pending;
     UT_hash_handle hh;
@@ -66,7 +66,7 @@ struct runner *runner_new(const struct cli *cli, struct pmie_output *output, con
 }
 
 static struct action_history *history_of(struct runner *runner, const struct metric_action *action,
-                                const struct metric_firing *firing)
+                                         const struct metric_firing *firing)
 {
     uint64_t key = firing->key + action->number;
     struct action_history *history;
@@ -106,12 +106,13 @@ static uint64_t lane_of(const struct metric_action *action, const struct metric_
     return metricd_hash_text(action->url, firing->key);
 }
 
-static struct action_task *make_task(struct runner *runner, struct action_task *parent, const struct metric_action *action,
-                              const struct metric_firing *firing)
+static struct action_task *make_task(struct runner *runner, struct action_task *parent,
+                                     const struct metric_action *action, const struct metric_firing *firing)
 {
     struct action_task *task = metric_alloc(1, sizeof *task);
 
-    *task = (struct action_task){action->kind, parent, .clock = firing->clock, .holdoff = action->holdoff - firing->slack};
+    *task =
+        (struct action_task){action->kind, parent, .clock = firing->clock, .holdoff = action->holdoff - firing->slack};
     if (action->first) {
         task->first = make_task(runner, task, action->first, firing);
         task->second = make_task(runner, task, action->second, firing);
@@ -149,8 +150,8 @@ static void finish(struct runner *runner, struct action_task *task, bool failed)
         finish(runner, parent, failed);
     } else {
         if (failed)
- parent->failed = true;
- parent->unfinished--;
+            parent->failed = true;
+        parent->unfinished--;
         if (parent->unfinished == 0)
             finish(runner, parent, parent->failed);
     }
@@ -229,7 +230,7 @@ static int enqueue(struct runner *runner, struct action_task *task, struct metri
         lane_is_served = other->lane == task->lane;
     if (!lane_is_served && runner->threads < MOST_THREADS) {
         errno = pthread_create(&thread, NULL, work, runner);
- if (errno)
+        if (errno)
             return metric_fail_errno(err, "cannot start a thread");
         pthread_detach(thread);
         runner->threads++;

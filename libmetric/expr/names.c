@@ -1,7 +1,7 @@
 /* Sets of names, as a hash table with linear probing that is at most half full.
  *
- * There is one name for each metric, definition and subtree, so tens of thousands. Each takes a few bytes in two arrays,
- * which stay in the processor's cache at sizes where a table with an allocation for each entry does not. */
+ * There is one name for each metric, definition and subtree, so tens of thousands. Each takes a few bytes in two
+ * arrays, which stay in the processor's cache at sizes where a table with an allocation for each entry does not. */
 #include <metric-private/expr.h>
 #include <metric-private/hash.h>
 #include <stdlib.h>

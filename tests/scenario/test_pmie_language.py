@@ -348,8 +348,9 @@ def test_an_edge_cannot_last(small, edge):
     assert 'never lasts, so with "for"' in remarks(small, f'{edge} disk.ops > 10 for 2 sec -> print "x";', status=1)
 
 
-def test_a_carriage_return_ends_a_comment(small):
-    assert {text for _, text in rehearse(small, 'print "a";\r// and\rprint "b";\r')} == {"a", "b"}
+def test_a_lone_carriage_return_is_refused_and_hides_no_rule(small):
+    done = run("pmie", "-a", small, input='print "a";\r// and\rprint "b";\r', status=1)
+    assert "a CR without an LF" in done.stderr
 
 
 def test_a_misspelt_delta_is_not_taken_for_a_macro(small, folder):
@@ -390,3 +391,9 @@ def test_many_instances_pair_by_name_and_are_found_by_name(folder):
 def test_only_the_first_unknown_names_get_suggestions(small):
     done = run("pmie", "-C", "-a", small, input="".join(f"mem.fre{n};" for n in range(30)), status=1)
     assert (done.stderr.count("Unknown metric name"), done.stderr.count("did you mean mem.free")) == (30, 20)
+
+
+def test_with_a_log_file_a_run_on_an_archive_stays_in_the_foreground(small, folder):
+    run("pmie", "-a", small, "-l", folder / "log", input='mem.free > 1 -> print "yes";')
+    assert "yes" in (folder / "log").read_text()
+    run("pmie", "-a", small, "-l", folder / "log", input='mem.fre > 1 -> print "yes";', status=1)

@@ -34,8 +34,7 @@ static int send_json(CURL *curl, const char *json, int64_t timeout, struct metri
         return 0;
 
     bool may_pass = status >= 500 || status == 408 || status == 429;
-    return metric_fail(err, may_pass ? -EAGAIN : -EPROTO,
-                       "it answered with HTTP status %ld", status);
+    return metric_fail(err, may_pass ? -EAGAIN : -EPROTO, "it answered with HTTP status %ld", status);
 }
 
 static int post(const char *url, const char *json, int64_t timeout, struct metric_error *err)
