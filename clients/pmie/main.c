@@ -96,7 +96,7 @@ static int run(struct cli *cli, struct metric_error *err)
         return err->code;
     if (cli_open(cli, err) < 0)
         return err->code;
-    if (!metric_context_about(cli->contexts.items[0])->live) {
+    if (cli_has_history(cli)) {
         session.output.dry_run = true;
         session.output.times = true;
     }

@@ -131,7 +131,7 @@ static unsigned take_signal(int signals)
 
 static int evaluate(struct pmie_session *session, int signals, bool *interrupted, struct metric_error *err)
 {
-    bool waits = !session->output.dry_run || session->cli.follow || session->cli.paced;
+    bool waits = cli_waits_for_samples(&session->cli);
 
     for (;;) {
         int rc = metric_rules_step(session->rules, signals, err);
@@ -198,7 +198,7 @@ int session_run(struct pmie_session *session, int ready_fd, struct metric_error 
     output_begin(&session->output, session->cli.format);
     fflush(stdout);
     session->runner = runner_new(&session->cli, &session->output, &session->actions);
-    if (!session->output.dry_run && session->cli.origins.items[0].kind != METRIC_ORIGIN_LOCAL)
+    if (!session->output.dry_run)
         session->reporter = health_reporter_start(&session->cli, session->files.items[0], session->runner);
 
     int rc = evaluate(session, signals, &interrupted, err);
