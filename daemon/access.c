@@ -32,9 +32,9 @@ bool endpoint_is_local(const struct metric_endpoint *endpoint)
     return IN6_IS_ADDR_LOOPBACK(&address) || (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
 }
 
-struct metric_party_key endpoint_party(const struct metric_endpoint *endpoint, uint32_t uid)
+struct metric_quota_key endpoint_quota(const struct metric_endpoint *endpoint, uint32_t uid)
 {
-    struct metric_party_key key = {{0xff, endpoint->address.ss_family == AF_UNIX}}; /* no client is multicast */
+    struct metric_quota_key key = {{0xff, endpoint->address.ss_family == AF_UNIX}}; /* no client is multicast */
 
     if (endpoint_is_local(endpoint)) {
         memcpy(key.bytes + sizeof uid, &uid, sizeof uid);
@@ -81,13 +81,24 @@ int networks_add(struct networks *networks, const char *key, const struct metric
 
     if (is_four)
         network.address = mapped(four);
-    if ((!is_four && inet_pton(AF_INET6, host, &network.address) != 1) ||
-        (node->text[length] && (!metric_span_u64(metric_span_of(node->text + length + 1), &bits) || bits > most)))
+    bool is_address = is_four || inet_pton(AF_INET6, host, &network.address) == 1;
+    bool has_prefix = node->text[length] == '/';
+    bool prefix_is_good =
+        !has_prefix || (metric_span_u64(metric_span_of(node->text + length + 1), &bits) && bits <= most);
+    if (!is_address || !prefix_is_good)
         return metric_node_fail(node, err, "%s: \"%s\" is not an address or a network, such as 10.0.0.0/8", key,
                                 node->text);
     network.bits = (unsigned)(bits + ALL_BITS - most);
     METRIC_PUSH(networks->list, network);
     return 0;
+}
+
+static struct listen_address *find_place(const struct access *access, const struct metric_endpoint *endpoint)
+{
+    for (size_t i = 0; i < access->places.count; i++)
+        if (endpoint_equal(&access->places.items[i].endpoint, endpoint))
+            return &access->places.items[i];
+    return NULL;
 }
 
 static int add_places(struct access *access, const char *text, struct metric_error *err)
@@ -100,22 +111,18 @@ static int add_places(struct access *access, const char *text, struct metric_err
         return metric_fail(err, -EINVAL, "\"%s\" is not unix:PATH or a numeric address, such as 127.0.0.1:44421", text);
     for (size_t i = 0; i < address.endpoint_count; i++) {
         const struct metric_endpoint *endpoint = &address.endpoints[i];
-        bool known = false;
 
         if (!endpoint_is_local(endpoint) && access->allowed.list.count == 0)
             return metric_fail(err, -EINVAL, "%s is beyond loopback, so \"allow\" must say who may read", text);
         if (access->places.count == MOST_PLACES)
             return metric_fail(err, -E2BIG, "more than the limit of %d addresses", MOST_PLACES);
-        for (struct place *place = access->places.items; place && place < access->places.items + access->places.count;
-             place++)
-            if (endpoint_equal(&place->endpoint, endpoint)) {
-                known = true;
-                place->tls_only |= address.tls;
-            }
+
+        struct listen_address *known = find_place(access, endpoint);
+        bool optional = endpoint->address.ss_family == AF_INET6 && !strstr(text, "::");
         if (!known)
-            METRIC_PUSH(
-                access->places,
-                (struct place){*endpoint, endpoint->address.ss_family == AF_INET6 && !strstr(text, "::"), address.tls});
+            METRIC_PUSH(access->places, (struct listen_address){*endpoint, optional, address.tls});
+        else if (address.tls)
+            known->tls_only = true;
     }
     return 0;
 }
@@ -153,7 +160,9 @@ int access_read(struct access *access, const struct metric_settings *settings, s
         rc = networks_add(&access->allowed, "allow", settings->allow.items[i], err);
     for (size_t i = 0; i < settings->listen.count && rc == 0; i++)
         rc = add_listed(access, settings->listen.items[i], settings->tls != NULL, err);
-    if (rc == 0 && settings->is_default && (rc = add_socket(access, "", err)) == 0)
+    if (rc == 0 && settings->is_default)
+        rc = add_socket(access, "", err);
+    if (rc == 0 && settings->is_default)
         rc = add_places(access, "localhost", err);
     if (rc == 0 && access->places.count == 0)
         rc = metric_node_fail(metric_config_root(settings->files.items[0]), err,
@@ -205,7 +214,7 @@ bool access_is_tls_only(const struct access *access, const struct metric_endpoin
     /* The port is at the same place in both families. */
     ((struct sockaddr_in *)&any.address)->sin_port = ((const struct sockaddr_in *)&own->address)->sin_port;
     for (size_t i = 0; i < access->places.count; i++) {
-        const struct place *place = &access->places.items[i];
+        const struct listen_address *place = &access->places.items[i];
 
         if (place->tls_only && (endpoint_equal(&place->endpoint, own) || endpoint_equal(&place->endpoint, &any)))
             return true;

@@ -7,7 +7,7 @@
 #include <metric-private/settings.h>
 #include <netinet/in.h>
 
-struct place {
+struct listen_address {
     struct metric_endpoint endpoint;
     bool optional; /* ::1, when it was not named: the machine may have no IPv6 */
     bool tls_only;
@@ -27,7 +27,7 @@ int networks_add(struct networks *networks, const char *key, const struct metric
 bool networks_contain(const struct networks *networks, const struct metric_endpoint *endpoint);
 
 struct access {
-    METRIC_VECTOR(struct place) places;
+    METRIC_VECTOR(struct listen_address) places;
     struct networks allowed;
 };
 
@@ -44,10 +44,12 @@ struct endpoint_text {
     char text[128];
 };
 
+/* As "unix:PATH", "ADDRESS:PORT" or "[ADDRESS]:PORT". */
 struct endpoint_text endpoint_format(const struct metric_endpoint *endpoint);
+/* Whether it is a unix socket or on loopback. */
 bool endpoint_is_local(const struct metric_endpoint *endpoint);
-/* All of loopback is one party, and so is each /64 of IPv6, since one host can have every address of those. */
-struct metric_party_key endpoint_party(const struct metric_endpoint *endpoint, uint32_t uid);
+/* All of loopback shares one quota, and so does each /64 of IPv6, since one host can have every address of those. */
+struct metric_quota_key endpoint_quota(const struct metric_endpoint *endpoint, uint32_t uid);
 bool endpoint_equal(const struct metric_endpoint *a, const struct metric_endpoint *b);
 
 #endif

@@ -13,7 +13,7 @@
 
 enum { SECONDS_TO_CHECK = 10 };
 
-struct finding {
+struct agent_check {
     struct metric_error error;
     bool isolate;
 };
@@ -28,7 +28,7 @@ void close_all_but(int kept)
 static _Noreturn void check_in_child(const struct metric_settings *settings, const struct metric_agent_settings *agent,
                                      const struct privilege *privilege, int report)
 {
-    struct finding finding = {0};
+    struct agent_check finding = {0};
 
     close_all_but(report);
     int rc = privilege ? privilege_assume(privilege, &finding.error) : 0;
@@ -44,7 +44,7 @@ static int check_agent(const struct metric_settings *settings, const struct metr
                        enum metric_placement *placement, struct metric_error *err)
 {
     struct privilege privilege;
-    struct finding finding;
+    struct agent_check finding;
     int ends[2];
 
     if (privilege_find(&privilege, settings, agent, err) < 0)
@@ -73,19 +73,23 @@ static int check_agent(const struct metric_settings *settings, const struct metr
     return finding.error.code ? metric_fail(err, finding.error.code, "%s", finding.error.text) : 0;
 }
 
-struct verdict check_settings(const struct metric_settings *settings, bool dry)
+struct config_verdict check_settings(const struct metric_settings *settings, bool dry)
 {
-    struct verdict verdict = {0};
+    struct config_verdict verdict = {0};
     struct privilege privilege;
     struct access access;
     struct gate gate;
     int rc = privilege_find(&privilege, settings, NULL, &verdict.error);
 
-    if (rc == 0 && (rc = access_read(&access, settings, &verdict.error)) == 0)
+    if (rc == 0)
+        rc = access_read(&access, settings, &verdict.error);
+    if (rc == 0)
         access_free(&access);
     for (size_t i = 0; i < settings->agents.count && rc == 0; i++)
         rc = check_agent(settings, &settings->agents.items[i], dry, &verdict.placements[i], &verdict.error);
-    if (rc == 0 && (rc = gate_read(&gate, settings, dry, &verdict.error)) == 0)
+    if (rc == 0)
+        rc = gate_read(&gate, settings, dry, &verdict.error);
+    if (rc == 0)
         gate_free(&gate);
     verdict.error.code = rc;
     return verdict;

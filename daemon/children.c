@@ -69,7 +69,7 @@ static _Noreturn void run_agent(const struct metric_settings *settings, const st
     _exit(1);
 }
 
-static void dismiss(struct child *child)
+static void dismiss(struct agent_process *child)
 {
     if (!child->kill_at)
         child->kill_at = metric_time_monotonic() + time_to_leave;
@@ -86,7 +86,7 @@ void children_start(struct children *children, const struct metric_settings *set
         if (strcmp(children->running.items[i].agent, agent) == 0)
             dismiss(&children->running.items[i]);
 
-    struct child child = {fork()};
+    struct agent_process child = {fork()};
     if (child.pid == 0)
         run_agent(settings, listed, fd, launcher);
     snprintf(child.agent, sizeof child.agent, "%s", agent);
@@ -99,7 +99,7 @@ void children_start(struct children *children, const struct metric_settings *set
 void children_dismiss_unlisted(struct children *children, const struct metric_settings *settings)
 {
     for (size_t i = 0; i < children->running.count; i++) {
-        struct child *child = &children->running.items[i];
+        struct agent_process *child = &children->running.items[i];
         const struct metric_agent_settings *listed = settings ? metricd_settings_agent(settings, child->agent) : NULL;
 
         if (!listed || (listed->isolate_given && !listed->isolate))
@@ -110,7 +110,7 @@ void children_dismiss_unlisted(struct children *children, const struct metric_se
 static void reap(struct children *children, pid_t pid, int status)
 {
     for (size_t i = 0; i < children->running.count; i++) {
-        struct child *child = &children->running.items[i];
+        struct agent_process *child = &children->running.items[i];
 
         if (child->pid != pid)
             continue;
@@ -128,10 +128,10 @@ int children_tend(struct children *children)
     int64_t now = metric_time_monotonic(), first = METRIC_NEVER;
     int status;
 
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+    for (pid_t pid = waitpid(-1, &status, WNOHANG); pid > 0; pid = waitpid(-1, &status, WNOHANG))
         reap(children, pid, status);
     for (size_t i = 0; i < children->running.count; i++) {
-        struct child *child = &children->running.items[i];
+        struct agent_process *child = &children->running.items[i];
 
         if (child->kill_at && child->kill_at <= now) {
             kill(child->pid, SIGKILL);

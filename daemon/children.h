@@ -6,14 +6,14 @@
 #include <metric-private/settings.h>
 #include <sys/types.h>
 
-struct child {
+struct agent_process {
     pid_t pid;
     char agent[64];
     int64_t kill_at; /* 0 unless dismissed */
 };
 
 struct children {
-    METRIC_VECTOR(struct child) running;
+    METRIC_VECTOR(struct agent_process) running;
 };
 
 /* Dismisses any earlier child of that agent. */

@@ -1,4 +1,9 @@
-/* Starting, reloading and stopping. */
+/* Starting, reloading and stopping.
+ *
+ * A configuration is put in force in steps, so that a bad one changes nothing. The launcher checks it, loading each
+ * agent in a throwaway child, and sends back a verdict. We then bind any new addresses, have the host start and stop
+ * agents, and only then commit: old addresses are closed, and the launcher uses the new file. The old one is served all
+ * the while. */
 #include "daemon.h"
 
 #include "log.h"
@@ -44,7 +49,7 @@ static int launch(void *data, const char *agent, int fd, struct metric_error *er
 }
 
 /* The addresses have been proposed, and are committed or abandoned here. */
-static int apply(struct daemon *daemon, const struct metric_settings *settings, const struct verdict *verdict,
+static int apply(struct daemon *daemon, const struct metric_settings *settings, const struct config_verdict *verdict,
                  struct metric_error *err)
 {
     daemon->applying = true;
@@ -117,7 +122,7 @@ static void begin_reload(struct daemon *daemon)
     uv_timer_start(&daemon->verdict_timer, on_verdict_late, 1000, 1000);
 }
 
-static int finish_reload(struct daemon *daemon, const struct verdict *verdict, struct metric_error *err)
+static int finish_reload(struct daemon *daemon, const struct config_verdict *verdict, struct metric_error *err)
 {
     if (verdict->error.code)
         return metric_fail(err, verdict->error.code, "%s", verdict->error.text);
@@ -135,7 +140,7 @@ static int finish_reload(struct daemon *daemon, const struct verdict *verdict, s
 static void on_verdict(uv_poll_t *poll, int status, int events)
 {
     struct daemon *daemon = poll->data;
-    struct verdict verdict;
+    struct config_verdict verdict;
     struct metric_error err;
 
     (void)status;
@@ -178,8 +183,8 @@ static void watch_signals_and_launcher(struct daemon *daemon)
 }
 
 /* Binding comes before giving up root, and agents after. */
-static int start_serving(struct daemon *daemon, const struct metric_settings *settings, const struct verdict *verdict,
-                         struct metric_error *err)
+static int start_serving(struct daemon *daemon, const struct metric_settings *settings,
+                         const struct config_verdict *verdict, struct metric_error *err)
 {
     struct privilege privilege;
 
@@ -195,7 +200,7 @@ static int start_serving(struct daemon *daemon, const struct metric_settings *se
     return apply(daemon, settings, verdict, err);
 }
 
-static int serve(struct daemon *daemon, const struct metric_settings *settings, const struct verdict *verdict,
+static int serve(struct daemon *daemon, const struct metric_settings *settings, const struct config_verdict *verdict,
                  struct metric_error *err)
 {
     int rc = uv_loop_init(&daemon->loop);
@@ -223,7 +228,7 @@ static int serve(struct daemon *daemon, const struct metric_settings *settings, 
 int daemon_run(const char *path, struct metric_settings *settings, struct metric_error *err)
 {
     struct daemon daemon = {.path = path, .started = metric_time_monotonic()};
-    struct verdict verdict;
+    struct config_verdict verdict;
     struct rlimit files;
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)

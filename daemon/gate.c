@@ -9,7 +9,7 @@
 enum { MOST_RULES = 1024, MOST_PATTERNS = 256 };
 
 /* It is for a client that meets every condition that it has. */
-struct rule {
+struct access_rule {
     const char *token_file, *certificate, *user;
     struct metric_node_list from, subtrees[METRIC_RIGHTS];
 
@@ -32,13 +32,13 @@ static const struct metric_setting tls_keys[] = {
 };
 
 static const struct metric_setting rule_keys[] = {
-    {"token_file", METRIC_SET_PATH, offsetof(struct rule, token_file)},
-    {"certificate", METRIC_SET_TEXT, offsetof(struct rule, certificate)},
-    {"user", METRIC_SET_TEXT, offsetof(struct rule, user)},
-    {"from", METRIC_SET_TEXTS, offsetof(struct rule, from)},
-    {"read", METRIC_SET_TEXTS, offsetof(struct rule, subtrees[METRIC_MAY_READ])},
-    {"read_all", METRIC_SET_TEXTS, offsetof(struct rule, subtrees[METRIC_MAY_READ_ALL])},
-    {"store", METRIC_SET_TEXTS, offsetof(struct rule, subtrees[METRIC_MAY_STORE])},
+    {"token_file", METRIC_SET_PATH, offsetof(struct access_rule, token_file)},
+    {"certificate", METRIC_SET_TEXT, offsetof(struct access_rule, certificate)},
+    {"user", METRIC_SET_TEXT, offsetof(struct access_rule, user)},
+    {"from", METRIC_SET_TEXTS, offsetof(struct access_rule, from)},
+    {"read", METRIC_SET_TEXTS, offsetof(struct access_rule, subtrees[METRIC_MAY_READ])},
+    {"read_all", METRIC_SET_TEXTS, offsetof(struct access_rule, subtrees[METRIC_MAY_READ_ALL])},
+    {"store", METRIC_SET_TEXTS, offsetof(struct access_rule, subtrees[METRIC_MAY_STORE])},
     {0},
 };
 
@@ -56,7 +56,7 @@ static int read_tls(struct gate *gate, const struct metric_node *node, bool with
     return 0;
 }
 
-static int check_subtrees(const struct rule *rule, const struct metric_node *node, struct metric_error *err)
+static int check_subtrees(const struct access_rule *rule, const struct metric_node *node, struct metric_error *err)
 {
     size_t count = 0;
 
@@ -74,7 +74,7 @@ static int check_subtrees(const struct rule *rule, const struct metric_node *nod
 }
 
 /* A condition that was left empty by mistake must not make a rule for everyone. */
-static int check_conditions(const struct gate *gate, const struct rule *rule, const struct metric_node *node,
+static int check_conditions(const struct gate *gate, const struct access_rule *rule, const struct metric_node *node,
                             struct metric_error *err)
 {
     for (size_t i = 0; i < node->count; i++)
@@ -93,9 +93,9 @@ static int add_rule(struct gate *gate, const struct metric_node *node, bool with
 {
     if (gate->rules.count == MOST_RULES)
         return metric_node_fail(node, err, "more than the limit of %d access rules", MOST_RULES);
-    METRIC_PUSH(gate->rules, (struct rule){0});
+    METRIC_PUSH(gate->rules, (struct access_rule){0});
 
-    struct rule *rule = &gate->rules.items[gate->rules.count - 1];
+    struct access_rule *rule = &gate->rules.items[gate->rules.count - 1];
     if (metric_node_bind(node, rule_keys, rule, err) < 0 || check_conditions(gate, rule, node, err) < 0 ||
         check_subtrees(rule, node, err) < 0)
         return err->code;
@@ -143,18 +143,23 @@ struct client {
     bool tls_only, on_socket, certified;
 };
 
-static bool has_token(const struct rule *rule, const struct metric_proof *proof)
+static bool has_token(const struct access_rule *rule, const struct metric_proof *proof)
 {
     return rule->token && proof->token && metric_token_matches(rule->token, metric_span_of(proof->token));
 }
 
-static bool is_for(const struct gate *gate, const struct rule *rule, const struct client *client)
+static bool has_certificate(const struct gate *gate, const struct client *client, const char *name)
+{
+    if (!client->certified)
+        return false;
+    return strcmp(name, "*") == 0 || gate->tls->client_has_name(client->proof->link, name);
+}
+
+static bool is_for(const struct gate *gate, const struct access_rule *rule, const struct client *client)
 {
     if (rule->user || client->on_socket)
         return rule->user && client->on_socket && rule->uid == client->proof->peer->uid;
-    if (rule->certificate &&
-        !(client->certified &&
-          (strcmp(rule->certificate, "*") == 0 || gate->tls->client_has_name(client->proof->link, rule->certificate))))
+    if (rule->certificate && !has_certificate(gate, client, rule->certificate))
         return false;
     return (!rule->token_file || has_token(rule, client->proof)) &&
            (!rule->from.count || networks_contain(&rule->networks, client->from));
@@ -180,7 +185,8 @@ static int check_token(const struct gate *gate, const struct metric_proof *proof
     bool known = !proof->token;
 
     for (size_t i = 0; i < gate->rules.count; i++)
-        known |= has_token(&gate->rules.items[i], proof);
+        if (has_token(&gate->rules.items[i], proof))
+            known = true;
     return known ? 0 : metric_fail(err, METRIC_EDENIED, "wrong token: the daemon's access rules do not have it");
 }
 
@@ -193,23 +199,24 @@ static bool confines(const struct gate *gate)
     return gate->settings->has_access && gate->rules.count == 0;
 }
 
-static void grant(const struct rule *rule, struct metric_rights *rights)
+static void grant(const struct access_rule *rule, struct metric_rights *rights)
 {
     for (size_t right = 0; right < METRIC_RIGHTS; right++)
         for (size_t i = 0; i < rule->subtrees[right].count; i++)
             metricd_rights_grant(rights, (enum metric_right)right, rule->subtrees[right].items[i].text);
 }
 
-int gate_admit(const struct gate *gate, const struct metric_endpoint *from, bool tls_only,
-               const struct metric_proof *proof, struct metric_rights *rights, struct metric_error *err)
+int gate_authorize(const struct gate *gate, const struct metric_endpoint *from, bool tls_only,
+                   const struct metric_proof *proof, struct metric_rights *rights, struct metric_error *err)
 {
     struct client client = {from, proof, tls_only, from->address.ss_family == AF_UNIX};
     int certified = 0;
 
     if (check_channel(gate, &client, err) < 0 || check_token(gate, proof, err) < 0)
         return err->code;
-    if (proof->link && gate->checks_certificates &&
-        (certified = gate->tls->check_client(gate->tls_context, proof->link, err)) < 0)
+    if (proof->link && gate->checks_certificates)
+        certified = gate->tls->check_client(gate->tls_context, proof->link, err);
+    if (certified < 0)
         return certified;
     client.certified = certified;
 

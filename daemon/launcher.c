@@ -27,14 +27,14 @@ union passed_fd {
     char room[CMSG_SPACE(sizeof(int))];
 };
 
-struct state {
+struct launcher_state {
     int socket;
     const char *path;
     struct metric_settings *current, *checked;
     struct children children;
 };
 
-static void send_verdict(struct state *state, struct verdict verdict)
+static void send_verdict(struct launcher_state *state, struct config_verdict verdict)
 {
     if (verdict.error.code) {
         metricd_settings_unref(state->checked);
@@ -43,9 +43,9 @@ static void send_verdict(struct state *state, struct verdict verdict)
     send(state->socket, &verdict, sizeof verdict, MSG_NOSIGNAL);
 }
 
-static void obey(struct state *state, const struct order *order, int fd)
+static void carry_out(struct launcher_state *state, const struct order *order, int fd)
 {
-    struct verdict verdict = {0};
+    struct config_verdict verdict = {0};
 
     if (order->kind == CHECK) {
         metricd_settings_unref(state->checked);
@@ -64,7 +64,7 @@ static void obey(struct state *state, const struct order *order, int fd)
 }
 
 /* False when the daemon has gone. */
-static bool take_order(struct state *state)
+static bool take_order(struct launcher_state *state)
 {
     struct order order;
     union passed_fd control;
@@ -80,13 +80,13 @@ static bool take_order(struct state *state)
     if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof fd))
         memcpy(&fd, CMSG_DATA(header), sizeof fd);
     order.agent[sizeof order.agent - 1] = '\0';
-    obey(state, &order, fd);
+    carry_out(state, &order, fd);
     if (fd >= 0)
         close(fd);
     return true;
 }
 
-static _Noreturn void serve(struct state state)
+static _Noreturn void serve(struct launcher_state state)
 {
     struct signalfd_siginfo unused;
     sigset_t child_ended;
@@ -129,7 +129,7 @@ int launcher_start(struct launcher *launcher, const char *path, struct metric_se
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        serve((struct state){ends[1], path, .checked = settings});
+        serve((struct launcher_state){ends[1], path, .checked = settings});
     }
     int rc = pid < 0 ? metric_fail_errno(err, "cannot start the launcher") : 0;
     close(ends[1]);
@@ -155,7 +155,7 @@ static bool wake_and_wait(const struct launcher *launcher)
 static bool wait_for_exit(const struct launcher *launcher)
 {
     int64_t deadline = metric_time_monotonic() + time_to_stop;
-    struct verdict unwanted;
+    struct config_verdict unwanted;
 
     while (metric_time_monotonic() < deadline)
         if (wake_and_wait(launcher) && recv(launcher->socket, &unwanted, sizeof unwanted, MSG_DONTWAIT) <= 0)
@@ -203,7 +203,7 @@ int launcher_check(struct launcher *launcher, struct metric_error *err)
     return 0;
 }
 
-int launcher_verdict(struct launcher *launcher, struct verdict *verdict, struct metric_error *err)
+int launcher_verdict(struct launcher *launcher, struct config_verdict *verdict, struct metric_error *err)
 {
     while (!wake_and_wait(launcher))
         continue;

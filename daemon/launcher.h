@@ -27,7 +27,7 @@ void launcher_wake(const struct launcher *launcher);
 /* Has it read and check the file again, and send a verdict. */
 int launcher_check(struct launcher *launcher, struct metric_error *err);
 /* Blocks, unless its socket is readable. Fails if the launcher has gone. */
-int launcher_verdict(struct launcher *launcher, struct verdict *verdict, struct metric_error *err);
+int launcher_verdict(struct launcher *launcher, struct config_verdict *verdict, struct metric_error *err);
 /* Has it use the configuration that it last found good. */
 void launcher_commit(struct launcher *launcher);
 /* Has it start the agent, serving on `fd`. */

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <metric-private/address.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@ enum { ACCEPTS_A_TURN = 64, IDLE_SECONDS = 60 };
 
 static const int64_t complain_every = 60 * METRIC_SECOND;
 
-struct listener {
+struct open_listener {
     struct listeners *owner;
     struct bound bound;
     uv_poll_t poll;
@@ -41,7 +42,7 @@ static void refuse(struct listeners *listeners, int fd, const struct metric_erro
     metricd_server_refuse(listeners->server, fd, cause);
 }
 
-static void admit(struct listeners *listeners, int fd, const struct metric_endpoint *from)
+static void take_client(struct listeners *listeners, int fd, const struct metric_endpoint *from)
 {
     struct ucred credentials = {.uid = METRIC_NO_OWNER};
     bool local = from->address.ss_family == AF_UNIX;
@@ -52,7 +53,7 @@ static void admit(struct listeners *listeners, int fd, const struct metric_endpo
     else
         metricd_socket_tune(fd, IDLE_SECONDS);
     const struct metric_peer peer = {credentials.uid, credentials.uid == 0 || credentials.uid == geteuid(),
-                                     .party = endpoint_party(from, credentials.uid)};
+                                     .quota = endpoint_quota(from, credentials.uid)};
     if (access_check(&listeners->access, from, &cause) < 0 ||
         metricd_server_has_room(listeners->server, &peer, listeners->max_clients, &cause) < 0) {
         refuse(listeners, fd, &cause);
@@ -65,7 +66,7 @@ static void admit(struct listeners *listeners, int fd, const struct metric_endpo
     metricd_server_adopt(listeners->server, fd, peer);
 }
 
-static void refuse_for_want_of_descriptors(struct listener *listener)
+static void refuse_for_want_of_descriptors(struct open_listener *listener)
 {
     static const struct metric_error cause = {-EMFILE, "the daemon is at its limit of open files"};
     struct listeners *listeners = listener->owner;
@@ -80,7 +81,7 @@ static void refuse_for_want_of_descriptors(struct listener *listener)
 
 static void on_connection(uv_poll_t *poll, int status, int events)
 {
-    struct listener *listener = poll->data;
+    struct open_listener *listener = poll->data;
 
     (void)status;
     (void)events;
@@ -93,7 +94,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
                 refuse_for_want_of_descriptors(listener);
             return;
         }
-        admit(listener->owner, fd, &from);
+        take_client(listener->owner, fd, &from);
     }
 }
 
@@ -115,7 +116,7 @@ static void close_unlisted(struct listeners *listeners)
     size_t kept = 0;
 
     for (size_t i = 0; i < listeners->open.count; i++) {
-        struct listener *listener = listeners->open.items[i];
+        struct open_listener *listener = listeners->open.items[i];
 
         if (is_listed(&listeners->access, &listener->bound.endpoint)) {
             listeners->open.items[kept++] = listener;
@@ -127,7 +128,7 @@ static void close_unlisted(struct listeners *listeners)
     listeners->open.count = kept;
 }
 
-static int add_listener(struct listeners *listeners, const struct place *place, const struct privilege *owner,
+static int add_listener(struct listeners *listeners, const struct listen_address *place, const struct privilege *owner,
                         struct metric_error *err)
 {
     struct bound bound;
@@ -138,8 +139,8 @@ static int add_listener(struct listeners *listeners, const struct place *place, 
     if (bound_open(&bound, &place->endpoint, owner, err) < 0)
         return place->optional && (err->code == -EADDRNOTAVAIL || err->code == -EAFNOSUPPORT) ? 0 : err->code;
 
-    struct listener *listener = metric_alloc(1, sizeof *listener);
-    *listener = (struct listener){listeners, bound};
+    struct open_listener *listener = metric_alloc(1, sizeof *listener);
+    *listener = (struct open_listener){listeners, bound};
     uv_poll_init(listeners->loop, &listener->poll, bound.fd);
     listener->poll.data = listener;
     METRIC_PUSH(listeners->open, listener);
@@ -157,7 +158,7 @@ int listeners_propose(struct listeners *listeners, const struct metric_settings 
         return err->code;
     }
     for (size_t i = 0; i < listeners->proposed.places.count; i++) {
-        const struct place *place = &listeners->proposed.places.items[i];
+        const struct listen_address *place = &listeners->proposed.places.items[i];
 
         if (!is_listed(&listeners->access, &place->endpoint) && add_listener(listeners, place, &owner, err) < 0) {
             listeners_abandon(listeners);
@@ -187,7 +188,7 @@ static int judge_client(void *data, const struct metric_proof *proof, struct met
         return metric_fail_errno(err, "the connection was lost");
     if (access_check(&listeners->access, &from, err) < 0)
         return err->code;
-    return gate_admit(&listeners->gate, &from, access_is_tls_only(&listeners->access, &own), proof, rights, err);
+    return gate_authorize(&listeners->gate, &from, access_is_tls_only(&listeners->access, &own), proof, rights, err);
 }
 
 /* Clients must not take the descriptors that agents need to read anything at all. */
@@ -196,7 +197,7 @@ static uint64_t room_for_clients(void)
     struct rlimit files = {0};
 
     getrlimit(RLIMIT_NOFILE, &files);
-    return files.rlim_cur - (files.rlim_cur / 4 < 1024 ? files.rlim_cur / 4 : 1024);
+    return files.rlim_cur - MIN(files.rlim_cur / 4, 1024);
 }
 
 void listeners_commit(struct listeners *listeners, const struct metric_settings *settings)
@@ -206,7 +207,7 @@ void listeners_commit(struct listeners *listeners, const struct metric_settings 
     access_free(&listeners->access);
     listeners->access = listeners->proposed;
     listeners->proposed = (struct access){0};
-    listeners->max_clients = settings->max_clients < room ? settings->max_clients : room;
+    listeners->max_clients = MIN(settings->max_clients, room);
     close_unlisted(listeners);
     gate_free(&listeners->gate);
     listeners->gate = listeners->proposed_gate;

@@ -8,7 +8,7 @@
 struct listeners {
     uv_loop_t *loop;
     struct metric_server *server;
-    METRIC_VECTOR(struct listener *) open;
+    METRIC_VECTOR(struct open_listener *) open;
     struct access access, proposed;
     struct gate gate, proposed_gate;
     uint64_t max_clients;
@@ -21,10 +21,12 @@ struct listeners {
 int listeners_propose(struct listeners *listeners, const struct metric_settings *settings, struct metric_error *err);
 /* Closes the addresses that are no longer listed, and drops the clients that are no longer allowed. */
 void listeners_commit(struct listeners *listeners, const struct metric_settings *settings);
+/* Closes what was proposed, and listens again as before. */
 void listeners_abandon(struct listeners *listeners);
 
 /* Until this is called, clients wait in the kernel's queue. */
 void listeners_start(struct listeners *listeners);
+/* Appends the addresses, for the log. */
 void listeners_describe(const struct listeners *listeners, struct metric_buffer *text);
 void listeners_close(struct listeners *listeners);
 

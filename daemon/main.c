@@ -24,7 +24,7 @@ static const char help[] =
 
 static int check_only(const char *path, const struct metric_settings *settings, struct metric_error *err)
 {
-    struct verdict verdict = check_settings(settings, true);
+    struct config_verdict verdict = check_settings(settings, true);
 
     *err = verdict.error;
     if (err->code == 0)
@@ -56,7 +56,11 @@ int main(int argc, char **argv)
     const char *path = NULL;
     bool check = false;
 
-    for (int letter; !err.code && (letter = getopt_long(argc, argv, ":c:V", options, NULL)) != -1;) {
+    while (!err.code) {
+        int letter = getopt_long(argc, argv, ":c:V", options, NULL);
+
+        if (letter == -1)
+            break;
         if (letter == 'c')
             path = optarg;
         else if (letter == 'C')

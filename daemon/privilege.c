@@ -39,7 +39,8 @@ int privilege_find(struct privilege *privilege, const struct metric_settings *se
         if (entry->pw_uid != privilege->uid)
             *privilege = (struct privilege){user->text, entry->pw_uid, entry->pw_gid, .limited = true};
     }
-    privilege->limited |= agent && metric_node_get(agent->node, "capabilities");
+    if (agent && metric_node_get(agent->node, "capabilities"))
+        privilege->limited = true;
     for (size_t i = 0; agent && i < agent->capabilities.count; i++)
         if (add_capability(privilege, &agent->capabilities.items[i], err) < 0)
             return err->code;

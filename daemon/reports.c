@@ -86,7 +86,7 @@ static void read_reports(struct metric_batch *batch)
         const struct reporter *reporter = &reporters->items[i];
         struct metric_member *member = metric_batch_member(batch, kind->indom, metric_span_of(reporter->name));
 
-        for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));) {
+        for (struct metric_slot *slot = metric_batch_next(batch, NULL); slot; slot = metric_batch_next(batch, slot)) {
             int field = slot->def->from.field;
 
             if (slot->def->type == METRIC_STRING)

@@ -1,24 +1,31 @@
-/* Running one read of one source, and what its callback may ask of the batch. */
+/* Running one read of one source, and what its callback may ask of the batch.
+ *
+ * A batch has a slot for each row that the waiting fetches want. The source finds a slot by its key, through a hash
+ * table that is made at the first search, and puts values into it. Where several rows have one key, the table holds a
+ * stand-in that passes each value on to all of them. When the source returns, the members that it named become the
+ * instances. */
 #include "batch.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <metric-private/hash.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 void reader_new_locked(struct metric_agent *agent, uint32_t position, struct metric_target *target)
 {
-    struct reader *reader = metric_alloc(1, sizeof *reader);
+    struct source_reader *reader = metric_alloc(1, sizeof *reader);
     const struct metric_source *source = agent->sources.items[position];
     bool own_thread = (source->flags & METRIC_OWN_THREAD) && !(source->flags & METRIC_PER_TARGET);
 
-    *reader = (struct reader){agent, source, position, target, own_thread ? target_new_locked(agent, NULL) : target};
+    *reader =
+        (struct source_reader){agent, source, position, target, own_thread ? target_new_locked(agent, NULL) : target};
     METRIC_PUSH(agent->readers, reader);
     agent->mail.changed = true;
 }
 
-void reader_close(struct reader *reader)
+void reader_close(struct source_reader *reader)
 {
     for (size_t i = 0; i < reader->domains.count; i++)
         domain_free(reader->domains.items[i]);
@@ -49,7 +56,7 @@ static void call_source(struct metric_batch *batch)
 
 static void finish(struct metric_batch *batch)
 {
-    struct reader *reader = batch->reader;
+    struct source_reader *reader = batch->reader;
     uint64_t epoch = reader->agent->epoch + reader->agent->restarts[reader->position];
 
     for (size_t i = 0; i < batch->count; i++) {
@@ -59,7 +66,7 @@ static void finish(struct metric_batch *batch)
         if (slot->result->error) {
             slot->result->count = 0;
         } else if (slot->public.def->indom) {
-            struct domain *domain = domain_of(reader, slot->public.def->indom);
+            struct member_domain *domain = domain_of(reader, slot->public.def->indom);
             domain_publish(domain);
             slot_finish(slot, domain);
         }
@@ -74,7 +81,7 @@ static void finish(struct metric_batch *batch)
 static void run_store(struct metric_batch *batch)
 {
     struct read *read = batch->read;
-    const struct row *row = read->rows->items[0];
+    const struct agent_row *row = read->rows->items[0];
     struct metric_error err = {-EIO, "the agent refused it"};
     union metric_datum value;
 
@@ -95,7 +102,7 @@ static void note_start(struct read *read)
     } while (read->monotonic - before > METRIC_MILLISECOND);
 }
 
-void reader_run(struct reader *reader, struct read *read, uint64_t round)
+void reader_run(struct source_reader *reader, struct read *read, uint64_t round)
 {
     struct metric_batch batch = {reader, read, round};
 
@@ -163,30 +170,17 @@ bool metric_batch_wants(const struct metric_batch *batch, const struct metric_in
     return false;
 }
 
-/* Kernel keys often share a long prefix, so this takes in both ends. */
-static size_t hash_key(struct metric_span key)
+static bool has_key(const struct slot *slot, struct metric_span key)
 {
-    uint64_t head = 0, tail = 0;
-
-    if (key.length >= sizeof head) {
-        memcpy(&head, key.start, sizeof head);
-        memcpy(&tail, key.start + key.length - sizeof tail, sizeof tail);
-    } else {
-        for (size_t i = 0; i < key.length; i++)
-            head = head << 8 | (unsigned char)key.start[i];
-    }
-    const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t mixed = (head + key.length) * golden ^ tail;
-    return (size_t)((mixed ^ mixed >> 32) * golden >> 32);
+    return slot->row->key_length == key.length && memcmp(slot->public.def->from.key, key.start, key.length) == 0;
 }
 
 static struct slot **place_of(const struct metric_batch *batch, struct metric_span key)
 {
-    for (size_t at = hash_key(key);; at++) {
+    for (size_t at = metricd_hash(key.start, key.length, 0);; at++) {
         struct slot **place = &batch->by_key[at & batch->key_mask];
 
-        if (!*place || ((*place)->row->key_length == key.length &&
-                        memcmp((*place)->public.def->from.key, key.start, key.length) == 0))
+        if (!*place || has_key(*place, key))
             return place;
     }
 }
@@ -241,7 +235,7 @@ int metric_batch_read(struct metric_batch *batch, struct metric_span *text, cons
 static void note(struct slot *slots, size_t count, struct metric_batch *batch, int code, const char *format,
                  va_list arguments)
 {
-    const struct reader *reader = batch->reader;
+    const struct source_reader *reader = batch->reader;
     const char *path = reader->source->path;
     char text[512];
 
@@ -252,14 +246,13 @@ static void note(struct slot *slots, size_t count, struct metric_batch *batch, i
         metric_agent_log(reader->agent, "%s", message);
 
     for (size_t i = 0; i < count; i++)
-        for (struct slot *slot = slots[i].stands_in ? slots[i].same_key : &slots[i]; slot;
-             slot = slots[i].stands_in ? slot->same_key : NULL) {
+        for (struct slot *slot = slot_first_real(&slots[i]); slot; slot = slot_next_real(&slots[i], slot)) {
             struct metric_result *result = slot->result;
 
             if (result->error)
                 continue;
-            bool add = !code && result->message && strlen(result->message) < sizeof text;
-            if (add && !strstr(result->message, message))
+            bool is_further_warning = !code && result->message && strlen(result->message) < sizeof text;
+            if (is_further_warning && !strstr(result->message, message))
                 result->message = metric_arena_format(&batch->read->arena, "%s; %s", result->message, message);
             else if (code || !result->message)
                 result->message = message;

@@ -9,7 +9,7 @@
 struct slot {
     struct metric_slot public;
     struct metric_batch *batch;
-    const struct row *row;
+    const struct agent_row *row;
     /* Until the read ends, the `instance` of each of its values is really a member. */
     struct metric_result *result;
     size_t capacity;
@@ -31,7 +31,7 @@ static inline struct slot *slot_next_real(const struct slot *given, const struct
 }
 
 struct metric_batch {
-    struct reader *reader;
+    struct source_reader *reader;
     struct read *read;
     uint64_t round;
     size_t count;
@@ -43,7 +43,7 @@ struct metric_batch {
 
 struct metric_member {
     /* What every read touches comes first, to share a cache line. */
-    struct domain *domain;
+    struct member_domain *domain;
     uint64_t named_in;                   /* the last read that named it */
     size_t rank;                         /* its position in its domain's list */
     struct numbered_name *numbered_name; /* NULL if the source gives the number */
@@ -57,10 +57,10 @@ struct metric_member {
 };
 
 /* The members of one instance domain, as one reader knows them. */
-struct domain {
-    struct reader *reader;
+struct member_domain {
+    struct source_reader *reader;
     const struct metric_indom *indom;
-    struct row *owner;           /* if `indom` is its copy; with a reference */
+    struct agent_row *owner;     /* if `indom` is its copy; with a reference */
     struct numbering *numbering; /* NULL until a member is named */
     struct metric_member *table;
     METRIC_VECTOR(struct metric_member *) members; /* by id, as of the end of the last read */
@@ -75,22 +75,22 @@ static inline bool member_is_present(const struct metric_member *member)
     return member->named_in == member->domain->reader->reads;
 }
 
-struct domain *domain_of(struct reader *reader, const struct metric_indom *indom);
+struct member_domain *domain_of(struct source_reader *reader, const struct metric_indom *indom);
 /* Brings `list` and the ranks up to date with the members that this read named. */
-void domain_publish(struct domain *domain);
+void domain_publish(struct member_domain *domain);
 /* Frees the other members, once no value points to them. */
-void domain_sweep(struct domain *domain);
-void domain_free(struct domain *domain);
+void domain_sweep(struct member_domain *domain);
+void domain_free(struct member_domain *domain);
 /* Frees the domains that belonged to rows which have been removed. */
-void domains_retire(struct reader *reader);
+void domains_retire(struct source_reader *reader);
 
 /* Turns the members of a slot's values into instances of the published list, in order. */
-void slot_finish(struct slot *slot, const struct domain *domain);
+void slot_finish(struct slot *slot, const struct member_domain *domain);
 
 /* Reads `path` under the root. With `own`, it is the source's own file, which has a buffer to itself. */
-int files_read(struct reader *reader, const char *path, bool own, struct metric_span *text);
+int files_read(struct source_reader *reader, const char *path, bool own, struct metric_span *text);
 /* Closes files that have gone unused. */
-void files_tidy(struct reader *reader);
-void files_close(struct reader *reader);
+void files_tidy(struct source_reader *reader);
+void files_close(struct source_reader *reader);
 
 #endif

@@ -20,20 +20,24 @@ struct open_file {
     bool one_read;
 };
 
-struct files {
+struct file_cache {
     METRIC_VECTOR(struct open_file) open;
     size_t likely_next; /* sources read their files in the same order each time */
     struct metric_buffer own_text, other_text;
 };
 
+static bool is_kernel_filesystem(const struct statfs *status)
+{
+    return status->f_type == PROC_SUPER_MAGIC || status->f_type == SYSFS_MAGIC ||
+           status->f_type == CGROUP_SUPER_MAGIC || status->f_type == CGROUP2_SUPER_MAGIC;
+}
+
 /* Returns false if it is not a kernel file. A sysctl, and a small attribute in sysfs, come whole in one read. */
-static bool keep(struct reader *reader, const char *path, int fd, size_t length)
+static bool keep(struct source_reader *reader, const char *path, int fd, size_t length)
 {
     struct statfs status;
 
-    if (reader->files->open.count == MOST_OPEN || fstatfs(fd, &status) < 0 ||
-        (status.f_type != PROC_SUPER_MAGIC && status.f_type != SYSFS_MAGIC && status.f_type != CGROUP_SUPER_MAGIC &&
-         status.f_type != CGROUP2_SUPER_MAGIC))
+    if (reader->files->open.count == MOST_OPEN || fstatfs(fd, &status) < 0 || !is_kernel_filesystem(&status))
         return false;
     bool one_read = status.f_type == SYSFS_MAGIC ? length < LEAST_ROOM : strncmp(path, "/proc/sys/", 10) == 0;
     METRIC_PUSH(reader->files->open, (struct open_file){metric_strdup(path), fd, reader->reads, one_read});
@@ -47,16 +51,18 @@ static int read_whole(int fd, bool kept, bool one_read, struct metric_buffer *te
         size_t size = text->capacity - text->length - 1;
         ssize_t got = kept ? pread(fd, room, size, (off_t)text->length) : read(fd, room, size);
 
-        if (got < 0 && errno != EINTR)
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
             return -errno;
-        text->length += got > 0 ? (size_t)got : 0;
-        if (got == 0 || (got > 0 && one_read && (size_t)got < size))
+        text->length += (size_t)got;
+        if (got == 0 || (one_read && (size_t)got < size))
             return 0;
     }
     return -EFBIG;
 }
 
-static struct open_file *find_open(struct files *files, const char *path)
+static struct open_file *find_open(struct file_cache *files, const char *path)
 {
     for (size_t i = 0; i < files->open.count; i++) {
         size_t at = (files->likely_next + i) % files->open.count;
@@ -69,14 +75,14 @@ static struct open_file *find_open(struct files *files, const char *path)
     return NULL;
 }
 
-static void forget(struct files *files, struct open_file *file)
+static void forget(struct file_cache *files, struct open_file *file)
 {
     close(file->fd);
     free(file->path);
     *file = files->open.items[--files->open.count];
 }
 
-static int open_and_read(struct reader *reader, const char *path, struct metric_buffer *text)
+static int open_and_read(struct source_reader *reader, const char *path, struct metric_buffer *text)
 {
     char full[PATH_MAX];
 
@@ -91,7 +97,7 @@ static int open_and_read(struct reader *reader, const char *path, struct metric_
     return rc;
 }
 
-int files_read(struct reader *reader, const char *path, bool own, struct metric_span *text)
+int files_read(struct source_reader *reader, const char *path, bool own, struct metric_span *text)
 {
     if (!reader->files)
         reader->files = metric_alloc(1, sizeof *reader->files);
@@ -101,8 +107,10 @@ int files_read(struct reader *reader, const char *path, bool own, struct metric_
     int rc = -ENOENT;
 
     if (file) {
+        bool one_read = file->one_read || (own && (reader->source->flags & METRIC_ONE_READ));
+
         file->used_in = reader->reads;
-        rc = read_whole(file->fd, true, file->one_read || (own && (reader->source->flags & METRIC_ONE_READ)), buffer);
+        rc = read_whole(file->fd, true, one_read, buffer);
         if (rc < 0)
             forget(reader->files, file); /* its device may have gone and come back */
     }
@@ -113,9 +121,9 @@ int files_read(struct reader *reader, const char *path, bool own, struct metric_
     return rc;
 }
 
-void files_tidy(struct reader *reader)
+void files_tidy(struct source_reader *reader)
 {
-    struct files *files = reader->files;
+    struct file_cache *files = reader->files;
 
     if (!files)
         return;
@@ -128,9 +136,9 @@ void files_tidy(struct reader *reader)
         metric_buffer_free(&files->other_text);
 }
 
-void files_close(struct reader *reader)
+void files_close(struct source_reader *reader)
 {
-    struct files *files = reader->files;
+    struct file_cache *files = reader->files;
 
     if (!files)
         return;

@@ -86,7 +86,7 @@ int agent_load(struct metric_agent **out, const struct metric_settings *all, con
     agent->epoch = new_epoch();
     agent->log = log;
     agent->users = 1;
-    agent->farewell = -1;
+    agent->closed_fd = -1;
     pthread_mutex_init(&agent->lock, NULL);
     agent->own_target = target_new_locked(agent, NULL);
 
@@ -198,10 +198,10 @@ static void free_agent(struct metric_agent *agent)
     metricd_settings_unref(agent->all_settings);
     pthread_mutex_destroy(&agent->lock);
 
-    int farewell = agent->farewell;
+    int closed_fd = agent->closed_fd;
     free(agent);
-    if (farewell >= 0)
-        close(farewell);
+    if (closed_fd >= 0)
+        close(closed_fd);
 }
 
 void agent_leave(struct metric_agent *agent)
@@ -213,11 +213,11 @@ void agent_leave(struct metric_agent *agent)
         free_agent(agent);
 }
 
-void agent_stop(struct metric_agent *agent, int farewell)
+void agent_stop(struct metric_agent *agent, int closed_fd)
 {
     pthread_mutex_lock(&agent->lock);
     agent->stopping = true;
-    agent->farewell = farewell;
+    agent->closed_fd = closed_fd;
     for (size_t i = 0; i < agent->targets.count; i++)
         target_ring_locked(agent->targets.items[i]);
     /* Leaving under the same lock makes one of its threads the last user, so `close` does not hold up the caller. */

@@ -13,7 +13,7 @@ enum { MOST_TARGETS = 1024, REMEMBERED_LINES = 64, REMEMBERED_UNITS = 16 };
 
 /* One source on one target, with all that lasts between its reads. Only its target's thread touches it; or the loop,
  * if it is quick. */
-struct reader {
+struct source_reader {
     struct metric_agent *agent;
     const struct metric_source *source;
     uint32_t position;            /* of the source, among the agent's */
@@ -21,12 +21,12 @@ struct reader {
     struct metric_target *thread; /* the one that runs it */
     void *state;
     uint64_t reads;
-    METRIC_VECTOR(struct domain *) domains;
+    METRIC_VECTOR(struct member_domain *) domains;
     size_t last_domain; /* the position of the one that was last looked for */
-    struct files *files;
+    struct file_cache *files;
 };
 
-struct event {
+struct target_event {
     int fd; /* -1 for a timer */
     int64_t interval, due;
     metric_event_fn *fn;
@@ -43,7 +43,7 @@ struct metric_target {
     /* Under the agent's lock. */
     int doorbell; /* an eventfd; -1 until the thread starts */
     struct read *job;
-    METRIC_VECTOR(struct event) events;
+    METRIC_VECTOR(struct target_event) events;
 };
 
 /* What the agent has to tell the host. */
@@ -71,17 +71,17 @@ struct metric_agent {
     atomic_uint restarts[MOST_SOURCES];
     atomic_uint_fast64_t rounds;
 
-    pthread_mutex_t lock;             /* for all below */
-    METRIC_VECTOR(struct row *) rows; /* by name */
+    pthread_mutex_t lock;                   /* for all below */
+    METRIC_VECTOR(struct agent_row *) rows; /* by name */
     METRIC_VECTOR(const struct metric_source *) sources;
-    METRIC_VECTOR(struct reader *) readers;
+    METRIC_VECTOR(struct source_reader *) readers;
     METRIC_VECTOR(struct metric_target *) targets;
     struct numbering *numberings;
     uint64_t first_id; /* for a new numbering: past every id of those that have gone */
     struct mail mail;
     unsigned users; /* the host, and each running thread */
     bool stopping;
-    int farewell; /* closed when the agent has gone; or -1 */
+    int closed_fd; /* closed when the agent has gone; or -1 */
 
     struct {
         uint64_t hashes[REMEMBERED_LINES];
@@ -101,8 +101,8 @@ int agent_load(struct metric_agent **out, const struct metric_settings *all, con
                const struct metric_agent_def *built_in, void *state, metric_log_fn *log, struct metric_error *err);
 /* Opens it on its own thread. */
 void agent_start(struct metric_agent *agent);
-/* Ends the host's use of it. Its last thread to return closes it, and then `farewell` unless that is -1. */
-void agent_stop(struct metric_agent *agent, int farewell);
+/* Ends the host's use of it. Its last thread to return closes it, and then `closed_fd` unless that is -1. */
+void agent_stop(struct metric_agent *agent, int closed_fd);
 struct mail agent_take_mail(struct metric_agent *agent);
 
 /* For the other files of this folder. Those that say so need the lock held. */
@@ -121,8 +121,8 @@ void target_free(struct metric_target *target);
 
 void reader_new_locked(struct metric_agent *agent, uint32_t position, struct metric_target *target);
 /* Does the read or the store, on the calling thread. */
-void reader_run(struct reader *reader, struct read *read, uint64_t round);
+void reader_run(struct source_reader *reader, struct read *read, uint64_t round);
 /* Releases all that it holds between reads. May be called twice. */
-void reader_close(struct reader *reader);
+void reader_close(struct source_reader *reader);
 
 #endif

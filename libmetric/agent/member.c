@@ -1,4 +1,9 @@
-/* Instances as a source names them, and the lists that are published from them. */
+/* Instances as a source names them, and the lists that are published from them.
+ *
+ * A member is an instance while its source still has it, with any state that the source keeps for it. Each read marks
+ * the members that it names. At its end those become the domain's list of instances, and the others are freed. The list
+ * is made anew only if something has changed, so that samples share it, and all who hold two can compare the pointers.
+ */
 #include "batch.h"
 
 #include "base/shared.h"
@@ -50,7 +55,7 @@ static void leave_numbering(struct metric_agent *agent, struct numbering *number
     pthread_mutex_unlock(&agent->lock);
 }
 
-static struct numbered_name *take_number(struct domain *domain, struct metric_span name)
+static struct numbered_name *take_number(struct member_domain *domain, struct metric_span name)
 {
     struct metric_agent *agent = domain->reader->agent;
     struct numbered_name *entry;
@@ -82,21 +87,31 @@ static void return_number(struct metric_agent *agent, struct numbered_name *entr
     pthread_mutex_unlock(&agent->lock);
 }
 
-struct domain *domain_of(struct reader *reader, const struct metric_indom *indom)
+/* Each read goes through its domains in the same order, so this mostly ends at once, however many there are. */
+static struct member_domain *find_domain(struct source_reader *reader, const struct metric_indom *indom)
 {
-    struct domain *domain = NULL;
+    size_t at = reader->last_domain;
 
-    /* Each read goes through its domains in the same order, so this mostly ends at once, however many there are. */
-    for (size_t left = reader->domains.count, at = reader->last_domain; left > 0 && !domain; left--, at++) {
-        at = reader->last_domain = at < reader->domains.count ? at : 0;
-        if (reader->domains.items[at]->indom == indom)
-            domain = reader->domains.items[at];
+    for (size_t tried = 0; tried < reader->domains.count; tried++, at++) {
+        if (at >= reader->domains.count)
+            at = 0;
+        if (reader->domains.items[at]->indom == indom) {
+            reader->last_domain = at;
+            return reader->domains.items[at];
+        }
     }
+    return NULL;
+}
+
+struct member_domain *domain_of(struct source_reader *reader, const struct metric_indom *indom)
+{
+    struct member_domain *domain = find_domain(reader, indom);
+
     if (!domain) {
         reader->last_domain = reader->domains.count;
         domain = metric_alloc(1, sizeof *domain);
-        *domain =
-            (struct domain){.reader = reader, .indom = indom, .owner = shared_ref(row_owning(indom)), .changed = true};
+        *domain = (struct member_domain){
+            .reader = reader, .indom = indom, .owner = shared_ref(row_owning(indom)), .changed = true};
         METRIC_PUSH(reader->domains, domain);
     }
     if (domain->touched_in != reader->reads)
@@ -107,24 +122,26 @@ struct domain *domain_of(struct reader *reader, const struct metric_indom *indom
 
 static struct metric_member *mark_present(struct metric_member *member)
 {
-    member->domain->present += !member_is_present(member);
+    if (!member_is_present(member))
+        member->domain->present++;
     member->named_in = member->domain->reader->reads;
     return member;
 }
 
 /* Sources mostly name the same members in the same order, read after read, and then need no search. */
-static struct metric_member *expected_member(const struct domain *domain, struct metric_span name)
+static struct metric_member *expected_member(const struct member_domain *domain, struct metric_span name)
 {
-    struct metric_member *member =
-        domain->present < domain->members.count ? domain->members.items[domain->present] : NULL;
+    if (domain->present >= domain->members.count || name.length == 0)
+        return NULL;
 
-    return member && member->numbered_name && member->numbered_name->hh.keylen == name.length && name.length &&
-                   memcmp(member->numbered_name->name, name.start, name.length) == 0
-               ? member
-               : NULL;
+    struct metric_member *member = domain->members.items[domain->present];
+    const struct numbered_name *known = member->numbered_name;
+    if (!known || known->hh.keylen != name.length)
+        return NULL;
+    return memcmp(known->name, name.start, name.length) == 0 ? member : NULL;
 }
 
-static struct metric_member *member_new(struct domain *domain, uint64_t id)
+static struct metric_member *member_new(struct member_domain *domain, uint64_t id)
 {
     struct metric_member *member = metric_alloc(1, sizeof *member + domain->reader->source->member_size);
 
@@ -147,7 +164,7 @@ static struct metric_span cut_name(struct metric_span name)
 struct metric_member *metric_batch_member(struct metric_batch *batch, const struct metric_indom *indom,
                                           struct metric_span name)
 {
-    struct domain *domain = domain_of(batch->reader, indom);
+    struct member_domain *domain = domain_of(batch->reader, indom);
     struct metric_member *member = expected_member(domain, name);
 
     if (member)
@@ -169,7 +186,7 @@ struct metric_member *metric_batch_member(struct metric_batch *batch, const stru
 struct metric_member *metric_batch_numbered(struct metric_batch *batch, const struct metric_indom *indom,
                                             uint32_t number)
 {
-    struct domain *domain = domain_of(batch->reader, indom);
+    struct member_domain *domain = domain_of(batch->reader, indom);
     struct metric_member *member;
 
     HASH_FIND_BYHASHVALUE(hh, domain->table, &number, sizeof number, number, member);
@@ -186,15 +203,17 @@ void metric_member_drop(struct metric_member *member)
 {
     if (!member)
         return;
-    member->domain->present -= member_is_present(member);
+    if (member_is_present(member))
+        member->domain->present--;
     member->named_in = 0;
 }
 
 void metric_member_rename(struct metric_member *member, struct metric_span name)
 {
     name = cut_name(name);
-    if (!member ||
-        (member->name && member->name_length == name.length && memcmp(member->name, name.start, name.length) == 0))
+    if (!member)
+        return;
+    if (member->name && member->name_length == name.length && memcmp(member->name, name.start, name.length) == 0)
         return;
     char *copy = memcpy(metric_alloc(name.length + 1, 1), name.start, name.length);
     free(member->name);
@@ -258,7 +277,7 @@ static int compare_members(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static void sort_members(struct domain *domain)
+static void sort_members(struct member_domain *domain)
 {
     struct metric_member **members = domain->members.items;
 
@@ -269,7 +288,7 @@ static void sort_members(struct domain *domain)
         }
 }
 
-static void add_to_list(struct domain *domain, struct metric_member *member, struct metric_buffer *labels)
+static void add_to_list(struct member_domain *domain, struct metric_member *member, struct metric_buffer *labels)
 {
     struct metric_instance instance = {id_of(member), member->name ? member->name : "", member->labels, member->owner,
                                        member->hidden};
@@ -287,14 +306,15 @@ static void add_to_list(struct domain *domain, struct metric_member *member, str
     metric_instances_add(domain->list, &instance);
 }
 
-void domain_publish(struct domain *domain)
+void domain_publish(struct member_domain *domain)
 {
     struct metric_buffer labels = {0};
 
     if (domain->published_in == domain->reader->reads)
         return;
     domain->published_in = domain->reader->reads;
-    domain->changed |= domain->present != domain->members.count;
+    if (domain->present != domain->members.count)
+        domain->changed = true;
     if (!domain->changed)
         return;
 
@@ -308,7 +328,7 @@ void domain_publish(struct domain *domain)
     domain->changed = false;
 }
 
-static void member_free(struct domain *domain, struct metric_member *member)
+static void member_free(struct member_domain *domain, struct metric_member *member)
 {
     if (domain->reader->source->close_member)
         domain->reader->source->close_member(member->state);
@@ -320,7 +340,7 @@ static void member_free(struct domain *domain, struct metric_member *member)
     free(member);
 }
 
-void domain_sweep(struct domain *domain)
+void domain_sweep(struct member_domain *domain)
 {
     size_t kept = 0;
 
@@ -337,7 +357,7 @@ void domain_sweep(struct domain *domain)
     domain->members.count = kept;
 }
 
-void domain_free(struct domain *domain)
+void domain_free(struct member_domain *domain)
 {
     for (size_t i = 0; i < domain->members.count; i++)
         member_free(domain, domain->members.items[i]);
@@ -349,12 +369,12 @@ void domain_free(struct domain *domain)
     free(domain);
 }
 
-void domains_retire(struct reader *reader)
+void domains_retire(struct source_reader *reader)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < reader->domains.count; i++) {
-        struct domain *domain = reader->domains.items[i];
+        struct member_domain *domain = reader->domains.items[i];
 
         if (domain->owner && domain->owner->removed)
             domain_free(domain);

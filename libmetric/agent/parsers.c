@@ -32,7 +32,7 @@ void metric_parse_keyed(struct metric_span text, struct metric_batch *batch)
 
 void metric_parse_words(struct metric_span text, struct metric_batch *batch)
 {
-    for (struct metric_slot *slot = NULL; (slot = metric_batch_next(batch, slot));) {
+    for (struct metric_slot *slot = metric_batch_next(batch, NULL); slot; slot = metric_batch_next(batch, slot)) {
         struct metric_span rest = text, word = {0};
 
         for (int i = 0; i <= slot->def->from.field; i++)

@@ -7,15 +7,15 @@
 
 static void clear_row(void *row)
 {
-    metric_arena_free(&((struct row *)row)->arena);
+    metric_arena_free(&((struct agent_row *)row)->arena);
 }
 
-void row_unref(struct row *row)
+void row_unref(struct agent_row *row)
 {
     shared_unref(row, clear_row);
 }
 
-size_t rows_position(struct row *const *rows, size_t count, const char *name)
+size_t rows_position(struct agent_row *const *rows, size_t count, const char *name)
 {
     size_t low = 0, high = count;
 

@@ -9,7 +9,7 @@
 
 enum { MOST_SOURCES = 1024, MOST_ROWS = 100000 }; /* of one agent */
 
-struct row {
+struct agent_row {
     struct metric_desc desc;         /* without help and labels, if there is a def to take them from */
     const struct metric_def *def;    /* NULL for a metric of an isolated agent */
     const struct metricd_type *type; /* that of `desc`, if there is a def */
@@ -25,20 +25,20 @@ struct row {
 };
 
 /* The row whose own copy this instance domain is, or NULL. */
-static inline struct row *row_owning(const struct metric_indom *indom)
+static inline struct agent_row *row_owning(const struct metric_indom *indom)
 {
     return indom->reserved[0];
 }
 
-void row_unref(struct row *row);
+void row_unref(struct agent_row *row);
 /* Among rows in order of name, the position of the first whose name is not before `name`. */
-size_t rows_position(struct row *const *rows, size_t count, const char *name);
+size_t rows_position(struct agent_row *const *rows, size_t count, const char *name);
 
 /* Rows of one source, each there once and with a reference. A list never changes once it is shared. So a fetch counts
  * one reference for a source and not one for a row, which would take each row out of the reading core's cache. */
 struct row_list {
     size_t count, capacity;
-    struct row **items;
+    struct agent_row **items;
 };
 
 void row_list_unref(struct row_list *list);
@@ -62,8 +62,8 @@ struct read {
     struct read *next_handed;             /* between threads */
 
     /* Only the loop touches these. */
-    struct feed *feed;
-    struct part *waiters;
+    struct source_feed *feed;
+    struct fetch_part *waiters;
     struct read *prev, *next; /* in its lane */
 };
 

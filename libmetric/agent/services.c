@@ -38,11 +38,12 @@ const char *metric_agent_root(const struct metric_agent *agent)
     return agent->root;
 }
 
-/* The line to write in its place, or NULL. */
-static const char *admit_locked(struct metric_agent *agent, const char *line)
+/* Returns the line, a notice in its place, or NULL if it was logged lately or too many others were. */
+static const char *limit_logging_locked(struct metric_agent *agent, const char *line)
 {
     uint64_t hash = metricd_hash_text(line, 0);
-    int64_t now = metric_time_monotonic(), *times = agent->logged.times;
+    int64_t now = metric_time_monotonic();
+    int64_t *times = agent->logged.times;
     size_t oldest = agent->logged.next % REMEMBERED_LINES;
 
     for (size_t i = 0; i < REMEMBERED_LINES; i++)
@@ -70,10 +71,10 @@ void metric_agent_log(struct metric_agent *agent, const char *format, ...)
     va_end(arguments);
 
     pthread_mutex_lock(&agent->lock);
-    const char *admitted = admit_locked(agent, text);
+    const char *allowed = limit_logging_locked(agent, text);
     pthread_mutex_unlock(&agent->lock);
-    if (admitted) {
-        char *line = metric_format("agent %s: %s", agent->settings->name, admitted);
+    if (allowed) {
+        char *line = metric_format("agent %s: %s", agent->settings->name, allowed);
         agent->log(line);
         free(line);
     }

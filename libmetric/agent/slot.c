@@ -101,7 +101,7 @@ static void put_converted(struct slot *slot, struct metric_member *member, long 
 
 static inline void put_unsigned(struct slot *slot, struct metric_member *member, uint64_t value)
 {
-    const struct row *row = slot->row;
+    const struct agent_row *row = slot->row;
 
     if (row->factor == 1 && metricd_type_is_integer(row->type) && value <= row->type->most)
         put(slot, member, (union metric_datum){.u = value});
@@ -237,7 +237,7 @@ static void put_in_order(struct slot *slot, size_t members)
             result->values[result->count++] = placed[i];
 }
 
-void slot_finish(struct slot *slot, const struct domain *domain)
+void slot_finish(struct slot *slot, const struct member_domain *domain)
 {
     struct metric_result *result = slot->result;
 

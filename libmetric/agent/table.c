@@ -54,7 +54,7 @@ static int check_indom(struct metric_agent *agent, const struct metric_indom *in
     return 0;
 }
 
-static int resolve_units(struct metric_agent *agent, struct row *row, struct metric_error *err)
+static int resolve_units(struct metric_agent *agent, struct agent_row *row, struct metric_error *err)
 {
     const struct metric_def *def = row->def;
     struct metric_units given;
@@ -72,7 +72,7 @@ static int resolve_units(struct metric_agent *agent, struct row *row, struct met
     return 0;
 }
 
-static int resolve(struct metric_agent *agent, struct row *row, struct metric_error *err)
+static int resolve(struct metric_agent *agent, struct agent_row *row, struct metric_error *err)
 {
     const struct metric_def *def = row->def;
 
@@ -93,7 +93,7 @@ static int resolve(struct metric_agent *agent, struct row *row, struct metric_er
 }
 
 /* A dot sorts before all else in a name, so a leaf and what lies below it would be neighbours. */
-static int insert(struct metric_agent *agent, struct row *row, struct metric_error *err)
+static int insert(struct metric_agent *agent, struct agent_row *row, struct metric_error *err)
 {
     const char *name = row->desc.name;
     size_t at = rows_position(agent->rows.items, agent->rows.count, name), count = agent->rows.count;
@@ -102,9 +102,13 @@ static int insert(struct metric_agent *agent, struct row *row, struct metric_err
 
     if (after && strcmp(after, name) == 0)
         return metric_fail(err, -EEXIST, "%s: the name is taken", name);
-    if ((after && metric_name_within(after, name)) || (before && metric_name_within(name, before)))
-        return metric_fail(err, -EEXIST, "%s: clashes with %s, since a metric cannot be a subtree too", name,
-                           after && metric_name_within(after, name) ? after : before);
+    const char *clash = NULL;
+    if (after && metric_name_within(after, name))
+        clash = after;
+    else if (before && metric_name_within(name, before))
+        clash = before;
+    if (clash)
+        return metric_fail(err, -EEXIST, "%s: clashes with %s, since a metric cannot be a subtree too", name, clash);
     if (count == MOST_ROWS)
         return metric_fail(err, -E2BIG, "%s: more than the limit of %d metrics", name, MOST_ROWS);
     METRIC_PUSH(agent->rows, row);
@@ -114,7 +118,7 @@ static int insert(struct metric_agent *agent, struct row *row, struct metric_err
     return 0;
 }
 
-static const struct metric_indom *copy_indom(const struct metric_indom *from, struct row *row)
+static const struct metric_indom *copy_indom(const struct metric_indom *from, struct agent_row *row)
 {
     struct metric_arena *arena = &row->arena;
     struct metric_indom *indom = metric_arena_alloc(arena, 1, sizeof *indom);
@@ -126,7 +130,7 @@ static const struct metric_indom *copy_indom(const struct metric_indom *from, st
 }
 
 /* Also widens a row of an older minor version to today's. */
-static struct row *copy_row(const struct metric_def *from, size_t size)
+static struct agent_row *copy_row(const struct metric_def *from, size_t size)
 {
     struct metric_def def = {0};
 
@@ -136,7 +140,7 @@ static struct row *copy_row(const struct metric_def *from, size_t size)
     for (size_t i = 0; i < METRIC_COUNT(texts); i++)
         room += *texts[i] ? strlen(*texts[i]) + 1 : 0;
 
-    struct row *row = shared_new(sizeof *row + sizeof def + room);
+    struct agent_row *row = shared_new(sizeof *row + sizeof def + room);
     char *next = (char *)(row + 1) + sizeof def;
     for (size_t i = 0; i < METRIC_COUNT(texts); i++)
         if (*texts[i]) {
@@ -160,8 +164,9 @@ static int add_locked(struct metric_agent *agent, const struct metric_def *def, 
         return 0;
 
     copy = copy || agent->def.row_size != sizeof *def || def->copy_indom;
-    struct row *row = copy ? copy_row(def, agent->def.row_size) : shared_new(sizeof *row);
-    row->def = copy ? row->def : def;
+    struct agent_row *row = copy ? copy_row(def, agent->def.row_size) : shared_new(sizeof *row);
+    if (!copy)
+        row->def = def;
     row->desc = desc;
     row->type = metricd_type_of(desc.type);
     row->desc.name = row->def->name;
@@ -201,7 +206,7 @@ void metric_agent_remove(struct metric_agent *agent, const char *subtree)
 {
     pthread_mutex_lock(&agent->lock);
     size_t first = rows_position(agent->rows.items, agent->rows.count, subtree), end = first;
-    struct row **rows = agent->rows.items;
+    struct agent_row **rows = agent->rows.items;
 
     while (end < agent->rows.count && metric_name_within(rows[end]->desc.name, subtree))
         end++;
@@ -225,7 +230,9 @@ int agent_source_locked(struct metric_agent *agent, const struct metric_source *
     for (size_t i = position; i-- > 0;)
         if (agent->sources.items[i] == source)
             return (int)i;
-    if (!source || (source->read ? source->parse != NULL : !source->path || !source->parse))
+    bool reads_itself = source && source->read && !source->parse;
+    bool parses_file = source && !source->read && source->path && source->parse;
+    if (!reads_itself && !parses_file)
         return metric_fail(err, -EINVAL, "its source needs either a path and a parser, or a read function");
     if (position == MOST_SOURCES)
         return metric_fail(err, -E2BIG, "more than the limit of %d sources", MOST_SOURCES);

@@ -1,4 +1,8 @@
-/* Targets: the threads on which an agent's reads, timers and descriptors are served. */
+/* Targets: the threads on which an agent's reads, timers and descriptors are served.
+ *
+ * Each thread sleeps in poll() on its descriptors and on an eventfd, its doorbell. The host's loop hands it a job,
+ * which is a chain of reads, and rings. The thread does the reads in order, and puts each into the agent's mail for the
+ * loop to collect. A thread is never cancelled: when the agent is stopped, the last one to return frees it. */
 #include "loaded.h"
 
 #include "base/thread.h"
@@ -62,19 +66,19 @@ static void run_job(struct metric_target *target)
     }
 }
 
-static void call(struct metric_target *target, struct event event)
+static void call(struct metric_target *target, struct target_event event)
 {
     pthread_mutex_unlock(&target->agent->lock);
     event.fn(target, event.argument);
     pthread_mutex_lock(&target->agent->lock);
 }
 
-static struct event *next_timer(const struct metric_target *target)
+static struct target_event *next_timer(const struct metric_target *target)
 {
-    struct event *first = NULL;
+    struct target_event *first = NULL;
 
     for (size_t i = 0; i < target->events.count; i++) {
-        struct event *event = &target->events.items[i];
+        struct target_event *event = &target->events.items[i];
         if (event->fd < 0 && (!first || event->due < first->due))
             first = event;
     }
@@ -83,7 +87,7 @@ static struct event *next_timer(const struct metric_target *target)
 
 static void run_timer(struct metric_target *target)
 {
-    struct event *timer = next_timer(target);
+    struct target_event *timer = next_timer(target);
     int64_t now = timer ? metric_time_monotonic() : 0;
 
     if (!timer || timer->due > now)
@@ -95,11 +99,13 @@ static void run_timer(struct metric_target *target)
 static void wait_for_events(struct metric_target *target)
 {
     struct pollfd *fds = metric_alloc(target->events.count + 1, sizeof *fds);
-    const struct event *timer = next_timer(target);
-    int64_t deadline = target->job ? 0 : timer ? timer->due : METRIC_NEVER;
+    const struct target_event *timer = next_timer(target);
+    int64_t deadline = timer ? timer->due : METRIC_NEVER;
     size_t count = 0;
     eventfd_t rings;
 
+    if (target->job)
+        deadline = 0; /* only look, since there is work to do */
     fds[count++] = (struct pollfd){target->doorbell, POLLIN};
     for (size_t i = 0; i < target->events.count; i++)
         if (target->events.items[i].fd >= 0)
@@ -128,7 +134,7 @@ static void close_readers(struct metric_target *target)
     struct metric_agent *agent = target->agent;
 
     for (size_t i = 0; i < agent->readers.count; i++) {
-        struct reader *reader = agent->readers.items[i];
+        struct source_reader *reader = agent->readers.items[i];
 
         if (reader->thread != target)
             continue;
@@ -204,14 +210,16 @@ void target_hand(struct metric_target *target, struct read *job)
 }
 
 /* Replaces the event that is the same watch or timer, and adds this one if it is wanted. */
-static void set_event(struct metric_target *target, struct event event, bool wanted)
+static void set_event(struct metric_target *target, struct target_event event, bool wanted)
 {
     struct metric_error err = {0};
 
     pthread_mutex_lock(&target->agent->lock);
     for (size_t i = 0; i < target->events.count; i++) {
-        const struct event *old = &target->events.items[i];
-        if (old->fd == event.fd && (event.fd >= 0 || (old->fn == event.fn && old->argument == event.argument)))
+        const struct target_event *old = &target->events.items[i];
+        bool same_callback = old->fn == event.fn && old->argument == event.argument;
+
+        if (old->fd == event.fd && (event.fd >= 0 || same_callback))
             target->events.items[i] = target->events.items[--target->events.count];
     }
     if (wanted) {
@@ -226,13 +234,13 @@ static void set_event(struct metric_target *target, struct event event, bool wan
 
 void metric_target_every(struct metric_target *target, int64_t interval, metric_event_fn *fn, void *argument)
 {
-    set_event(target, (struct event){-1, interval, metric_time_monotonic(), fn, argument}, interval > 0 && fn);
+    set_event(target, (struct target_event){-1, interval, metric_time_monotonic(), fn, argument}, interval > 0 && fn);
 }
 
 void metric_target_watch(struct metric_target *target, int fd, metric_event_fn *fn, void *argument)
 {
     if (fd >= 0)
-        set_event(target, (struct event){.fd = fd, .fn = fn, .argument = argument}, fn != NULL);
+        set_event(target, (struct target_event){.fd = fd, .fn = fn, .argument = argument}, fn != NULL);
 }
 
 struct metric_target *metric_agent_add_target(struct metric_agent *agent, const struct metric_target_def *def)

@@ -74,10 +74,12 @@ static int64_t unit_length(struct metric_span word)
 int metric_interval_parse(const char *text, int64_t *interval, struct metric_error *err)
 {
     const char *at = text + strspn(text, " \t");
-    bool iso = toupper((unsigned char)*at) == 'P', in_date = iso;
+    bool iso = toupper((unsigned char)*at) == 'P';
+    bool in_date = iso;
     long double total = 0, number;
 
-    at += iso;
+    if (iso)
+        at++;
     do {
         if (in_date && toupper((unsigned char)*at) == 'T') {
             in_date = false;

@@ -14,14 +14,19 @@ bool decimal_take(const char **text, long double *number)
     long double digits = 0, divisor = 1;
     bool any = false;
 
-    for (; isdigit((unsigned char)*at); at++, any = true)
+    for (; isdigit((unsigned char)*at); at++) {
         digits = digits * 10 + (*at - '0');
-    if (*at == '.')
-        for (at++; isdigit((unsigned char)*at); at++, any = true)
-            if (divisor < 1e18L) {
-                digits = digits * 10 + (*at - '0');
-                divisor *= 10;
-            }
+        any = true;
+    }
+    if (*at == '.') {
+        for (at++; isdigit((unsigned char)*at); at++) {
+            any = true;
+            if (divisor >= 1e18L) /* further digits are too small to count */
+                continue;
+            digits = digits * 10 + (*at - '0');
+            divisor *= 10;
+        }
+    }
     if (!any)
         return false;
     *number = digits / divisor;

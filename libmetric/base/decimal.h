@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <metric/span.h>
 
+/* The "C" locale, which is not to be freed. */
 locale_t decimal_locale(void);
 /* Takes digits with at most one point from the front of `*text`. False, with nothing taken, if there are none. */
 bool decimal_take(const char **text, long double *number);

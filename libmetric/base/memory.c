@@ -1,5 +1,10 @@
-/* The one allocator, and arenas. */
+/* The one allocator, and arenas.
+ *
+ * An arena hands out pieces from the front of its latest chunk, and frees nothing until it frees all. Each chunk is
+ * four times the one before, up to a limit. Under AddressSanitizer a poisoned gap follows each piece, so overruns still
+ * show. */
 #include <metric-private/memory.h>
+#include <sys/param.h>
 
 #include <sanitizer/asan_interface.h>
 #include <stdarg.h>
@@ -96,8 +101,7 @@ static char *take(struct metric_arena *arena, size_t size)
 
     if (!arena->next || rounded > (size_t)(arena->end - arena->next)) {
         size_t room = arena->chunks ? arena->chunks->size * 4 : FIRST_CHUNK;
-        room = room > LARGEST_CHUNK ? LARGEST_CHUNK : room;
-        room = room < rounded ? rounded : room;
+        room = MAX(MIN(room, LARGEST_CHUNK), rounded);
 
         struct metric_chunk *chunk = checked(malloc(sizeof *chunk + room));
         *chunk = (struct metric_chunk){arena->chunks, room};

@@ -12,10 +12,10 @@
 #include <strings.h>
 #include <time.h>
 
-enum { UNSET = -1, FIRST_YEAR = 1970, LAST_YEAR = 2200 };
+enum { UNSET = -1, IMPOSSIBLE_HOUR = 99, FIRST_YEAR = 1970, LAST_YEAR = 2200 };
 enum field { YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, FIELDS };
 
-struct moment {
+struct parsed_time {
     const char *at;
     int fields[FIELDS];
     int64_t nanoseconds;
@@ -38,7 +38,10 @@ static bool take_number(const char **at, int most_digits, int *number)
 
 static bool take_char(const char **at, char c)
 {
-    return **at == c && ++*at;
+    if (**at != c)
+        return false;
+    (*at)++;
+    return true;
 }
 
 /* A word, or its first `shortest` letters or more. */
@@ -54,7 +57,7 @@ static bool take_word(const char **at, const char *word, size_t shortest)
     return true;
 }
 
-static bool set(struct moment *moment, enum field field, int value)
+static bool set(struct parsed_time *moment, enum field field, int value)
 {
     if (moment->fields[field] != UNSET)
         return false;
@@ -63,7 +66,7 @@ static bool set(struct moment *moment, enum field field, int value)
 }
 
 /* 2026-03-04, 2026/03/04, 03/04/96 or 03/04. */
-static bool take_date(struct moment *moment)
+static bool take_date(struct parsed_time *moment)
 {
     const char *at = moment->at;
     int first, second, third = UNSET;
@@ -72,7 +75,8 @@ static bool take_date(struct moment *moment)
         return false;
     bool year_first = at - moment->at == 4;
     char separator = *at++;
-    if ((separator != '/' && !(separator == '-' && year_first)) || !take_number(&at, 2, &second))
+    bool is_separator = separator == '/' || (separator == '-' && year_first);
+    if (!is_separator || !take_number(&at, 2, &second))
         return false;
     if (take_char(&at, separator) && !take_number(&at, year_first ? 2 : 4, &third))
         return false;
@@ -87,21 +91,31 @@ static bool take_date(struct moment *moment)
 }
 
 /* 13:07, 13:07:50.25, 1:08pm or 1pm. */
-static bool take_clock(struct moment *moment)
+static bool take_clock(struct parsed_time *moment)
 {
     const char *at = moment->at;
     int hour, minute = UNSET, second = 0;
     long double fraction = 0;
 
-    if (!take_number(&at, 2, &hour) || (take_char(&at, ':') && !take_number(&at, 2, &minute)))
+    if (!take_number(&at, 2, &hour))
         return false;
-    if (take_char(&at, ':') && (!take_number(&at, 2, &second) || (*at == '.' && !decimal_take(&at, &fraction))))
+    if (take_char(&at, ':') && !take_number(&at, 2, &minute))
         return false;
+    if (take_char(&at, ':')) {
+        if (!take_number(&at, 2, &second))
+            return false;
+        if (*at == '.' && !decimal_take(&at, &fraction))
+            return false;
+    }
 
     const char *suffix = at + strspn(at, " ");
-    bool am = take_word(&suffix, "am", 2), pm = !am && take_word(&suffix, "pm", 2);
+    bool am = take_word(&suffix, "am", 2);
+    bool pm = !am && take_word(&suffix, "pm", 2);
     if (am || pm) {
-        hour = hour >= 1 && hour <= 12 ? hour % 12 + (pm ? 12 : 0) : 99;
+        if (hour < 1 || hour > 12)
+            hour = IMPOSSIBLE_HOUR; /* which is refused later, with the other fields that are out of range */
+        else
+            hour = hour % 12 + (pm ? 12 : 0);
         at = suffix;
     } else if (minute == UNSET) {
         return false;
@@ -111,7 +125,7 @@ static bool take_clock(struct moment *moment)
     return set(moment, HOUR, hour) && set(moment, MINUTE, minute) && set(moment, SECOND, second);
 }
 
-static bool take_offset(struct moment *moment)
+static bool take_offset(struct parsed_time *moment)
 {
     struct tm fields = {0};
     const char *end = moment->at;
@@ -124,10 +138,11 @@ static bool take_offset(struct moment *moment)
         return false;
     moment->at = end;
     moment->offset = fields.tm_gmtoff;
-    return moment->has_offset = true;
+    moment->has_offset = true;
+    return true;
 }
 
-static bool take_name(struct moment *moment)
+static bool take_name(struct parsed_time *moment)
 {
     static const char *const months[] = {"January", "February", "March",     "April",   "May",      "June",
                                          "July",    "August",   "September", "October", "November", "December"};
@@ -144,35 +159,46 @@ static bool take_name(struct moment *moment)
     for (int i = 0; i < (int)METRIC_COUNT(near_days); i++)
         if (take_word(&moment->at, near_days[i], strlen(near_days[i]))) {
             moment->days_later = i - 1;
-            return moment->from_today = true;
+            moment->from_today = true;
+            return true;
         }
     return false;
 }
 
-static bool take_day_or_year(struct moment *moment)
+static bool take_day_or_year(struct parsed_time *moment)
 {
     int number;
 
     return take_number(&moment->at, 4, &number) && set(moment, number > 31 ? YEAR : DAY, number);
 }
 
-static bool take_parts(struct moment *moment)
+static bool take_part(struct parsed_time *moment)
 {
-    static bool (*const parts[])(struct moment *) = {take_date, take_clock, take_offset, take_name, take_day_or_year};
+    static bool (*const kinds[])(struct parsed_time *) = {take_date, take_clock, take_offset, take_name,
+                                                          take_day_or_year};
+    const char *start = moment->at;
 
-    while (*(moment->at += strspn(moment->at, " \t,"))) {
-        const char *start = moment->at;
-        size_t i = 0;
-
-        /* A part that moves on and then fails has found a field given twice. */
-        while (!parts[i](moment))
-            if (moment->at != start || ++i == METRIC_COUNT(parts))
-                return false;
+    for (size_t i = 0; i < METRIC_COUNT(kinds); i++) {
+        if (kinds[i](moment))
+            return true;
+        if (moment->at != start) /* it moved on and then failed, so it has found a field given twice */
+            return false;
     }
-    return true;
+    return false;
 }
 
-static struct tm calendar_at(int64_t time, const struct moment *moment)
+static bool take_parts(struct parsed_time *moment)
+{
+    for (;;) {
+        moment->at += strspn(moment->at, " \t,");
+        if (*moment->at == '\0')
+            return true;
+        if (!take_part(moment))
+            return false;
+    }
+}
+
+static struct tm calendar_at(int64_t time, const struct parsed_time *moment)
 {
     time_t seconds = time / METRIC_SECOND + moment->offset;
     struct tm fields = {0};
@@ -191,11 +217,13 @@ static time_t local_seconds(struct tm fields)
 
     summer.tm_isdst = 1;
     guess.tm_isdst = -1;
-    time_t early = mktime(&summer), seconds = mktime(&guess);
-    return early < seconds && summer.tm_hour == fields.tm_hour && summer.tm_min == fields.tm_min ? early : seconds;
+    time_t early = mktime(&summer);
+    time_t seconds = mktime(&guess);
+    bool exists_in_summer = summer.tm_hour == fields.tm_hour && summer.tm_min == fields.tm_min;
+    return exists_in_summer && early < seconds ? early : seconds;
 }
 
-static int resolve(struct moment *moment, int64_t reference, int64_t *time, struct metric_error *err)
+static int resolve(struct parsed_time *moment, int64_t reference, int64_t *time, struct metric_error *err)
 {
     static const char *const names[] = {"year", "month", "day", "hour", "minute", "second"};
     static const int least[] = {FIRST_YEAR, 1, 1, 0, 0, 0}, most[] = {LAST_YEAR, 12, 31, 23, 59, 60};
@@ -222,8 +250,8 @@ static int resolve(struct moment *moment, int64_t reference, int64_t *time, stru
     date.tm_hour = fields[HOUR];
     date.tm_min = fields[MINUTE];
     date.tm_sec = fields[SECOND];
-    *time = (moment->has_offset ? timegm(&date) - moment->offset : local_seconds(date)) * METRIC_SECOND +
-            moment->nanoseconds;
+    time_t seconds = moment->has_offset ? timegm(&date) - moment->offset : local_seconds(date);
+    *time = seconds * METRIC_SECOND + moment->nanoseconds;
     return 0;
 }
 
@@ -259,7 +287,7 @@ static int parse_uncalendared(struct metric_span text, int64_t *time, struct met
 
 int metric_time_parse(const char *text, int64_t reference, int64_t *time, struct metric_error *err)
 {
-    struct moment moment = {.at = text, .fields = {UNSET, UNSET, UNSET, UNSET, UNSET, UNSET}};
+    struct parsed_time moment = {.at = text, .fields = {UNSET, UNSET, UNSET, UNSET, UNSET, UNSET}};
     int rc = parse_uncalendared(metric_span_trim(metric_span_of(text)), time, err);
 
     if (rc == 1 && !take_parts(&moment))

@@ -12,11 +12,18 @@ bool metric_span_line(struct metric_span *text, struct metric_span *line)
         return false;
     const char *newline = memchr(text->start, '\n', text->length);
     size_t length = newline ? (size_t)(newline - text->start) : text->length;
-    size_t taken = length + (newline != NULL);
+    size_t taken = newline ? length + 1 : length;
 
-    *line = (struct metric_span){text->start, length - (length > 0 && text->start[length - 1] == '\r')};
+    if (length > 0 && text->start[length - 1] == '\r')
+        length--;
+    *line = (struct metric_span){text->start, length};
     *text = (struct metric_span){text->start + taken, text->length - taken};
     return true;
+}
+
+static inline bool set_has(const uint64_t set[4], unsigned char byte)
+{
+    return (set[byte / 64] >> (byte % 64)) & 1;
 }
 
 struct metric_span metric_span_word(struct metric_span *text, const char *separators)
@@ -29,10 +36,10 @@ struct metric_span metric_span_word(struct metric_span *text, const char *separa
         return *text;
     for (const unsigned char *s = (const unsigned char *)separators; *s; s++)
         set[*s / 64] |= UINT64_C(1) << (*s % 64);
-    while (first < text->length && set[bytes[first] / 64] >> (bytes[first] % 64) & 1)
+    while (first < text->length && set_has(set, bytes[first]))
         first++;
     size_t end = first;
-    while (end < text->length && !(set[bytes[end] / 64] >> (bytes[end] % 64) & 1))
+    while (end < text->length && !set_has(set, bytes[end]))
         end++;
 
     struct metric_span word = {text->start + first, end - first};

@@ -45,7 +45,9 @@ void metric_suggestion_offer(struct metric_suggestion *suggestion, const char *c
         wanted_length > length + allowed)
         return;
     size_t distance = edit_distance(suggestion->wanted, wanted_length, candidate, length);
-    if (distance <= allowed && distance < wanted_length && (!suggestion->best || distance < suggestion->distance)) {
+    bool is_close = distance <= allowed && distance < wanted_length;
+    bool is_closest = !suggestion->best || distance < suggestion->distance;
+    if (is_close && is_closest) {
         suggestion->best = candidate;
         suggestion->distance = distance;
     }

@@ -32,6 +32,7 @@ int poll_until(struct pollfd *fds, size_t count, int64_t deadline)
 {
     if (deadline == METRIC_NEVER)
         return ppoll(fds, count, NULL, NULL);
-    int64_t now = metric_time_monotonic(), left = deadline > now ? deadline - now : 0;
+    int64_t now = metric_time_monotonic();
+    int64_t left = deadline > now ? deadline - now : 0;
     return ppoll(fds, count, &(struct timespec){left / METRIC_SECOND, left % METRIC_SECOND}, NULL);
 }

@@ -1,4 +1,4 @@
-/* Tokens. */
+/* Tokens, which a client shows to be let in: reading them from files, and comparing them. */
 #include <errno.h>
 #include <metric/credentials.h>
 #include <metric/memory.h>
@@ -22,7 +22,9 @@ int metric_token_read(char **out, const char *path, struct metric_error *err)
     int rc = metric_text_read(&text, path, LARGEST_FILE, err);
     struct metric_span token = metric_span_trim((struct metric_span){metric_buffer_text(&text), text.length});
 
-    if (rc == 0 && (rc = check(token, path, err)) == 0)
+    if (rc == 0)
+        rc = check(token, path, err);
+    if (rc == 0)
         *out = metric_format("%.*s", METRIC_SPAN_ARGS(token));
     metric_buffer_free(&text);
     return rc;

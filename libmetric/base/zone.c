@@ -37,7 +37,8 @@ static bool is_posix_rule(const char *zone)
             at++;
     if (at - zone < 3)
         return false;
-    at += *at == '+' || *at == '-';
+    if (*at == '+' || *at == '-')
+        at++;
     return isdigit((unsigned char)*at) && strtol(at, NULL, 10) <= 24;
 }
 
@@ -93,7 +94,8 @@ static struct tm local_fields(int64_t time, long *nanoseconds)
     minute.zone = zone_changes;
     localtime_r(&seconds, &minute.fields);
     minute.start = seconds - minute.fields.tm_sec;
-    minute.zone = minute.start % 60 ? 0 : minute.zone;
+    if (minute.start % 60 != 0)
+        minute.zone = 0; /* so that it is not used again */
     return minute.fields;
 }
 
@@ -177,9 +179,14 @@ struct metric_time_text metric_time_format(int64_t time, const char *format)
         }
 
         char *converted = convert(end, ++at, &fields, nanoseconds);
-        end = converted ? converted : mempcpy(end, at - 1, 2);
-        at += converted && *at == ':';
-        finished = finished && converted;
+        if (!converted) {
+            end = mempcpy(end, at - 1, 2); /* for strftime */
+            finished = false;
+            continue;
+        }
+        end = converted;
+        if (*at == ':')
+            at++;
     }
     *end = '\0';
     if (finished && end < expanded + sizeof out.text)

@@ -27,10 +27,13 @@ bool metric_node_equal(const struct metric_node *a, const struct metric_node *b)
         return a == b;
     if (a->kind != b->kind || a->count != b->count || !same_text(a->text, b->text))
         return false;
-    for (size_t i = 0; i < a->count; i++)
-        if (!metric_node_equal(&a->items[i],
-                               a->kind == METRIC_NODE_MAP ? metric_node_get(b, a->items[i].key) : &b->items[i]))
+    for (size_t i = 0; i < a->count; i++) {
+        const struct metric_node *other =
+            a->kind == METRIC_NODE_MAP ? metric_node_get(b, a->items[i].key) : &b->items[i];
+
+        if (!metric_node_equal(&a->items[i], other))
             return false;
+    }
     return true;
 }
 
@@ -161,11 +164,12 @@ static int fail_unknown(const struct metric_node *map, const struct metric_node 
             metric_suggestion_offer(&suggestion, setting->key);
             metric_buffer_printf(&keys, "%s%s", keys.length ? ", " : "; the keys here are ", setting->key);
         }
-    int rc = suggestion.best
-                 ? metric_node_fail(entry, err, "unknown key \"%s\"; did you mean \"%s\"?", entry->key, suggestion.best)
-                 : metric_node_fail(entry, err, "unknown key \"%s\"%s", entry->key, metric_buffer_text(&keys));
+    if (suggestion.best)
+        metric_node_fail(entry, err, "unknown key \"%s\"; did you mean \"%s\"?", entry->key, suggestion.best);
+    else
+        metric_node_fail(entry, err, "unknown key \"%s\"%s", entry->key, metric_buffer_text(&keys));
     metric_buffer_free(&keys);
-    return rc;
+    return err->code;
 }
 
 int metric_node_bind(const struct metric_node *map, const struct metric_setting *settings, void *target,

@@ -98,20 +98,27 @@ static int load_entry(struct loader *loader, const struct metric_node *siblings,
     return 0;
 }
 
+static bool is_end_of_items(const yaml_event_t *event)
+{
+    return event->type == YAML_SEQUENCE_END_EVENT || event->type == YAML_MAPPING_END_EVENT;
+}
+
 static int load_items(struct loader *loader, struct metric_node *node, int depth)
 {
     METRIC_VECTOR(struct metric_node) items = {0};
-    int rc;
+    int rc = advance(loader);
 
-    while ((rc = advance(loader)) == 0 && loader->event.type != YAML_SEQUENCE_END_EVENT &&
-           loader->event.type != YAML_MAPPING_END_EVENT) {
+    while (rc == 0 && !is_end_of_items(&loader->event)) {
         struct metric_node item = {0};
 
-        rc = node->kind == METRIC_NODE_MAP ? load_entry(loader, items.items, items.count, &item, depth + 1)
-                                           : load_node(loader, &item, depth + 1);
+        if (node->kind == METRIC_NODE_MAP)
+            rc = load_entry(loader, items.items, items.count, &item, depth + 1);
+        else
+            rc = load_node(loader, &item, depth + 1);
         if (rc != 0)
             break;
         METRIC_PUSH(items, item);
+        rc = advance(loader);
     }
     node->count = items.count;
     node->items = (void *)metric_arena_copy(&loader->config->arena, items.items, items.count * sizeof *items.items);

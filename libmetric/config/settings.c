@@ -86,17 +86,18 @@ static int fail_no_such_agent(const struct metric_node *node, const char *module
     char *folder = metric_install_path("agents");
     DIR *listing = opendir(folder);
 
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        metric_suggestion_offer(&suggestion, metric_arena_copy(&arena, entry->d_name, strcspn(entry->d_name, ".")));
-    int rc = suggestion.best
-                 ? metric_node_fail(node, err, "unknown agent \"%s\"; did you mean \"%s\"?", module, suggestion.best)
-                 : metric_node_fail(node, err, "agent \"%s\" is not in %s; install it, or give its \"path\"", module,
-                                    folder);
-    if (listing)
+    if (listing) {
+        for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+            metric_suggestion_offer(&suggestion, metric_arena_copy(&arena, entry->d_name, strcspn(entry->d_name, ".")));
         closedir(listing);
+    }
+    if (suggestion.best)
+        metric_node_fail(node, err, "unknown agent \"%s\"; did you mean \"%s\"?", module, suggestion.best);
+    else
+        metric_node_fail(node, err, "agent \"%s\" is not in %s; install it, or give its \"path\"", module, folder);
     free(folder);
     metric_arena_free(&arena);
-    return rc;
+    return err->code;
 }
 
 static int locate_agent(struct metric_agent_settings *agent, struct metric_arena *arena, struct metric_error *err)
@@ -192,7 +193,8 @@ static int add_include(struct metric_settings *settings, const struct metric_nod
 {
     const char *path = metric_node_path(node, node->text);
     struct dirent **entries;
-    int count = scandir(path, &entries, is_yaml, alphasort), rc = 0;
+    int count = scandir(path, &entries, is_yaml, alphasort);
+    int rc = 0;
 
     if (count < 0 && errno == ENOTDIR)
         return add_file(settings, path, true, err);
@@ -220,7 +222,7 @@ static int add_keys(struct metric_settings *settings, const struct metric_node *
         if (metric_node_get(root, main_only[i]))
             return metric_node_fail(metric_node_get(root, main_only[i]), err, "\"%s\" belongs in the main file",
                                     main_only[i]);
-    if (keys.hostname && strlen(keys.hostname) - 1 >= 255)
+    if (keys.hostname && (keys.hostname[0] == '\0' || strlen(keys.hostname) > 255))
         return metric_node_fail(metric_node_get(root, "hostname"), err, "a host name has 1 to 255 bytes");
     if (!included) {
         settings->user = metric_node_get(root, "user");
@@ -229,8 +231,10 @@ static int add_keys(struct metric_settings *settings, const struct metric_node *
     }
     if (keys.tls && settings->tls)
         return metric_node_fail(keys.tls, err, "\"tls\" is already in %s:%u", settings->tls->file, settings->tls->line);
-    settings->tls = keys.tls ? keys.tls : settings->tls;
-    settings->has_access |= metric_node_get(root, "access") != NULL;
+    if (keys.tls)
+        settings->tls = keys.tls;
+    if (metric_node_get(root, "access"))
+        settings->has_access = true;
     for (size_t i = 0; i < keys.access.count; i++)
         METRIC_PUSH(settings->access, &keys.access.items[i]);
     for (size_t i = 0; i < keys.listen.count; i++)

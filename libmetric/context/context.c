@@ -1,6 +1,6 @@
-/* The public face of every kind of source. */
+/* The public face of every kind of source. Only metric_context_open knows the kinds; all else goes through the
+ * context_ops of source/context.h, or through derivation.c if the query names a derived metric. */
 #include "archive.h"
-#include "base/thread.h"
 #include "derivation.h"
 #include "source/live.h"
 
@@ -10,9 +10,15 @@
 int metric_context_open(struct metric_context **out, const struct metric_origin *origin, unsigned flags,
                         struct metric_error *err)
 {
-    if (origin->kind == METRIC_ORIGIN_ARCHIVE)
+    switch (origin->kind) {
+    case METRIC_ORIGIN_DEFAULT:
+    case METRIC_ORIGIN_HOST:
+    case METRIC_ORIGIN_LOCAL:
+        return live_open(out, origin, flags, err);
+    case METRIC_ORIGIN_ARCHIVE:
         return archive_context_open(out, origin->text, err);
-    return live_open(out, origin, flags, err);
+    }
+    return metric_fail(err, -EINVAL, "unknown kind of origin %d", origin->kind);
 }
 
 void metric_context_close(struct metric_context *context)
@@ -70,9 +76,10 @@ static const char *find_by_ends(const struct metric_catalog *catalog, const char
 
     for (size_t i = 0; i < catalog->count; i++) {
         const char *name = catalog->descs[i].name, *last = strrchr(name, '.');
+        bool same_end = last && strcmp(last + 1, dot ? dot + 1 : wanted) == 0;
+        bool same_start = strncmp(name, wanted, first) == 0;
 
-        if (last && strcmp(last + 1, dot ? dot + 1 : wanted) == 0 && strncmp(name, wanted, first) == 0 &&
-            (!best || strlen(name) < strlen(best)))
+        if (same_start && same_end && (!best || strlen(name) < strlen(best)))
             best = name;
     }
     return best;
@@ -116,27 +123,4 @@ void metric_stream_close(struct metric_stream *stream)
 {
     if (stream)
         stream->context->ops->stream_close(stream);
-}
-
-int metric_context_wait(struct metric_context *const *contexts, size_t count, int fd, int64_t deadline)
-{
-    struct pollfd *fds = metric_alloc(count + 1, sizeof *fds);
-    int64_t *dues = metric_alloc(count, sizeof *dues);
-
-    for (size_t i = 0; i < count; i++) {
-        fds[i].fd = -1;
-        dues[i] = contexts[i]->ops->watch(contexts[i], &fds[i]);
-        deadline = dues[i] < deadline ? dues[i] : deadline;
-    }
-    fds[count] = (struct pollfd){fd, POLLIN};
-    poll_until(fds, count + 1, deadline);
-
-    int64_t now = metric_time_monotonic();
-    for (size_t i = 0; i < count; i++)
-        if (fds[i].revents || dues[i] <= now)
-            contexts[i]->ops->step(contexts[i], fds[i].revents);
-    int readable = fds[count].revents != 0;
-    free(fds);
-    free(dues);
-    return readable;
 }

@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -31,7 +32,7 @@ struct remote_set {
     uint32_t prepare_id, awaited_id;
 };
 
-struct child {
+struct child_link {
     struct provider *provider;
     struct channel channel;
     uv_poll_t *poll;  /* NULL while there is no child */
@@ -64,7 +65,7 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
-static void disconnect(struct child *child)
+static void disconnect(struct child_link *child)
 {
     if (child->poll)
         uv_close((uv_handle_t *)child->poll, free_handle);
@@ -78,18 +79,18 @@ static void disconnect(struct child *child)
 }
 
 /* Its rows stay in the namespace, so that clients are told why they have no values. */
-static void lose(struct child *child, const struct metric_error *cause)
+static void lose(struct child_link *child, const struct metric_error *cause)
 {
     disconnect(child);
     if (metric_time_monotonic() - child->started > healthy_life)
         child->delay_ms = FIRST_DELAY_MS;
     uv_timer_start(&child->timer, launch, child->delay_ms, 0);
-    child->delay_ms = child->delay_ms * 2 < LONGEST_DELAY_MS ? child->delay_ms * 2 : LONGEST_DELAY_MS;
+    child->delay_ms = MIN(child->delay_ms * 2, LONGEST_DELAY_MS);
     provider_set_state(child->provider, cause);
 }
 
 /* A failure to write shows again as the socket's end, where it is safe to act on it. */
-static void send_queued(struct child *child)
+static void send_queued(struct child_link *child)
 {
     struct metric_error err;
     bool more = channel_flush(&child->channel, &err) == 0 && channel_backlog(&child->channel) > 0;
@@ -99,7 +100,7 @@ static void send_queued(struct child *child)
     child->writing = more;
 }
 
-static void ping(struct child *child)
+static void ping(struct child_link *child)
 {
     child->ping_id = request_ping(&child->channel);
     child->silence = 0;
@@ -111,7 +112,7 @@ static int fail_frozen(struct metric_error *err)
     return metric_fail(err, METRIC_EAGENT, "it has stopped answering, so its process is being replaced");
 }
 
-static int64_t tolerated_silence(const struct child *child)
+static int64_t tolerated_silence(const struct child_link *child)
 {
     const struct provider *provider = child->provider;
 
@@ -122,7 +123,7 @@ static int64_t tolerated_silence(const struct child *child)
 
 static void on_ping_due(uv_timer_t *timer)
 {
-    struct child *child = timer->data;
+    struct child_link *child = timer->data;
     struct metric_error cause;
 
     if (!child->ping_id) {
@@ -138,7 +139,7 @@ static void on_ping_due(uv_timer_t *timer)
 }
 
 /* One answer is not enough: just after the whole machine has thawed, a call that is about to end looks very old. */
-static int take_pong(struct child *child, uint64_t stalled_for, struct metric_error *err)
+static int take_pong(struct child_link *child, uint64_t stalled_for, struct metric_error *err)
 {
     bool too_long = child->stalled && stalled_for > (uint64_t)(child->provider->timeout + time_to_recover);
 
@@ -150,7 +151,7 @@ static int take_pong(struct child *child, uint64_t stalled_for, struct metric_er
     return 0;
 }
 
-static int connect_child(struct child *child, struct metric_error *err)
+static int connect_child(struct child_link *child, struct metric_error *err)
 {
     static const struct metric_selector everything = {""};
     static const struct metric_query query = {1, &everything, METRIC_QUERY_ALL | METRIC_QUERY_HELP};
@@ -177,10 +178,11 @@ static int connect_child(struct child *child, struct metric_error *err)
 
 static void launch(uv_timer_t *timer)
 {
-    struct child *child = timer->data;
+    struct child_link *child = timer->data;
     struct metric_error err;
 
-    child->provider->restarts += child->started != 0;
+    if (child->started)
+        child->provider->restarts++;
     child->started = metric_time_monotonic();
     if (connect_child(child, &err) < 0)
         lose(child, &err);
@@ -193,7 +195,7 @@ static bool same_description(const struct metric_desc *a, const struct metric_de
 }
 
 /* The old row where nothing has changed, so that clients are sent no new layout for a mere restart. */
-static struct row *row_for(struct provider *provider, const struct metric_desc *desc)
+static struct agent_row *row_for(struct provider *provider, const struct metric_desc *desc)
 {
     size_t at = rows_position(provider->rows.items, provider->rows.count, desc->name);
 
@@ -205,7 +207,7 @@ static struct row *row_for(struct provider *provider, const struct metric_desc *
         set->number = desc->source;
         provider_add_feed(provider, desc->source, provider_add_lane(provider, set, NULL), NULL);
     }
-    struct row *row = shared_new(sizeof *row);
+    struct agent_row *row = shared_new(sizeof *row);
     row->desc = metric_desc_copy(desc, &row->arena);
     row->source = desc->source;
     return row;
@@ -214,14 +216,15 @@ static struct row *row_for(struct provider *provider, const struct metric_desc *
 static int take_catalog(struct provider *provider, const struct wire_reply *reply, struct metric_error *err)
 {
     struct wire_decoder decoder = {0};
-    METRIC_VECTOR(struct row *) rows = {0};
+    METRIC_VECTOR(struct agent_row *) rows = {0};
     int rc = protocol->decode_layout(&decoder, reply, err);
 
     for (size_t i = 0; rc == 0 && i < decoder.catalog->count; i++) {
         const struct metric_desc *desc = &decoder.catalog->descs[i];
+        bool in_order = i == 0 || strcmp(desc[-1].name, desc->name) < 0;
+        bool in_bounds = desc->source < MOST_SOURCES && i < MOST_ROWS;
 
-        if (desc->type == METRIC_NO_TYPE || desc->source >= MOST_SOURCES || i >= MOST_ROWS ||
-            (i > 0 && strcmp(desc[-1].name, desc->name) >= 0))
+        if (desc->type == METRIC_NO_TYPE || !in_order || !in_bounds)
             rc = metric_fail(err, METRIC_EPROTOCOL, "its list of metrics makes no sense");
         else
             METRIC_PUSH(rows, row_for(provider, desc));
@@ -238,7 +241,7 @@ static int take_catalog(struct provider *provider, const struct wire_reply *repl
     return rc;
 }
 
-static void prepare(struct child *child, struct remote_set *set, const struct read *read)
+static void prepare(struct child_link *child, struct remote_set *set, const struct read *read)
 {
     struct metric_selector *selectors = metric_alloc(read->rows->count, sizeof *selectors);
 
@@ -254,7 +257,7 @@ static void prepare(struct child *child, struct remote_set *set, const struct re
 /* Asks for the first read of the lane's job; the next is asked for when that is answered. */
 static void read_job(struct lane *lane)
 {
-    struct child *child = lane->provider->handle;
+    struct child_link *child = lane->provider->handle;
     struct remote_set *set = lane->handle;
     const struct read *read = lane->job;
 
@@ -269,14 +272,17 @@ static void read_job(struct lane *lane)
 }
 
 /* The child has its own lanes and time-outs; this is how the daemon learns of them. */
-static void note_ailment(struct lane *lane, const struct metric_result *result)
+static void note_child_error(struct lane *lane, const struct metric_result *result)
 {
-    int ailment = result->error == METRIC_ETIMEOUT || result->error == METRIC_EAGENT ? result->error : 0;
+    struct provider *provider = lane->provider;
+    bool is_stuck = result->error == METRIC_ETIMEOUT || result->error == METRIC_EAGENT;
+    bool was_counted = lane->child_error == METRIC_ETIMEOUT || lane->overdue;
 
-    if (ailment)
-        metric_fail(&lane->provider->problem, ailment, "%s", result->message);
-    lane->provider->timeouts += ailment == METRIC_ETIMEOUT && lane->ailment != ailment && !lane->overdue;
-    lane->ailment = ailment;
+    if (is_stuck)
+        metric_fail(&provider->problem, result->error, "%s", result->message);
+    if (result->error == METRIC_ETIMEOUT && !was_counted)
+        provider->timeouts++;
+    lane->child_error = is_stuck ? result->error : 0;
 }
 
 static void take_sample(struct lane *lane, struct read *read, const struct metric_sample *sample)
@@ -294,7 +300,7 @@ static void take_sample(struct lane *lane, struct read *read, const struct metri
         if (desc->selector < read->rows->count && metric_desc_same_series(desc, read->results[desc->selector].desc))
             read->results[desc->selector] = sample->results[i];
     }
-    note_ailment(lane, &read->results[0]);
+    note_child_error(lane, &read->results[0]);
 }
 
 static int take_answer(struct lane *lane, const struct wire_reply *reply, struct metric_error *err)
@@ -326,7 +332,7 @@ static int take_answer(struct lane *lane, const struct wire_reply *reply, struct
     return 0;
 }
 
-static int take_reply(struct child *child, const struct wire_reply *reply, struct metric_error *err)
+static int take_reply(struct child_link *child, const struct wire_reply *reply, struct metric_error *err)
 {
     struct provider *provider = child->provider;
     bool is_layout = reply->kind == WIRE_LAYOUT;
@@ -350,7 +356,7 @@ static int take_reply(struct child *child, const struct wire_reply *reply, struc
 
 static void on_socket(uv_poll_t *poll, int status, int events)
 {
-    struct child *child = poll->data;
+    struct child_link *child = poll->data;
     struct metric_error err;
     int rc = channel_receive(&child->channel, &err);
 
@@ -374,9 +380,10 @@ static void on_socket(uv_poll_t *poll, int status, int events)
 
 static void start(struct provider *provider)
 {
-    struct child *child = provider->handle = metric_alloc(1, sizeof *child);
+    struct child_link *child = metric_alloc(1, sizeof *child);
 
-    *child = (struct child){provider, channel_open(-1, protocol, 0), .delay_ms = FIRST_DELAY_MS};
+    provider->handle = child;
+    *child = (struct child_link){provider, channel_open(-1, protocol, 0), .delay_ms = FIRST_DELAY_MS};
     uv_timer_init(provider->host->loop, &child->timer);
     child->timer.data = child;
     /* From the loop, so that whoever launches has by then heard of the new configuration. */
@@ -389,12 +396,12 @@ static void free_child(uv_handle_t *timer)
 }
 
 /* The child ends when its socket does, and whoever launched it sees to that. */
-static void stop(struct provider *provider, int farewell)
+static void stop(struct provider *provider, int closed_fd)
 {
-    struct child *child = provider->handle;
+    struct child_link *child = provider->handle;
 
-    if (farewell >= 0)
-        close(farewell);
+    if (closed_fd >= 0)
+        close(closed_fd);
     if (!child)
         return;
     disconnect(child);
@@ -413,7 +420,7 @@ static bool has_overdue_lane(const struct provider *provider)
 
 static void reload(struct provider *provider)
 {
-    struct child *child = provider->handle;
+    struct child_link *child = provider->handle;
     struct metric_error cause;
 
     if (!provider->pid)

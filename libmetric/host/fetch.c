@@ -1,9 +1,14 @@
-/* Fetches: joining the reads that a plan needs, waiting for them, and gathering their results. */
+/* Fetches: joining the reads that a plan needs, waiting for them, and gathering their results.
+ *
+ * A fetch has one part for each step of its plan, which is one source on one target. Each part joins the read of that
+ * source that has not yet begun, or queues a new one, and waits. When no part is waiting, the fetch goes into the
+ * host's list of finished ones, and host_dispatch tells its owner. */
 #include "provider.h"
 
 #include "base/shared.h"
 #include "timing.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -14,30 +19,30 @@ struct fetch {
     void *owner;
     int64_t time, monotonic; /* of its start, for a sample in which nothing was read */
     size_t part_count, waiting;
-    struct part *parts; /* one for each step */
-    uint64_t met_in;    /* the last job in which job_mark_waits met it */
+    struct fetch_part *parts; /* one for each step */
+    uint64_t met_in;          /* the last job in which job_mark_waits met it */
     METRIC_VECTOR(struct metric_instances *) kept;
     struct metric_arena arena;
     struct fetch *prev, *next; /* while it is in the host's list of finished ones */
 };
 
 struct feed_history {
-    const struct feed *feed; /* only compared, since it may have gone */
+    const struct source_feed *feed; /* only compared, since it may have gone */
     struct read_timing timing;
 };
 
 static struct fetch *fetch_new(struct metric_host *host, size_t parts, void (*done)(void *owner), void *owner)
 {
-    struct fetch *fetch = metric_alloc(1, sizeof *fetch + parts * sizeof(struct part));
+    struct fetch *fetch = metric_alloc(1, sizeof *fetch + parts * sizeof(struct fetch_part));
 
     *fetch = (struct fetch){.host = host, .done = done, .owner = owner, .part_count = parts};
-    fetch->parts = (struct part *)(fetch + 1);
+    fetch->parts = (struct fetch_part *)(fetch + 1);
     for (size_t i = 0; i < parts; i++)
         fetch->parts[i].fetch = fetch;
     return fetch;
 }
 
-static void set_failure(struct part *part, const struct metric_error *cause)
+static void set_failure(struct fetch_part *part, const struct metric_error *cause)
 {
     read_unref(part->read);
     part->read = NULL;
@@ -45,7 +50,7 @@ static void set_failure(struct part *part, const struct metric_error *cause)
     part->message = metric_arena_strdup(&part->fetch->arena, cause->text);
 }
 
-static void wait_for(struct part *part, struct read *read)
+static void wait_for(struct fetch_part *part, struct read *read)
 {
     part->read = shared_ref(read);
     part->waiting = true;
@@ -59,8 +64,9 @@ static void finish_if_complete(struct fetch *fetch)
         DL_APPEND(fetch->host->finished, fetch);
 }
 
-void part_finish(struct part *part, const struct metric_error *cause)
+void part_finish(struct fetch_part *part, const struct metric_error *cause)
 {
+    assert(part->waiting && part->fetch->waiting > 0);
     DL_DELETE(part->read->waiters, part);
     part->waiting = false;
     if (cause)
@@ -72,7 +78,7 @@ void part_finish(struct part *part, const struct metric_error *cause)
 /* The first to join a read lends it its list of rows. Only a fetch of other rows gives the read a list of its own. */
 static const uint32_t *join_read(struct fetch *fetch, const struct plan_step *step)
 {
-    struct feed *feed = step->feed;
+    struct source_feed *feed = step->feed;
 
     if (!feed->joinable) {
         feed->joinable = lane_enqueue(feed, step->rows);
@@ -119,7 +125,7 @@ struct fetch *fetch_start(struct metric_host *host, struct plan *plan, void (*do
 }
 
 /* The feed of the target that the instance names, or else the first. */
-static struct feed *feed_for(const struct provider_source *source, const char *instance)
+static struct source_feed *feed_for(const struct provider_source *source, const char *instance)
 {
     for (size_t i = 0; instance && i < source->feeds.count; i++)
         if (same_text(source->feeds.items[i]->lane->name, instance))
@@ -127,11 +133,11 @@ static struct feed *feed_for(const struct provider_source *source, const char *i
     return source->feeds.count ? source->feeds.items[0] : NULL;
 }
 
-struct fetch *fetch_start_store(struct metric_host *host, struct row *row, const char *instance, const char *value,
-                                void (*done)(void *owner), void *owner)
+struct fetch *fetch_start_store(struct metric_host *host, struct agent_row *row, const char *instance,
+                                const char *value, void (*done)(void *owner), void *owner)
 {
     struct fetch *fetch = fetch_new(host, 1, done, owner);
-    struct feed *feed = feed_for(provider_source(row->provider, row->source), instance);
+    struct source_feed *feed = feed_for(provider_source(row->provider, row->source), instance);
     struct metric_error refusal = {METRIC_EINSTANCE, "the agent has no target"};
 
     if (!feed || lane_refusal(feed->lane, &refusal) != 0) {
@@ -154,7 +160,7 @@ struct fetch *fetch_start_store(struct metric_host *host, struct row *row, const
 void job_mark_waits(struct metric_host *host, struct read *job)
 {
     uint64_t number = ++host->jobs;
-    const struct part *part;
+    const struct fetch_part *part;
 
     /* From the last read to the first. The last cannot wait, even if nobody wants it any more. */
     for (struct read *last = job->prev, *read = last; read; read = read == job ? NULL : read->prev) {
@@ -193,7 +199,7 @@ void fetch_free(struct fetch *fetch)
 {
     if (fetch->prev)
         DL_DELETE(fetch->host->finished, fetch);
-    for (struct part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
+    for (struct fetch_part *part = fetch->parts; part < fetch->parts + fetch->part_count; part++) {
         if (part->waiting)
             DL_DELETE(part->read->waiters, part);
         read_unref(part->read);
@@ -212,11 +218,12 @@ static bool has_counter_values(const struct metric_result *result)
 }
 
 /* What the part gave for a slot of its step. */
-static struct metric_result result_of(const struct part *part, size_t index, const struct metric_desc *desc)
+static struct metric_result result_of(const struct fetch_part *part, size_t index, const struct metric_desc *desc)
 {
-    struct metric_result result = part->read ? part->read->results[part->positions[index]]
-                                             : (struct metric_result){.error = part->error, .message = part->message};
+    struct metric_result result = {.error = part->error, .message = part->message};
 
+    if (part->read)
+        result = part->read->results[part->positions[index]];
     result.desc = desc;
     if (part->misdated && has_counter_values(&result)) {
         result.count = 0;
@@ -227,7 +234,7 @@ static struct metric_result result_of(const struct part *part, size_t index, con
 
 /* Fills in the slots of one source, whose `feeds` steps begin at `first`. */
 static void gather(struct fetch *fetch, size_t first, size_t feeds, const struct fetch_history *history,
-                   const struct outcome *outcome)
+                   const struct fetch_outcome *outcome)
 {
     const struct plan_step *step = &fetch->plan->steps[first];
     struct metric_result *each = feeds > 1 ? metric_arena_alloc(&fetch->arena, feeds, sizeof *each) : NULL;
@@ -239,17 +246,20 @@ static void gather(struct fetch *fetch, size_t first, size_t feeds, const struct
     for (size_t i = 0; i < step->count; i++) {
         struct metric_result *result = &outcome->results[step->slots[i]];
 
-        for (size_t j = 0; each && j < feeds; j++)
-            each[j] = result_of(&fetch->parts[first + j], i, result->desc);
-        *result = each ? join_results(fetch, each, feeds, &last, &fetch->arena)
-                       : result_of(&fetch->parts[first], i, result->desc);
+        if (each) {
+            for (size_t j = 0; j < feeds; j++)
+                each[j] = result_of(&fetch->parts[first + j], i, result->desc);
+            *result = join_results(fetch, each, feeds, &last, &fetch->arena);
+        } else {
+            *result = result_of(&fetch->parts[first], i, result->desc);
+        }
         if (!result->error && result->desc->semantics == METRIC_COUNTER)
             result->epoch += breaks;
     }
 }
 
 /* The sample is of the moment when its first read began. */
-static void date_outcome(const struct fetch *fetch, struct outcome *outcome)
+static void date_outcome(const struct fetch *fetch, struct fetch_outcome *outcome)
 {
     for (size_t i = 0; i < fetch->part_count; i++) {
         const struct read *read = fetch->parts[i].read;
@@ -298,7 +308,7 @@ static void fit_history(struct fetch_history *history, const struct plan *plan)
     history->count = plan->step_count;
 }
 
-static bool gave_counters(const struct part *part, const struct plan_step *step)
+static bool gave_counters(const struct fetch_part *part, const struct plan_step *step)
 {
     for (size_t i = 0; part->read && i < step->count; i++)
         if (has_counter_values(&part->read->results[part->positions[i]]))
@@ -306,12 +316,13 @@ static bool gave_counters(const struct part *part, const struct plan_step *step)
     return false;
 }
 
-static void judge_timing(struct fetch *fetch, struct fetch_history *history, int64_t interval, struct outcome *outcome)
+static void judge_timing(struct fetch *fetch, struct fetch_history *history, int64_t interval,
+                         struct fetch_outcome *outcome)
 {
     if (!history_fits(history, fetch->plan))
         fit_history(history, fetch->plan);
     for (size_t i = 0; i < fetch->part_count; i++) {
-        struct part *part = &fetch->parts[i];
+        struct fetch_part *part = &fetch->parts[i];
 
         if (!gave_counters(part, &fetch->plan->steps[i]))
             continue;
@@ -322,10 +333,11 @@ static void judge_timing(struct fetch *fetch, struct fetch_history *history, int
     }
 }
 
-struct outcome fetch_outcome(struct fetch *fetch, struct fetch_history *history, int64_t interval)
+struct fetch_outcome fetch_outcome(struct fetch *fetch, struct fetch_history *history, int64_t interval)
 {
     struct plan *plan = fetch->plan;
-    struct outcome outcome = {plan, .results = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.results)};
+    struct fetch_outcome outcome = {plan,
+                                    .results = metric_arena_alloc(&fetch->arena, plan->count, sizeof *outcome.results)};
 
     date_outcome(fetch, &outcome);
     judge_timing(fetch, history, interval, &outcome);
@@ -343,8 +355,9 @@ struct outcome fetch_outcome(struct fetch *fetch, struct fetch_history *history,
 
 int fetch_store_outcome(const struct fetch *fetch, struct metric_error *err)
 {
-    const struct part *part = fetch->parts;
+    const struct fetch_part *part = fetch->parts;
     int error = part->read ? part->read->results->error : part->error;
+    const char *message = part->read ? part->read->results->message : part->message;
 
-    return error ? metric_fail(err, error, "%s", part->read ? part->read->results->message : part->message) : 0;
+    return error ? metric_fail(err, error, "%s", message) : 0;
 }

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 static const int64_t time_to_close = 2 * METRIC_SECOND;
@@ -21,8 +22,8 @@ struct metric_host *metricd_host_new(uv_loop_t *loop, const struct metric_host_h
 
     host->loop = loop;
     host->hooks = *hooks;
-    if (pipe2(host->farewells, O_CLOEXEC) < 0)
-        host->farewells[0] = host->farewells[1] = -1;
+    if (pipe2(host->closed_pipe, O_CLOEXEC) < 0)
+        host->closed_pipe[0] = host->closed_pipe[1] = -1;
     return host;
 }
 
@@ -72,8 +73,7 @@ void provider_set_state(struct provider *provider, const struct metric_error *pr
 
 static int64_t start_deadline(const struct provider *provider)
 {
-    return provider->starting_since +
-           (provider->timeout > least_time_to_start ? provider->timeout : least_time_to_start);
+    return provider->starting_since + MAX(provider->timeout, least_time_to_start);
 }
 
 static void on_deadline(uv_timer_t *timer)
@@ -130,12 +130,12 @@ struct lane *provider_add_lane(struct provider *provider, void *handle, const ch
     return lane;
 }
 
-struct feed *provider_add_feed(struct provider *provider, uint32_t source, struct lane *lane, void *handle)
+struct source_feed *provider_add_feed(struct provider *provider, uint32_t source, struct lane *lane, void *handle)
 {
-    struct feed *feed = metric_alloc(1, sizeof *feed);
+    struct source_feed *feed = metric_alloc(1, sizeof *feed);
     struct provider_source *owner = provider_source(provider, source);
 
-    *feed = (struct feed){lane, handle};
+    *feed = (struct source_feed){lane, handle};
     METRIC_PUSH(owner->feeds, feed);
     return feed;
 }
@@ -200,7 +200,7 @@ static void provider_stop(struct provider *provider)
     metric_fail(&cause, METRIC_EAGENT, "agent %s was stopped", provider->settings->name);
     for (size_t i = 0; i < provider->lanes.count; i++)
         lane_fail(provider->lanes.items[i], &cause, true);
-    provider->ops->stop(provider, fcntl(provider->host->farewells[1], F_DUPFD_CLOEXEC, 0));
+    provider->ops->stop(provider, fcntl(provider->host->closed_pipe[1], F_DUPFD_CLOEXEC, 0));
     uv_close((uv_handle_t *)&provider->timer, free_provider);
 }
 
@@ -296,10 +296,10 @@ void metricd_host_close(struct metric_host *host)
         return;
     for (size_t i = 0; i < host->providers.count; i++)
         provider_stop(host->providers.items[i]);
-    if (host->farewells[0] >= 0) {
-        close(host->farewells[1]);
-        poll_until(&(struct pollfd){host->farewells[0], POLLIN}, 1, metric_time_monotonic() + time_to_close);
-        close(host->farewells[0]);
+    if (host->closed_pipe[0] >= 0) {
+        close(host->closed_pipe[1]);
+        poll_until(&(struct pollfd){host->closed_pipe[0], POLLIN}, 1, metric_time_monotonic() + time_to_close);
+        close(host->closed_pipe[0]);
     }
     metricd_settings_unref(host->settings);
     free(host->providers.items);
@@ -318,8 +318,8 @@ bool metricd_host_status(const struct metric_host *host, size_t index, struct me
 
     for (size_t i = 0; i < provider->lanes.count && provider->state == PROVIDER_RUNNING; i++) {
         const struct lane *lane = provider->lanes.items[i];
-        if (lane->overdue || lane->ailment)
-            state = lane->ailment == METRIC_EAGENT ? "failed" : "stalled";
+        if (lane->overdue || lane->child_error)
+            state = lane->child_error == METRIC_EAGENT ? "failed" : "stalled";
     }
     *status = (struct metric_agent_status){
         .name = provider->settings->name,

@@ -14,7 +14,7 @@ struct in_process {
     size_t readers_known;
 };
 
-static struct lane *lane_for(struct provider *provider, const struct reader *reader)
+static struct lane *lane_for(struct provider *provider, const struct source_reader *reader)
 {
     struct in_process *self = provider->handle;
     struct metric_target *thread = reader->thread;
@@ -33,7 +33,7 @@ static void take_changes(struct provider *provider)
 
     pthread_mutex_lock(&agent->lock);
     for (; self->readers_known < agent->readers.count; self->readers_known++) {
-        struct reader *reader = agent->readers.items[self->readers_known];
+        struct source_reader *reader = agent->readers.items[self->readers_known];
         provider_add_feed(provider, reader->position, lane_for(provider, reader), reader);
     }
     provider_set_rows(provider, agent->rows.items, agent->rows.count);
@@ -83,7 +83,8 @@ static void read_job(struct lane *lane)
     if (lane->on_loop) {
         uint64_t round = ++self->agent->rounds;
 
-        while ((read = lane->job)) {
+        while (lane->job) {
+            read = lane->job;
             reader_run(read->handle, read, round);
             lane_finish(lane, read);
         }
@@ -102,13 +103,13 @@ static void free_self(uv_handle_t *handle)
     free(handle->data);
 }
 
-static void stop(struct provider *provider, int farewell)
+static void stop(struct provider *provider, int closed_fd)
 {
     struct in_process *self = provider->handle;
 
     self->mail.data = self;
     uv_close((uv_handle_t *)&self->mail, free_self); /* first, since the agent may take its bell with it */
-    agent_stop(self->agent, farewell);
+    agent_stop(self->agent, closed_fd);
 }
 
 int in_process_load(struct provider *provider, const struct metric_agent_def *built_in, void *state,

@@ -50,7 +50,8 @@ static bool join_values(struct metric_result *joined, const struct metric_result
         for (size_t j = 0; j < parts[i].count; j++) {
             values[total] = parts[i].values[j];
             values[total].instance = metric_instances_find(joined->instances, values[total].instance->id);
-            total += values[total].instance != NULL;
+            if (values[total].instance)
+                total++;
         }
     qsort(values, total, sizeof *values, compare_values);
     joined->values = values;
@@ -60,10 +61,12 @@ static bool join_values(struct metric_result *joined, const struct metric_result
         bool disputed = false;
 
         for (end = first + 1; end < total && values[end].instance == values[first].instance; end++)
-            disputed |= !metricd_datum_equal(joined->desc->type, values[first].datum, values[end].datum);
-        if (!disputed)
+            if (!metricd_datum_equal(joined->desc->type, values[first].datum, values[end].datum))
+                disputed = true;
+        if (disputed)
+            any_disputed = true;
+        else
             values[joined->count++] = values[first];
-        any_disputed |= disputed;
     }
     return any_disputed;
 }
@@ -126,10 +129,12 @@ struct metric_result join_results(struct fetch *fetch, const struct metric_resul
 
     struct metric_instances *list = join_lists(parts, count);
     struct metric_instances_change change = metric_instances_diff(*last, list, arena);
-    if (*last && change.added_count == 0 && change.removed_count == 0)
+    if (*last && change.added_count == 0 && change.removed_count == 0) {
         metric_instances_unref(list);
-    else
-        fetch_keep(fetch, *last = list);
+    } else {
+        *last = list;
+        fetch_keep(fetch, list);
+    }
     joined.instances = *last;
     if (join_values(&joined, parts, count, arena))
         warn_of_dispute(&joined, arena);

@@ -1,8 +1,21 @@
-/* Lanes: one job at a time, a deadline for it, and what happens to those who wait. */
+/* Lanes, which keep a call that hangs from costing more than its own metrics.
+ *
+ * A lane is one place where reads can run: an agent's thread, a source of an isolated agent, or the loop itself for
+ * quick sources. It runs one job at a time. Reads that are asked for meanwhile wait in its queue, where later fetches
+ * of the same source join them. When the job ends, the whole queue becomes the next job. So a value is never older than
+ * its request, and yet all who ask together share one read.
+ *
+ * A job that passes the agent's timeout makes its lane overdue. All who wait in it then get an error, and further reads
+ * are refused at once, so the queue cannot grow. The call itself cannot be stopped. When it returns at last, its values
+ * are dropped and the lane is used again.
+ *
+ * Starting a job can finish fetches, whose callbacks may ask for more. So a lane with work is only marked as due here,
+ * and host_dispatch starts it once the caller is done. */
 #include "provider.h"
 
 #include "base/shared.h"
 
+#include <assert.h>
 #include <utlist.h>
 
 static int fail_overdue(const struct lane *lane, struct metric_error *err)
@@ -37,7 +50,7 @@ static void mark_due(struct lane *lane)
     host->due = lane;
 }
 
-struct read *lane_enqueue(struct feed *feed, struct row_list *rows)
+struct read *lane_enqueue(struct source_feed *feed, struct row_list *rows)
 {
     struct read *read = shared_new(sizeof *read);
 
@@ -53,6 +66,7 @@ static void start_job(struct lane *lane)
 {
     struct read *read;
 
+    assert(!lane->job && lane->queue);
     lane->job = lane->queue;
     lane->queue = NULL;
     DL_FOREACH (lane->job, read)
@@ -87,6 +101,7 @@ void lane_finish(struct lane *lane, struct read *read)
 {
     struct provider *provider = lane->provider;
 
+    assert(lane->job && read->feed->lane == lane);
     DL_DELETE(lane->job, read);
     provider->reads++;
     provider->read_time += (uint64_t)read->elapsed;
@@ -122,7 +137,7 @@ void lane_fail(struct lane *lane, const struct metric_error *cause, bool forget)
     fail_reads(&lane->job, cause, forget);
     if (forget) {
         lane->overdue = false;
-        lane->ailment = 0;
+        lane->child_error = 0;
     }
 }
 
@@ -131,6 +146,7 @@ void lane_time_out(struct lane *lane)
     struct provider *provider = lane->provider;
     const struct read *stuck = lane->job;
 
+    assert(stuck && !lane->overdue);
     lane->overdue = true;
     provider->timeouts++;
     fail_overdue(lane, &provider->problem);

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-void provider_set_rows(struct provider *provider, struct row *const *rows, size_t count)
+void provider_set_rows(struct provider *provider, struct agent_row *const *rows, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         shared_ref(rows[i]);
@@ -23,9 +23,9 @@ void provider_set_rows(struct provider *provider, struct row *const *rows, size_
 }
 
 /* The next of the providers' rows by name; among equals, that of the agent listed first. */
-static struct row *take_first(const struct metric_host *host, size_t *taken)
+static struct agent_row *take_first(const struct metric_host *host, size_t *taken)
 {
-    struct row *first = NULL;
+    struct agent_row *first = NULL;
 
     for (size_t i = 0; i < host->providers.count; i++) {
         const struct provider *provider = host->providers.items[i];
@@ -42,18 +42,23 @@ static struct row *take_first(const struct metric_host *host, size_t *taken)
 void host_renew_namespace(struct metric_host *host)
 {
     size_t *taken = metric_alloc(host->providers.count, sizeof *taken), clashes = 0;
-    const struct row *loser = NULL, *winner = NULL;
+    const struct agent_row *loser = NULL, *winner = NULL;
 
     for (size_t i = 0; i < host->providers.count; i++)
         host->providers.items[i]->position = (uint32_t)i;
     host->rows.count = 0;
-    for (struct row *row, *last = NULL; (row = take_first(host, taken));) {
+    const struct agent_row *last = NULL;
+    for (struct agent_row *row = take_first(host, taken); row; row = take_first(host, taken)) {
         if (!last || !metric_name_within(row->desc.name, last->desc.name)) {
-            METRIC_PUSH(host->rows, last = row);
-        } else if (clashes++ == 0) {
+            METRIC_PUSH(host->rows, row);
+            last = row;
+            continue;
+        }
+        if (clashes == 0) {
             loser = row;
             winner = last;
         }
+        clashes++;
     }
     free(taken);
     if (loser && clashes != host->clashes)
@@ -76,7 +81,7 @@ size_t host_position(const struct metric_host *host, const char *name)
     return rows_position(host->rows.items, host->rows.count, name);
 }
 
-struct row *host_find(const struct metric_host *host, const char *name)
+struct agent_row *host_find(const struct metric_host *host, const char *name)
 {
     size_t at = host_position(host, name);
 

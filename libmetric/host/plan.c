@@ -6,13 +6,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct choice {
+struct plan_choice {
     struct plan *plan;
     METRIC_VECTOR(struct plan_slot) slots;
     const struct plan_bounds *bounds;
 };
 
-static void choose_nothing(struct choice *choice, const char *name, uint32_t selector)
+static void choose_nothing(struct plan_choice *choice, const char *name, uint32_t selector)
 {
     struct metric_desc *desc = metric_arena_alloc(&choice->plan->arena, 1, sizeof *desc);
 
@@ -20,29 +20,31 @@ static void choose_nothing(struct choice *choice, const char *name, uint32_t sel
     METRIC_PUSH(choice->slots, (struct plan_slot){.desc = desc, .selector = selector});
 }
 
-static void choose_row(struct choice *choice, struct row *row, uint32_t selector, bool refused)
+static void choose_row(struct plan_choice *choice, struct agent_row *row, uint32_t selector, bool refused)
 {
     METRIC_PUSH(choice->slots,
                 (struct plan_slot){shared_ref(row), &row->desc, selector,
                                    row->provider->position * MOST_SOURCES + row->source, .refused = refused});
 }
 
-static void choose(struct choice *choice, const struct metric_host *host, const struct metric_query *query,
+static void choose(struct plan_choice *choice, const struct metric_host *host, const struct metric_query *query,
                    uint32_t index)
 {
     const struct metric_selector *selector = &query->selectors[index];
     const struct plan_bounds *bounds = choice->bounds;
     size_t fixed = strcspn(selector->name, "*?"), before = choice->slots.count;
-    struct row *refused = NULL;
+    struct agent_row *refused = NULL;
     char prefix[METRIC_MAX_NAME + 1];
+    bool is_glob = selector->name[fixed] != '\0';
     bool known = selector->name[0] == '\0';
 
     snprintf(prefix, sizeof prefix, "%.*s", (int)fixed, selector->name);
     for (size_t at = host_position(host, prefix); at < host->rows.count && choice->slots.count <= bounds->most; at++) {
-        struct row *row = host->rows.items[at];
+        struct agent_row *row = host->rows.items[at];
+        bool in_range =
+            is_glob ? strncmp(row->desc.name, prefix, fixed) == 0 : metric_name_within(row->desc.name, selector->name);
 
-        if (selector->name[fixed] ? strncmp(row->desc.name, prefix, fixed) != 0
-                                  : !metric_name_within(row->desc.name, selector->name))
+        if (!in_range)
             break;
         known = known || metric_name_matches(row->desc.name, selector->name);
         if (!metric_selector_takes(selector, query->flags, &row->desc))
@@ -68,7 +70,7 @@ static int compare_by_source(const void *a, const void *b, void *data)
     return (x > y) - (x < y);
 }
 
-uint32_t row_list_add(struct row_list *list, struct row_places *places, struct row *row)
+uint32_t row_list_add(struct row_list *list, struct row_places *places, struct agent_row *row)
 {
     if (row->ordinal >= places->count) {
         free(places->positions);
@@ -97,7 +99,7 @@ static void make_steps(struct plan *plan)
     qsort_r(order, count, sizeof *order, compare_by_source, plan->slots);
 
     for (size_t first = 0, end = 0; first < count; first = end) {
-        const struct row *row = plan->slots[order[first]].row;
+        const struct agent_row *row = plan->slots[order[first]].row;
         struct provider_source *source = provider_source(row->provider, row->source);
         struct row_list *rows = shared_new(sizeof *rows);
         const char *agent = metric_arena_strdup(&plan->arena, row->provider->settings->name);
@@ -119,7 +121,7 @@ int plan_new(struct plan **out, const struct metric_host *host, const struct met
              const struct plan_bounds *bounds, struct metric_error *err)
 {
     struct plan *plan = shared_new(sizeof *plan);
-    struct choice choice = {.plan = plan, .bounds = bounds};
+    struct plan_choice choice = {.plan = plan, .bounds = bounds};
     size_t most = bounds->most;
 
     for (uint32_t i = 0; i < query->count && choice.slots.count <= most; i++)

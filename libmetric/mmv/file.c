@@ -66,8 +66,9 @@ bool mmv_allocate(struct metric_mmv *mmv, uint64_t size)
     else if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
         errno = EFBIG; /* trying would raise SIGXFSZ */
     else
-        while ((errno = posix_fallocate(mmv->fd, (off_t)mmv->allocated, (off_t)(size - mmv->allocated))) == EINTR)
-            continue;
+        do
+            errno = posix_fallocate(mmv->fd, (off_t)mmv->allocated, (off_t)(size - mmv->allocated));
+        while (errno == EINTR);
     if (errno)
         return fail_errno("make room in", mmv->path);
     mmv->allocated = size;
@@ -132,8 +133,10 @@ static bool create(struct metric_mmv *mmv, const char *name, const char *directo
         return fail_errno("use the directory", directory);
     errno = ENAMETOOLONG;
     if (snprintf(draft, sizeof draft, "%s/.%s.XXXXXX", folder, name) >= (int)sizeof draft ||
-        snprintf(mmv->path, sizeof mmv->path, "%s/%s", folder, name) >= (int)sizeof mmv->path ||
-        (mmv->fd = mkostemp(draft, O_CLOEXEC)) < 0)
+        snprintf(mmv->path, sizeof mmv->path, "%s/%s", folder, name) >= (int)sizeof mmv->path)
+        return fail_errno("make a file in", directory);
+    mmv->fd = mkostemp(draft, O_CLOEXEC);
+    if (mmv->fd < 0)
         return fail_errno("make a file in", directory);
     if (fill(mmv, flags) && publish(mmv, draft, flags))
         return true;
@@ -151,12 +154,20 @@ static void unmap(struct metric_mmv *mmv)
     munmap(mmv, sizeof *mmv);
 }
 
+static bool is_file_name(const char *name)
+{
+    size_t length = strlen(name);
+    bool begins_with_letter = strspn(name, LETTERS) > 0;
+    bool is_plain = strspn(name, LETTERS "0123456789_-") == length;
+
+    return begins_with_letter && is_plain && length <= LONGEST_FILE_NAME && strcmp(name, "control") != 0;
+}
+
 struct metric_mmv *metric_mmv_open(const char *name, const char *directory, unsigned flags)
 {
     pthread_mutexattr_t shared;
 
-    if (!name || !strspn(name, LETTERS) || name[strspn(name, LETTERS "0123456789_-")] ||
-        strlen(name) > LONGEST_FILE_NAME || strcmp(name, "control") == 0)
+    if (!name || !is_file_name(name))
         return mmv_fail(EINVAL,
                         "\"%.100s\" cannot name a file: use a letter, then up to 63 letters, digits, _ or -, "
                         "other than \"control\"",

@@ -57,26 +57,42 @@ static bool same_details(const struct metric_instance *a, const struct metric_in
            same_text(a->labels, b->labels);
 }
 
+static void note_removed(struct metric_instances_change *change, uint64_t id)
+{
+    if (change->removed)
+        change->removed[change->removed_count] = id;
+    change->removed_count++;
+}
+
+static void note_added(struct metric_instances_change *change, const struct metric_instance *instance)
+{
+    if (change->added)
+        change->added[change->added_count] = *instance;
+    change->added_count++;
+}
+
 /* Counts the differences, and records them if the change has arrays. */
 static void walk(const struct metric_instances *before, const struct metric_instances *after,
                  struct metric_instances_change *change)
 {
     size_t old = 0;
 
-    change->removed_count = change->added_count = 0;
-    for (size_t i = 0; i <= after->count; i++) {
-        const struct metric_instance *now = i < after->count ? &after->items[i] : NULL;
+    change->removed_count = 0;
+    change->added_count = 0;
+    for (size_t i = 0; i < after->count; i++) {
+        const struct metric_instance *now = &after->items[i];
 
-        for (; old < before->count && (!now || before->items[old].id < now->id); old++, change->removed_count++)
-            if (change->removed)
-                change->removed[change->removed_count] = before->items[old].id;
-        if (!now ||
-            (old < before->count && before->items[old].id == now->id && same_details(&before->items[old++], now)))
-            continue;
-        if (change->added)
-            change->added[change->added_count] = *now;
-        change->added_count++;
+        for (; old < before->count && before->items[old].id < now->id; old++)
+            note_removed(change, before->items[old].id);
+
+        bool was_there = old < before->count && before->items[old].id == now->id;
+        if (!was_there || !same_details(&before->items[old], now))
+            note_added(change, now);
+        if (was_there)
+            old++;
     }
+    for (; old < before->count; old++)
+        note_removed(change, before->items[old].id);
 }
 
 struct metric_instances_change metric_instances_diff(const struct metric_instances *before,

@@ -6,7 +6,7 @@
 
 enum { LONGEST = 4096, DEEPEST = 8 };
 
-struct label {
+struct merged_label {
     const char *key;
     json_object *value;
 };
@@ -73,7 +73,7 @@ bool metric_labels_valid(const char *labels)
 
 static int compare_labels(const void *a, const void *b)
 {
-    return strcmp(((const struct label *)a)->key, ((const struct label *)b)->key);
+    return strcmp(((const struct merged_label *)a)->key, ((const struct merged_label *)b)->key);
 }
 
 static bool is_printable_ascii(char c)
@@ -155,7 +155,7 @@ static void add_value(struct metric_buffer *out, json_object *value)
 
 void metric_labels_merge(struct metric_buffer *merged, const char *const *sets, size_t count)
 {
-    METRIC_VECTOR(struct label) labels = {0};
+    METRIC_VECTOR(struct merged_label) labels = {0};
     json_object *all = json_object_new_object();
 
     for (size_t i = 0; i < count; i++) {
@@ -165,7 +165,7 @@ void metric_labels_merge(struct metric_buffer *merged, const char *const *sets, 
         json_object_object_foreach(set, key, value) json_object_object_add(all, key, json_object_get(value));
         json_object_put(set);
     }
-    json_object_object_foreach(all, key, value) METRIC_PUSH(labels, (struct label){key, value});
+    json_object_object_foreach(all, key, value) METRIC_PUSH(labels, (struct merged_label){key, value});
     if (labels.count)
         qsort(labels.items, labels.count, sizeof *labels.items, compare_labels);
 

@@ -27,8 +27,8 @@ static bool add_masked(struct metric_buffer *out, struct secret_search search)
         secret = inside_quotes(secret);
         add_between(out, done, secret.start);
         metric_buffer_add_text(out, METRIC_MASK);
-        changed |=
-            !metric_span_is((struct metric_span){secret.start, (size_t)(secret.end - secret.start)}, METRIC_MASK);
+        if (!metric_span_is((struct metric_span){secret.start, (size_t)(secret.end - secret.start)}, METRIC_MASK))
+            changed = true;
         done = secret.end;
     }
     add_between(out, done, search.end);

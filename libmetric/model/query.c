@@ -125,12 +125,14 @@ int metric_selector_add_instances(struct metric_selector *selector, const char *
 
     for (size_t i = 0; i < count; i++)
         names[i] = selector->instances[i];
-    for (const char *at = text; *(at += strspn(at, ", \t")); out += strlen(out) + 1) {
+    for (const char *at = text + strspn(text, ", \t"); *at; at += strspn(at, ", \t")) {
         if (strncmp(at, "\u201c", 3) == 0 || strncmp(at, "\u2018", 3) == 0)
             return metric_fail(err, -EINVAL, "instances \"%s\": use straight quotes", text);
-        if (!(at = take_instance(at, out)))
+        at = take_instance(at, out);
+        if (!at)
             return metric_fail(err, -EINVAL, "instances %s: a quote is not closed", text);
         names[count++] = out;
+        out += strlen(out) + 1;
     }
     selector->instances = names;
     selector->instance_count = count;
@@ -149,7 +151,9 @@ static const char *find_instances(const char *text)
 int metric_spec_parse(const char *text, struct metric_origin *origin, struct metric_selector *selector,
                       struct metric_arena *arena, struct metric_error *err)
 {
-    const char *bracket = find_instances(text), *end = bracket ? bracket : text + strlen(text), *name = end;
+    const char *bracket = find_instances(text);
+    const char *end = bracket ? bracket : text + strlen(text);
+    const char *name = end;
 
     while (name > text && name[-1] != ':' && name[-1] != '/')
         name--;

@@ -139,7 +139,8 @@ static bool mask_labels(struct metric_buffer *out, const char *labels)
                 metric_buffer_add_text(&masked, METRIC_MASK);
             else if (!metricd_mask(&masked, json_object_get_string(value), METRIC_TEXT_PROSE))
                 continue;
-            changed |= strcmp(masked.bytes, json_object_get_string(value)) != 0;
+            if (strcmp(masked.bytes, json_object_get_string(value)) != 0)
+                changed = true;
             json_object_set_string(value, masked.bytes);
         }
     }

@@ -21,7 +21,7 @@ enum {
 };
 
 /* What announces a value. */
-struct key {
+struct value_key {
     struct metric_span name;
     const char *value;      /* where that begins */
     const char *separators; /* those that end it when another NAME= follows; NULL if it is not in a list */
@@ -121,7 +121,7 @@ static bool is_field(const struct secret_search *search, const char *at)
     return at > first && char_at(search, at) == '=';
 }
 
-static bool ends_item(const struct secret_search *search, const struct key *key, const char *at)
+static bool ends_item(const struct secret_search *search, const struct value_key *key, const char *at)
 {
     return key->separators && is_one_of(*at, key->separators) && is_field(search, at + 1);
 }
@@ -163,7 +163,7 @@ static bool closes_outer_string(const struct secret_search *search, const char *
 }
 
 /* A word as a shell reads it, such as 'it'\''s', but for what ends an item of JSON or of a list. */
-static const char *end_of_shell_word(const struct secret_search *search, const struct key *key)
+static const char *end_of_shell_word(const struct secret_search *search, const struct value_key *key)
 {
     const char *at = key->value;
     bool quoted = opens_quotes(search, at);
@@ -184,7 +184,7 @@ static const char *end_of_shell_word(const struct secret_search *search, const s
 }
 
 /* Goes on over the following words that could be more of the same value: all but options, paths, fields and URLs. */
-static const char *end_of_plain_words(const struct secret_search *search, const struct key *key, const char *at)
+static const char *end_of_plain_words(const struct secret_search *search, const struct value_key *key, const char *at)
 {
     while (char_at(search, at) == ' ') {
         const char *word = skip_spaces(search, at);
@@ -201,20 +201,20 @@ static const char *end_of_plain_words(const struct secret_search *search, const 
 }
 
 /* Whether the value is the argument after that of its name. */
-static bool is_apart(const struct key *key)
+static bool is_apart(const struct value_key *key)
 {
     return memchr(key->name.start, '\0', (size_t)(key->value - key->name.start)) != NULL;
 }
 
 /* Whether the value must fill the rest of its argument: it is `--password=a b`, and not `ls; mysql --password=a b`. */
-static bool fills_argument(const struct secret_search *search, const struct key *key)
+static bool fills_argument(const struct secret_search *search, const struct value_key *key)
 {
     if (!search->separated)
         return false;
     return is_apart(key) || (!search->argument_has_blank && !search->argument_is_script);
 }
 
-static void end_with_argument(const struct secret_search *search, const struct key *key, struct secret *secret)
+static void end_with_argument(const struct secret_search *search, const struct value_key *key, struct secret *secret)
 {
     const char *at = key->value;
     bool key_is_first = key->name.start == search->argument;
@@ -232,7 +232,7 @@ static void end_with_argument(const struct secret_search *search, const struct k
 }
 
 /* Whether the name and its value are together in quotes, as in "--password=a b". */
-static bool shares_quotes(const struct secret_search *search, const struct key *key)
+static bool shares_quotes(const struct secret_search *search, const struct value_key *key)
 {
     char before = char_before(search, key->name.start);
 
@@ -240,7 +240,7 @@ static bool shares_quotes(const struct secret_search *search, const struct key *
 }
 
 /* False if it is empty. */
-static bool take_value(const struct secret_search *search, const struct key *key, struct secret *secret)
+static bool take_value(const struct secret_search *search, const struct value_key *key, struct secret *secret)
 {
     *secret = (struct secret){key->value};
     if (fills_argument(search, key)) {
@@ -309,7 +309,7 @@ static bool take_url_secret(const struct secret_search *search, const char *user
 
     if (text_at(search, user, hook)) {
         *secret = (struct secret){user + strlen(hook)};
-        secret->end = end_of_shell_word(search, &(struct key){.value = secret->start});
+        secret->end = end_of_shell_word(search, &(struct value_key){.value = secret->start});
         return secret->end > secret->start;
     }
     /* The user may be an address of mail, with an @ of its own. */
@@ -377,7 +377,7 @@ static bool take_secret_of(const struct secret_search *search, const struct secr
                            struct metric_span name, struct secret *secret)
 {
     const char *after = name.start + name.length;
-    struct key key = {name, after};
+    struct value_key key = {name, after};
 
     if (program->slash_passwords && char_at(search, after) == '/' && char_before(search, name.start) != '/') {
         *secret = (struct secret){after + 1, end_of_word(search, after)};
@@ -388,7 +388,7 @@ static bool take_secret_of(const struct secret_search *search, const struct secr
     if (name.start[0] != '-' || name.length < 2 || !begins_word(search, name.start))
         return false;
     if (!is_listed(program->options, name)) {
-        key = (struct key){{name.start, 2}, name.start + 2};
+        key = (struct value_key){{name.start, 2}, name.start + 2};
         if (!is_listed(program->options, key.name))
             return false;
     } else if (ends_argument(search, name)) {
@@ -465,7 +465,7 @@ static const char *separators_of(const struct secret_search *search, struct metr
  * SECRECY_NONE if the text has another form. `after` is past the name, and past its closing quote if it has one. */
 
 /* NAME=VALUE, NAME = VALUE or NAME => VALUE. */
-static enum secrecy read_assignment(const struct secret_search *search, const char *after, struct key *key)
+static enum secrecy read_assignment(const struct secret_search *search, const char *after, struct value_key *key)
 {
     const char *sign = skip_spaces(search, after);
     bool is_quoted = after > key->name.start + key->name.length;
@@ -484,7 +484,7 @@ static enum secrecy read_assignment(const struct secret_search *search, const ch
 }
 
 /* A header of HTTP, or a field of JSON or YAML. */
-static enum secrecy read_header(const struct secret_search *search, const char *after, struct key *key)
+static enum secrecy read_header(const struct secret_search *search, const char *after, struct value_key *key)
 {
     bool is_quoted = after > key->name.start + key->name.length;
     bool is_capital = key->name.start[0] >= 'A' && key->name.start[0] <= 'Z';
@@ -507,7 +507,7 @@ static enum secrecy read_header(const struct secret_search *search, const char *
 }
 
 /* An option with its value in the next word; or the same with no dashes, as in SQL's PASSWORD 'x'. */
-static enum secrecy read_next_word(const struct secret_search *search, const char *after, struct key *key)
+static enum secrecy read_next_word(const struct secret_search *search, const char *after, struct value_key *key)
 {
     struct metric_span name = key->name;
     bool is_dashed = name.start[0] == '-';
@@ -540,7 +540,7 @@ static const char *skip_closing_quote(const struct secret_search *search, struct
 }
 
 /* It is judged by its first word, since a look at the whole of a long value might be in vain. */
-static bool has_harmless_value(const struct secret_search *search, const struct key *key, enum secrecy secrecy)
+static bool has_harmless_value(const struct secret_search *search, const struct value_key *key, enum secrecy secrecy)
 {
     const char *end = key->value;
 
@@ -557,7 +557,7 @@ static bool has_harmless_value(const struct secret_search *search, const struct 
 static bool take_named_secret(const struct secret_search *search, struct metric_span name, struct secret *secret)
 {
     const char *after = skip_closing_quote(search, name);
-    struct key key = {name};
+    struct value_key key = {name};
     enum secrecy needed = read_assignment(search, after, &key);
 
     if (needed == SECRECY_NONE)
@@ -579,7 +579,7 @@ static bool take_phrase_secret(const struct secret_search *search, struct metric
     if (char_at(search, after) != ' ' || !(metric_span_is(name, "Bearer") || is_word(name, "by")))
         return false;
 
-    struct key key = {name, skip_spaces(search, after)};
+    struct value_key key = {name, skip_spaces(search, after)};
     bool is_sql = search->kind != METRIC_TEXT_PROSE && char_at(search, key.value) == '\'';
     return (metric_span_is(name, "Bearer") || is_sql) && take_value(search, &key, secret);
 }

@@ -15,7 +15,7 @@ static const char *const token_endings[] = {"secret", "secrets", "token", "crede
 static const char *const last_endings[] = {"pass", "pwd", "cookie", NULL};
 static const char last_parts[] = " key keys auth masterauth oauth pw pin psk otp pat sig signature salt creds jwt "
                                  "bearer passin passout passcode community ";
-static const char lookalikes[] = " bypass compass surpass multipass lowpass highpass askpass ";
+static const char ordinary_words[] = " bypass compass surpass multipass lowpass highpass askpass ";
 
 /* What stands before "key" may settle the matter. */
 static const char secret_key_kinds[] = " api access secret private priv auth master encryption signing license "
@@ -101,18 +101,18 @@ static bool is_lower(char c)
 }
 
 /* A run of letters, in lower case. */
-struct part {
+struct name_part {
     char letters[LONGEST_PART];
     size_t length;
 };
 
-static struct metric_span text_of(const struct part *part)
+static struct metric_span text_of(const struct name_part *part)
 {
     return (struct metric_span){part->letters, part->length};
 }
 
 /* A part ends at anything but a letter, and before a capital that follows a small letter. False if none is left. */
-static bool take_part(struct metric_span *name, struct part *part)
+static bool take_part(struct metric_span *name, struct name_part *part)
 {
     const char *at = name->start;
     const char *end = at + name->length;
@@ -146,16 +146,16 @@ static enum secrecy secrecy_of_last_part(struct metric_span before, struct metri
         if (is_listed(harmless_key_kinds, kind))
             return SECRECY_NONE;
     }
-    if (is_listed(last_parts, last) || (ends_with_any(last, last_endings) && !is_listed(lookalikes, last)))
+    if (is_listed(last_parts, last) || (ends_with_any(last, last_endings) && !is_listed(ordinary_words, last)))
         return SECRECY_LIKELY;
     return SECRECY_NONE;
 }
 
 enum secrecy secrecy_of_name(struct metric_span name)
 {
-    struct part before = {0};
-    struct part last = {0};
-    struct part next;
+    struct name_part before = {0};
+    struct name_part last = {0};
+    struct name_part next;
     bool has_password = false;
     bool has_token = false;
 
@@ -164,8 +164,10 @@ enum secrecy secrecy_of_name(struct metric_span name)
     while (take_part(&name, &next)) {
         before = last;
         last = next;
-        has_password |= ends_with_any(text_of(&last), password_endings);
-        has_token |= ends_with_any(text_of(&last), token_endings);
+        if (ends_with_any(text_of(&last), password_endings))
+            has_password = true;
+        if (ends_with_any(text_of(&last), token_endings))
+            has_token = true;
     }
     if ((has_password || has_token) && !is_listed(descriptions, text_of(&last)))
         return has_password || before.length ? SECRECY_CERTAIN : SECRECY_LIKELY;
@@ -174,7 +176,7 @@ enum secrecy secrecy_of_name(struct metric_span name)
 
 bool is_switch_name(struct metric_span name)
 {
-    struct part first;
+    struct name_part first;
 
     return take_part(&name, &first) && is_listed(switch_beginnings, text_of(&first));
 }

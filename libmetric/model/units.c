@@ -1,4 +1,7 @@
-/* Units: their spellings, and conversion between scales. */
+/* Units: their spellings, and conversion between scales.
+ *
+ * The text of units is a product of terms, and all that follows a slash divides. The first term of each dimension sets
+ * that dimension's scale. Later terms in another scale, and plain numbers, go into a separate factor. */
 #include <metric/units.h>
 
 #include "base/decimal.h"
@@ -15,7 +18,7 @@ enum dimension { SPACE, TIME, COUNT, DIMENSIONS };
 enum { LEAST_POWER = -8, MOST_POWER = 7 };
 
 /* The first spelling is the one printed. Case is ignored, and any of three letters or more may end in s. */
-static const struct unit {
+static const struct known_unit {
     enum dimension dimension;
     int scale;
     const char *spellings;
@@ -40,15 +43,15 @@ static const struct unit {
     {COUNT, 6, "Mcount"},
 };
 
-struct axis {
+struct unit_axis {
     int power, scale;
 };
 
-static void split(struct metric_units units, struct axis axes[DIMENSIONS])
+static void split(struct metric_units units, struct unit_axis axes[DIMENSIONS])
 {
-    axes[SPACE] = (struct axis){units.space, units.space ? units.space_scale : 0};
-    axes[TIME] = (struct axis){units.time, units.time ? units.time_scale : 0};
-    axes[COUNT] = (struct axis){units.count, units.count ? units.count_scale : 0};
+    axes[SPACE] = (struct unit_axis){units.space, units.space ? units.space_scale : 0};
+    axes[TIME] = (struct unit_axis){units.time, units.time ? units.time_scale : 0};
+    axes[COUNT] = (struct unit_axis){units.count, units.count ? units.count_scale : 0};
 }
 
 /* Whole numbers where that is possible, so that the usual conversions are exact. */
@@ -56,7 +59,9 @@ static long double size_of(enum dimension dimension, int scale)
 {
     static const long double nanoseconds[] = {1, 1e3L, 1e6L, 1e9L, 60e9L, 3600e9L};
 
-    return dimension == TIME ? nanoseconds[scale] : powl(dimension == SPACE ? 1024 : 10, scale);
+    if (dimension == TIME)
+        return nanoseconds[scale];
+    return powl(dimension == SPACE ? 1024 : 10, scale);
 }
 
 static long double rescale(enum dimension dimension, int from, int to, int power)
@@ -71,7 +76,7 @@ static bool spelt(struct metric_span word, struct metric_span spelling)
     return word.length == spelling.length && strncasecmp(word.start, spelling.start, word.length) == 0;
 }
 
-static const struct unit *find_unit(struct metric_span word)
+static const struct known_unit *find_unit(struct metric_span word)
 {
     for (size_t i = 0; i < METRIC_COUNT(known); i++) {
         struct metric_span spellings = metric_span_of(known[i].spellings);
@@ -82,15 +87,15 @@ static const struct unit *find_unit(struct metric_span word)
     return NULL;
 }
 
-struct parser {
+struct units_parser {
     const char *at;
-    struct axis axes[DIMENSIONS];
+    struct unit_axis axes[DIMENSIONS];
     bool seen[DIMENSIONS];
     long double factor;
     int sign; /* -1 after a slash */
 };
 
-static bool take(struct parser *parser, const char *token)
+static bool take(struct units_parser *parser, const char *token)
 {
     parser->at += strspn(parser->at, " \t");
     if (strncasecmp(parser->at, token, strlen(token)) != 0)
@@ -99,7 +104,7 @@ static bool take(struct parser *parser, const char *token)
     return true;
 }
 
-static int take_exponent(struct parser *parser, int *exponent, struct metric_error *err)
+static int take_exponent(struct units_parser *parser, int *exponent, struct metric_error *err)
 {
     char *end;
 
@@ -114,10 +119,10 @@ static int take_exponent(struct parser *parser, int *exponent, struct metric_err
     return 0;
 }
 
-static int take_unit(struct parser *parser, struct metric_error *err)
+static int take_unit(struct units_parser *parser, struct metric_error *err)
 {
     struct metric_span word = {parser->at, strcspn(parser->at, " \t/^*.0123456789")};
-    const struct unit *unit = find_unit(word);
+    const struct known_unit *unit = find_unit(word);
     int power;
 
     if (!unit)
@@ -127,11 +132,12 @@ static int take_unit(struct parser *parser, struct metric_error *err)
     int scale = unit->scale;
     if (take_exponent(parser, &power, err) < 0)
         return err->code;
-    if (unit->dimension == COUNT && scale == 0 && (take(parser, "x 10") || take(parser, "x10")) &&
-        take_exponent(parser, &scale, err) < 0)
+    bool is_plain_count = unit->dimension == COUNT && scale == 0;
+    bool has_power_of_ten = is_plain_count && (take(parser, "x 10") || take(parser, "x10"));
+    if (has_power_of_ten && take_exponent(parser, &scale, err) < 0)
         return err->code;
 
-    struct axis *axis = &parser->axes[unit->dimension];
+    struct unit_axis *axis = &parser->axes[unit->dimension];
     if (!parser->seen[unit->dimension])
         axis->scale = scale;
     parser->seen[unit->dimension] = true;
@@ -142,23 +148,23 @@ static int take_unit(struct parser *parser, struct metric_error *err)
     return 0;
 }
 
-static int take_terms(struct parser *parser, struct metric_error *err)
+static int take_terms(struct units_parser *parser, struct metric_error *err)
 {
-    for (bool owed = false;;) {
+    for (bool after_slash = false;;) {
         long double number;
 
         if (take(parser, "/")) {
-            if (owed)
+            if (after_slash)
                 break;
             parser->sign = -1;
-            owed = true;
+            after_slash = true;
             continue;
         }
-        if (!*parser->at && !owed)
+        if (!*parser->at && !after_slash)
             return 0;
         if (!*parser->at)
             break;
-        owed = false;
+        after_slash = false;
         if (decimal_take(&parser->at, &number))
             parser->factor = parser->sign > 0 || number == 0 ? parser->factor * number : parser->factor / number;
         else if (!take(parser, "none") && !take(parser, "*") && take_unit(parser, err) < 0)
@@ -169,18 +175,18 @@ static int take_terms(struct parser *parser, struct metric_error *err)
 
 int metric_units_parse(const char *text, struct metric_units *units, double *factor, struct metric_error *err)
 {
-    struct parser parser = {.at = text, .factor = 1, .sign = 1};
+    struct units_parser parser = {.at = text, .factor = 1, .sign = 1};
 
     if (take_terms(&parser, err) < 0)
         return metric_wrap(err, "units \"%s\"", text);
     if (!isnormal((double)parser.factor))
         return metric_fail(err, -ERANGE, "units \"%s\": the factor is zero or out of range", text);
     if (!factor && parser.factor != 1)
-        return metric_fail(err, -EINVAL, "units \"%s\": a factor or mixed scales are not allowed here", text);
+        return metric_fail(err, -EINVAL, "units \"%s\": a factor or mixed scales are not allafter_slash here", text);
     if (factor)
         *factor = (double)parser.factor;
 
-    struct axis *axes = parser.axes;
+    struct unit_axis *axes = parser.axes;
     for (int d = 0; d < DIMENSIONS; d++)
         axes[d].scale = axes[d].power ? axes[d].scale : 0;
     *units = (struct metric_units){(int8_t)axes[SPACE].power, (int8_t)axes[TIME].power, (int8_t)axes[COUNT].power,
@@ -203,9 +209,9 @@ static void append_exponent(struct metric_units_text *out, int exponent)
         append(out, (struct metric_span){text, (size_t)snprintf(text, sizeof text, "^%d", exponent)}, "");
 }
 
-static void append_axis(struct metric_units_text *out, enum dimension dimension, struct axis axis)
+static void append_axis(struct metric_units_text *out, enum dimension dimension, struct unit_axis axis)
 {
-    const struct unit *unit = known;
+    const struct known_unit *unit = known;
 
     while (unit->dimension != dimension || (dimension != COUNT && unit->scale != axis.scale))
         unit++;
@@ -220,7 +226,7 @@ static void append_axis(struct metric_units_text *out, enum dimension dimension,
 struct metric_units_text metric_units_format(struct metric_units units)
 {
     struct metric_units_text out = {""};
-    struct axis axes[DIMENSIONS];
+    struct unit_axis axes[DIMENSIONS];
 
     if (!metric_units_valid(units))
         return (struct metric_units_text){"?"};
@@ -239,7 +245,7 @@ struct metric_units_text metric_units_format(struct metric_units units)
 bool metric_units_valid(struct metric_units units)
 {
     static const int least[] = {0, 0, LEAST_POWER}, most[] = {METRIC_YIB, METRIC_HOUR, MOST_POWER};
-    struct axis axes[DIMENSIONS];
+    struct unit_axis axes[DIMENSIONS];
 
     split(units, axes);
     for (int d = 0; d < DIMENSIONS; d++)
@@ -267,7 +273,7 @@ struct metric_units metric_units_base(struct metric_units units)
 
 double metric_units_factor(struct metric_units from, struct metric_units to)
 {
-    struct axis a[DIMENSIONS], b[DIMENSIONS];
+    struct unit_axis a[DIMENSIONS], b[DIMENSIONS];
     long double factor = 1;
 
     if (!metric_units_same_dimension(from, to) || !metric_units_valid(from) || !metric_units_valid(to))
@@ -289,7 +295,7 @@ int metric_size_parse(const char *text, uint64_t *bytes, struct metric_error *er
         return metric_fail(err, -EINVAL, "\"%s\" is not a size, such as 100MB", text);
 
     struct metric_span word = metric_span_trim(metric_span_of(at));
-    const struct unit *unit = word.length ? find_unit(word) : known;
+    const struct known_unit *unit = word.length ? find_unit(word) : known;
     const char *prefix = word.length == 1 ? strchr(prefixes, toupper((unsigned char)word.start[0])) : NULL;
     if (prefix)
         unit = &known[1 + (prefix - prefixes)];

@@ -7,7 +7,7 @@
 
 static void on_ready(void *owner)
 {
-    struct answer *answer = owner;
+    struct pending_answer *answer = owner;
     struct set *set = answer->set;
 
     answer->ready = true;
@@ -15,22 +15,28 @@ static void on_ready(void *owner)
     session_flush(set->session);
 }
 
-static struct answer *answer_new(struct set *set, uint32_t id, bool is_tick)
+static struct pending_answer *answer_new(struct set *set, uint32_t id, bool is_tick)
 {
-    struct answer *answer = metric_alloc(1, sizeof *answer);
+    struct pending_answer *answer = metric_alloc(1, sizeof *answer);
 
-    *answer = (struct answer){.set = set, .id = id, .is_tick = is_tick};
+    *answer = (struct pending_answer){.set = set, .id = id, .is_tick = is_tick};
     DL_APPEND(set->answers, answer);
-    *(is_tick ? &set->open_ticks : &set->session->open_requests) += 1;
+    if (is_tick)
+        set->open_ticks++;
+    else
+        set->session->open_requests++;
     return answer;
 }
 
 static void free_first(struct set *set)
 {
-    struct answer *answer = set->answers;
+    struct pending_answer *answer = set->answers;
 
     DL_DELETE(set->answers, answer);
-    *(answer->is_tick ? &set->open_ticks : &set->session->open_requests) -= 1;
+    if (answer->is_tick)
+        set->open_ticks--;
+    else
+        set->session->open_requests--;
     fetch_free(answer->fetch);
     free(answer);
 }
@@ -39,25 +45,26 @@ int answer_fetch(struct set *set, uint32_t id, bool is_tick, struct metric_error
 {
     if (set_replan(set, err) < 0)
         return err->code;
-    struct answer *answer = answer_new(set, id, is_tick);
+    struct pending_answer *answer = answer_new(set, id, is_tick);
     answer->fetch = fetch_start(set->session->server->host, set->plan, on_ready, answer);
     return 0;
 }
 
-void answer_store(struct session *session, uint32_t id, struct row *row, const char *instance, const char *value)
+void answer_store(struct client_session *session, uint32_t id, struct agent_row *row, const char *instance,
+                  const char *value)
 {
     if (!session->stores) {
         session->stores = metric_alloc(1, sizeof *session->stores);
         session->stores->session = session;
     }
-    struct answer *answer = answer_new(session->stores, id, false);
+    struct pending_answer *answer = answer_new(session->stores, id, false);
     answer->fetch = fetch_start_store(session->server->host, row, instance, value, on_ready, answer);
 }
 
-static void send_sample(struct set *set, const struct answer *answer)
+static void send_sample(struct set *set, const struct pending_answer *answer)
 {
     struct metric_arena arena = {0};
-    struct outcome outcome = fetch_outcome(answer->fetch, &set->history, answer->is_tick ? set->interval : 0);
+    struct fetch_outcome outcome = fetch_outcome(answer->fetch, &set->history, answer->is_tick ? set->interval : 0);
     struct wire_sample sample = {
         .time = outcome.time,
         .monotonic = outcome.monotonic,
@@ -79,7 +86,7 @@ static void send_sample(struct set *set, const struct answer *answer)
 
 void answers_send(struct set *set)
 {
-    struct session *session = set->session;
+    struct client_session *session = set->session;
     struct metric_error err;
 
     while (set->answers && set->answers->ready) {

@@ -3,25 +3,25 @@
 
 #include <metric-private/secrets.h>
 
-struct view {
+struct client_view {
     uint32_t uid;
     bool sees_all;
     const struct metric_selector *selector; /* NULL if it names no instances */
     const struct metric_instances *whole, *seen;
 };
 
-static bool owns(const struct view *view, const struct metric_instance *instance)
+static bool owns(const struct client_view *view, const struct metric_instance *instance)
 {
     return view->sees_all || (instance && view->uid != METRIC_NO_OWNER && instance->owner == view->uid);
 }
 
-static bool sees(const struct view *view, const struct metric_instance *instance)
+static bool sees(const struct client_view *view, const struct metric_instance *instance)
 {
     return (!instance->hidden || owns(view, instance)) &&
            (!view->selector || metric_selector_takes_instance(view->selector, instance));
 }
 
-static const struct metric_instances *narrow_list(const struct view *view, struct fetch *fetch)
+static const struct metric_instances *narrow_list(const struct client_view *view, struct fetch *fetch)
 {
     const struct metric_instances *whole = view->whole;
     size_t count = 0;
@@ -41,7 +41,7 @@ static const struct metric_instances *narrow_list(const struct view *view, struc
     return seen;
 }
 
-static void narrow_values(const struct view *view, struct metric_result *result, bool owned_only,
+static void narrow_values(const struct client_view *view, struct metric_result *result, bool owned_only,
                           struct metric_arena *arena)
 {
     const struct metric_instances *seen = view->seen;
@@ -79,11 +79,11 @@ static void redact(struct metric_result *result, struct redacted_list *last, str
     metricd_redact_result(result, result->instances ? last->redacted : NULL, METRIC_HIDE_ARGUMENTS, arena);
 }
 
-void filter_outcome(const struct set *set, struct fetch *fetch, const struct outcome *outcome,
+void filter_outcome(const struct set *set, struct fetch *fetch, const struct fetch_outcome *outcome,
                     struct metric_arena *arena)
 {
-    const struct session *session = set->session;
-    struct view view = {session->peer.uid};
+    const struct client_session *session = set->session;
+    struct client_view view = {session->peer.uid};
     struct redacted_list last_redacted = {0};
     bool is_local = session->peer.uid != METRIC_NO_OWNER;
 

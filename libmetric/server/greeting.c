@@ -11,7 +11,7 @@ enum { LONGEST_TOKEN = 4096 };
 static void on_second(uv_timer_t *timer)
 {
     struct metric_server *server = timer->data;
-    struct session *session, *next;
+    struct client_session *session, *next;
     struct metric_error cause;
     bool any = false;
 
@@ -28,7 +28,7 @@ static void on_second(uv_timer_t *timer)
         uv_timer_stop(timer);
 }
 
-void greeting_await(struct session *session)
+void greeting_await(struct client_session *session)
 {
     uv_timer_t *timer = &session->server->greeting_timer;
 
@@ -36,13 +36,13 @@ void greeting_await(struct session *session)
         uv_timer_start(timer, on_second, 1000, 1000);
 }
 
-int greeting_sniff(struct session *session, struct metric_error *err)
+int greeting_detect_tls(struct client_session *session, struct metric_error *err)
 {
     const struct metric_gate *gate = &session->server->gate;
 
-    if (session->sniffed || channel_unread(&session->channel) == 0)
+    if (session->checked_for_tls || channel_unread(&session->channel) == 0)
         return 0;
-    session->sniffed = true;
+    session->checked_for_tls = true;
     if (session->channel.in.bytes[0] != TLS_FIRST_BYTE)
         return 0;
     if (!gate->tls_context)
@@ -50,15 +50,15 @@ int greeting_sniff(struct session *session, struct metric_error *err)
     return channel_secure(&session->channel, gate->tls, gate->tls->link_new(gate->tls_context, NULL), err);
 }
 
-static int judge(const struct session *session, struct metric_rights *rights, struct metric_error *err)
+static int judge(const struct client_session *session, struct metric_rights *rights, struct metric_error *err)
 {
     const struct metric_gate *gate = &session->server->gate;
     const struct metric_proof proof = {session->channel.fd, &session->peer, session->channel.link, session->token};
 
-    return gate->admit ? gate->admit(gate->data, &proof, rights, err) : 0;
+    return gate->authorize ? gate->authorize(gate->data, &proof, rights, err) : 0;
 }
 
-int greeting_take(struct session *session, const struct wire_request *request, struct metric_error *err)
+int greeting_take(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     const struct metric_gate *gate = &session->server->gate;
 
@@ -80,7 +80,7 @@ int greeting_take(struct session *session, const struct wire_request *request, s
 
 void metricd_server_set_gate(struct metric_server *server, const struct metric_gate *gate)
 {
-    struct session *session, *next;
+    struct client_session *session, *next;
     struct metric_error err;
 
     server->gate = *gate;

@@ -9,14 +9,14 @@
 /* The host's name and zone can change under us, but a crowd of clients need not each cause a look. */
 static const int64_t good_for = METRIC_SECOND;
 
-struct identity {
+struct host_identity {
     const struct metric_settings *settings;
     int64_t made;
     struct metric_arena arena;
     char *hostname, *zone, *labels;
 };
 
-void identity_free(struct identity *identity)
+void identity_free(struct host_identity *identity)
 {
     if (identity) {
         metric_arena_free(&identity->arena);
@@ -26,7 +26,7 @@ void identity_free(struct identity *identity)
 }
 
 /* The machine's id is left out: its manual asks that it be kept off the network. */
-static char *make_labels(struct identity *identity, const struct utsname *names)
+static char *make_labels(struct host_identity *identity, const struct utsname *names)
 {
     struct metric_buffer own = {0}, merged = {0};
 
@@ -45,17 +45,18 @@ static char *make_labels(struct identity *identity, const struct utsname *names)
     return labels;
 }
 
-static const struct identity *current(struct metric_server *server)
+static const struct host_identity *current(struct metric_server *server)
 {
     const struct metric_settings *settings = host_settings(server->host);
-    struct identity *identity = server->identity;
+    struct host_identity *identity = server->identity;
     int64_t now = metric_time_monotonic();
     struct utsname names = {0};
 
     if (identity && identity->settings == settings && now - identity->made < good_for)
         return identity;
     identity_free(identity);
-    identity = server->identity = metric_alloc(1, sizeof *identity);
+    identity = metric_alloc(1, sizeof *identity);
+    server->identity = identity;
     identity->settings = metricd_settings_ref(settings);
     identity->made = now;
     uname(&names);
@@ -75,7 +76,7 @@ const char *metricd_server_hostname(struct metric_server *server)
 
 struct wire_welcome identity_welcome(struct metric_server *server)
 {
-    const struct identity *identity = current(server);
+    const struct host_identity *identity = current(server);
 
     return (struct wire_welcome){
         .release = metric_version(),

@@ -3,13 +3,13 @@
 
 #include <errno.h>
 
-static int find_set(struct session *session, uint32_t number, struct set **out, struct metric_error *err)
+static int find_set(struct client_session *session, uint32_t number, struct set **out, struct metric_error *err)
 {
     *out = set_find(session, number);
     return *out ? 0 : metric_fail(err, -ENOENT, "set %u has not been prepared", number);
 }
 
-static int fetch(struct session *session, const struct wire_request *request, struct metric_error *err)
+static int fetch(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     struct set *set;
 
@@ -18,7 +18,7 @@ static int fetch(struct session *session, const struct wire_request *request, st
     return answer_fetch(set, request->id, false, err);
 }
 
-static int describe(struct session *session, const struct wire_request *request, struct metric_error *err)
+static int describe(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     struct metric_arena arena = {0};
     struct set *set;
@@ -39,7 +39,7 @@ static int describe(struct session *session, const struct wire_request *request,
     return 0;
 }
 
-static int subscribe(struct session *session, const struct wire_request *request, struct metric_error *err)
+static int subscribe(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     const uint64_t shortest = METRIC_MILLISECOND, longest = METRIC_SECOND * 86400 * 366;
     uint64_t interval = request->interval;
@@ -54,7 +54,7 @@ static int subscribe(struct session *session, const struct wire_request *request
     return 0;
 }
 
-static int release(struct session *session, const struct wire_request *request, struct metric_error *err)
+static int release(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     struct set *set;
 
@@ -65,10 +65,10 @@ static int release(struct session *session, const struct wire_request *request, 
     return 0;
 }
 
-static int store(struct session *session, const struct wire_request *request, struct metric_error *err)
+static int store(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     const char *instance = request->store.instance;
-    struct row *row = host_find(session->server->host, request->store.name);
+    struct agent_row *row = host_find(session->server->host, request->store.name);
 
     if (!row)
         return metric_fail(err, METRIC_ENAME, "%s", metric_strerror(METRIC_ENAME));
@@ -85,7 +85,7 @@ static int store(struct session *session, const struct wire_request *request, st
     return 0;
 }
 
-static int ping(struct session *session, const struct wire_request *request)
+static int ping(struct client_session *session, const struct wire_request *request)
 {
     uint64_t stalled_for = (uint64_t)host_longest_stall(session->server->host);
 
@@ -93,7 +93,7 @@ static int ping(struct session *session, const struct wire_request *request)
     return 0;
 }
 
-static int carry_out(struct session *session, const struct wire_request *request, struct metric_error *err)
+static int carry_out(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     switch (request->kind) {
     case WIRE_PREPARE:
@@ -115,7 +115,7 @@ static int carry_out(struct session *session, const struct wire_request *request
     }
 }
 
-int session_handle(struct session *session, const struct wire_request *request, struct metric_error *err)
+int session_handle(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     if (!session->greeted || request->kind == WIRE_HELLO)
         return greeting_take(session, request, err);

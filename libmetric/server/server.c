@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-static void announce_changes(struct session *session)
+static void announce_changes(struct client_session *session)
 {
     for (size_t i = 0; i < session->sets.count; i++) {
         struct set *set = session->sets.items[i];
@@ -26,8 +26,8 @@ static void announce_changes(struct session *session)
 static void on_relayout(uv_check_t *handle)
 {
     struct metric_server *server = handle->data;
-    METRIC_VECTOR(struct session *) sessions = {0};
-    struct session *session;
+    METRIC_VECTOR(struct client_session *) sessions = {0};
+    struct client_session *session;
 
     uv_check_stop(handle);
     /* A copy, because flushing one session can close another. */
@@ -98,6 +98,6 @@ void metricd_server_refuse(struct metric_server *server, int fd, const struct me
     struct channel channel = channel_open(fd, &wire_metricd_protocol, 0);
 
     server->counts.refused++;
-    send_last_words(&channel, cause);
+    send_closing_error(&channel, cause);
     channel_close(&channel);
 }

@@ -1,4 +1,9 @@
-/* A connection's input and output, and the bounds that keep one client from holding up another. */
+/* A connection's input and output, and the bounds that keep one client from holding up another.
+ *
+ * A session works in turns. In each it reads once, handles a few requests, and writes all their replies together. If it
+ * has more to do, it waits for its socket to be writable, which gives the other sessions their turns first. A client
+ * that does not read its replies builds up a backlog, and is then neither read from nor sent ticks until that has
+ * drained. */
 #include "session.h"
 
 #include <errno.h>
@@ -14,7 +19,7 @@ static void queue_error(struct channel *channel, uint32_t id, const struct metri
     channel->protocol->queue_reply(channel, &(struct wire_reply){WIRE_ERROR, id, .error = {cause->code, cause->text}});
 }
 
-bool session_reply(struct session *session, const struct wire_reply *reply)
+bool session_reply(struct client_session *session, const struct wire_reply *reply)
 {
     struct channel *channel = &session->channel;
     struct metric_error err;
@@ -26,7 +31,7 @@ bool session_reply(struct session *session, const struct wire_reply *reply)
     return false;
 }
 
-void session_conclude(struct session *session, uint32_t id, const struct metric_error *error)
+void session_conclude(struct client_session *session, uint32_t id, const struct metric_error *error)
 {
     if (error)
         queue_error(&session->channel, id, error);
@@ -34,7 +39,7 @@ void session_conclude(struct session *session, uint32_t id, const struct metric_
         session_reply(session, &(struct wire_reply){WIRE_DONE, id});
 }
 
-void send_last_words(struct channel *channel, const struct metric_error *cause)
+void send_closing_error(struct channel *channel, const struct metric_error *cause)
 {
     struct metric_error ignored;
     char unread[16384];
@@ -52,7 +57,7 @@ static void free_session(uv_handle_t *handle)
     free(handle->data);
 }
 
-void session_close(struct session *session, const struct metric_error *cause)
+void session_close(struct client_session *session, const struct metric_error *cause)
 {
     struct metric_server *server = session->server;
 
@@ -60,8 +65,11 @@ void session_close(struct session *session, const struct metric_error *cause)
         return;
     session->closed = true;
     if (cause) {
-        *(session->greeted || cause->code != METRIC_EDENIED ? &server->counts.dropped : &server->counts.refused) += 1;
-        send_last_words(&session->channel, cause);
+        if (!session->greeted && cause->code == METRIC_EDENIED)
+            server->counts.refused++;
+        else
+            server->counts.dropped++;
+        send_closing_error(&session->channel, cause);
     }
     while (session->sets.count)
         set_free(session->sets.items[session->sets.count - 1]);
@@ -73,28 +81,35 @@ void session_close(struct session *session, const struct metric_error *cause)
     DL_DELETE(server->sessions, session);
     server->counts.clients--;
     server->counts.queued_bytes -= session->buffered;
-    session->party->buffered -= session->buffered;
-    party_leave(server, session->party);
+    session->quota->buffered -= session->buffered;
+    quota_leave(server, session->quota);
     rights_clear(&session->rights);
     free(session->token);
     if (server->left)
         server->left(server->data);
 }
 
+/* Quotas are compared first, so that many small connections cannot hide behind one honest large one. */
+static bool holds_more(const struct client_session *a, const struct client_session *b)
+{
+    if (a->quota == b->quota)
+        return a->buffered > b->buffered;
+    return a->quota->buffered > b->quota->buffered;
+}
+
 static void drop_largest(struct metric_server *server)
 {
-    struct session *largest = server->sessions, *session;
+    struct client_session *largest = server->sessions, *session;
     struct metric_error cause;
 
     DL_FOREACH (server->sessions, session)
-        if (session->party == largest->party ? session->buffered > largest->buffered
-                                             : session->party->buffered > largest->party->buffered)
+        if (holds_more(session, largest))
             largest = session;
     metric_fail(&cause, -ENOBUFS, "clients hold over %d bytes of buffers, and this one most", MOST_TOTAL_BUFFERS);
     session_close(largest, &cause);
 }
 
-static bool takes_requests(const struct session *session)
+static bool takes_requests(const struct client_session *session)
 {
     return channel_backlog(&session->channel) <= MOST_BACKLOG &&
            (session->open_requests < MOST_OPEN_REQUESTS || session->peer.trusted);
@@ -102,7 +117,7 @@ static bool takes_requests(const struct session *session)
 
 static void on_socket(uv_poll_t *poll, int status, int events);
 
-static void choose_events(struct session *session)
+static void choose_events(struct client_session *session)
 {
     const struct channel *channel = &session->channel;
     bool has_request = channel_has_frame(channel);
@@ -114,13 +129,15 @@ static void choose_events(struct session *session)
     /* A few dozen small replies leave a socket unwritable, and a client may send all it has before it reads one. */
     if ((!has_request || channel_unread(channel) < MOST_READ_AHEAD) && !session->ended && takes_requests(session))
         events |= UV_READABLE;
-    if (!events && session->ended && session->open_requests == 0)
+    if (!events && session->ended && session->open_requests == 0) {
         session_close(session, NULL);
-    else if (events != session->events)
-        uv_poll_start(&session->poll, session->events = events, on_socket);
+    } else if (events != session->events) {
+        session->events = events;
+        uv_poll_start(&session->poll, events, on_socket);
+    }
 }
 
-void session_flush(struct session *session)
+void session_flush(struct client_session *session)
 {
     struct metric_server *server = session->server;
     struct channel *channel = &session->channel;
@@ -136,14 +153,14 @@ void session_flush(struct session *session)
     server->counts.bytes_sent += backlog > channel_backlog(channel) ? backlog - channel_backlog(channel) : 0;
     size_t growth = channel_backlog(channel) + channel_unread(channel) - session->buffered; /* which may wrap */
     server->counts.queued_bytes += growth;
-    session->party->buffered += growth;
+    session->quota->buffered += growth;
     session->buffered += growth;
     choose_events(session);
     while (server->counts.queued_bytes > MOST_TOTAL_BUFFERS)
         drop_largest(server);
 }
 
-static int take_request(struct session *session, struct metric_error *err)
+static int take_request(struct client_session *session, struct metric_error *err)
 {
     struct metric_arena arena = {0};
     struct wire_request request;
@@ -159,7 +176,7 @@ static int take_request(struct session *session, struct metric_error *err)
 }
 
 /* A client that has finished sending still gets its answers, but no more ticks. */
-static int end_input(struct session *session, struct metric_error *err)
+static int end_input(struct client_session *session, struct metric_error *err)
 {
     if (channel_unread(&session->channel))
         return metric_fail(err, METRIC_EPROTOCOL, "the connection ended within a frame");
@@ -169,14 +186,16 @@ static int end_input(struct session *session, struct metric_error *err)
     return 0;
 }
 
-static int take_turn(struct session *session, bool readable, struct metric_error *err)
+static int take_turn(struct client_session *session, bool readable, struct metric_error *err)
 {
     int rc = readable ? channel_receive(&session->channel, err) : 0;
 
     /* The end of the input stays readable, so it is met again once the requests before it are done. */
-    if (rc < 0 && !(rc == METRIC_EEND && channel_has_frame(&session->channel)))
-        return rc == METRIC_EEND ? end_input(session, err) : rc;
-    if (greeting_sniff(session, err) < 0)
+    if (rc == METRIC_EEND && !channel_has_frame(&session->channel))
+        return end_input(session, err);
+    if (rc < 0 && rc != METRIC_EEND)
+        return rc;
+    if (greeting_detect_tls(session, err) < 0)
         return err->code;
     if (session->held_back) {
         session->held_back = false;
@@ -186,7 +205,8 @@ static int take_turn(struct session *session, bool readable, struct metric_error
             answers_send(session->stores);
     }
     for (int i = 0; i < REQUESTS_A_TURN && !session->closed && takes_requests(session); i++) {
-        if ((rc = take_request(session, err)) <= 0)
+        rc = take_request(session, err);
+        if (rc <= 0)
             return rc;
         /* An isolated agent gets all of a turn's fetches together, as it would in the daemon. */
         if (!session->peer.trusted)
@@ -197,7 +217,7 @@ static int take_turn(struct session *session, bool readable, struct metric_error
 
 static void on_socket(uv_poll_t *poll, int status, int events)
 {
-    struct session *session = poll->data;
+    struct client_session *session = poll->data;
     struct metric_host *host = session->server->host;
     struct metric_error err;
 
@@ -217,7 +237,7 @@ static void on_socket(uv_poll_t *poll, int status, int events)
 
 void metricd_server_adopt(struct metric_server *server, int fd, struct metric_peer peer)
 {
-    struct session *session = metric_alloc(1, sizeof *session);
+    struct client_session *session = metric_alloc(1, sizeof *session);
 
     session->server = server;
     session->peer = peer;
@@ -229,7 +249,7 @@ void metricd_server_adopt(struct metric_server *server, int fd, struct metric_pe
         return;
     }
     session->poll.data = session;
-    session->party = party_join(server, &peer);
+    session->quota = quota_join(server, &peer);
     greeting_await(session);
     DL_APPEND(server->sessions, session);
     server->counts.clients++;

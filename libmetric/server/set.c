@@ -8,7 +8,7 @@
 
 enum { BYTES_A_WEIGHT = 32 };
 
-struct set *set_find(const struct session *session, uint32_t number)
+struct set *set_find(const struct client_session *session, uint32_t number)
 {
     for (size_t i = 0; i < session->sets.count; i++)
         if (session->sets.items[i]->number == number)
@@ -19,14 +19,14 @@ struct set *set_find(const struct session *session, uint32_t number)
 static void set_weight(struct set *set, size_t weight)
 {
     set->session->weight += weight - set->weight;
-    set->session->party->weight += weight - set->weight;
+    set->session->quota->weight += weight - set->weight;
     set->session->server->weight += weight - set->weight;
     set->weight = weight;
 }
 
 void set_free(struct set *set)
 {
-    struct session *session = set->session;
+    struct client_session *session = set->session;
     struct metric_error unused;
 
     for (size_t i = session->sets.count; i-- > 0;)
@@ -37,7 +37,8 @@ void set_free(struct set *set)
     ticks_subscribe(set, 0, &unused);
     answers_cancel(set);
     set_weight(set, 0);
-    session->server->followers -= set->follow_id != 0;
+    if (set->follow_id)
+        session->server->followers--;
     plan_unref(set->plan);
     plan_unref(set->announced);
     wire_memory_reset(&set->memory, 0);
@@ -53,10 +54,10 @@ static bool may_read(const void *rights, const char *name)
 
 int set_replan(struct set *set, struct metric_error *err)
 {
-    const struct session *session = set->session;
+    const struct client_session *session = set->session;
     const struct metric_server *server = session->server;
     size_t own = MOST_WEIGHT - session->weight;
-    size_t share = party_room(session->party, session->party->weight, MOST_TOTAL_WEIGHT - server->weight);
+    size_t share = quota_room(session->quota, session->quota->weight, MOST_TOTAL_WEIGHT - server->weight);
     size_t room = (own < share ? own : share) + set->weight;
     struct plan *plan;
 
@@ -112,7 +113,7 @@ static int take_query(struct set *set, const struct wire_request *request, struc
     return 0;
 }
 
-int set_prepare(struct session *session, const struct wire_request *request, struct metric_error *err)
+int set_prepare(struct client_session *session, const struct wire_request *request, struct metric_error *err)
 {
     struct set *set = set_find(session, request->set);
     struct metric_arena arena = {0};

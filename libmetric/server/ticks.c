@@ -55,11 +55,12 @@ static void set_timer(const struct ticks *ticks)
 
 static void tick(struct set *set)
 {
-    struct session *session = set->session;
+    struct client_session *session = set->session;
     struct metric_error err;
 
-    if (channel_backlog(&session->channel) > MOST_BACKLOG || session->held_back || set->open_ticks == MOST_OPEN_TICKS ||
-        answer_fetch(set, set->tick_id, true, &err) < 0)
+    bool is_behind =
+        channel_backlog(&session->channel) > MOST_BACKLOG || session->held_back || set->open_ticks == MOST_OPEN_TICKS;
+    if (is_behind || answer_fetch(set, set->tick_id, true, &err) < 0)
         session->server->counts.missed_ticks++;
 }
 
@@ -89,7 +90,7 @@ static void unsubscribe(struct ticks *ticks, struct set *set)
 {
     struct ticker *ticker = set->ticker;
 
-    party_unsubscribe(set, ticker->interval);
+    quota_unsubscribe(set, ticker->interval);
     DL_DELETE(ticker->sets, set);
     set->ticker = NULL;
     ticks->server->counts.subscriptions--;
@@ -113,7 +114,7 @@ int ticks_subscribe(struct set *set, int64_t interval, struct metric_error *err)
     DL_SEARCH_SCALAR(ticks->tickers, ticker, interval, interval);
     if (!ticker && ticks->count == MOST_INTERVALS)
         return metric_fail(err, -E2BIG, "clients already use the limit of %d different intervals", MOST_INTERVALS);
-    if (party_subscribe(set, interval, err) < 0)
+    if (quota_subscribe(set, interval, err) < 0)
         return err->code;
     if (!ticker) {
         ticker = metric_alloc(1, sizeof *ticker);
@@ -135,7 +136,8 @@ int ticks_open(struct metric_server *server, struct metric_error *err)
 
     if (timer < 0)
         return metric_fail_errno(err, "cannot make a timer");
-    struct ticks *ticks = server->ticks = metric_alloc(1, sizeof *ticks);
+    struct ticks *ticks = metric_alloc(1, sizeof *ticks);
+    server->ticks = ticks;
     ticks->server = server;
     ticks->timer = timer;
     uv_poll_init(server->loop, &ticks->poll, timer);

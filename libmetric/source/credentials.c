@@ -77,9 +77,13 @@ static int refresh(struct metric_error *err)
     held.stamp = stamp;
     if (setup.key && !setup.certificate)
         return metric_fail(err, -EINVAL, "the key %s needs its certificate, from --cert-file", setup.key);
-    if (metricd_tls_load(&held.tls, err) < 0 ||
-        (path_of(TOKEN) && metric_token_read(&token, path_of(TOKEN), err) < 0) ||
-        held.tls->open(&context, &setup, err) < 0) {
+
+    int rc = metricd_tls_load(&held.tls, err);
+    if (rc == 0 && path_of(TOKEN))
+        rc = metric_token_read(&token, path_of(TOKEN), err);
+    if (rc == 0)
+        rc = held.tls->open(&context, &setup, err);
+    if (rc < 0) {
         free(token);
         return held.context ? 0 : err->code;
     }
@@ -102,7 +106,9 @@ int credentials_greet(struct channel *channel, const char *host, struct metric_e
 {
     pthread_mutex_lock(&lock);
     int rc = refresh(err);
-    if (rc == 0 && (rc = channel_secure(channel, held.tls, held.tls->link_new(held.context, host), err)) == 0)
+    if (rc == 0)
+        rc = channel_secure(channel, held.tls, held.tls->link_new(held.context, host), err);
+    if (rc == 0)
         request_hello(channel, held.token);
     pthread_mutex_unlock(&lock);
     return rc;

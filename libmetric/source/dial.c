@@ -139,7 +139,8 @@ int dial_step(struct dial *dial, struct metric_error *err)
         dial->lookup = NULL;
     }
     while (dial->fd >= 0 || dial->next < dial->address.endpoint_count) {
-        int reason = dial->fd >= 0 ? check_attempt(dial) : begin_attempt(dial), fd = dial->fd;
+        int reason = dial->fd >= 0 ? check_attempt(dial) : begin_attempt(dial);
+        int fd = dial->fd;
 
         if (reason == EINPROGRESS)
             return METRIC_EAGAIN;

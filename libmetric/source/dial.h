@@ -7,6 +7,7 @@
 
 struct dial;
 
+/* The address is copied. Call dial_step until it has succeeded or failed, and then dial_free. */
 struct dial *dial_start(const struct metric_address *address);
 /* Returns a connected socket, METRIC_EAGAIN, or why no endpoint answered. */
 int dial_step(struct dial *dial, struct metric_error *err);

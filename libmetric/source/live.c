@@ -1,4 +1,10 @@
-/* The connection of a live context: making it, losing it, and making it again. */
+/* The connection of a live context: making it, losing it, and making it again.
+ *
+ * Nothing here blocks. `watch` says what to wait for and `step` does what has become possible, so one thread can follow
+ * many hosts; a call that must have an answer repeats the two until it does. When the connection is lost, each stream
+ * gives a gap, and we connect again after a delay that doubles up to half a second. The streams then ask for their sets
+ * afresh. Agents in this process are served by a thread at the other end of a socket pair, and so need no code of their
+ * own. */
 #include "live.h"
 
 #include "base/thread.h"
@@ -32,7 +38,7 @@ static void lose(struct live *live, const struct metric_error *cause)
     channel_close(&live->channel);
     live->welcomed = false;
     live->retry_at = live->is_local ? METRIC_NEVER : metric_time_monotonic() + live->retry_delay;
-    live->retry_delay = live->retry_delay * 2 < longest_retry ? live->retry_delay * 2 : longest_retry;
+    live->retry_delay = MIN(live->retry_delay * 2, longest_retry);
     if (live->store_id)
         live->store_outcome = live->failure;
     live->store_id = 0;
@@ -50,9 +56,10 @@ static void reset_silence_limit(struct live *live)
     DL_FOREACH (live->streams, stream)
         if (stream->prepare_id && stream->interval && !stream->failure.code && stream->interval < shortest)
             shortest = stream->interval;
-    live->silence_limit = shortest == METRIC_NEVER || !live->welcomed || live->is_local
-                              ? METRIC_NEVER
-                              : metric_time_monotonic() + shortest + shortest / 2 + live->patience;
+    if (shortest == METRIC_NEVER || !live->welcomed || live->is_local)
+        live->silence_limit = METRIC_NEVER;
+    else
+        live->silence_limit = metric_time_monotonic() + shortest + shortest / 2 + live->patience;
 }
 
 /* If the write fails, reading will tell why: the daemon may have left its reason. */
@@ -239,7 +246,8 @@ static bool is_answered(const void *subject)
 static int ask_once(struct live *live, const struct metric_query *query, struct metric_catalog **catalog,
                     struct metric_sample **sample, struct metric_error *err)
 {
-    struct live_stream **kept = &live->kept[catalog != NULL], *stream = *kept;
+    struct live_stream **kept = &live->kept[catalog ? KEPT_DESCRIBE : KEPT_FETCH];
+    struct live_stream *stream = *kept;
 
     *kept = NULL;
     if (stream && metric_query_equal(&stream->query, query)) {
@@ -330,12 +338,20 @@ static int start_local(struct live *live, const char *path, struct metric_error 
             close(ends[1]);
     }
     metricd_settings_unref(settings);
-    if (rc == 0 && (rc = thread_start(&live->local_thread, "metric-host", serve_locally, solo, err)) < 0) {
+    if (rc < 0)
+        return rc;
+    rc = thread_start(&live->local_thread, "metric-host", serve_locally, solo, err);
+    if (rc < 0) {
         channel_close(&live->channel);
         metricd_solo_run(solo); /* which ends at once, as its client has gone */
     }
     live->is_local = rc == 0;
     return rc;
+}
+
+static const char *name_of_daemon(const char *address)
+{
+    return strcmp(address, "unix:") == 0 ? "local daemon" : address;
 }
 
 int live_open(struct metric_context **out, const struct metric_origin *origin, unsigned flags, struct metric_error *err)
@@ -346,7 +362,7 @@ int live_open(struct metric_context **out, const struct metric_origin *origin, u
     bool local = origin->kind == METRIC_ORIGIN_LOCAL;
     const char *address = origin->kind == METRIC_ORIGIN_HOST ? origin->text : "unix:";
 
-    live->origin = metric_strdup(local ? "local agents" : strcmp(address, "unix:") == 0 ? "local daemon" : address);
+    live->origin = metric_strdup(local ? "local agents" : name_of_daemon(address));
     live->context = (struct metric_context){&ops, {.origin = live->origin, .hostname = live->origin, .live = true}};
     live->channel = channel_open(-1, &wire_metricd_protocol, 0);
     live->retry_delay = first_retry;

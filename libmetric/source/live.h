@@ -8,6 +8,8 @@
 
 #include <pthread.h>
 
+enum { KEPT_FETCH, KEPT_DESCRIBE, KEPT_STREAMS };
+
 struct live {
     struct metric_context context;
     struct metric_address address;
@@ -24,7 +26,7 @@ struct live {
 
     struct live_stream *streams;
     /* Those of the last fetch and the last describe stay prepared, since the same is often asked again. */
-    struct live_stream *kept[2];
+    struct live_stream *kept[KEPT_STREAMS];
     uint32_t last_set;
     uint32_t store_id; /* 0 once answered */
     struct metric_error store_outcome;
@@ -49,11 +51,13 @@ struct live_stream {
     struct live_stream *prev, *next;
 };
 
+/* As metric_context_open, for every origin but an archive. */
 int live_open(struct metric_context **out, const struct metric_origin *origin, unsigned flags,
               struct metric_error *err);
 /* Writes what is queued. */
 void live_send(struct live *live);
 
+/* With `layout_only` it asks for descriptors and no values. The next three are its context_ops. */
 struct live_stream *live_stream_new(struct live *live, const struct metric_query *query,
                                     const struct metric_window *window, bool layout_only);
 int live_stream_open(struct metric_stream **out, struct metric_context *context, const struct metric_query *query,
@@ -66,6 +70,7 @@ void live_stream_ask(struct live_stream *stream);
 void live_stream_ask_again(struct live_stream *stream);
 /* Takes the reply if it is the stream's own. An error ends the connection. */
 int live_stream_take(struct live_stream *stream, const struct wire_reply *reply, struct metric_error *err);
+/* The connection has gone: queues a gap, unless the last sample was one. */
 void live_stream_lose(struct live_stream *stream, const struct metric_error *cause);
 /* When it next has something to do or to tell without any input. */
 int64_t live_stream_due(const struct live_stream *stream, int64_t now);

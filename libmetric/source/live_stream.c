@@ -19,7 +19,8 @@ static struct metric_sample *dequeue(struct live_stream *stream)
 {
     struct metric_sample *first = stream->queue.items[0];
 
-    memmove(stream->queue.items, stream->queue.items + 1, --stream->queue.count * sizeof first);
+    stream->queue.count--;
+    memmove(stream->queue.items, stream->queue.items + 1, stream->queue.count * sizeof first);
     return first;
 }
 
@@ -42,9 +43,9 @@ void live_stream_lose(struct live_stream *stream, const struct metric_error *cau
 void live_stream_ask(struct live_stream *stream)
 {
     struct live *live = live_of(stream);
+    bool is_finished = stream->failure.code || (!stream->interval && stream->first_read);
 
-    if (stream->prepare_id || stream->failure.code || (!stream->interval && stream->first_read) ||
-        metric_time_monotonic() < stream->start)
+    if (stream->prepare_id || is_finished || metric_time_monotonic() < stream->start)
         return;
     if (live->channel.fd < 0) {
         if (live->failure.code)
@@ -64,7 +65,10 @@ void live_stream_ask_again(struct live_stream *stream)
 
     stream->first_read = 0;
     stream->described = false;
-    stream->fetch_id = (stream->layout_only ? request_describe : request_fetch)(&live->channel, stream->set);
+    if (stream->layout_only)
+        stream->fetch_id = request_describe(&live->channel, stream->set);
+    else
+        stream->fetch_id = request_fetch(&live->channel, stream->set);
     live_send(live);
 }
 
@@ -74,10 +78,13 @@ static bool is_too_soon(struct live_stream *stream, const struct metric_sample *
 {
     int64_t least_wait = stream->least_wait;
 
-    stream->least_wait = is_tick ? 0 : stream->interval / (stream->has_given ? 10 : 2);
-    if (!is_tick)
+    if (!is_tick) {
+        stream->least_wait = stream->interval / (stream->has_given ? 10 : 2);
         stream->first_read = sample->monotonic ? sample->monotonic : 1;
-    return is_tick && least_wait && sample->monotonic - stream->first_read < least_wait;
+        return false;
+    }
+    stream->least_wait = 0;
+    return least_wait && sample->monotonic - stream->first_read < least_wait;
 }
 
 int live_stream_take(struct live_stream *stream, const struct wire_reply *reply, struct metric_error *err)
@@ -107,14 +114,16 @@ int live_stream_take(struct live_stream *stream, const struct wire_reply *reply,
 
 static int64_t end_of(const struct live_stream *stream)
 {
-    return stream->end == METRIC_NEVER ? METRIC_NEVER
-                                       : stream->end + (stream->has_given ? end_allowance : first_allowance);
+    if (stream->end == METRIC_NEVER)
+        return METRIC_NEVER;
+    return stream->end + (stream->has_given ? end_allowance : first_allowance);
 }
 
 int64_t live_stream_due(const struct live_stream *stream, int64_t now)
 {
-    if (!stream->prepare_id && !stream->has_given && !stream->failure.code &&
-        (stream->start > now || live_of(stream)->channel.fd >= 0))
+    bool has_yet_to_ask = !stream->prepare_id && !stream->has_given && !stream->failure.code;
+
+    if (has_yet_to_ask && (stream->start > now || live_of(stream)->channel.fd >= 0))
         return stream->start;
     return stream->ended ? METRIC_NEVER : end_of(stream);
 }

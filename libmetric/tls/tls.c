@@ -1,6 +1,8 @@
-/* The TLS module, on OpenSSL's memory BIOs. */
+/* The TLS module. OpenSSL never sees the socket: each link reads from one memory BIO and writes to another, and the
+ * channel moves the bytes. To seal is to encrypt, and to unseal is to decrypt. */
 
 #include <errno.h>
+#include <metric-private/memory.h>
 #include <metric-private/tls.h>
 #include <metric/memory.h>
 #include <openssl/err.h>
@@ -116,9 +118,12 @@ static struct tls_link *link_new(struct tls_context *context, const char *host)
 
     *link = (struct tls_link){SSL_new(context->ssl), metric_strdup(host)};
     if (!link->ssl || !in || !out || (host && !expect_host(link->ssl, host)))
-        abort(); /* out of memory */
+        metricd_out_of_memory();
     SSL_set_bio(link->ssl, in, out);
-    (host ? SSL_set_connect_state : SSL_set_accept_state)(link->ssl);
+    if (host)
+        SSL_set_connect_state(link->ssl);
+    else
+        SSL_set_accept_state(link->ssl);
     ERR_clear_error();
     return link;
 }
@@ -205,13 +210,13 @@ static int check_client(struct tls_context *context, const struct tls_link *link
     X509_STORE_CTX *check = X509_STORE_CTX_new();
     if (!check || X509_STORE_CTX_init(check, SSL_CTX_get_cert_store(context->ssl), certificate,
                                       SSL_get_peer_cert_chain(link->ssl)) != 1)
-        abort(); /* out of memory */
+        metricd_out_of_memory();
     X509_STORE_CTX_set_default(check, "ssl_client");
     X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(check), SSL_CTX_get_security_level(context->ssl));
-    int rc = X509_verify_cert(check) == 1
-                 ? 1
-                 : metric_fail(err, METRIC_EDENIED, "the daemon does not trust the client's certificate: %s",
-                               X509_verify_cert_error_string(X509_STORE_CTX_get_error(check)));
+    int rc = 1;
+    if (X509_verify_cert(check) != 1)
+        rc = metric_fail(err, METRIC_EDENIED, "the daemon does not trust the client's certificate: %s",
+                         X509_verify_cert_error_string(X509_STORE_CTX_get_error(check)));
     X509_STORE_CTX_free(check);
     ERR_clear_error();
     return rc;

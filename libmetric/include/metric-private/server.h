@@ -24,8 +24,8 @@ struct metric_rights {
 /* `pattern` is a subtree or a glob, and is copied. */
 void metricd_rights_grant(struct metric_rights *rights, enum metric_right right, const char *pattern);
 
-/* The same for connections that share one party's limits. */
-struct metric_party_key {
+/* The same for connections that share one quota of the server's limits. */
+struct metric_quota_key {
     uint8_t bytes[16];
 };
 
@@ -33,7 +33,7 @@ struct metric_peer {
     uint32_t uid; /* METRIC_NO_OWNER unless it came over a unix socket */
     bool admin;
     bool trusted; /* the parent of an isolated agent, or the process itself: its requests may be large */
-    struct metric_party_key party;
+    struct metric_quota_key quota;
 };
 
 /* What a client has shown by its Hello. */
@@ -48,8 +48,10 @@ struct metric_proof {
 struct metric_gate {
     const struct tls_module *tls;
     struct tls_context *tls_context;
-    int (*admit)(void *data, const struct metric_proof *proof, struct metric_rights *rights, struct metric_error *err);
-    void (*refused)(void *data, int fd, const struct metric_error *cause); /* told of each Hello that `admit` fails */
+    int (*authorize)(void *data, const struct metric_proof *proof, struct metric_rights *rights,
+                     struct metric_error *err);
+    void (*refused)(void *data, int fd,
+                    const struct metric_error *cause); /* told of each Hello that `authorize` fails */
     void *data;
 };
 
@@ -70,7 +72,7 @@ const char *metricd_server_hostname(struct metric_server *server);
 /* Each of these takes `fd`. The second tells the client why, and closes it. */
 void metricd_server_adopt(struct metric_server *server, int fd, struct metric_peer peer);
 void metricd_server_refuse(struct metric_server *server, int fd, const struct metric_error *cause);
-/* Fails if there are `most` clients, or the peer's party has its share of those. */
+/* Fails if there are `most` clients, or the peer's user or address has its share of those. */
 int metricd_server_has_room(const struct metric_server *server, const struct metric_peer *peer, uint64_t most,
                             struct metric_error *err);
 /* Judges every client anew, and drops those who are no longer let in or whose rights have changed. */

@@ -38,8 +38,10 @@ struct metric_settings {
 int metricd_settings_open(struct metric_settings **out, const char *path, struct metric_error *err);
 /* The same from memory, as metric_config_parse takes it. */
 int metricd_settings_parse(struct metric_settings **out, const char *name, const char *text, struct metric_error *err);
+/* These two accept NULL. */
 struct metric_settings *metricd_settings_ref(const struct metric_settings *settings);
 void metricd_settings_unref(const struct metric_settings *settings);
+/* The agent of this name, or NULL. */
 const struct metric_agent_settings *metricd_settings_agent(const struct metric_settings *settings, const char *name);
 
 #endif

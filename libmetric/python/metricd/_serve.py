@@ -39,6 +39,12 @@ def _log_traceback(error: Exception) -> str:
     return (f"line {own[-1].lineno}: " if own else "") + traceback.format_exception_only(type(error), error)[-1].strip()
 
 
+def _parse(code: str, text: str) -> str | float:
+    if code == "s":
+        return text
+    return float(text) if code == "d" else int(text)
+
+
 class Session:
     def __init__(self, agent: "Agent") -> None:
         self.rows: dict[str, Row] = {}
@@ -122,8 +128,7 @@ class Session:
         row = self.rows[name]
         code = _frames.CODES[row.type]
         try:
-            self._agent.store(name, instance if row.has_instances else None,
-                              text if code == "s" else float(text) if code == "d" else int(text))
+            self._agent.store(name, instance if row.has_instances else None, _parse(code, text))
         except ValueError as refusal:
             return _frames.frame(b"E", _frames.encode(str(refusal)))
         return _frames.frame(b"V")

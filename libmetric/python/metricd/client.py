@@ -151,7 +151,8 @@ class Context:
             raise ValueError("give one of host, archive and local")
         kind = (lib.METRIC_ORIGIN_HOST if host is not None else lib.METRIC_ORIGIN_ARCHIVE if archive is not None
                 else lib.METRIC_ORIGIN_DEFAULT if local is False else lib.METRIC_ORIGIN_LOCAL)
-        where = c_text(host if host is not None else archive if isinstance(local, bool) else local)
+        path = archive if isinstance(local, bool) else local
+        where = c_text(host if host is not None else path)
         paths = list(derived)
         for path in paths:
             call(lib.metric_derived_add_path, self._derived, c_text(path))

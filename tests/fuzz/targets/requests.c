@@ -75,7 +75,7 @@ void fuzz_one(struct metric_span input)
 
     serving_open_built_in(&serving, &metric_agent_descriptor);
     if (client_is & CONFINED)
-        metricd_server_set_gate(serving.server, &(struct metric_gate){.admit = confine});
+        metricd_server_set_gate(serving.server, &(struct metric_gate){.authorize = confine});
 
     int client = serving_connect(&serving, (struct metric_peer){1000, client_is & ADMIN, client_is & TRUSTED});
     while (input.length) {
