@@ -60,7 +60,8 @@ class MetricdProbe
     @stat_format = GC.stat.keys.map { |key| "#{key} %s\n" }.join
     @finalizer = proc { |id| collected if @armed.include?(id) }
     @pid = @path = @busy = @stopped = @thread = nil
-    @armed = []
+    @armed = [:start] # the ids of the objects whose finalizers count
+    @not_own = @usual_arming = 0
     @program = "ruby"
   end
 
@@ -68,8 +69,8 @@ class MetricdProbe
     load "#{__dir__}/metricd_expressions.rb" if @expressions && !defined?(MetricdExpressions)
     Process.singleton_class.prepend(Forks) if Process.respond_to?(:_fork)
     at_exit { stop }
-    publish
-    arm
+    # By the finalizer's own path, so that the objects which Ruby makes when it first runs that are made now.
+    @finalizer.call(:start)
   end
 
   def publish
@@ -135,7 +136,9 @@ class MetricdProbe
       ObjectSpace.define_finalizer(object, @finalizer)
       object.object_id
     end
-    @not_own += allocated - before if !@busy && only_ractor?
+    objects = allocated - before
+    @usual_arming = objects if only_ractor? # beside other Ractors we go by this, as in discount
+    @not_own += [objects, @usual_arming].min unless @busy
     nil
   end
 
