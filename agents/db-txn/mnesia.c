@@ -107,7 +107,7 @@ static bool sample(struct remote *database, struct metric_error *problem)
     erlang_node_want(node, &state);
     bool answered = erlang_node_sample(node);
     *problem = database->problem;
-    const struct term *running = term_item(erlang_node_answer(node, &state)->value, RUNNING);
+    const struct erlang_term *running = term_item(erlang_node_answer(node, &state)->value, RUNNING);
     if (answered && !term_is_atom(running, "yes"))
         metric_fail(problem, METRIC_EABSENT, "the node is up, but mnesia is not running");
     return problem->code == 0;
@@ -117,7 +117,7 @@ static void fill(struct remote *database, struct metric_batch *batch, struct met
                  const struct metric_def *row)
 {
     struct erlang_node *node = (struct erlang_node *)database;
-    const struct term *incarnation = term_item(erlang_node_answer(node, &state)->value, INCARNATION);
+    const struct erlang_term *incarnation = term_item(erlang_node_answer(node, &state)->value, INCARNATION);
 
     erlang_node_fill(node, batch, slot, row, term_natural(incarnation));
 }

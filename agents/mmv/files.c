@@ -61,8 +61,8 @@ static int open_file(struct opened_file *opened, const char *path, struct metric
     ssize_t length = pread(opened->fd, head, sizeof head, 0);
     if (length < 0)
         return metric_fail_errno(err, "cannot read it");
-    if (file_header_parse(&opened->header, (struct metric_span){head, (size_t)length}, (uint64_t)opened->status.st_size,
-                          err) < 0)
+    struct metric_span start = {head, (size_t)length};
+    if (file_header_parse(&opened->header, start, (uint64_t)opened->status.st_size, err) < 0)
         return err->code;
     return has_writer(opened) ? 0 : metric_fail(err, METRIC_EAGAIN, "its program has ended");
 }
@@ -91,7 +91,8 @@ static void withdraw(struct served_files *files, struct served_file *file)
         files->freed = true;
     dynamic_table_clear(&file->table);
     layout_free(&file->layout);
-    file->parsed = file->crowded = false;
+    file->parsed = false;
+    file->crowded = false;
     file->restarted = true;
 }
 
@@ -146,7 +147,8 @@ static void load(struct served_files *files, struct served_file *file, const str
 
 static bool is_current(const struct served_file *file, const struct opened_file *opened)
 {
-    const struct file_header *known = &file->layout.header, *now = &opened->header;
+    const struct file_header *known = &file->layout.header;
+    const struct file_header *now = &opened->header;
     bool is_private = !(opened->status.st_mode & S_IROTH);
     bool same_file =
         file->inode == opened->status.st_ino && file->owner == opened->status.st_uid && file->private == is_private;

@@ -16,7 +16,7 @@ static int header_of_pcp(struct file_header *header, struct metric_span head, ui
         return metric_fail(err, METRIC_EAGAIN, "it is being written");
     if (raw.version < 1 || raw.version > 3)
         return metric_fail(err, -EPROTO, "it is MMV version %u, and 1 to 3 are known", raw.version);
-    *header = (struct file_header){true, raw.version, raw.flags, raw.generation, size};
+    *header = (struct file_header){.pcp = true, raw.version, raw.flags, raw.generation, size};
     header->pid = raw.flags & PCP_PROCESS ? raw.pid : 0;
     return 0;
 }
@@ -30,7 +30,7 @@ static int header_of_ours(struct file_header *header, struct metric_span head, s
         return metric_fail(err, -EPROTO, "it is of version %u, and this agent reads %d", raw.version, MMV_VERSION);
     if (raw.used < sizeof raw)
         return metric_fail(err, -EPROTO, "its header is damaged");
-    *header = (struct file_header){false, raw.version, raw.flags, raw.generation, raw.used};
+    *header = (struct file_header){.pcp = false, raw.version, raw.flags, raw.generation, raw.used};
     header->locked = !(raw.flags & MMV_KEPT);
     return 0;
 }
@@ -177,7 +177,7 @@ struct byte_range layout_extent(const struct file_layout *layout, struct metric_
             continue;
         if (metric->row.def.type == METRIC_STRING) /* its text may be anywhere */
             return (struct byte_range){0, layout->header.length};
-        size_t size = layout->header.pcp ? sizeof(struct pcp_value)
+        size_t size = layout->header.pcp ? sizeof(struct pcp_value_record)
                                          : sizeof(struct mmv_buckets) + metric->buckets * 2 * sizeof(uint64_t);
         size_t start = metric->places.items[0].offset;
         size_t end = metric->places.items[count - 1].offset + size;

@@ -25,7 +25,7 @@ struct pcp_label_set {
     UT_hash_handle hh;
 };
 
-struct pcp_parser {
+struct pcp_mmv_parser {
     struct file_layout *layout;
     struct metric_span bytes;
     const char *prefix;
@@ -36,13 +36,13 @@ struct pcp_parser {
     struct metric_arena scratch;
 };
 
-static const char *record_at(const struct pcp_parser *parser, int type, size_t index)
+static const char *record_at(const struct pcp_mmv_parser *parser, int type, size_t index)
 {
     return parser->bytes.start + parser->sections[type].offset + index * parser->sizes[type];
 }
 
 /* The position of the record at `offset` in its section, or -1 if none begins there. */
-static int64_t index_at(const struct pcp_parser *parser, int type, uint64_t offset)
+static int64_t index_at(const struct pcp_mmv_parser *parser, int type, uint64_t offset)
 {
     uint64_t distance = offset - parser->sections[type].offset, size = parser->sizes[type];
 
@@ -59,7 +59,7 @@ static struct metric_span string_at(struct metric_span bytes, uint64_t offset)
     return (struct metric_span){bytes.start + offset, strnlen(bytes.start + offset, PCP_STRING_BYTES)};
 }
 
-static struct metric_span name_in(const struct pcp_parser *parser, const char *field)
+static struct metric_span name_in(const struct pcp_mmv_parser *parser, const char *field)
 {
     uint64_t offset;
 
@@ -69,7 +69,7 @@ static struct metric_span name_in(const struct pcp_parser *parser, const char *f
     return string_at(parser->bytes, offset);
 }
 
-static const char *help_at(struct pcp_parser *parser, uint64_t summary_offset, uint64_t rest_offset)
+static const char *help_at(struct pcp_mmv_parser *parser, uint64_t summary_offset, uint64_t rest_offset)
 {
     struct metric_span summary = string_at(parser->bytes, summary_offset), rest = string_at(parser->bytes, rest_offset);
     struct metric_span only = summary.length ? summary : rest;
@@ -80,7 +80,7 @@ static const char *help_at(struct pcp_parser *parser, uint64_t summary_offset, u
     return only.length ? metric_arena_copy(&parser->layout->arena, only.start, only.length) : NULL;
 }
 
-static int find_sections(struct pcp_parser *parser, struct metric_error *err)
+static int find_sections(struct pcp_mmv_parser *parser, struct metric_error *err)
 {
     static const char *const names[] = {"", "instance domains", "instances", "metrics", "values", "strings", "labels"};
     static const uint32_t most[] = {0,          MOST_INDOMS, MMV_MOST_VALUES, MMV_MOST_NAMES, MMV_MOST_VALUES,
@@ -119,7 +119,7 @@ static struct label_key key_of(uint32_t level, uint32_t identity, uint32_t insta
     return key;
 }
 
-static struct pcp_label_set *find_labels(const struct pcp_parser *parser, struct label_key key)
+static struct pcp_label_set *find_labels(const struct pcp_mmv_parser *parser, struct label_key key)
 {
     struct pcp_label_set *set;
 
@@ -149,13 +149,13 @@ static bool contradicts(const char *earlier, const char *later, const char *merg
 }
 
 /* Only the first fault of a file is reported. */
-static void note_fault(struct pcp_parser *parser, const char *fault)
+static void note_fault(struct pcp_mmv_parser *parser, const char *fault)
 {
     if (!parser->layout->skipped.code)
         metric_fail(&parser->layout->skipped, -EPROTO, "%s", fault);
 }
 
-static void take_label(struct pcp_parser *parser, const struct pcp_label *label)
+static void take_label(struct pcp_mmv_parser *parser, const struct pcp_label_record *label)
 {
     const char *json = metric_arena_copy(&parser->scratch, label->json, sizeof label->json);
     uint32_t level = label->flags & ~(uint32_t)PCP_OPTIONAL;
@@ -178,7 +178,7 @@ static void take_label(struct pcp_parser *parser, const struct pcp_label *label)
     set->json = merged;
 }
 
-static const char *labels_of(const struct pcp_parser *parser, uint32_t level, uint32_t identity, uint32_t instance)
+static const char *labels_of(const struct pcp_mmv_parser *parser, uint32_t level, uint32_t identity, uint32_t instance)
 {
     const struct pcp_label_set *set = find_labels(parser, key_of(level, identity, instance));
 
@@ -211,9 +211,9 @@ static struct metric_units unpack_units(uint32_t bits)
     };
 }
 
-static bool describe_indom(struct pcp_parser *parser, uint32_t serial, struct metric_indom *indom)
+static bool describe_indom(struct pcp_mmv_parser *parser, uint32_t serial, struct metric_indom *indom)
 {
-    struct pcp_indom record;
+    struct pcp_indom_record record;
 
     for (size_t i = 0; i < parser->sections[PCP_INDOMS].count; i++) {
         memcpy(&record, record_at(parser, PCP_INDOMS, i), sizeof record);
@@ -227,7 +227,7 @@ static bool describe_indom(struct pcp_parser *parser, uint32_t serial, struct me
 }
 
 /* In PCP's order, in which the file's labels override the instance domain's. */
-static const char *metric_labels(struct pcp_parser *parser, const struct pcp_metric *record)
+static const char *metric_labels(struct pcp_mmv_parser *parser, const struct pcp_metric_record *record)
 {
     const char *sets[] = {labels_of(parser, PCP_OF_INDOM, record->indom, 0), labels_of(parser, PCP_OF_FILE, 0, 0),
                           labels_of(parser, PCP_OF_METRIC, record->item, 0)};
@@ -240,7 +240,7 @@ static const char *metric_labels(struct pcp_parser *parser, const struct pcp_met
     return labels;
 }
 
-static struct file_metric *leave_out(struct pcp_parser *parser, struct metric_span name, const char *cause)
+static struct file_metric *leave_out(struct pcp_mmv_parser *parser, struct metric_span name, const char *cause)
 {
     if (!parser->layout->skipped.code)
         metric_fail(&parser->layout->skipped, -EPROTO, "the metric \"%.*s\" is left out: %s", (int)name.length,
@@ -248,7 +248,7 @@ static struct file_metric *leave_out(struct pcp_parser *parser, struct metric_sp
     return NULL;
 }
 
-static struct file_metric *take_metric(struct pcp_parser *parser, const char *bytes)
+static struct file_metric *take_metric(struct pcp_mmv_parser *parser, const char *bytes)
 {
     static const enum metric_type types[] = {METRIC_I32,   METRIC_U32,    METRIC_I64,    METRIC_U64,
                                              METRIC_FLOAT, METRIC_DOUBLE, METRIC_STRING, [PCP_ELAPSED] = METRIC_I64};
@@ -257,7 +257,7 @@ static struct file_metric *take_metric(struct pcp_parser *parser, const char *by
     struct metric_arena *arena = &parser->layout->arena;
     struct metric_span name = name_in(parser, bytes);
     struct metric_indom indom = {0};
-    struct pcp_metric record;
+    struct pcp_metric_record record;
 
     memcpy(&record, bytes + parser->name_bytes, sizeof record);
     struct metric_units units = unpack_units(record.units);
@@ -289,10 +289,10 @@ static struct file_metric *take_metric(struct pcp_parser *parser, const char *by
 }
 
 /* Without its offset. It has no name if the record is damaged. */
-static struct value_place take_instance(struct pcp_parser *parser, const char *bytes)
+static struct value_place take_instance(struct pcp_mmv_parser *parser, const char *bytes)
 {
-    struct pcp_instance record;
-    struct pcp_indom indom;
+    struct pcp_instance_record record;
+    struct pcp_indom_record indom;
 
     memcpy(&record, bytes, sizeof record);
     struct metric_span name = name_in(parser, bytes + sizeof record);
@@ -306,13 +306,13 @@ static struct value_place take_instance(struct pcp_parser *parser, const char *b
                                 metric_arena_strdup(&parser->layout->arena, labels)};
 }
 
-static int take_values(struct pcp_parser *parser, struct metric_error *err)
+static int take_values(struct pcp_mmv_parser *parser, struct metric_error *err)
 {
     const struct pcp_section *sections = parser->sections;
     struct file_metric **metrics = metric_arena_alloc(&parser->scratch, sections[PCP_METRICS].count, sizeof *metrics);
     struct value_place *instances =
         metric_arena_alloc(&parser->scratch, sections[PCP_INSTANCES].count, sizeof *instances);
-    struct pcp_value value;
+    struct pcp_value_record value;
 
     for (size_t i = 0; i < sections[PCP_METRICS].count; i++)
         metrics[i] = take_metric(parser, record_at(parser, PCP_METRICS, i));
@@ -342,14 +342,14 @@ static int take_values(struct pcp_parser *parser, struct metric_error *err)
 int pcp_parse(struct file_layout *layout, struct metric_span bytes, const char *prefix, struct metric_error *err)
 {
     size_t name_bytes = layout->header.version == 1 ? PCP_NAME_BYTES : sizeof(uint64_t);
-    struct pcp_parser parser = {layout, bytes, prefix, name_bytes,
-                                .sizes = {[PCP_INDOMS] = sizeof(struct pcp_indom),
-                                          [PCP_INSTANCES] = sizeof(struct pcp_instance) + name_bytes,
-                                          [PCP_METRICS] = name_bytes + sizeof(struct pcp_metric),
-                                          [PCP_VALUES] = sizeof(struct pcp_value),
-                                          [PCP_STRINGS] = PCP_STRING_BYTES,
-                                          [PCP_LABELS] = sizeof(struct pcp_label)}};
-    struct pcp_label label;
+    struct pcp_mmv_parser parser = {layout, bytes, prefix, name_bytes,
+                                    .sizes = {[PCP_INDOMS] = sizeof(struct pcp_indom_record),
+                                              [PCP_INSTANCES] = sizeof(struct pcp_instance_record) + name_bytes,
+                                              [PCP_METRICS] = name_bytes + sizeof(struct pcp_metric_record),
+                                              [PCP_VALUES] = sizeof(struct pcp_value_record),
+                                              [PCP_STRINGS] = PCP_STRING_BYTES,
+                                              [PCP_LABELS] = sizeof(struct pcp_label_record)}};
+    struct pcp_label_record label;
     int rc = find_sections(&parser, err);
 
     for (size_t i = 0; rc == 0 && i < parser.sections[PCP_LABELS].count; i++) {
@@ -366,7 +366,7 @@ int pcp_parse(struct file_layout *layout, struct metric_span bytes, const char *
 }
 
 /* With PCP_SENTINEL, a writer marks a value as absent by NaN, or by setting all its bits. */
-static bool is_sentinel(enum metric_type type, const struct pcp_value *value)
+static bool is_sentinel(enum metric_type type, const struct pcp_value_record *value)
 {
     if (type == METRIC_FLOAT)
         return isnan(value->f);
@@ -382,7 +382,7 @@ void pcp_put(const struct file_layout *layout, const struct file_metric *metric,
 {
     enum metric_type type = metric->row.def.type;
     bool sentinels = layout->header.flags & PCP_SENTINEL;
-    struct pcp_value value;
+    struct pcp_value_record value;
 
     memcpy(&value, bytes.start + offset, sizeof value);
     if (type == METRIC_STRING) {

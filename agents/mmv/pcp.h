@@ -26,24 +26,24 @@ struct pcp_section {
     uint64_t offset;
 };
 
-struct pcp_indom {
+struct pcp_indom_record {
     uint32_t serial, count;
     uint64_t instances, help, long_help;
 };
 
 /* Its name follows. */
-struct pcp_instance {
+struct pcp_instance_record {
     uint64_t indom;
     uint32_t unused, number;
 };
 
 /* It follows its name. */
-struct pcp_metric {
+struct pcp_metric_record {
     uint32_t item, type, semantics, units, indom, unused;
     uint64_t help, long_help;
 };
 
-struct pcp_value {
+struct pcp_value_record {
     union {
         int32_t i32;
         uint32_t u32;
@@ -56,7 +56,7 @@ struct pcp_value {
     uint64_t metric, instance;
 };
 
-struct pcp_label {
+struct pcp_label_record {
     uint32_t flags, identity, instance;
     char json[244];
 };

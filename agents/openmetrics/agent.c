@@ -8,7 +8,7 @@ enum { MOST_SOURCES = 256 };
 
 struct openmetrics {
     struct metric_node_list listed;
-    struct scraper *scrapers;
+    struct source_scraper *scrapers;
     sem_t first_scrapes;
     struct metric_arena arena;
 };
@@ -19,12 +19,12 @@ static const struct metric_setting keys[] = {
 };
 
 static const struct metric_setting source_keys[] = {
-    {"name", METRIC_SET_TEXT, offsetof(struct scraper, name), .required = true},
-    {"url", METRIC_SET_TEXT, offsetof(struct scraper, download.url)},
-    {"path", METRIC_SET_PATH, offsetof(struct scraper, path)},
-    {"token_file", METRIC_SET_PATH, offsetof(struct scraper, download.token_file)},
-    {"ca_file", METRIC_SET_PATH, offsetof(struct scraper, download.ca_file)},
-    {"rescan", METRIC_SET_INTERVAL, offsetof(struct scraper, rescan), .least = 10 * METRIC_MILLISECOND},
+    {"name", METRIC_SET_TEXT, offsetof(struct source_scraper, name), .required = true},
+    {"url", METRIC_SET_TEXT, offsetof(struct source_scraper, download.url)},
+    {"path", METRIC_SET_PATH, offsetof(struct source_scraper, path)},
+    {"token_file", METRIC_SET_PATH, offsetof(struct source_scraper, download.token_file)},
+    {"ca_file", METRIC_SET_PATH, offsetof(struct source_scraper, download.ca_file)},
+    {"rescan", METRIC_SET_INTERVAL, offsetof(struct source_scraper, rescan), .least = 10 * METRIC_MILLISECOND},
     {0},
 };
 
@@ -35,7 +35,7 @@ enum { UP, SAMPLES, DURATION, FIELDS };
 /* A fetch that wants a source's metrics too is spared a second scrape. */
 static void read_status(struct metric_batch *batch)
 {
-    struct scraper *scraper = metric_target_state(metric_batch_target(batch));
+    struct source_scraper *scraper = metric_target_state(metric_batch_target(batch));
     struct metric_member *member = metric_batch_member(batch, &source_indom, metric_span_of(scraper->name));
 
     scraper_refresh(scraper, METRIC_SECOND / 2);
@@ -65,7 +65,7 @@ static const struct metric_def rows[] = {
 static int configure_source(struct openmetrics *state, size_t position, struct metric_error *err)
 {
     const struct metric_node *node = &state->listed.items[position];
-    struct scraper *scraper = &state->scrapers[position];
+    struct source_scraper *scraper = &state->scrapers[position];
     const struct download *download = &scraper->download;
 
     if (metric_node_bind(node, source_keys, scraper, err) < 0)

@@ -15,31 +15,31 @@ enum { TIMEOUTS_FOR_A_SLOW_SOURCE = 5 };
 static void on_timer(struct metric_target *target, void *argument);
 
 /* The rest of the timeout is for parsing. */
-static int64_t time_allowed(const struct scraper *scraper)
+static int64_t time_allowed(const struct source_scraper *scraper)
 {
     return metric_agent_timeout(scraper->agent) / 5 * 4;
 }
 
-static int64_t pause_between_scrapes(const struct scraper *scraper)
+static int64_t pause_between_scrapes(const struct source_scraper *scraper)
 {
     return scraper->failure.code && scraper->rescan > retry_interval ? retry_interval : scraper->rescan;
 }
 
-static void set_timer(struct scraper *scraper)
+static void set_timer(struct source_scraper *scraper)
 {
     int64_t interval = scraper->download.active ? poll_interval : pause_between_scrapes(scraper) / 4;
 
     metric_target_every(scraper->target, interval, on_timer, scraper);
 }
 
-static void fail_slow(struct scraper *scraper)
+static void fail_slow(struct source_scraper *scraper)
 {
     scraper->slow = true;
     metric_fail(&scraper->failure, METRIC_ETIMEOUT, "it did not answer within %s; the agent's \"timeout\" sets that",
                 metric_interval_format(time_allowed(scraper)).text);
 }
 
-static void take_exposition(struct scraper *scraper)
+static void take_exposition(struct source_scraper *scraper)
 {
     struct exposition *exposition = &scraper->exposition;
 
@@ -52,7 +52,7 @@ static void take_exposition(struct scraper *scraper)
 }
 
 /* When it fails, its metrics stay, so that clients are told why they have no values. */
-static void finish(struct scraper *scraper, int rc, const struct metric_error *err)
+static void finish(struct source_scraper *scraper, int rc, const struct metric_error *err)
 {
     bool was_failing = scraper->failure.code != 0;
 
@@ -76,7 +76,7 @@ static void finish(struct scraper *scraper, int rc, const struct metric_error *e
     startup_report_done(&scraper->first_scrape);
 }
 
-static void await_download(struct scraper *scraper, int64_t deadline)
+static void await_download(struct source_scraper *scraper, int64_t deadline)
 {
     struct download *download = &scraper->download;
     struct metric_error err;
@@ -100,7 +100,7 @@ static void await_download(struct scraper *scraper, int64_t deadline)
 }
 
 /* It may leave a download under way. */
-static void scrape(struct scraper *scraper, int64_t time_limit)
+static void scrape(struct source_scraper *scraper, int64_t time_limit)
 {
     struct metric_error err;
 
@@ -121,7 +121,7 @@ static void scrape(struct scraper *scraper, int64_t time_limit)
 
 static void on_timer(struct metric_target *target, void *argument)
 {
-    struct scraper *scraper = argument;
+    struct source_scraper *scraper = argument;
     bool was_active = scraper->download.active;
 
     (void)target;
@@ -133,7 +133,7 @@ static void on_timer(struct metric_target *target, void *argument)
         set_timer(scraper);
 }
 
-void scraper_refresh(struct scraper *scraper, int64_t age)
+void scraper_refresh(struct source_scraper *scraper, int64_t age)
 {
     bool was_active = scraper->download.active;
 
@@ -145,7 +145,7 @@ void scraper_refresh(struct scraper *scraper, int64_t age)
 
 static void read_scraper(struct metric_batch *batch)
 {
-    struct scraper *scraper = metric_target_state(metric_batch_target(batch));
+    struct source_scraper *scraper = metric_target_state(metric_batch_target(batch));
 
     scraper_refresh(scraper, 0);
     if (scraper->restarted)
@@ -162,14 +162,14 @@ static void read_scraper(struct metric_batch *batch)
 
 static void close_scraper(void *state)
 {
-    struct scraper *scraper = state;
+    struct source_scraper *scraper = state;
 
     download_close(&scraper->download);
     exposition_clear(&scraper->exposition);
     dynamic_table_free(&scraper->table);
 }
 
-void scraper_serve(struct scraper *scraper, struct metric_agent *agent, const struct metric_source *status)
+void scraper_serve(struct source_scraper *scraper, struct metric_agent *agent, const struct metric_source *status)
 {
     const struct metric_source *const sources[] = {&scraper->source, status, NULL};
 

@@ -7,7 +7,7 @@
 #include "exposition.h"
 #include "startup.h"
 
-struct scraper {
+struct source_scraper {
     /* Set these first, with the exposition's prefix; and the download's URL, if there is no path. */
     const char *name, *path;
     int64_t rescan;
@@ -28,8 +28,8 @@ struct scraper {
 };
 
 /* Gives it a target, which `status` is read on too. */
-void scraper_serve(struct scraper *scraper, struct metric_agent *agent, const struct metric_source *status);
+void scraper_serve(struct source_scraper *scraper, struct metric_agent *agent, const struct metric_source *status);
 /* Scrapes it, unless that has been done within the last `age`. */
-void scraper_refresh(struct scraper *scraper, int64_t age);
+void scraper_refresh(struct source_scraper *scraper, int64_t age);
 
 #endif

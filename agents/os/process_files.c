@@ -237,7 +237,8 @@ void os_process_set_owner(struct process_visit *visit, bool needed, bool hidden)
         forget_if_it_ran(visit);
         if (!process->owner_fresh)
             process->owner = find_owner(visit);
-        process->owner_known = process->owner_fresh = true;
+        process->owner_known = true;
+        process->owner_fresh = true;
     }
     metric_member_set_owner(visit->member, process->owner, hidden);
 }

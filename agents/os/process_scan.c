@@ -57,8 +57,10 @@ static void visit_task(struct process_scan *scan, uint32_t pid, uint32_t tid, st
 
     visit->pid = pid;
     visit->tid = tid;
-    visit->stand_in = visit->most_active = 0;
-    visit->state_judged = visit->sums_updated = false;
+    visit->stand_in = 0;
+    visit->most_active = 0;
+    visit->state_judged = false;
+    visit->sums_updated = false;
     bool found;
     if (text.start)
         found = metricd_procfs_parse_stat(text, scan->last_field, &visit->stat);
@@ -86,7 +88,8 @@ static void visit_task(struct process_scan *scan, uint32_t pid, uint32_t tid, st
         os_process_forget(visit->process);
         *visit->process = (struct known_process){start_time};
     }
-    visit->tried = visit->held = 0;
+    visit->tried = 0;
+    visit->held = 0;
     visit->checked = false;
     os_process_name(visit, scan->now);
     if (scan->needs_owners || scan->hidden || visit->process->owner_known)

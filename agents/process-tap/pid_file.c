@@ -23,7 +23,8 @@ int pid_file_read(const char *path, struct pid_file *file, struct metric_error *
 
     if (fd < 0)
         return metric_fail_errno(err, "open %s", path);
-    ssize_t length = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? read(fd, bytes, sizeof bytes) : 0;
+    bool is_regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    ssize_t length = is_regular ? read(fd, bytes, sizeof bytes) : 0;
     close(fd);
 
     struct metric_span text = {bytes, length > 0 ? length : 0};

@@ -117,6 +117,8 @@ def narrowed_perfdata(data: bytes, wanted: bytes) -> bytes:
 
 
 def runtimes(folder: Path) -> Iterator[bytes]:
+    yield b"M" + Path("/proc/self/maps").read_bytes().splitlines()[0]
+
     jvm = Target("java", "-Xmx64m", "-XX:+UseSerialGC", "-cp", str(TARGETS), "Collect")
     try:
         jvm.answer()

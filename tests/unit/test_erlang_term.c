@@ -9,7 +9,7 @@
 enum shape { NATURAL, NEGATIVE, REAL, ATOM, BINARY, PID, STRING, TUPLE, LIST, MAP, SHAPES };
 
 /* Writes a random term if `x` is set, and checks `term` against it if that is. The same seed gives the same term. */
-static void random_term(uint64_t *seed, int depth, ei_x_buff *x, const struct term *term)
+static void random_term(uint64_t *seed, int depth, ei_x_buff *x, const struct erlang_term *term)
 {
     enum shape shape = random_below(seed, depth < 4 ? SHAPES : TUPLE);
     uint64_t number = random_next(seed);
@@ -71,7 +71,7 @@ TEST(terms_read_back_and_damage_is_harmless)
         ei_x_new_with_version(&x);
         random_term(&seed, 0, &x, NULL);
         struct metric_span bytes = {x.buff, x.index};
-        const struct term *term = term_decode(&bytes, &arena);
+        const struct erlang_term *term = term_decode(&bytes, &arena);
         assert_non_null(term);
         assert_int_equal(bytes.length, 0);
         assert_int_equal(term->encoded.length, x.index - 1);

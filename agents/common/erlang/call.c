@@ -27,7 +27,7 @@ static void begin_message(ei_x_buff *x)
 
 /* A message is a control tuple, and then what was sent. */
 static int take_message(struct erlang_link *link, struct metric_span bytes, struct metric_arena *arena,
-                        const struct term **result, struct metric_error *err)
+                        const struct erlang_term **result, struct metric_error *err)
 {
     if (bytes.length == 0) {
         int rc = link_write(link->fd, "\0\0\0", HEADER, link->deadline);
@@ -37,7 +37,7 @@ static int take_message(struct erlang_link *link, struct metric_span bytes, stru
         return metric_fail(err, METRIC_EPROTOCOL, "the node sent a message of an unknown kind");
 
     struct metric_span rest = {metric_arena_copy(arena, bytes.start + 1, bytes.length - 1), bytes.length - 1};
-    const struct term *message = term_decode(&rest, arena);
+    const struct erlang_term *message = term_decode(&rest, arena);
     if (term_natural(term_item(message, 0)) == ERL_EXIT)
         return metric_fail(err, -ECONNABORTED, "our process on the node was ended");
     if (message && rest.length > 0)
@@ -55,7 +55,7 @@ static int take_message(struct erlang_link *link, struct metric_span bytes, stru
 }
 
 /* Reads once, and handles every message that is now whole. */
-static int receive(struct erlang_link *link, struct metric_arena *arena, const struct term **result,
+static int receive(struct erlang_link *link, struct metric_arena *arena, const struct erlang_term **result,
                    struct metric_error *err)
 {
     struct metric_buffer *heard = &link->heard;
@@ -90,7 +90,7 @@ static int receive(struct erlang_link *link, struct metric_arena *arena, const s
 
 /* Sends the message, which it frees, and waits for {Tag, Result}. */
 static int exchange(struct erlang_link *link, ei_x_buff *x, int64_t deadline, struct metric_arena *arena,
-                    const struct term **result, struct metric_error *err)
+                    const struct erlang_term **result, struct metric_error *err)
 {
     memcpy(x->buff, &(uint32_t){htonl(x->index - HEADER)}, HEADER);
     link->deadline = deadline;
@@ -109,7 +109,7 @@ static int exchange(struct erlang_link *link, ei_x_buff *x, int64_t deadline, st
 
 /* The call goes to rex as gen_server:call would send it, so that the answer bears our tag. */
 int link_call(struct erlang_link *link, const char *module, const char *function, const ei_x_buff *arguments,
-              int64_t deadline, struct metric_arena *arena, const struct term **result, struct metric_error *err)
+              int64_t deadline, struct metric_arena *arena, const struct erlang_term **result, struct metric_error *err)
 {
     ei_x_buff x;
 
@@ -132,7 +132,7 @@ int link_call(struct erlang_link *link, const char *module, const char *function
 }
 
 int link_ask(struct erlang_link *link, const struct metric_buffer *pid, const ei_x_buff *question, int64_t deadline,
-             struct metric_arena *arena, const struct term **result, struct metric_error *err)
+             struct metric_arena *arena, const struct erlang_term **result, struct metric_error *err)
 {
     ei_x_buff x;
 
@@ -152,7 +152,7 @@ int link_ask(struct erlang_link *link, const struct metric_buffer *pid, const ei
 int link_receive(struct erlang_link *link, struct metric_error *err)
 {
     struct metric_arena arena = {0};
-    const struct term *late;
+    const struct erlang_term *late;
 
     link->deadline = 0;
     int rc = receive(link, &arena, &late, err);

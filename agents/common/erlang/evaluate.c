@@ -37,7 +37,7 @@ static const char evaluator[] =
     "  _ -> ok end, " NEXT_SAMPLE " end.";
 // clang-format on
 
-static int fail_with(struct metric_error *err, int code, const char *what, const struct term *reason)
+static int fail_with(struct metric_error *err, int code, const char *what, const struct erlang_term *reason)
 {
     struct metric_buffer text = {0};
 
@@ -49,9 +49,9 @@ static int fail_with(struct metric_error *err, int code, const char *what, const
 
 /* Calls a function of one argument, which it frees, and gives the second item of {ok, ...}. */
 static int call_for_ok(struct erlang_node *node, const char *module, const char *function, ei_x_buff *argument,
-                       int64_t deadline, const struct term **value, struct metric_error *err)
+                       int64_t deadline, const struct erlang_term **value, struct metric_error *err)
 {
-    const struct term *result = NULL;
+    const struct erlang_term *result = NULL;
     ei_x_buff arguments;
 
     ei_x_new(&arguments);
@@ -69,7 +69,7 @@ static int call_for_ok(struct erlang_node *node, const char *module, const char 
     return 0;
 }
 
-static void add_term(ei_x_buff *x, const struct term *term)
+static void add_term(ei_x_buff *x, const struct erlang_term *term)
 {
     ei_x_append_buf(x, term->encoded.start, (int)term->encoded.length);
 }
@@ -81,11 +81,11 @@ static void begin_binding(ei_x_buff *x, const char *variable)
 }
 
 /* `parsed` has the queries, and then the evaluator's start and its loop. */
-static int start_evaluator(struct erlang_node *node, const struct term *parsed, int64_t deadline,
+static int start_evaluator(struct erlang_node *node, const struct erlang_term *parsed, int64_t deadline,
                            struct metric_error *err)
 {
     size_t count = node->answers.count;
-    const struct term *pid = NULL;
+    const struct erlang_term *pid = NULL;
     ei_x_buff x;
 
     ei_x_new(&x);
@@ -123,7 +123,7 @@ static int start_evaluator(struct erlang_node *node, const struct term *parsed, 
 int erlang_node_prepare(struct erlang_node *node, int64_t deadline, struct metric_error *err)
 {
     struct metric_buffer text = {0};
-    const struct term *tokens, *parsed;
+    const struct erlang_term *tokens, *parsed;
     ei_x_buff x;
 
     for (size_t i = 0; i < node->answers.count; i++) {
@@ -158,7 +158,7 @@ static void add_wanted(ei_x_buff *x, const struct erlang_node *node, bool guarde
 }
 
 /* Gives {Plain, Guarded}: the outcomes of the wanted queries. */
-static int ask_evaluator(struct erlang_node *node, int64_t deadline, const struct term **result,
+static int ask_evaluator(struct erlang_node *node, int64_t deadline, const struct erlang_term **result,
                          struct metric_error *err)
 {
     ei_x_buff x;
@@ -175,7 +175,7 @@ static int ask_evaluator(struct erlang_node *node, int64_t deadline, const struc
 
 static int call_for_nothing(struct erlang_node *node, int64_t deadline, struct metric_error *err)
 {
-    const struct term *ignored;
+    const struct erlang_term *ignored;
     ei_x_buff x;
 
     ei_x_new(&x);
@@ -185,7 +185,7 @@ static int call_for_nothing(struct erlang_node *node, int64_t deadline, struct m
     return rc;
 }
 
-static void take_outcome(struct erlang_answer *answer, const struct term *outcome)
+static void take_outcome(struct erlang_answer *answer, const struct erlang_term *outcome)
 {
     answer->failure.code = 0;
     if (term_is_atom(term_item(outcome, 0), "ok")) {
@@ -233,7 +233,7 @@ static bool narrow_wanted(struct erlang_node *node, int64_t deadline)
 
 int erlang_node_evaluate(struct erlang_node *node, int64_t deadline, struct metric_error *err)
 {
-    const struct term *outcomes = NULL;
+    const struct erlang_term *outcomes = NULL;
     size_t taken[2] = {0}; /* of the plain outcomes, and of the guarded ones */
     int rc = 0;
 
@@ -246,7 +246,7 @@ int erlang_node_evaluate(struct erlang_node *node, int64_t deadline, struct metr
         bool guarded = answer->query->guarded;
 
         if (answer->wanted && rc == 0) {
-            const struct term *list = term_item(outcomes, guarded);
+            const struct erlang_term *list = term_item(outcomes, guarded);
 
             take_outcome(answer, term_item(list, taken[guarded]));
             taken[guarded]++;

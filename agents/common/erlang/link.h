@@ -35,10 +35,11 @@ void link_close(struct erlang_link *link);
 /* Applies a function to an encoded list of arguments, and leaves its result in `arena`. After METRIC_ETIMEOUT the
  * link is of use again once link_receive has seen the late answer; after any other failure, close it. */
 int link_call(struct erlang_link *link, const char *module, const char *function, const ei_x_buff *arguments,
-              int64_t deadline, struct metric_arena *arena, const struct term **result, struct metric_error *err);
+              int64_t deadline, struct metric_arena *arena, const struct erlang_term **result,
+              struct metric_error *err);
 /* The same for a process, given by its encoded pid, that answers {Tag, Question} with {Tag, Result}. */
 int link_ask(struct erlang_link *link, const struct metric_buffer *pid, const ei_x_buff *question, int64_t deadline,
-             struct metric_arena *arena, const struct term **result, struct metric_error *err);
+             struct metric_arena *arena, const struct erlang_term **result, struct metric_error *err);
 /* Answers ticks, and drops all else that has arrived. Like the others, it fails if a process linked to us has ended. */
 int link_receive(struct erlang_link *link, struct metric_error *err);
 

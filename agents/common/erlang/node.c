@@ -101,7 +101,7 @@ void erlang_node_disconnect(struct remote *remote)
     metric_arena_free(&node->replies);
 }
 
-void erlang_slot_set(struct metric_slot *slot, struct metric_member *member, const struct term *value)
+void erlang_slot_set(struct metric_slot *slot, struct metric_member *member, const struct erlang_term *value)
 {
     if (!slot || !value || term_is_atom(value, "undefined"))
         return;
@@ -122,8 +122,8 @@ void erlang_node_fill(struct erlang_node *node, struct metric_batch *batch, stru
 {
     const struct erlang_query *query = row->from.data;
     const struct erlang_answer *answer = erlang_node_answer(node, query);
-    const struct term *item = term_item(answer->value, row->from.field);
-    const struct term *names = term_item(answer->value, 0);
+    const struct erlang_term *item = term_item(answer->value, row->from.field);
+    const struct erlang_term *names = term_item(answer->value, 0);
     const struct remote *remote = &node->remote;
 
     if (answer->failure.code) {

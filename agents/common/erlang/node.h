@@ -29,8 +29,8 @@ struct erlang_query {
 struct erlang_answer {
     const struct erlang_query *query;
     bool wanted;
-    uint64_t sample;          /* in which it was last evaluated */
-    const struct term *value; /* NULL if it failed */
+    uint64_t sample;                 /* in which it was last evaluated */
+    const struct erlang_term *value; /* NULL if it failed */
     struct metric_error failure;
     int64_t rest_until;
 };
@@ -86,7 +86,7 @@ int erlang_node_evaluate(struct erlang_node *node, int64_t deadline, struct metr
 const struct erlang_answer *erlang_node_answer(struct erlang_node *node, const struct erlang_query *query);
 
 /* Sets a number or a string, if the term is what the slot takes. */
-void erlang_slot_set(struct metric_slot *slot, struct metric_member *member, const struct term *value);
+void erlang_slot_set(struct metric_slot *slot, struct metric_member *member, const struct erlang_term *value);
 /* Fills a slot from the query and field that `row` names. For `incarnation`, see remote_member. */
 void erlang_node_fill(struct erlang_node *node, struct metric_batch *batch, struct metric_slot *slot,
                       const struct metric_def *row, uint32_t incarnation);

@@ -16,7 +16,7 @@ struct term_reader {
     bool failed;
 };
 
-static void read_term(struct term_reader *reader, struct term *term, int depth);
+static void read_term(struct term_reader *reader, struct erlang_term *term, int depth);
 
 static struct metric_span take(struct term_reader *reader, uint64_t length)
 {
@@ -40,37 +40,39 @@ static uint64_t take_number(struct term_reader *reader, size_t width)
     return number;
 }
 
-static struct term *make_items(struct term_reader *reader, struct term *term, enum term_kind kind, uint64_t count)
+static struct erlang_term *make_items(struct term_reader *reader, struct erlang_term *term, enum term_kind kind,
+                                      uint64_t count)
 {
     reader->parts += count;
     if (reader->failed || count > reader->rest.length || reader->parts > TERM_MAX_PARTS) {
         reader->failed = true;
         count = 0;
     }
-    struct term *items = count ? metric_arena_alloc(reader->arena, count, sizeof *items) : NULL;
-    *term = (struct term){.kind = kind, .count = count, .items = items};
+    struct erlang_term *items = count ? metric_arena_alloc(reader->arena, count, sizeof *items) : NULL;
+    *term = (struct erlang_term){.kind = kind, .count = count, .items = items};
     return items;
 }
 
-static void read_items(struct term_reader *reader, struct term *term, enum term_kind kind, uint64_t count, int depth)
+static void read_items(struct term_reader *reader, struct erlang_term *term, enum term_kind kind, uint64_t count,
+                       int depth)
 {
-    struct term *items = make_items(reader, term, kind, count);
+    struct erlang_term *items = make_items(reader, term, kind, count);
 
     for (size_t i = 0; items && i < term->count && !reader->failed; i++)
         read_term(reader, &items[i], depth + 1);
 }
 
 /* Any list of small integers is sent this way, whether or not it is text. */
-static void read_string(struct term_reader *reader, struct term *term)
+static void read_string(struct term_reader *reader, struct erlang_term *term)
 {
-    struct term *items = make_items(reader, term, TERM_LIST, take_number(reader, 2));
+    struct erlang_term *items = make_items(reader, term, TERM_LIST, take_number(reader, 2));
 
     term->text = take(reader, term->count);
     for (size_t i = 0; items && i < term->text.length; i++)
-        items[i] = (struct term){.kind = TERM_INTEGER, .magnitude = (uint8_t)term->text.start[i]};
+        items[i] = (struct erlang_term){.kind = TERM_INTEGER, .magnitude = (uint8_t)term->text.start[i]};
 }
 
-static void read_big(struct term_reader *reader, struct term *term, uint64_t length)
+static void read_big(struct term_reader *reader, struct erlang_term *term, uint64_t length)
 {
     bool negative = take_number(reader, 1);
     struct metric_span digits = take(reader, length);
@@ -82,14 +84,14 @@ static void read_big(struct term_reader *reader, struct term *term, uint64_t len
         real = real * 256 + (uint8_t)digits.start[i];
     }
     if (length <= sizeof magnitude)
-        *term = (struct term){.kind = TERM_INTEGER, .negative = negative, .magnitude = magnitude};
+        *term = (struct erlang_term){.kind = TERM_INTEGER, .negative = negative, .magnitude = magnitude};
     else if (isfinite(real))
-        *term = (struct term){.kind = TERM_FLOAT, .real = negative ? -real : real};
+        *term = (struct erlang_term){.kind = TERM_FLOAT, .real = negative ? -real : real};
 }
 
 static void skip(struct term_reader *reader, int terms, uint64_t bytes, int depth)
 {
-    struct term ignored;
+    struct erlang_term ignored;
 
     for (int i = 0; i < terms; i++)
         read_term(reader, &ignored, depth + 1);
@@ -124,15 +126,16 @@ static void read_other(struct term_reader *reader, uint64_t tag, int depth)
     }
 }
 
-static void read_scalar(struct term_reader *reader, struct term *term, uint64_t tag, int depth)
+static void read_scalar(struct term_reader *reader, struct erlang_term *term, uint64_t tag, int depth)
 {
     switch (tag) {
     case ERL_SMALL_INTEGER_EXT:
-        *term = (struct term){.kind = TERM_INTEGER, .magnitude = take_number(reader, 1)};
+        *term = (struct erlang_term){.kind = TERM_INTEGER, .magnitude = take_number(reader, 1)};
         break;
     case ERL_INTEGER_EXT: {
         int64_t number = (int32_t)take_number(reader, 4);
-        *term = (struct term){.kind = TERM_INTEGER, .negative = number < 0, .magnitude = number < 0 ? -number : number};
+        *term = (struct erlang_term){
+            .kind = TERM_INTEGER, .negative = number < 0, .magnitude = number < 0 ? -number : number};
         break;
     }
     case ERL_SMALL_BIG_EXT:
@@ -140,30 +143,30 @@ static void read_scalar(struct term_reader *reader, struct term *term, uint64_t 
         read_big(reader, term, take_number(reader, tag == ERL_SMALL_BIG_EXT ? 1 : 4));
         break;
     case NEW_FLOAT_EXT: /* its bits, by way of the union */
-        *term = (struct term){.kind = TERM_FLOAT, .magnitude = take_number(reader, 8)};
+        *term = (struct erlang_term){.kind = TERM_FLOAT, .magnitude = take_number(reader, 8)};
         break;
     case ERL_SMALL_ATOM_EXT:
     case ERL_SMALL_ATOM_UTF8_EXT:
-        *term = (struct term){.kind = TERM_ATOM, .text = take(reader, take_number(reader, 1))};
+        *term = (struct erlang_term){.kind = TERM_ATOM, .text = take(reader, take_number(reader, 1))};
         break;
     case ERL_ATOM_EXT:
     case ERL_ATOM_UTF8_EXT:
-        *term = (struct term){.kind = TERM_ATOM, .text = take(reader, take_number(reader, 2))};
+        *term = (struct erlang_term){.kind = TERM_ATOM, .text = take(reader, take_number(reader, 2))};
         break;
     case ERL_BINARY_EXT:
-        *term = (struct term){.kind = TERM_BINARY, .text = take(reader, take_number(reader, 4))};
+        *term = (struct erlang_term){.kind = TERM_BINARY, .text = take(reader, take_number(reader, 4))};
         break;
     default:
         read_other(reader, tag, depth);
     }
 }
 
-static void read_term(struct term_reader *reader, struct term *term, int depth)
+static void read_term(struct term_reader *reader, struct erlang_term *term, int depth)
 {
     const char *start = reader->rest.start;
     uint64_t tag = take_number(reader, 1);
 
-    *term = (struct term){0};
+    *term = (struct erlang_term){0};
     if (depth > TERM_MAX_DEPTH) {
         reader->failed = true;
     } else if (tag == ERL_SMALL_TUPLE_EXT || tag == ERL_LARGE_TUPLE_EXT) {
@@ -183,50 +186,50 @@ static void read_term(struct term_reader *reader, struct term *term, int depth)
     term->encoded = (struct metric_span){start, reader->rest.start - start};
 }
 
-const struct term *term_decode(struct metric_span *bytes, struct metric_arena *arena)
+const struct erlang_term *term_decode(struct metric_span *bytes, struct metric_arena *arena)
 {
     enum { VERSION = 131 };
     struct term_reader reader = {.rest = *bytes, .arena = arena};
 
     if (take_number(&reader, 1) != VERSION)
         return NULL;
-    struct term *term = metric_arena_alloc(arena, 1, sizeof *term);
+    struct erlang_term *term = metric_arena_alloc(arena, 1, sizeof *term);
     read_term(&reader, term, 0);
     *bytes = reader.rest;
     return reader.failed ? NULL : term;
 }
 
-size_t term_count(const struct term *term)
+size_t term_count(const struct erlang_term *term)
 {
     return term && term->items ? term->count : 0;
 }
 
-const struct term *term_item(const struct term *term, size_t index)
+const struct erlang_term *term_item(const struct erlang_term *term, size_t index)
 {
     return index < term_count(term) ? &term->items[index] : NULL;
 }
 
-bool term_is_atom(const struct term *term, const char *name)
+bool term_is_atom(const struct erlang_term *term, const char *name)
 {
     return term && term->kind == TERM_ATOM && metric_span_is(term->text, name);
 }
 
-bool term_is_number(const struct term *term)
+bool term_is_number(const struct erlang_term *term)
 {
     return term && (term->kind == TERM_INTEGER || term->kind == TERM_FLOAT);
 }
 
-uint64_t term_natural(const struct term *term)
+uint64_t term_natural(const struct erlang_term *term)
 {
     return term && term->kind == TERM_INTEGER && !term->negative ? term->magnitude : 0;
 }
 
-struct metric_span term_text(const struct term *term)
+struct metric_span term_text(const struct erlang_term *term)
 {
     return term && term->text.start ? term->text : metric_span_of("");
 }
 
-void term_outline(const struct term *term, struct metric_buffer *text)
+void term_outline(const struct erlang_term *term, struct metric_buffer *text)
 {
     enum { ENOUGH = 200 };
 

@@ -222,7 +222,8 @@ void remote_close(struct remote *remote)
     }
     if (remote->connected)
         remote->driver->disconnect(remote);
-    remote->dialling = remote->connected = false;
+    remote->dialling = false;
+    remote->connected = false;
 }
 
 bool remote_begin(struct remote *remote, struct metric_batch *batch)

@@ -9,7 +9,7 @@
 
 enum { MOST_WATCHES = 256, KEPT_FILES = 256 }; /* both for the whole agent */
 
-struct watch {
+struct process_watch {
     struct watch_selector selector;
     struct process_family family;
 };
@@ -70,7 +70,7 @@ static bool is_known(const struct process_family *family, int field)
     return field < FD_LIMIT || family->living.fd_limit != 0;
 }
 
-static void warn_of_denial(struct metric_slot *slot, const struct watch *watch)
+static void warn_of_denial(struct metric_slot *slot, const struct process_watch *watch)
 {
     const struct living_sums *living = &watch->family.living;
 
@@ -80,7 +80,7 @@ static void warn_of_denial(struct metric_slot *slot, const struct watch *watch)
                      watch->selector.name, living->denied_pid);
 }
 
-static void fill(struct metric_batch *batch, const struct watch *watch)
+static void fill(struct metric_batch *batch, const struct process_watch *watch)
 {
     const struct process_family *family = &watch->family;
     const struct living_sums *living = &family->living;
@@ -116,7 +116,7 @@ static void fill(struct metric_batch *batch, const struct watch *watch)
 
 static void read_watch(struct metric_batch *batch)
 {
-    struct watch *watch = metric_target_state(metric_batch_target(batch));
+    struct process_watch *watch = metric_target_state(metric_batch_target(batch));
     struct metric_error err;
     unsigned wanted = 0;
 
@@ -140,7 +140,7 @@ int watches_configure(struct watches *watches, struct metric_agent *agent, struc
         return metric_node_fail(entries.items, err, "an agent has at most %d watches", MOST_WATCHES);
     watches->items = metric_alloc(entries.count + 1, sizeof *watches->items);
     for (size_t i = 0; i < entries.count; i++) {
-        struct watch *watch = &watches->items[watches->count++];
+        struct process_watch *watch = &watches->items[watches->count++];
 
         if (selector_configure(&watch->selector, &entries.items[i], err) < 0)
             return err->code;
@@ -155,7 +155,7 @@ void watches_open(struct watches *watches, struct metric_agent *agent)
 {
     static const struct metric_source *const sources[] = {&source, NULL};
 
-    for (struct watch *watch = watches->items; watch < watches->items + watches->count; watch++) {
+    for (struct process_watch *watch = watches->items; watch < watches->items + watches->count; watch++) {
         family_open(&watch->family, watch->selector.descendants, KEPT_FILES / watches->count);
         selector_open(&watch->selector, &watch->family);
         metric_agent_add_target(agent, &(struct metric_target_def){watch->selector.name, sources, watch});

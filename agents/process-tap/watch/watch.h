@@ -6,7 +6,7 @@
 
 struct watches {
     size_t count;
-    struct watch *items;
+    struct process_watch *items;
 };
 
 /* Reads the entries of `watch`, and adds the metrics. Call watches_free even if it fails. */

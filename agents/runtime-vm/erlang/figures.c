@@ -19,7 +19,7 @@ static const struct metric_setting keys[] = {
     {0},
 };
 
-static int configure_one(struct vm *vm, struct figures *figures, const struct metric_node *entry,
+static int configure_one(struct vm *vm, struct app_figures *figures, const struct metric_node *entry,
                          struct metric_error *err)
 {
     struct figure_settings settings = {.call = entry};
@@ -39,7 +39,7 @@ static int configure_one(struct vm *vm, struct figures *figures, const struct me
     metric_buffer_free(&function);
     if (arity != 0)
         return metric_node_fail(settings.call, err, "%s must be a function of no arguments", settings.call->text);
-    *figures = (struct figures){entry->key, settings.counters, {text, .guarded = true}};
+    *figures = (struct app_figures){entry->key, settings.counters, {text, .guarded = true}};
     erlang_node_add(&vm->node, &figures->query);
     return 0;
 }
@@ -55,7 +55,7 @@ int figures_configure(struct vm *vm, struct metric_node_list entries, struct met
     return 0;
 }
 
-const struct figures *figures_of(const struct vm *vm, const struct metric_def *row)
+const struct app_figures *figures_of(const struct vm *vm, const struct metric_def *row)
 {
     if (strncmp(row->name, PREFIX, strlen(PREFIX)) != 0)
         return NULL;
@@ -67,13 +67,13 @@ const struct figures *figures_of(const struct vm *vm, const struct metric_def *r
 
 struct figure_walk {
     struct vm *vm;
-    struct figures *figures;
+    struct app_figures *figures;
     struct metric_batch *batch;
     struct metric_buffer name;
     size_t keys;
 };
 
-static bool is_counter(const struct figures *figures, const char *name)
+static bool is_counter(const struct app_figures *figures, const char *name)
 {
     const char *key = name + strlen(PREFIX) + strlen(figures->name) + 1;
 
@@ -100,9 +100,9 @@ static void add_row(struct figure_walk *walk)
         walk->figures->rows++;
 }
 
-static void take_value(struct figure_walk *walk, const struct term *value)
+static void take_value(struct figure_walk *walk, const struct erlang_term *value)
 {
-    struct term truth = {.kind = TERM_INTEGER, .magnitude = term_is_atom(value, "true")};
+    struct erlang_term truth = {.kind = TERM_INTEGER, .magnitude = term_is_atom(value, "true")};
 
     if (truth.magnitude || term_is_atom(value, "false"))
         value = &truth;
@@ -119,7 +119,7 @@ static void take_value(struct figure_walk *walk, const struct term *value)
 }
 
 /* Makes one more part of a metric's name. */
-static bool add_key(struct metric_buffer *name, const struct term *key)
+static bool add_key(struct metric_buffer *name, const struct erlang_term *key)
 {
     struct metric_buffer spelt = {0};
 
@@ -140,18 +140,18 @@ static bool add_key(struct metric_buffer *name, const struct term *key)
 }
 
 /* Goes through a property list or a map, whose keys and values lie side by side. Nested ones lengthen the name. */
-static void take_all(struct figure_walk *walk, const struct term *list, int level)
+static void take_all(struct figure_walk *walk, const struct erlang_term *list, int level)
 {
     bool map = list->kind == TERM_MAP;
     size_t length = walk->name.length;
 
     for (size_t i = 0; i < term_count(list) && walk->keys < MOST_KEYS; i += map ? 2 : 1) {
-        const struct term *item = &list->items[i];
+        const struct erlang_term *item = &list->items[i];
 
         if (!map && (item->kind != TERM_TUPLE || item->count != 2))
             continue;
-        const struct term *key = map ? item : &item->items[0];
-        const struct term *value = key + 1;
+        const struct erlang_term *key = map ? item : &item->items[0];
+        const struct erlang_term *value = key + 1;
         if (!add_key(&walk->name, key))
             continue;
         walk->keys++;
@@ -171,7 +171,7 @@ void figures_take(struct vm *vm, struct metric_batch *batch)
     for (size_t i = 0; i < vm->figure_count; i++) {
         struct figure_walk walk = {vm, &vm->figures[i], batch};
         const struct erlang_answer *answer = erlang_node_answer(&vm->node, &walk.figures->query);
-        const struct term *list = answer->value;
+        const struct erlang_term *list = answer->value;
         const char *name = walk.figures->name;
 
         if (answer->failure.code && !batch)

@@ -177,9 +177,9 @@ void tiers_started(struct vm *vm)
     }
 }
 
-static void fill_histogram(struct metric_slot *slot, struct metric_member *member, const struct term *tier)
+static void fill_histogram(struct metric_slot *slot, struct metric_member *member, const struct erlang_term *tier)
 {
-    const struct term *pairs = term_item(tier, COUNTS);
+    const struct erlang_term *pairs = term_item(tier, COUNTS);
     double bounds[BOUNDS + 1];
     uint64_t counts[BOUNDS + 1] = {0};
 
@@ -195,13 +195,14 @@ static void fill_histogram(struct metric_slot *slot, struct metric_member *membe
     metric_slot_histogram(slot, member, &(struct metric_histogram){BOUNDS + 1, bounds, counts, sum});
 }
 
-static void fill_tiers(struct vm *vm, struct metric_batch *batch, struct metric_slot *slot, const struct term *report)
+static void fill_tiers(struct vm *vm, struct metric_batch *batch, struct metric_slot *slot,
+                       const struct erlang_term *report)
 {
     const struct remote *remote = &vm->node.remote;
     struct metric_span state = term_text(term_item(report, STATE));
 
     for (size_t i = 0; i < vm->tiers.names.count; i++) {
-        const struct term *tier = term_item(term_item(report, TIERS), i);
+        const struct erlang_term *tier = term_item(term_item(report, TIERS), i);
         struct metric_member *member =
             remote_member(remote, batch, &tier_indom, metric_span_of(vm->tiers.names.items[i]), vm->tiers.starts);
 
@@ -218,7 +219,7 @@ void tiers_fill(struct vm *vm, struct metric_batch *batch, struct metric_slot *s
 {
     struct tiers *tiers = &vm->tiers;
     const struct remote *remote = &vm->node.remote;
-    const struct term *report = erlang_node_answer(&vm->node, &tiers->read)->value;
+    const struct erlang_term *report = erlang_node_answer(&vm->node, &tiers->read)->value;
 
     if (term_is_atom(report, "busy")) {
         metric_slot_fail(slot, METRIC_EAGAIN, "%s: busy with its trace patterns or events", remote->name);

@@ -20,7 +20,7 @@ static const struct erlang_query *query_for(const struct vm *vm, const struct me
     if (has_key(slot, KEY_TIERS))
         return vm->tiers.names.count ? &vm->tiers.read : NULL;
 
-    const struct figures *figures = figures_of(vm, slot->def);
+    const struct app_figures *figures = figures_of(vm, slot->def);
     return figures ? &figures->query : NULL;
 }
 

@@ -16,7 +16,7 @@ struct tiers {
 };
 
 /* A function of the user's that gives figures. */
-struct figures {
+struct app_figures {
     const char *name;
     struct metric_node_list counters;
     struct erlang_query query;
@@ -29,7 +29,7 @@ struct vm {
     struct erlang_query *top_query;
     struct tiers tiers;
     size_t figure_count;
-    struct figures *figures;
+    struct app_figures *figures;
     int64_t discover_at;
 };
 
@@ -77,7 +77,7 @@ struct metric_span tiers_beam(void);
 /* Reads a node's `figures`, and makes a query for each function. */
 int figures_configure(struct vm *vm, struct metric_node_list entries, struct metric_error *err);
 /* The function that a row belongs to, if this node has it. */
-const struct figures *figures_of(const struct vm *vm, const struct metric_def *row);
+const struct app_figures *figures_of(const struct vm *vm, const struct metric_def *row);
 /* Fills the slots of `batch` from the answers of this round; or if that is NULL, adds a row for each new key. */
 void figures_take(struct vm *vm, struct metric_batch *batch);
 

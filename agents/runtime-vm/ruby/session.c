@@ -60,7 +60,8 @@ int rbtrace_session_open(struct rbtrace_session *session)
     chmod(address.sun_path, 0666);
     setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
     session->socket = fd;
-    session->asked = session->answered = false;
+    session->asked = false;
+    session->answered = false;
     return 0;
 }
 

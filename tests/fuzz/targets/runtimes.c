@@ -1,5 +1,5 @@
 /* What runtimes tell runtime-vm. The first byte says which it is: J a JVM's hsperfdata, R the file of Ruby's probe,
- * or E an Erlang term. This process poses as the JVM and as Ruby. */
+ * M a line of a process's maps, or E an Erlang term. This process poses as the JVM and as Ruby. */
 #include "agents.h"
 
 #include "agents/runtime-vm/jvm/perfdata.h"
@@ -59,7 +59,7 @@ static void try_ruby(struct metric_span input)
     metric_buffer_free(&text);
 }
 
-static void read_term(const struct term *term)
+static void read_term(const struct erlang_term *term)
 {
     fuzz_read(metric_arena_copy(&fuzz_arena, term_text(term).start, term_text(term).length));
     EXPECT(term_is_number(term) || term_natural(term) == 0);
@@ -69,7 +69,7 @@ static void read_term(const struct term *term)
 
 static void try_term(struct metric_span input)
 {
-    const struct term *term = term_decode(&input, &fuzz_arena);
+    const struct erlang_term *term = term_decode(&input, &fuzz_arena);
     struct metric_buffer outline = {0};
 
     read_term(term);
@@ -77,9 +77,25 @@ static void try_term(struct metric_span input)
     metric_buffer_free(&outline);
 }
 
+static void try_mapping(struct metric_span input)
+{
+    const char *line = metric_arena_copy(&fuzz_arena, input.start, input.length);
+    struct procfs_mapping mapping;
+
+    if (metricd_procfs_parse_mapping(line, &mapping))
+        EXPECT(mapping.path > line && mapping.path <= line + strlen(line));
+}
+
 void fuzz_one(struct metric_span input)
 {
     uint8_t letter = fuzz_byte(&input);
 
-    (letter == 'J' ? try_perfdata : letter == 'R' ? try_ruby : try_term)(input);
+    if (letter == 'J')
+        try_perfdata(input);
+    else if (letter == 'R')
+        try_ruby(input);
+    else if (letter == 'M')
+        try_mapping(input);
+    else
+        try_term(input);
 }
