@@ -74,7 +74,14 @@ static size_t program_length(const char *text)
 
     if (is_bracketed && (length <= LONGEST_SHORT_NAME + 2 || !strpbrk(text, " \t\n=")))
         return short_name_length(text);
+
+    bool is_odd_file_name = false;
     for (length = 0; (unsigned char)text[length] > ' '; length++) {
+        /* A bracket or quote just after a slash cannot follow the program's name, so it is part of that. */
+        if (length > 0 && text[length - 1] == '/')
+            is_odd_file_name = strchr("([{<\"'", text[length]) != NULL;
+        if (is_odd_file_name && strchr("([{<\"'", text[length]))
+            continue;
         if (text[length] == ':')
             return length + 1; /* as in "sshd: alice" */
         if (length > 0 && strchr("=?,;|&#([{<\"'", text[length]))

@@ -251,6 +251,9 @@ TEST(a_stranger_gets_the_program_of_any_title)
         {"000007 (kworker/u8:1-events_unbound)"},
         {"000007 (Web Content)"},
         {"000007 <exiting>"},
+        {"000007 /tmp/<a>\"b\" alice", "000007 /tmp/<a>\"b\""},
+        {"000007 /tmp/<a>/app[alice]", "000007 /tmp/<a>/app"},
+        {"000007 /?user=alice", "000007 /"},
     };
 
     for (size_t i = 0; i < METRIC_COUNT(examples); i++) {
