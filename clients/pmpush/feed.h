@@ -2,7 +2,7 @@
 #ifndef PMPUSH_FEED_H
 #define PMPUSH_FEED_H
 
-#include "ledger.h"
+#include "outbox.h"
 #include "place.h"
 
 #include <metric-private/secrets.h>
@@ -10,7 +10,7 @@
 enum { FEED_MOST_MINUTES_AHEAD = 10 };
 
 struct feed_options {
-    struct ledger_options ledger;
+    struct outbox_options outbox;
     struct metric_query query;
     struct metric_window_options window;
     const char *store;        /* its name, by which places are told apart */
@@ -25,15 +25,15 @@ struct omission {
     int64_t time; /* of the last */
 };
 
-struct feed {
+struct archive_feed {
     const struct feed_options *options;
     char *path;
     struct metric_context *context;
     struct metric_stream *stream;
     struct metric_redactor redactor; /* for archives that PCP or an earlier release wrote */
-    struct ledger *ledger;
-    struct place place;
-    struct mark read;           /* after the last record that the ledger has had */
+    struct outbox *outbox;
+    struct saved_place place;
+    struct record_mark read;    /* after the last record that the outbox has had */
     struct metric_sample *held; /* the next, if it has been looked at */
     int64_t first;              /* of the archive, when it last looked for deletions */
     int64_t start;              /* the stream has no earlier records */
@@ -46,12 +46,14 @@ struct feed {
 };
 
 /* Fails with METRIC_EAGAIN if the archive has no samples yet. */
-int feed_open(struct feed **out, const char *path, const struct feed_options *options, struct metric_error *err);
-void feed_close(struct feed *feed);
+int feed_open(struct archive_feed **out, const char *path, const struct feed_options *options,
+              struct metric_error *err);
+void feed_close(struct archive_feed *feed);
 /* The time of its next record, or METRIC_NEVER if there is none for now. */
-int feed_peek(struct feed *feed, int64_t *time, struct metric_error *err);
-/* Puts the next batch into the ledger. Once the store has answered for all of that, call feed_commit. */
-int feed_fill(struct feed *feed, struct metric_error *err);
-int feed_commit(struct feed *feed, struct metric_error *err);
+int feed_peek(struct archive_feed *feed, int64_t *time, struct metric_error *err);
+/* Puts the next batch into the outbox. Once the store has answered for all of that, call feed_commit. */
+int feed_fill(struct archive_feed *feed, struct metric_error *err);
+/* Saves the place after that batch. */
+int feed_commit(struct archive_feed *feed, struct metric_error *err);
 
 #endif

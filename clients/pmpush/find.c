@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int add(struct push *push, const char *path, struct metric_error *err)
+static int add_feed(struct push *push, const char *path, struct metric_error *err)
 {
-    struct feed *feed;
+    struct archive_feed *feed;
 
     for (size_t i = 0; i < push->feeds.count; i++)
         if (strcmp(push->feeds.items[i]->path, path) == 0)
@@ -24,7 +24,7 @@ static int add(struct push *push, const char *path, struct metric_error *err)
 }
 
 /* The files within the folder that match a pattern with braces. */
-static glob_t find(const char *folder, const char *pattern)
+static glob_t find_files(const char *folder, const char *pattern)
 {
     struct metric_buffer text = {0};
     glob_t found = {0};
@@ -37,9 +37,9 @@ static glob_t find(const char *folder, const char *pattern)
     return found;
 }
 
-static bool has(const char *folder, const char *pattern)
+static bool has_files(const char *folder, const char *pattern)
 {
-    glob_t found = find(folder, pattern);
+    glob_t found = find_files(folder, pattern);
     bool any = found.gl_pathc > 0;
 
     globfree(&found);
@@ -48,14 +48,14 @@ static bool has(const char *folder, const char *pattern)
 
 static int add_subfolders(struct push *push, struct metric_error *err)
 {
-    glob_t found = find(push->path, "*/{journal,*.metrics}");
+    glob_t found = find_files(push->path, "*/{journal,*.metrics}");
     struct rlimit files;
     int rc = 0;
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     for (size_t i = 0; i < found.gl_pathc && (rc == 0 || rc == METRIC_EAGAIN); i++)
-        rc = add(push, dirname(found.gl_pathv[i]), err);
+        rc = add_feed(push, dirname(found.gl_pathv[i]), err);
     globfree(&found);
     if (rc < 0 && rc != METRIC_EAGAIN)
         return rc;
@@ -71,10 +71,15 @@ int push_find_feeds(struct push *push, struct metric_error *err)
         return 0;
     bool is_parent = stat(push->path, &status) == 0 && S_ISDIR(status.st_mode) &&
                      faccessat(AT_FDCWD, push->path, R_OK | X_OK, AT_EACCESS) == 0 &&
-                     !has(push->path, "{journal,*.metrics,*.meta*}");
-    int rc = is_parent ? add_subfolders(push, err) : add(push, push->path, err);
+                     !has_files(push->path, "{journal,*.metrics,*.meta*}");
+    int rc = is_parent ? add_subfolders(push, err) : add_feed(push, push->path, err);
 
-    push->search_due = is_parent || rc < 0 ? metric_time_monotonic() + (rc ? 1 : 5) * METRIC_SECOND : METRIC_NEVER;
+    if (rc < 0)
+        push->search_due = metric_time_monotonic() + METRIC_SECOND;
+    else if (is_parent) /* its logger may be given more hosts */
+        push->search_due = metric_time_monotonic() + 5 * METRIC_SECOND;
+    else
+        push->search_due = METRIC_NEVER;
     /* A logger that was started a moment ago has a folder, and nothing in it yet. */
     if (rc != METRIC_EAGAIN || push->options->once)
         return rc;

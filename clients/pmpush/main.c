@@ -1,6 +1,8 @@
 /* pmpush: send archives to a store that takes Prometheus's remote write. */
 #include "push.h"
 
+#include "record.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
@@ -18,7 +20,7 @@ static const struct cli_option options[] = {
     {0,   "again",         NULL,         "forget how far it had got", CLI_FLAG, &feeding.again},
     {0,   "state",         "FOLDER",     "keep its place there, and not in the archive's folder", CLI_TEXT, &feeding.state_folder},
     {'l', "label",         "NAME=VALUE", "add a label to every series; may be given many times", CLI_TEXTS, &labels},
-    {0,   "private",       NULL,         "also send what only its owner or root may read", CLI_FLAG, &feeding.ledger.private_too},
+    {0,   "private",       NULL,         "also send what only its owner or root may read", CLI_FLAG, &feeding.outbox.private_too},
     {0,   "batch",         "N",          "samples in a request (default 20000)", CLI_NUMBER, &batch, 1, 1000000},
     {0,   "token-file",    "FILE",       "a bearer token", CLI_TEXT, &remote.credentials.token_file},
     {0,   "user",          "NAME",       "the user for basic authentication", CLI_TEXT, &remote.user},
@@ -44,25 +46,40 @@ static const struct cli_program program = {
     CLI_SPAN,
 };
 
+/* Checks the --label of that number. Its name is the first `*length` bytes. */
+static int check_label(size_t number, size_t *length, struct metric_error *err)
+{
+    const char *text = labels.items[number];
+
+    *length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (text[0] < 'a' || text[*length] != '=')
+        return metric_fail(err, -EINVAL, "--label \"%s\" is not NAME=VALUE, with a name in lower case", text);
+    for (size_t i = 0; i < number; i++)
+        if (strncmp(labels.items[i], text, *length + 1) == 0)
+            return metric_fail(err, -EINVAL, "--label: %.*s is given twice", (int)*length, text);
+    return 0;
+}
+
 static int take_labels(struct cli *cli, struct metric_error *err)
 {
-    static const char name_letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
     struct metric_buffer json = {0};
+    struct record_writer out = {CLI_JSON, &json};
+    size_t length;
     int rc = 0;
 
+    if (labels.count == 0)
+        return 0;
+    record_begin_object(&out, NULL);
     for (size_t i = 0; i < labels.count && rc == 0; i++) {
-        const char *text = labels.items[i];
-        size_t length = strspn(text, name_letters);
-
-        if (text[0] < 'a' || text[length] != '=')
-            rc = metric_fail(err, -EINVAL, "--label \"%s\" is not NAME=VALUE, with a name in lower case", text);
-        metric_buffer_printf(&json, "%s\"%.*s\":", i ? "," : "{", (int)length, text);
-        metric_buffer_add_json(&json, rc == 0 ? text + length + 1 : "");
+        rc = check_label(i, &length, err);
+        if (rc == 0)
+            record_text(&out, metric_arena_copy(&cli->arena, labels.items[i], length), labels.items[i] + length + 1);
     }
-    feeding.ledger.labels = labels.count ? metric_arena_format(&cli->arena, "%s}", json.bytes) : NULL;
-    if (rc == 0 && labels.count && !metric_labels_valid(feeding.ledger.labels))
-        rc = metric_fail(err, -E2BIG, "the labels are over the limit of 4096 bytes");
+    record_end_object(&out);
+    feeding.outbox.labels = metric_arena_strdup(&cli->arena, json.bytes);
     metric_buffer_free(&json);
+    if (rc == 0 && !metric_labels_valid(feeding.outbox.labels))
+        return metric_fail(err, -E2BIG, "the labels are over the limit of 4096 bytes");
     return rc;
 }
 
@@ -75,7 +92,8 @@ static int run(struct cli *cli, struct metric_error *err)
 {
     if (!push.path && cli->operands.count) {
         push.path = cli->operands.items[0];
-        memmove(cli->operands.items, cli->operands.items + 1, --cli->operands.count * sizeof *cli->operands.items);
+        cli->operands.count--;
+        memmove(cli->operands.items, cli->operands.items + 1, cli->operands.count * sizeof *cli->operands.items);
     }
     if (!push.path || !remote.url)
         return metric_fail(err, -EINVAL, "it needs --url and an archive; see --help");
@@ -84,10 +102,12 @@ static int run(struct cli *cli, struct metric_error *err)
         cli_query_instances(cli, METRIC_QUERY_ALL | METRIC_QUERY_HELP, &feeding.query, err) < 0 ||
         store_open(&push.store, &remote, &push.stop, err) < 0)
         return err->code;
-    feeding.ledger.cli = push.cli = cli;
-    feeding.ledger.processes_too = cli->operands.count > 0;
+    push.cli = cli;
+    feeding.outbox.cli = cli;
+    feeding.outbox.processes_too = cli->operands.count > 0;
     feeding.window = cli->window_options;
-    feeding.once |= cli->window_options.finish != NULL;
+    if (cli->window_options.finish)
+        feeding.once = true;
     feeding.store = store_name(push.store);
     feeding.batch = (size_t)batch;
     signal(SIGINT, on_signal);

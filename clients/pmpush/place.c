@@ -17,7 +17,7 @@
 #define HEADER "pmpush 1"
 #define LARGEST_NUMBER (UINT64_C(1) << 62) /* archives have no later time */
 
-static int load(struct place *place, struct metric_error *err)
+static int load(struct saved_place *place, struct metric_error *err)
 {
     char line[256];
     ssize_t length = pread(place->fd, line, sizeof line, 0);
@@ -32,17 +32,17 @@ static int load(struct place *place, struct metric_error *err)
         sound = numbers[i] <= LARGEST_NUMBER;
     if (!sound)
         return metric_fail(err, -EBADMSG, "it is damaged; delete it, and say with -S where to begin");
-    place->done = (struct mark){(int64_t)numbers[0], (int64_t)numbers[1], (int64_t)numbers[2]};
-    place->sent = (struct mark){(int64_t)numbers[3], (int64_t)numbers[4], (int64_t)numbers[5]};
+    place->done = (struct record_mark){(int64_t)numbers[0], (int64_t)numbers[1], (int64_t)numbers[2]};
+    place->sent = (struct record_mark){(int64_t)numbers[3], (int64_t)numbers[4], (int64_t)numbers[5]};
     return 0;
 }
 
-int place_open(struct place *place, const char *folder, const char *key, struct metric_error *err)
+int place_open(struct saved_place *place, const char *folder, const char *key, struct metric_error *err)
 {
     char *path = metric_format("%s/.pmpush-%016" PRIx64, folder, metricd_hash_for_names(key));
     int rc;
 
-    *place = (struct place){open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0640)};
+    *place = (struct saved_place){open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0640)};
     if (place->fd < 0)
         rc = metric_fail_errno(err, "cannot keep its place in %s", folder);
     else if (flock(place->fd, LOCK_EX | LOCK_NB) < 0)
@@ -55,23 +55,23 @@ int place_open(struct place *place, const char *folder, const char *key, struct 
     return rc;
 }
 
-int place_save(const struct place *place, struct metric_error *err)
+int place_save(const struct saved_place *place, struct metric_error *err)
 {
-    const int64_t numbers[] = {place->done.time, place->done.twins, place->done.newest,
-                               place->sent.time, place->sent.twins, place->sent.newest};
+    const int64_t numbers[] = {place->done.time, place->done.repeats, place->done.newest,
+                               place->sent.time, place->sent.repeats, place->sent.newest};
     char line[256] = HEADER;
     size_t length = strlen(line);
 
     for (size_t i = 0; i < METRIC_COUNT(numbers); i++)
         length += (size_t)snprintf(line + length, sizeof line - length, " %020" PRIu64, (uint64_t)numbers[i]);
     line[length++] = '\n';
-    errno = ENOSPC;
-    return place->fd < 0 || pwrite(place->fd, line, length, 0) == (ssize_t)length
-               ? 0
-               : metric_fail_errno(err, "cannot save its place");
+    errno = ENOSPC; /* for a short write */
+    if (place->fd >= 0 && pwrite(place->fd, line, length, 0) != (ssize_t)length)
+        return metric_fail_errno(err, "cannot save its place");
+    return 0;
 }
 
-void place_close(struct place *place)
+void place_close(struct saved_place *place)
 {
     if (place->fd >= 0)
         close(place->fd);

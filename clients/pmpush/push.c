@@ -9,12 +9,12 @@
 static const int64_t first_pause = 100 * METRIC_MILLISECOND, longest_pause = 10 * METRIC_SECOND;
 static const int64_t idle_pause = 500 * METRIC_MILLISECOND, complain_every = 60 * METRIC_SECOND;
 
-static void rest(struct push *push, int64_t span)
+static void sleep_and_report(struct push *push, int64_t span)
 {
     int64_t end = metric_time_monotonic() + span;
 
     for (int64_t left = span; left > 0 && !push->stop; left = end - metric_time_monotonic()) {
-        push_report(push, false);
+        push_report(push);
         poll(NULL, 0, (int)((left < idle_pause ? left : idle_pause) / METRIC_MILLISECOND) + 1);
     }
 }
@@ -32,10 +32,11 @@ static int64_t with_jitter(int64_t pause)
 static bool is_time_to_complain(int64_t *last)
 {
     int64_t now = metric_time_monotonic();
-    bool due = !*last || now - *last >= complain_every;
 
-    *last = due ? now : *last;
-    return due;
+    if (*last && now - *last < complain_every)
+        return false;
+    *last = now;
+    return true;
 }
 
 static void count_refusal(struct push *push, size_t samples, const struct metric_error *why)
@@ -53,10 +54,15 @@ static int deliver(struct push *push, struct metric_span message, size_t samples
                    struct metric_error *err)
 {
     enum store_verdict verdict;
-    int64_t asked, pause = first_pause;
+    int64_t pause = first_pause;
+    int64_t asked;
 
-    while ((verdict = store_post(push->store, message, &asked, err)) == STORE_TRY_AGAIN || verdict == STORE_UNSURE) {
-        is_repeat |= verdict == STORE_UNSURE;
+    for (;;) {
+        verdict = store_post(push->store, message, &asked, err);
+        if (verdict != STORE_TRY_AGAIN && verdict != STORE_UNSURE)
+            break;
+        if (verdict == STORE_UNSURE)
+            is_repeat = true;
         if (push->stop)
             return METRIC_EEND;
         if (!push->problem.code) {
@@ -64,7 +70,7 @@ static int deliver(struct push *push, struct metric_span message, size_t samples
             push->report_due = 0;
         }
         push->problem = *err;
-        rest(push, asked > pause ? asked : with_jitter(pause));
+        sleep_and_report(push, asked > pause ? asked : with_jitter(pause));
         pause = pause * 2 < longest_pause ? pause * 2 : longest_pause;
     }
     if (verdict == STORE_MISUSED)
@@ -83,18 +89,22 @@ static int deliver(struct push *push, struct metric_span message, size_t samples
     return 0;
 }
 
-static int send_batch(struct push *push, struct feed *feed, struct metric_buffer *message, struct metric_error *err)
+static int send_batch(struct push *push, struct archive_feed *feed, struct metric_buffer *message,
+                      struct metric_error *err)
 {
     int rc = feed_fill(feed, err);
 
     /* Only a single record is split between requests: to get that twice upsets no store. */
     size_t most = feed->records == 1 ? push->options->batch : SIZE_MAX;
-    for (size_t samples; rc == 0 && (samples = ledger_take(feed->ledger, most, message));)
+    while (rc == 0 && outbox_count(feed->outbox) > 0) {
+        size_t samples = outbox_take(feed->outbox, most, message);
+
         rc = deliver(push, (struct metric_span){message->bytes, message->length}, samples, feed->resending, err);
+    }
     return rc == 0 ? feed_commit(feed, err) : rc;
 }
 
-static void count_omissions(struct push *push, struct feed *feed)
+static void count_omissions(struct push *push, struct archive_feed *feed)
 {
     static int64_t last_of_old, last_of_new;
 
@@ -106,23 +116,25 @@ static void count_omissions(struct push *push, struct feed *feed)
                  feed->path, feed->too_new.count, metric_time_format_iso(feed->too_new.time).text,
                  FEED_MOST_MINUTES_AHEAD);
     push->left_out += feed->too_old.count + feed->too_new.count;
-    feed->too_old.count = feed->too_new.count = 0;
+    feed->too_old.count = 0;
+    feed->too_new.count = 0;
 }
 
 /* Stores take only so much from before their newest sample, whichever host that is of. */
-static int find_oldest(struct push *push, struct feed **oldest, bool *all_ended, struct metric_error *err)
+static int find_oldest(struct push *push, struct archive_feed **oldest, bool *all_ended, struct metric_error *err)
 {
     int64_t time, earliest = METRIC_NEVER;
 
     *oldest = NULL;
     *all_ended = push->feeds.count > 0;
     for (size_t i = 0; i < push->feeds.count; i++) {
-        struct feed *feed = push->feeds.items[i];
+        struct archive_feed *feed = push->feeds.items[i];
 
         if (feed_peek(feed, &time, err) < 0)
             return metric_wrap(err, "%s", feed->path);
         count_omissions(push, feed);
-        *all_ended = *all_ended && feed->ended && time == METRIC_NEVER;
+        if (!feed->ended || time != METRIC_NEVER)
+            *all_ended = false;
         if (time < earliest) {
             earliest = time;
             *oldest = feed;
@@ -131,28 +143,39 @@ static int find_oldest(struct push *push, struct feed **oldest, bool *all_ended,
     return 0;
 }
 
+/* Sends one batch, or waits a while if there is none. Returns METRIC_EEND when all is sent. */
+static int take_step(struct push *push, struct metric_buffer *message, struct metric_error *err)
+{
+    struct archive_feed *feed;
+    bool all_ended;
+
+    if (push_find_feeds(push, err) < 0 || find_oldest(push, &feed, &all_ended, err) < 0)
+        return err->code;
+    if (all_ended)
+        return METRIC_EEND;
+
+    int rc = 0;
+    if (feed)
+        rc = send_batch(push, feed, message, err);
+    else
+        sleep_and_report(push, idle_pause);
+    push_report(push);
+    return rc;
+}
+
 int push_run(struct push *push, struct metric_error *err)
 {
     struct metric_buffer message = {0};
-    struct feed *feed;
-    bool ended = false;
     int rc = 0;
 
-    while (rc == 0 && !push->stop && !ended && (rc = push_find_feeds(push, err)) == 0 &&
-           (rc = find_oldest(push, &feed, &ended, err)) == 0) {
-        if (feed)
-            rc = send_batch(push, feed, &message, err);
-        else if (!ended)
-            rest(push, idle_pause);
-        push_report(push, false);
-    }
-    /* After a failure it stays listed, with an age that grows. */
-    if (rc == 0 || rc == METRIC_EEND)
-        push_report(push, true);
+    while (rc == 0 && !push->stop)
+        rc = take_step(push, &message, err);
+    if (rc == METRIC_EEND)
+        rc = 0;
+    push_end_reports(push, rc == 0);
     while (push->feeds.count)
         feed_close(push->feeds.items[--push->feeds.count]);
     free(push->feeds.items);
-    metric_context_close(push->daemon);
     metric_buffer_free(&message);
-    return rc == METRIC_EEND ? 0 : rc;
+    return rc;
 }

@@ -1,56 +1,69 @@
 /* Telling the daemon how it goes, for `metricd.push.*`. */
 #include "push.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "health.h"
 
-static double seconds_behind(const struct push *push)
+#include <stdlib.h>
+
+/* How much of the archive that is furthest behind has yet to be sent. */
+static int64_t time_behind(const struct push *push)
 {
-    int64_t most = 0, now = metric_time_now();
+    int64_t now = metric_time_now();
+    int64_t most = 0;
 
     for (size_t i = 0; i < push->feeds.count; i++) {
-        const struct feed *feed = push->feeds.items[i];
+        const struct archive_feed *feed = push->feeds.items[i];
         const struct metric_about *about = metric_context_about(feed->context);
         int64_t done = feed->place.done.time ? feed->place.done.newest : about->first;
-        int64_t behind = (about->last < now ? about->last : now) - done;
+        int64_t last = about->last < now ? about->last : now;
 
-        most = behind > most ? behind : most;
+        if (last - done > most)
+            most = last - done;
     }
-    return (double)most / METRIC_SECOND;
+    return most;
 }
 
-void push_report(struct push *push, bool leaving)
+static struct health *open_health(const struct push *push)
 {
-    struct metric_arena arena = {0};
-    struct metric_error err;
-
-    if (push->options->once || (!leaving && metric_time_monotonic() < push->report_due) ||
-        (!push->daemon &&
-         metric_context_open(&push->daemon, &(struct metric_origin){METRIC_ORIGIN_DEFAULT}, METRIC_NO_WAIT, &err) < 0))
-        return;
-
     char *path = realpath(push->path, NULL);
-    const char *instance = metric_arena_format(&arena, "%s to %s", path ? path : push->path, store_name(push->store));
-    const char *fields[][2] = {
-        {"metricd.push.pid", metric_arena_format(&arena, "%d", leaving ? 0 : getpid())},
-        {"metricd.push.sent", metric_arena_format(&arena, "%" PRIu64, push->sent)},
-        {"metricd.push.refused", metric_arena_format(&arena, "%" PRIu64, push->refused)},
-        {"metricd.push.left_out", metric_arena_format(&arena, "%" PRIu64, push->left_out)},
-        {"metricd.push.behind", metric_arena_format(&arena, "%.3f", seconds_behind(push))},
-        {"metricd.push.problem", push->problem.code ? push->problem.text : ""},
-        {"metricd.push.last_success",
-         push->last_success ? metric_arena_format(&arena, "%.3f", (double)push->last_success / METRIC_SECOND) : NULL},
-    };
-    int rc = 0;
+    char *instance = metric_format("%s to %s", path ? path : push->path, store_name(push->store));
+    struct health *health = health_new(&(struct health_options){push->cli, "this pmpush", "metricd.push", instance});
 
-    metric_context_wait(&push->daemon, 1, -1, 0);
-    for (size_t i = 0; rc == 0 && i < (leaving ? 1 : METRIC_COUNT(fields)); i++)
-        if (fields[i][1])
-            rc = metric_context_store(push->daemon, fields[i][0], instance, fields[i][1], &err);
-    /* A frozen daemon costs ten seconds each time. */
-    int64_t seconds = rc == METRIC_ETIMEOUT ? 300 : push->last_success ? 10 : 1;
-    push->report_due = metric_time_monotonic() + seconds * METRIC_SECOND;
+    free(instance);
     free(path);
-    metric_arena_free(&arena);
+    return health;
+}
+
+static int64_t seconds_to_next_report(const struct push *push, int result)
+{
+    if (result == METRIC_ETIMEOUT) /* a frozen daemon costs ten seconds each time */
+        return 300;
+    return push->last_success ? 10 : 1;
+}
+
+void push_report(struct push *push)
+{
+    if (push->options->once || metric_time_monotonic() < push->report_due)
+        return;
+    if (!push->health)
+        push->health = open_health(push);
+    health_count(push->health, "sent", push->sent);
+    health_count(push->health, "refused", push->refused);
+    health_count(push->health, "left_out", push->left_out);
+    health_seconds(push->health, "behind", time_behind(push));
+    health_text(push->health, "problem", push->problem.code ? push->problem.text : "");
+    if (push->last_success)
+        health_seconds(push->health, "last_success", push->last_success);
+
+    int result = health_send(push->health);
+    push->report_due = metric_time_monotonic() + seconds_to_next_report(push, result) * METRIC_SECOND;
+}
+
+void push_end_reports(struct push *push, bool on_purpose)
+{
+    if (push->health && on_purpose)
+        health_leave(push->health);
+    if (push->health)
+        health_free(push->health);
+    push->health = NULL;
 }

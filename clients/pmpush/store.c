@@ -10,7 +10,7 @@
 
 enum { SECONDS_TO_CONNECT = 10, SECONDS_TO_ANSWER = 60, LONGEST_PAUSE = 300, ANSWER_KEPT = 300, LARGEST_SECRET = 4096 };
 
-struct store {
+struct remote_store {
     const struct store_options *options;
     CURL *curl;
     char *name, *token;
@@ -33,7 +33,7 @@ static int check_stop(void *stop, curl_off_t a, curl_off_t b, curl_off_t c, curl
     return *(const volatile sig_atomic_t *)stop;
 }
 
-static int take_url(struct store *store, const char *url, struct metric_error *err)
+static int take_url(struct remote_store *store, const char *url, struct metric_error *err)
 {
     static const CURLUPart secrets[] = {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_FRAGMENT};
     CURLU *parts = curl_url();
@@ -51,7 +51,7 @@ static int take_url(struct store *store, const char *url, struct metric_error *e
     return store->name ? 0 : metric_fail(err, -EINVAL, "--url needs one like http://HOST:8428/api/v1/write");
 }
 
-static int take_password(struct store *store, struct metric_error *err)
+static int take_password(struct remote_store *store, struct metric_error *err)
 {
     const struct store_options *options = store->options;
     struct metric_buffer text = {0};
@@ -60,10 +60,13 @@ static int take_password(struct store *store, struct metric_error *err)
         return metric_fail(err, -EINVAL, "--user and --password-file go together");
     if (options->user && options->credentials.token_file)
         return metric_fail(err, -EINVAL, "give either --user or --token-file");
-    int rc = options->user ? metric_text_read(&text, options->password_file, LARGEST_SECRET, err) : 0;
+    if (!options->user)
+        return 0;
+
+    int rc = metric_text_read(&text, options->password_file, LARGEST_SECRET, err);
     if (rc == 0 && text.length)
         text.bytes[strcspn(text.bytes, "\r\n")] = '\0';
-    if (rc == 0 && options->user) {
+    if (rc == 0) {
         curl_easy_setopt(store->curl, CURLOPT_USERNAME, options->user);
         curl_easy_setopt(store->curl, CURLOPT_PASSWORD, metric_buffer_text(&text));
     }
@@ -71,7 +74,7 @@ static int take_password(struct store *store, struct metric_error *err)
     return rc;
 }
 
-static int take_credentials(struct store *store, struct metric_error *err)
+static int take_credentials(struct remote_store *store, struct metric_error *err)
 {
     const struct metric_credentials *credentials = &store->options->credentials;
     const struct {
@@ -104,13 +107,13 @@ static int check_headers(struct cli_texts headers, struct metric_error *err)
     return 0;
 }
 
-int store_open(struct store **out, const struct store_options *options, const volatile sig_atomic_t *stop,
+int store_open(struct remote_store **out, const struct store_options *options, const volatile sig_atomic_t *stop,
                struct metric_error *err)
 {
-    struct store *store = metric_alloc(1, sizeof *store);
+    struct remote_store *store = metric_alloc(1, sizeof *store);
     char *agent = metric_format("pmpush/%s", metric_version());
 
-    *store = (struct store){options, metricd_curl_new(agent)};
+    *store = (struct remote_store){options, metricd_curl_new(agent)};
     curl_easy_setopt(store->curl, CURLOPT_CONNECTTIMEOUT, (long)SECONDS_TO_CONNECT);
     curl_easy_setopt(store->curl, CURLOPT_TIMEOUT, (long)SECONDS_TO_ANSWER);
     curl_easy_setopt(store->curl, CURLOPT_ERRORBUFFER, store->trouble);
@@ -129,7 +132,7 @@ int store_open(struct store **out, const struct store_options *options, const vo
     return 0;
 }
 
-void store_close(struct store *store)
+void store_close(struct remote_store *store)
 {
     if (!store)
         return;
@@ -141,13 +144,13 @@ void store_close(struct store *store)
     free(store);
 }
 
-const char *store_name(const struct store *store)
+const char *store_name(const struct remote_store *store)
 {
     return store->name;
 }
 
 /* The token is read for each request, since such files are replaced as their tokens expire. */
-static struct curl_slist *make_headers(struct store *store)
+static struct curl_slist *make_headers(struct remote_store *store)
 {
     /* An empty Expect keeps curl from waiting for leave to send a long body. */
     static const char *const fixed[] = {"Content-Type: application/x-protobuf", "Content-Encoding: snappy",
@@ -178,16 +181,21 @@ static enum store_verdict judge(long status, const char *answer)
 {
     if (status >= 200 && status < 300)
         return STORE_TOOK;
-    if (status >= 500 || status == 408 || status == 429)
-        return status < 500 ? STORE_TRY_AGAIN : STORE_UNSURE;
-    if ((status != 400 && status != 409 && status != 422) || strstr(answer, "unsupported path") ||
-        strstr(answer, "HTTPS server"))
+    if (status >= 500)
+        return STORE_UNSURE;
+    if (status == 408 || status == 429)
+        return STORE_TRY_AGAIN;
+    if (status != 400 && status != 409 && status != 422)
         return STORE_MISUSED;
-    return strstr(answer, "of order") || strstr(answer, "of-order") || strstr(answer, "duplicate") ? STORE_HAD_THEM
-                                                                                                   : STORE_REFUSED;
+    if (strstr(answer, "unsupported path") || strstr(answer, "HTTPS server"))
+        return STORE_MISUSED;
+    if (strstr(answer, "of order") || strstr(answer, "of-order") || strstr(answer, "duplicate"))
+        return STORE_HAD_THEM;
+    return STORE_REFUSED;
 }
 
-enum store_verdict store_post(struct store *store, struct metric_span message, int64_t *pause, struct metric_error *why)
+enum store_verdict store_post(struct remote_store *store, struct metric_span message, int64_t *pause,
+                              struct metric_error *why)
 {
     size_t length = snappy_max_compressed_length(message.length);
     char *body = metric_buffer_reserve(&store->body, length);
@@ -206,7 +214,9 @@ enum store_verdict store_post(struct store *store, struct metric_span message, i
     curl_easy_getinfo(store->curl, CURLINFO_SIZE_UPLOAD_T, &uploaded);
     curl_slist_free_all(headers);
 
-    *pause = (seconds < 0 ? 0 : seconds < LONGEST_PAUSE ? seconds : LONGEST_PAUSE) * METRIC_SECOND;
+    if (seconds > LONGEST_PAUSE)
+        seconds = LONGEST_PAUSE;
+    *pause = seconds > 0 ? seconds * METRIC_SECOND : 0;
     if (code != CURLE_OK) {
         metric_fail(why, -EIO, "%s", *store->trouble ? store->trouble : curl_easy_strerror(code));
         if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM || code == CURLE_SSL_CACERT_BADFILE)

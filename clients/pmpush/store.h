@@ -20,16 +20,16 @@ enum store_verdict {
     STORE_MISUSED,   /* it would refuse any samples: the address or the credentials are wrong */
 };
 
-struct store;
+struct remote_store;
 
 /* A request ends early once `*stop` is set. */
-int store_open(struct store **out, const struct store_options *options, const volatile sig_atomic_t *stop,
+int store_open(struct remote_store **out, const struct store_options *options, const volatile sig_atomic_t *stop,
                struct metric_error *err);
-void store_close(struct store *store);
+void store_close(struct remote_store *store);
 /* Its URL, without what may be secret. */
-const char *store_name(const struct store *store);
+const char *store_name(const struct remote_store *store);
 /* Unless it took them, `why` says so in words, and `*pause` is how long it asked to be left alone, or 0. */
-enum store_verdict store_post(struct store *store, struct metric_span message, int64_t *pause,
+enum store_verdict store_post(struct remote_store *store, struct metric_span message, int64_t *pause,
                               struct metric_error *why);
 
 #endif

@@ -11,7 +11,7 @@ struct prom_heading {
     struct metric_span text; /* before its first point; or if it is not shown, in its place */
 };
 
-struct page {
+struct page_writer {
     struct metric_buffer *out;
     size_t most_bytes;
     const struct prom_heading *heading;
@@ -27,14 +27,13 @@ static void add_heading(struct metric_buffer *out, const struct prom_family *fam
         [PROM_GAUGE] = "gauge", [PROM_COUNTER] = "counter", [PROM_HISTOGRAM] = "histogram", [PROM_INFO] = "info"};
     bool untyped = openmetrics && prom_registry_claim(registry, &(struct prom_family){family->name, ""}, desc->name);
     const char *suffix = openmetrics && !untyped ? "" : family->suffix;
+    enum prom_kind kind = family->kind == PROM_INFO && !openmetrics ? PROM_GAUGE : family->kind;
     struct metric_buffer help = {0};
 
     metric_buffer_add_visible(&help, desc->help && *desc->help ? desc->help : desc->name);
     metric_buffer_printf(out, "# HELP %s%s ", family->name, suffix);
     prom_add_escaped(out, help.bytes, openmetrics);
-    metric_buffer_printf(out, "\n# TYPE %s%s %s\n", family->name, suffix,
-                         untyped ? "unknown"
-                                 : types[family->kind == PROM_INFO && !openmetrics ? PROM_GAUGE : family->kind]);
+    metric_buffer_printf(out, "\n# TYPE %s%s %s\n", family->name, suffix, untyped ? "unknown" : types[kind]);
     if (openmetrics && !untyped && *family->unit)
         metric_buffer_printf(out, "# UNIT %s %s\n", family->name, family->unit);
     metric_buffer_free(&help);
@@ -48,8 +47,8 @@ void prom_exposition_clear(struct prom_exposition *exposition)
     metric_arena_free(&exposition->arena);
 }
 
-static void learn(struct prom_exposition *exposition, const struct metric_about *about,
-                  const struct metric_catalog *catalog)
+static void prepare_headings(struct prom_exposition *exposition, const struct metric_about *about,
+                             const struct metric_catalog *catalog)
 {
     struct metric_arena *arena = &exposition->arena;
     struct prom_registry registry = {0};
@@ -63,7 +62,8 @@ static void learn(struct prom_exposition *exposition, const struct metric_about 
         const struct metric_desc *desc = &catalog->descs[i];
         struct prom_heading *heading = &exposition->headings[i];
 
-        if (!(exposition->private_too || prom_is_public(desc)) || !prom_family_of(&heading->family, desc, arena))
+        bool is_allowed = exposition->private_too || prom_is_public(desc);
+        if (!is_allowed || !prom_family_of(&heading->family, desc, arena))
             continue;
         const char *rival = prom_registry_claim(&registry, &heading->family, desc->name);
         heading->is_shown = !rival;
@@ -87,7 +87,7 @@ static void learn(struct prom_exposition *exposition, const struct metric_about 
 
 static void add_point(void *data, const struct prom_point *point)
 {
-    struct page *page = data;
+    struct page_writer *page = data;
     struct metric_buffer *out = page->out;
 
     if (out->length > page->most_bytes || (page->openmetrics && point->not_openmetrics))
@@ -113,13 +113,14 @@ int prom_expose(struct metric_buffer *out, struct prom_exposition *exposition, c
                 const struct metric_sample *sample, struct metric_error *err)
 {
     if (sample->catalog != exposition->catalog)
-        learn(exposition, about, sample->catalog);
+        prepare_headings(exposition, about, sample->catalog);
     for (size_t i = 0; i < sample->count; i++) {
         const struct prom_heading *heading = &exposition->headings[i];
 
         if (heading->is_shown)
             prom_points(&exposition->labeller, &heading->family, &sample->results[i], exposition->private_too,
-                        add_point, &(struct page){out, exposition->most_bytes, heading, exposition->openmetrics});
+                        add_point,
+                        &(struct page_writer){out, exposition->most_bytes, heading, exposition->openmetrics});
         else if (heading->text.length)
             metric_buffer_add(out, heading->text.start, heading->text.length);
     }

@@ -1,7 +1,10 @@
-/* Label sets. */
+/* Label sets. A series has its host's labels, then its metric's, then its instance's. Each set is built as a draft on
+ * top of the one before, and a name that is already taken is changed rather than overridden. */
 #include "labels.h"
 
 #include "names.h"
+
+#include "record.h"
 
 #include <inttypes.h>
 #include <json.h>
@@ -23,10 +26,10 @@ struct prom_domain {
     UT_hash_handle hh;
 };
 
-struct draft {
+struct label_draft {
     struct prom_label items[3 * MOST_LABELS + 1];
     size_t count, inherited;
-    bool blurred; /* a label was left out or respelt, so two sets may have become one */
+    bool is_ambiguous; /* a label was left out or respelt, so two sets may have become one */
     struct metric_arena *arena;
 };
 
@@ -36,7 +39,8 @@ static void shorten(struct metric_buffer *buffer, size_t start)
     if (buffer->length - start <= LONGEST_VALUE)
         return;
     uint64_t hash = metricd_hash_for_names(buffer->bytes + start);
-    for (buffer->length = start + LONGEST_VALUE - HASH_ROOM; (buffer->bytes[buffer->length] & 0xc0) == 0x80;)
+    buffer->length = start + LONGEST_VALUE - HASH_ROOM;
+    while ((buffer->bytes[buffer->length] & 0xc0) == 0x80) /* in the middle of a character */
         buffer->length--;
     metric_buffer_printf(buffer, "...%016" PRIx64, hash);
 }
@@ -74,7 +78,7 @@ void prom_add_escaped(struct metric_buffer *buffer, const char *text, bool quote
     }
 }
 
-static size_t find(const struct draft *draft, const char *name)
+static size_t find(const struct label_draft *draft, const char *name)
 {
     size_t i = 0;
 
@@ -83,8 +87,15 @@ static size_t find(const struct draft *draft, const char *name)
     return i;
 }
 
+static bool is_reserved(const char *name)
+{
+    if (!*name || strncmp(name, "__", 2) == 0 || (*name >= '0' && *name <= '9'))
+        return true;
+    return strcmp(name, "le") == 0 || strcmp(name, "quantile") == 0 || strcmp(name, "value") == 0;
+}
+
 /* A name that is taken, or that the formats keep for themselves, is led by "exported_", as Prometheus would do. */
-static void add(struct draft *draft, const char *key, const char *value)
+static void add(struct label_draft *draft, const char *key, const char *value)
 {
     struct metric_buffer ascii = {0}, name = {0};
 
@@ -92,12 +103,12 @@ static void add(struct draft *draft, const char *key, const char *value)
     prom_add_snake_case(&name, metric_buffer_text(&ascii));
     metric_buffer_free(&ascii);
 
-    const char *plain = metric_buffer_text(&name), *made = metric_arena_strdup(draft->arena, plain);
-    bool reserved = !*plain || strncmp(plain, "__", 2) == 0 || (*plain >= '0' && *plain <= '9') ||
-                    strcmp(plain, "le") == 0 || strcmp(plain, "quantile") == 0 || strcmp(plain, "value") == 0;
-    for (; reserved || find(draft, made) < draft->count; reserved = false)
+    const char *plain = metric_buffer_text(&name);
+    const char *made = metric_arena_format(draft->arena, "%s%s", is_reserved(plain) ? "exported_" : "", plain);
+    while (find(draft, made) < draft->count)
         made = metric_arena_format(draft->arena, "exported_%s", made);
-    draft->blurred |= strcmp(plain, key) != 0;
+    if (strcmp(plain, key) != 0)
+        draft->is_ambiguous = true;
     if (*value)
         draft->items[draft->count++] = (struct prom_label){made, value};
     metric_buffer_free(&name);
@@ -110,7 +121,7 @@ static bool is_of_catalog(const char *key)
 }
 
 /* `unwanted` may be NULL. */
-static void add_object(struct draft *draft, const char *json, bool (*unwanted)(const char *key))
+static void add_object(struct label_draft *draft, const char *json, bool (*unwanted)(const char *key))
 {
     json_object *object = json ? json_tokener_parse(json) : NULL;
 
@@ -122,13 +133,13 @@ static void add_object(struct draft *draft, const char *json, bool (*unwanted)(c
             if (value && draft->count - draft->inherited < MOST_LABELS && strlen(key) <= LONGEST_NAME)
                 add(draft, key, value_from_json(json_object_get_string(value), draft->arena));
             else
-                draft->blurred = true;
+                draft->is_ambiguous = true;
         }
     }
     json_object_put(object);
 }
 
-static struct prom_labels finish(const struct draft *draft)
+static struct prom_labels finish(const struct label_draft *draft)
 {
     struct prom_labels labels = {draft->count, metric_arena_alloc(draft->arena, draft->count, sizeof *labels.items)};
     struct metric_buffer text = {0};
@@ -147,12 +158,13 @@ static struct prom_labels finish(const struct draft *draft)
 void prom_labeller_init(struct prom_labeller *labeller, const struct metric_about *about, const char *extra)
 {
     struct metric_buffer own = {0}, merged = {0};
-    struct draft draft = {.arena = &labeller->arena};
+    struct record_writer out = {CLI_JSON, &own};
+    struct label_draft draft = {.arena = &labeller->arena};
 
     *labeller = (struct prom_labeller){0};
-    metric_buffer_add_text(&own, "{\"hostname\":");
-    metric_buffer_add_json(&own, about->hostname);
-    metric_buffer_add_text(&own, "}");
+    record_begin_object(&out, NULL);
+    record_text(&out, "hostname", about->hostname);
+    record_end_object(&out);
     metric_labels_merge(&merged, (const char *[]){own.bytes, about->labels, extra}, 3);
     add_object(&draft, merged.bytes, NULL);
     labeller->host = finish(&draft);
@@ -160,9 +172,9 @@ void prom_labeller_init(struct prom_labeller *labeller, const struct metric_abou
     metric_buffer_free(&merged);
 }
 
-static struct draft draft_after(const struct prom_labels *inherited, struct metric_arena *arena)
+static struct label_draft draft_after(const struct prom_labels *inherited, struct metric_arena *arena)
 {
-    struct draft draft = {.count = inherited->count, .inherited = inherited->count, .arena = arena};
+    struct label_draft draft = {.count = inherited->count, .inherited = inherited->count, .arena = arena};
 
     memcpy(draft.items, inherited->items, draft.count * sizeof *draft.items);
     return draft;
@@ -172,8 +184,9 @@ static struct draft draft_after(const struct prom_labels *inherited, struct metr
  * The name of an exporter's series only repeats its labels, and would spoil `sum without (cpu)`. */
 static struct prom_labels label_instance(struct prom_domain *domain, const struct metric_instance *instance)
 {
-    struct draft draft = draft_after(&domain->shared, &domain->arena);
-    const char *dot = strrchr(domain->name, '.'), *key = dot ? dot + 1 : domain->name;
+    struct label_draft draft = draft_after(&domain->shared, &domain->arena);
+    const char *dot = strrchr(domain->name, '.');
+    const char *key = dot ? dot + 1 : domain->name;
     struct metric_buffer name = {0};
 
     if (!*key || (*key >= '0' && *key <= '9') || strcmp(key, "instance") == 0 || strcmp(key, "job") == 0)
@@ -181,17 +194,17 @@ static struct prom_labels label_instance(struct prom_domain *domain, const struc
     add_object(&draft, instance->labels, NULL);
     prom_add_label_value(&name, instance->name);
 
-    bool is_named = metric_name_within(domain->name, "openmetrics") && !draft.blurred;
+    bool is_named = metric_name_within(domain->name, "openmetrics") && !draft.is_ambiguous;
     for (size_t i = draft.inherited; i < draft.count; i++)
-        is_named = is_named || strcmp(draft.items[i].name, key) == 0 ||
-                   strcmp(draft.items[i].value, metric_buffer_text(&name)) == 0;
+        if (strcmp(draft.items[i].name, key) == 0 || strcmp(draft.items[i].value, metric_buffer_text(&name)) == 0)
+            is_named = true;
     if (!is_named)
         add(&draft, key, metric_arena_strdup(draft.arena, metric_buffer_text(&name)));
     metric_buffer_free(&name);
     return finish(&draft);
 }
 
-static struct prom_domain *reach_domain(struct prom_labeller *labeller, const char *name, const char *json)
+static struct prom_domain *find_or_add_domain(struct prom_labeller *labeller, const char *name, const char *json)
 {
     struct metric_buffer *key = &labeller->key;
     struct prom_domain *domain;
@@ -203,7 +216,7 @@ static struct prom_domain *reach_domain(struct prom_labeller *labeller, const ch
     if (domain)
         return domain;
 
-    struct draft draft = draft_after(&labeller->host, &labeller->arena);
+    struct label_draft draft = draft_after(&labeller->host, &labeller->arena);
     const char *kept = metric_arena_copy(&labeller->arena, key->bytes, key->length);
     add_object(&draft, json, is_of_catalog);
     domain = metric_arena_alloc(&labeller->arena, 1, sizeof *domain);
@@ -219,7 +232,8 @@ struct prom_domain *prom_domain_of(struct prom_labeller *labeller, const struct 
     struct prom_domain *domain = labeller->latest;
 
     if (!domain || strcmp(domain->name, name) != 0 || strcmp(domain->json, json) != 0)
-        domain = labeller->latest = reach_domain(labeller, name, json);
+        domain = find_or_add_domain(labeller, name, json);
+    labeller->latest = domain;
     if (result->instances && domain->instances != result->instances) {
         metric_instances_unref(domain->instances);
         metric_arena_free(&domain->arena);

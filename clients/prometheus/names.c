@@ -18,22 +18,27 @@ static const char misleading_words[] = " counter gauge histogram summary s ms us
                                        "kilobytes megabytes gigabytes ";
 static const char series_endings[] = " total count sum bucket info created ";
 
+/* The word must not be empty. */
 static bool is_among(struct metric_span word, const char *list)
 {
-    for (const char *at = list + 1; (at = memmem(at, strlen(at), word.start, word.length)); at++)
-        if (at[-1] == ' ' && at[word.length] == ' ')
-            return true;
-    return false;
+    const char *at = memmem(list + 1, strlen(list + 1), word.start, word.length);
+
+    while (at && !(at[-1] == ' ' && at[word.length] == ' '))
+        at = memmem(at + 1, strlen(at + 1), word.start, word.length);
+    return at != NULL;
 }
 
 void prom_add_snake_case(struct metric_buffer *buffer, const char *text)
 {
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        char plain = *c < 0x80 && isalnum(*c) ? (char)(*c | 0x20) : '_';
+    bool follows_lower_case = false;
 
-        if (*c >= 'A' && *c <= 'Z' && c > (const unsigned char *)text && c[-1] >= 'a' && c[-1] <= 'z')
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        char plain = *c < 0x80 && isalnum(*c) ? (char)(*c | 0x20) : '_'; /* that bit makes a letter small */
+
+        if (follows_lower_case && *c >= 'A' && *c <= 'Z')
             metric_buffer_add(buffer, "_", 1);
         metric_buffer_add(buffer, &plain, 1);
+        follows_lower_case = *c >= 'a' && *c <= 'z';
     }
 }
 
@@ -47,20 +52,32 @@ static bool ends_with_word(const struct metric_buffer *name, const char *word)
 
 static const char *unit_of(struct metric_units units)
 {
+    if (units.space == 1 && units.time == 0)
+        return "bytes";
+    if (units.space == 1 && units.time == -1)
+        return "bytes_per_second";
+    if (units.space != 0)
+        return "";
+    if (units.time == 1)
+        return "seconds";
+    return units.time == -1 ? "per_second" : "";
+}
+
+static const char *words_for(struct metric_units units)
+{
     if (units.space == 1)
-        return units.time == 0 ? "bytes" : units.time == -1 ? "bytes_per_second" : "";
-    return units.space ? "" : units.time == 1 ? "seconds" : units.time == -1 ? "per_second" : "";
+        return space_words;
+    return units.time == 1 ? time_words : " ";
 }
 
 /* A last word that names the unit gives way to the base unit, and a counter's "total" comes back as its suffix. */
 static void add_words(struct metric_buffer *name, struct metric_span words, const struct metric_desc *desc,
                       bool is_counter)
 {
-    const char *unit_words = desc->units.space == 1 ? space_words : desc->units.time == 1 ? time_words : " ";
-    struct metric_span word, rest;
+    const char *unit_words = words_for(desc->units);
 
-    while ((word = metric_span_word(&words, "_")).length) {
-        rest = words;
+    for (struct metric_span word = metric_span_word(&words, "_"); word.length; word = metric_span_word(&words, "_")) {
+        struct metric_span rest = words;
         struct metric_span next = metric_span_word(&rest, "_");
         bool is_last = !next.length || (is_counter && metric_span_is(next, "total") && rest.length == 0);
 
@@ -96,18 +113,26 @@ static const char *make_name(const struct prom_family *family, const struct metr
     return made;
 }
 
+static enum prom_kind kind_of(const struct metric_desc *desc)
+{
+    if (desc->type == METRIC_STRING)
+        return PROM_INFO;
+    if (desc->type == METRIC_HISTOGRAM)
+        return PROM_HISTOGRAM;
+    return desc->semantics == METRIC_COUNTER ? PROM_COUNTER : PROM_GAUGE;
+}
+
 bool prom_family_of(struct prom_family *family, const struct metric_desc *desc, struct metric_arena *arena)
 {
+    static const char *const suffixes[] = {
+        [PROM_GAUGE] = "", [PROM_COUNTER] = "_total", [PROM_HISTOGRAM] = "", [PROM_INFO] = "_info"};
     bool is_text = desc->type == METRIC_STRING;
     double factor = metric_units_factor(desc->units, metric_units_base(desc->units));
 
     if (desc->type == METRIC_NO_TYPE || (is_text && desc->semantics != METRIC_DISCRETE))
         return false;
-    family->kind = is_text                             ? PROM_INFO
-                   : desc->type == METRIC_HISTOGRAM    ? PROM_HISTOGRAM
-                   : desc->semantics == METRIC_COUNTER ? PROM_COUNTER
-                                                       : PROM_GAUGE;
-    family->suffix = is_text ? "_info" : family->kind == PROM_COUNTER ? "_total" : "";
+    family->kind = kind_of(desc);
+    family->suffix = suffixes[family->kind];
     family->unit = is_text ? "" : unit_of(desc->units);
     family->name = make_name(family, desc, arena);
 
@@ -130,7 +155,8 @@ struct prom_claim {
 
 const char *prom_registry_claim(struct prom_registry *registry, const struct prom_family *family, const char *metric)
 {
-    const char *const plain[] = {family->suffix, NULL}, *const histogram[] = {"", "_bucket", "_sum", "_count", NULL};
+    const char *const plain[] = {family->suffix, NULL};
+    const char *const histogram[] = {"", "_bucket", "_sum", "_count", NULL};
     struct prom_claim *claim;
     char name[2 * METRIC_MAX_NAME];
 

@@ -1,4 +1,4 @@
-/* Points. */
+/* Turning values into points: base units, the buckets of histograms, and the spelling of numbers. */
 #include "points.h"
 
 #include <assert.h>
@@ -13,8 +13,10 @@ void prom_add_number(struct metric_buffer *buffer, double number)
 {
     if (isfinite(number))
         metric_buffer_add_datum(buffer, METRIC_DOUBLE, (union metric_datum){.d = number});
+    else if (isnan(number))
+        metric_buffer_add_text(buffer, "NaN");
     else
-        metric_buffer_add_text(buffer, isnan(number) ? "NaN" : number > 0 ? "+Inf" : "-Inf");
+        metric_buffer_add_text(buffer, number > 0 ? "+Inf" : "-Inf");
 }
 
 /* No NaN keeps its bits, since one pattern of those means that a series has ended. */
@@ -40,7 +42,8 @@ static double as_double(enum metric_type type, union metric_datum datum, struct 
 static void use_exponent(struct metric_buffer *buffer, size_t start)
 {
     const char *plain = buffer->bytes + start;
-    size_t exponent = strcspn(plain, ".") - 1, count = 0;
+    size_t exponent = strcspn(plain, ".") - 1;
+    size_t count = 0;
     char digits[32];
 
     for (const char *c = plain; *c && count < sizeof digits; c++)
@@ -78,7 +81,8 @@ static void give_histogram(const struct prom_family *family, const struct prom_l
                            const struct metric_histogram *histogram, struct metric_buffer *scratch, prom_point_fn *take,
                            void *data)
 {
-    double count = (double)metric_histogram_count(histogram), sum = in_base_units(family, histogram->sum);
+    double count = (double)metric_histogram_count(histogram);
+    double sum = in_base_units(family, histogram->sum);
     /* OpenMetrics has a sum only where it can be a counter, and a count only beside a sum. */
     bool buckets_only = isnan(sum) || sum < 0 || histogram->bounds[0] < 0;
     uint64_t below = 0;

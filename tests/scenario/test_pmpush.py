@@ -1,10 +1,12 @@
 """pmpush, with real stores, and with one that shows every request."""
 
+import re
 import signal
 import ssl
 import threading
 import time
 import urllib.request
+from collections import Counter
 from datetime import datetime
 
 import pytest
@@ -70,12 +72,33 @@ def recorded(archive, name):
     return {instance: list(samples.items()) for instance, samples in found.items()}
 
 
+COUNTED = ("kernel", "mem", "disk", "network", "swap")  # subtrees in which each number is one sample
+
+
+def numbers_by_millisecond(archive):
+    """How many numbers each of those subtrees has in each millisecond; and how many values of any metric share their
+    millisecond with an earlier record, and so cannot be sent."""
+    counts, seen, repeated = Counter(), set(), 0
+    for row in json_lines(run("pmdumplog", "--format", "json", archive).stdout):
+        moment = datetime.fromisoformat(row["time"])
+        time = int(moment.replace(microsecond=0).timestamp()) * 1000 + moment.microsecond // 1000
+        values = [entry["value"] for entry in row.get("values", ())]
+        if (row.get("name"), time) in seen:
+            repeated += len(values)
+        elif values:
+            seen.add((row["name"], time))
+            if row["name"].startswith(COUNTED):
+                counts[row["name"].partition(".")[0], time] += sum(not isinstance(value, str) for value in values)
+    return +counts, repeated
+
+
 def test_values_in_the_store_equal_the_archives(store, receiver, start_daemon, puppet, folder):
     puppet.list_items({'a "b" \\ <c>': 2**53 - 1, "bad \udcff\x1b": 5, "hidden": (6, 4242, 1)})
     daemon = start_daemon(os={}, p=puppet.config(), config={"hostname": "db1", "labels": {"site": "oslo"}})
     run("pmlogger", "-h", daemon.host, "-t", "0.1", "-s", 8, folder / "log")
     said = push(store, "-l", "run=7", folder / "log")
-    assert " 0 refused" in said and (" 0 left out" in said or len(recorded(folder / "log", "mem.physmem")[None]) < 8)
+    everything, repeated = numbers_by_millisecond(folder / "log")
+    assert " 0 refused" in said and int(re.search(r"(\d+) left out", said)[1]) <= repeated
     push(receiver, "-l", "run=7", folder / "log")
 
     def times(found):
@@ -84,6 +107,10 @@ def test_values_in_the_store_equal_the_archives(store, receiver, start_daemon, p
     wait_for(lambda: times(store.samples('{hostname="db1"}')) == times(receiver.series), "every sample")
     found = store.samples('{hostname="db1"}')
     host = {"hostname": "db1", "site": "oslo", "run": "7"}
+    names_and_samples = [(dict(labels)["__name__"], samples) for labels, samples in found.items()]
+    assert everything == Counter((name.partition("_")[0], time) for name, samples in names_and_samples
+                                 if name.startswith(COUNTED) and not name.endswith("_info")
+                                 for time, value in samples if value != STALE)
     for metric, name, scale, labels in [
             ("kernel.all.pswitch", "kernel_all_pswitch_total", 1, lambda _: {}),
             ("mem.util.available", "mem_util_available_bytes", 1024, lambda _: {}),
@@ -298,6 +325,37 @@ def test_a_counter_that_is_withheld_ends_only_if_it_stays_away(receiver, folder)
     script.write(folder / "a")
     push(receiver, folder / "a")
     assert brief(receiver.series) == {"a_n_total": [(0, 0), (1, 1), (2, 2), (4, 4), (4.001, STALE)]}
+
+
+def test_one_target_that_is_held_up_among_several_does_not_end(receiver, folder):
+    script = Script().metric("a_n", indom="target")
+    for second in range(20):
+        both = [2, 1, "one", second, 2, "two", second]
+        values = both if second in (0, 1, 2, 4) else ["1 read was held up", 1, "one", second]
+        script.add("row", (START + second) * 10**9, (1 + second) * 10**9, 1, "a.n", *values)
+    script.write(folder / "a")
+    push(receiver, folder / "a")
+    assert brief(receiver.series) == {"a_n_total one": [(second, second) for second in range(20)],
+                                      "a_n_total two": [(0, 0), (1, 1), (2, 2), (4, 4), (4.001, STALE)]}
+
+
+def test_a_repeated_label_is_named(receiver, folder):
+    counting(1).write(folder / "a")
+    assert "--label: run is given twice" in push(receiver, "-l", "run=1", "-l", "run=2", folder / "a", status=1)
+    push(receiver, "-l", "run=1", "-l", "runs=2", folder / "a")
+
+
+def test_a_time_of_day_is_its_latest_and_a_wrong_clock_moves_nothing(receiver, folder):
+    script = Script().metric("a_n")
+    for hour in range(49):
+        script.row(hour * 3600, a_n=hour)
+        if hour == 10:
+            script.row(hour * 3600 + 365 * 86400, clock=hour * 3600 + 1, a_n=hour)
+    script.write(folder / "a")
+    for window, hours in ((["-S", "@03:00 UTC", "-T", "@05:00 UTC"], [29, 30]), (["-S", "-90m"], [47, 48])):
+        receiver.series = {}
+        push(receiver, *window, folder / "a")
+        assert brief(receiver.series) == {"a_n_total": [(hour * 3600, hour) for hour in hours]}
 
 
 def test_what_is_tried_again_and_what_is_not(receiver, folder):

@@ -17,7 +17,7 @@ static int64_t push(void)
                                          .once = true, .batch = 50};
     struct metric_buffer message = {0};
     struct metric_error err;
-    struct feed *feed;
+    struct archive_feed *feed;
     int64_t time, samples = 0;
 
     if (!fuzz_ok(feed_open(&feed, metric_context_about(fuzz_host(0))->origin, &options, &err), &err))
@@ -27,7 +27,7 @@ static int64_t push(void)
         if (time == METRIC_NEVER)
             break;
         EXPECT(feed_fill(feed, &err) == 0);
-        samples += (int64_t)ledger_take(feed->ledger, SIZE_MAX, &message);
+        samples += (int64_t)outbox_take(feed->outbox, SIZE_MAX, &message);
         EXPECT(feed_commit(feed, &err) == 0);
     }
     feed_close(feed);
