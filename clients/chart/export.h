@@ -1,22 +1,17 @@
-/* Figures as data. docs/proxy.md describes the JSON. */
+/* Figures as data, through the record writer. docs/proxy.md describes the JSON. */
 #ifndef CHART_EXPORT_H
 #define CHART_EXPORT_H
 
 #include "figure.h"
 
-/* One object, with no newline. */
-void export_json(struct metric_buffer *out, const struct figure *figure);
-/* The values that are drawn: a row for each step, and a column for each line. */
-void export_csv(struct metric_buffer *out, const struct figure *figure);
-/* A ranking, with a row or an object for each finding. */
-void export_findings_csv(struct metric_buffer *out, const struct figure *figure);
-void export_findings_json(struct metric_buffer *out, const struct figure *figure);
+#include "record.h"
 
-/* `,"key":` and then a string, or null; a number to 9 digits, or null; seconds since 1970. */
-void json_text(struct metric_buffer *out, const char *key, const char *text);
-void json_number(struct metric_buffer *out, const char *key, double number);
-void json_time(struct metric_buffer *out, const char *key, int64_t time);
-/* An object's members, without its braces. */
-void json_source(struct metric_buffer *out, const char *name, const struct source_state *state);
+/* In JSON, the whole figure as one record. In CSV, the values that are drawn: a row for each step, and a column for
+ * each line. */
+void export_figure(struct record_writer *out, const struct figure *figure);
+/* A ranking, with a record for each finding. */
+void export_findings(struct record_writer *out, const struct figure *figure);
+/* The fields that tell of a source. */
+void export_source(struct record_writer *out, const char *name, const struct source_state *state);
 
 #endif

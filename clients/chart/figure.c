@@ -1,32 +1,47 @@
-/* Views on sources. Each source is read once, for all the charts. */
+/* Making the figure of a view.
+ *
+ * Most charts are drawn once for each source. A chart whose plots name their hosts is drawn only once, from all of
+ * them. So the work goes in rounds: one for each source, and a last one for the charts that name hosts. In each round
+ * the sources are read into tables, once for all its charts; the charts choose their series; a table that was too large
+ * to keep its columns is read again for those; and the panels are made. At the end they are put in the view's order. */
+#include "lines.h"
 #include "panel.h"
-#include "select.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
-enum { LACKED = 1, KNOWN = 2 }; /* by some source */
-
-typedef METRIC_VECTOR(struct metric_selector) selectors;
+typedef METRIC_VECTOR(struct metric_selector) selector_vector;
 
 /* What a panel is of. Those that have the same make a row. */
-struct row {
+struct panel_row {
     const struct chart *chart;
     const char *family;
     struct unit unit;
 };
 
-struct job {
+/* What the sources had to say of a plot's metric. */
+struct plot_verdict {
+    bool is_lacked, is_known; /* by some source */
+};
+
+struct view_job {
     struct figure *figure;
     const struct view *view;
     const struct figure_request *request;
-    struct reader *readers;
+    struct source_reader *readers;
     int64_t deadline;
-    METRIC_VECTOR(struct row) rows;
-    unsigned *absences; /* for each plot of the view: LACKED and KNOWN */
-    size_t cells;
+    METRIC_VECTOR(struct panel_row) rows;
+    struct plot_verdict *verdicts; /* for each plot of the view */
+    size_t points;                 /* in the panels so far */
+
+    /* Of the round at hand. */
+    const struct source_reader *only; /* its source; NULL in the round of the charts that name hosts */
+    struct chart_table *tables;       /* for each source */
+    struct selection *selections;     /* for each chart of the view */
 };
+
+/* Which plots are read from which source */
 
 static bool names_hosts(const struct chart *chart)
 {
@@ -36,360 +51,477 @@ static bool names_hosts(const struct chart *chart)
     return false;
 }
 
-static bool is_called(const struct reader *reader, const char *host)
+static bool is_in_round(const struct view_job *job, const struct chart *chart)
 {
-    return strcmp(host, reader->source->name) == 0 || strcmp(host, reader->state.host.hostname) == 0;
+    return names_hosts(chart) == (job->only == NULL);
 }
 
-/* In a chart that names hosts, a plot is drawn once: from its host, or else from the first source. */
-static const struct reader *reader_for(const struct job *job, const struct plot *plot)
+/* In a chart that names hosts, a plot that names none is drawn from the first source. NULL if there is no such host. */
+static const struct source_reader *reader_for(const struct view_job *job, const struct plot *plot)
 {
-    for (size_t i = 0; plot->host && i < job->request->count; i++)
+    if (job->only)
+        return job->only;
+    if (!plot->host)
+        return job->readers;
+    for (size_t i = 0; i < job->request->count; i++)
         if (strcmp(plot->host, job->readers[i].source->name) == 0)
             return &job->readers[i];
-    for (size_t i = 0; plot->host && i < job->request->count; i++)
-        if (is_called(&job->readers[i], plot->host))
+    for (size_t i = 0; i < job->request->count; i++)
+        if (strcmp(plot->host, job->readers[i].state.host.hostname) == 0)
             return &job->readers[i];
-    return plot->host ? NULL : job->readers;
+    return NULL;
 }
 
-static void add_selectors(selectors *list, const struct plot *plot)
+static struct chart_table *table_of(const struct view_job *job, const struct source_reader *reader)
+{
+    return &job->tables[reader - job->readers];
+}
+
+static void add_selectors(selector_vector *list, const struct plot *plot)
 {
     METRIC_PUSH(*list, plot->selector);
     if (plot->per)
         METRIC_PUSH(*list, (struct metric_selector){plot->per});
+    if (plot->minus)
+        METRIC_PUSH(*list, (struct metric_selector){plot->minus});
 }
 
-/* With `named`, those of the charts that name hosts; else those of the others. */
-static selectors selectors_for(const struct job *job, const struct reader *reader, bool named)
+/* Appends what the round's charts need of a source. */
+static void add_round_selectors(selector_vector *list, const struct view_job *job, const struct source_reader *reader)
 {
-    selectors list = {0};
+    for (size_t c = 0; c < job->view->charts.count; c++) {
+        const struct chart *chart = &job->view->charts.items[c];
 
-    for (const struct chart *chart = job->view->charts.items; chart < job->view->charts.items + job->view->charts.count;
-         chart++)
-        for (size_t i = 0; names_hosts(chart) == named && i < chart->plots.count; i++)
-            if (named ? reader_for(job, &chart->plots.items[i]) == reader : !reader->source->only_by_name)
-                add_selectors(&list, &chart->plots.items[i]);
-    return list;
+        if (!is_in_round(job, chart))
+            continue;
+        for (size_t i = 0; i < chart->plots.count; i++)
+            if (reader_for(job, &chart->plots.items[i]) == reader)
+                add_selectors(list, &chart->plots.items[i]);
+    }
 }
 
 int figure_keep_sampling(const struct view *view, const struct source *source, struct metric_error *err)
 {
-    selectors list = {0};
+    selector_vector list = {0};
 
     for (size_t i = 0; i < view->charts.count; i++)
         for (size_t j = 0; j < view->charts.items[i].plots.count; j++)
             add_selectors(&list, &view->charts.items[i].plots.items[j]);
-    int rc = source->live ? followed_want(source->live, &(struct metric_query){list.count, list.items}, true, err) : 0;
+
+    int rc = source_keep_sampling(source, &(struct metric_query){list.count, list.items}, err);
     free(list.items);
     return rc;
 }
 
-static size_t top_of(const struct job *job, const struct chart *chart)
+/* Reading and choosing */
+
+/* Has a chart pick its series from one table, or from all if that is NULL. Returns NULL if it is not in the round. */
+static struct selection *pick_for_chart(struct view_job *job, size_t number, const struct chart_table *only)
 {
-    return job->request->top ? job->request->top : chart->top ? chart->top : DEFAULT_TOP;
+    struct selection *selection = &job->selections[number];
+    const struct chart *chart = selection->chart;
+
+    if (!is_in_round(job, chart))
+        return NULL;
+    selection_begin(selection);
+    for (size_t i = 0; i < chart->plots.count; i++) {
+        const struct source_reader *reader = reader_for(job, &chart->plots.items[i]);
+
+        if (reader && (!only || only == table_of(job, reader)))
+            selection_add(selection, &chart->plots.items[i], table_of(job, reader), reader->source->name);
+    }
+    return selection;
 }
 
-/* Leaves the table with only the series that each chart would draw, as judged from `rough`. */
-static void keep_the_largest(struct job *job, struct table *rough, struct table *table)
+static void make_room(void *state, struct chart_table *table)
 {
-    picks all = {0}, group = {0};
+    struct view_job *job = state;
 
-    for (const struct chart *chart = job->view->charts.items; chart < job->view->charts.items + job->view->charts.count;
-         chart++) {
-        all.count = 0;
-        for (size_t i = 0; i < chart->plots.count; i++)
-            pick_series(&all, chart, &chart->plots.items[i], rough, "", &rough->arena);
-        while (pick_group(&all, &group, top_of(job, chart)))
-            for (size_t i = 0; i < group.count && i < top_of(job, chart); i++) {
-                table_reach(table, &group.items[i].series->is);
-                if (group.items[i].per)
-                    table_reach(table, &group.items[i].per->is);
-            }
+    for (size_t c = 0; c < job->view->charts.count; c++) {
+        struct selection *selection = pick_for_chart(job, c, table);
+
+        if (selection)
+            selection_mark_promising(selection, table);
     }
-    table->closed = true;
-    free(all.items);
-    free(group.items);
+    for (size_t c = 0; c < job->view->charts.count; c++)
+        selection_count_forgotten(&job->selections[c]);
+    table_forget_ended(table);
 }
 
-/* If there are too many series to hold, a first reading with few columns finds those that will be drawn. */
-static int read_table(struct job *job, struct reader *reader, bool named, struct table *table, struct metric_error *err)
+static int fill_table(struct view_job *job, struct source_reader *reader, struct metric_error *err)
 {
-    const struct series_grid *grid = &job->figure->grid;
-    selectors list = selectors_for(job, reader, named);
-    struct metric_query query = {list.count, list.items};
-    struct table rough = {{grid->start, grid->step * (int64_t)grid->columns / 8, 8}, job->request->public_only};
+    selector_vector list = {0};
+    int rc = 0;
 
-    *table = (struct table){*grid, rough.public_only};
-    int rc = list.count ? reader_fill(reader, &query, table, job->deadline, err) : 0;
-    if (rc == 0 && table->full && (rc = reader_fill(reader, &query, &rough, job->deadline, err)) == 0 && !rough.full) {
-        table_free(table);
-        *table = (struct table){*grid, rough.public_only};
-        keep_the_largest(job, &rough, table);
-        METRIC_PUSH(job->figure->notes,
-                    metric_arena_format(&job->figure->arena,
-                                        "%s: of %zu series only the largest were read, so stacks leave out the others",
-                                        reader->source->name, rough.series.count));
-        rc = reader_fill(reader, &query, table, job->deadline, err);
-    }
-    if (rc == 0 && table->full)
-        rc = metric_fail(err, -E2BIG,
-                         "past the limit of %d series, or %d values in all of them; choose fewer metrics or columns",
-                         MOST_SERIES, MOST_CELLS);
-    job->figure->pending |= table->pending && (reader->state.host.up || !reader->state.host.heard);
-    table_free(&rough);
+    add_round_selectors(&list, job, reader);
+    if (list.count)
+        rc = reader_fill(reader, &(struct metric_query){list.count, list.items}, table_of(job, reader), job->deadline,
+                         err);
     free(list.items);
     return rc < 0 ? metric_wrap(err, "%s", reader->source->name) : 0;
 }
 
-static size_t row_of(struct job *job, const struct chart *chart, const char *family, const struct unit *unit)
+static int read_first_time(struct view_job *job, struct source_reader *reader, struct metric_error *err)
 {
-    for (size_t i = 0; i < job->rows.count; i++)
-        if (job->rows.items[i].chart == chart && strcmp(job->rows.items[i].family, family) == 0 &&
-            unit_fits(&job->rows.items[i].unit, unit))
+    struct figure *figure = job->figure;
+    struct chart_table *table = table_of(job, reader);
+
+    *table = (struct chart_table){figure->grid, job->request->public_only, selection_table_user()};
+    table->user.make_room = make_room;
+    table->user.state = job;
+    if (fill_table(job, reader, err) < 0)
+        return err->code;
+    if (table->pending && (reader->state.host.up || !reader->state.host.heard))
+        figure->pending = true;
+    if (table->thinned_metric)
+        METRIC_PUSH(
+            figure->notes,
+            metric_arena_format(
+                &figure->arena, "%s: memory is full, so the smallest or oldest values of %s up to %s are missing",
+                reader->source->name, table->thinned_metric, metric_time_format(table->thinned_until, "%F %T").text));
+    return 0;
+}
+
+static int read_again(struct view_job *job, struct source_reader *reader, struct metric_error *err)
+{
+    struct chart_table *table = table_of(job, reader);
+
+    for (size_t c = 0; c < job->view->charts.count; c++)
+        selection_mark_shown(&job->selections[c], table);
+    table_begin_again(table);
+    for (size_t c = 0; c < job->view->charts.count; c++)
+        selection_prepare_sums(&job->selections[c], table);
+    return fill_table(job, reader, err);
+}
+
+static int choose_series(struct view_job *job, struct metric_error *err)
+{
+    size_t panels = job->figure->panels.count;
+    size_t most_points = job->request->most_cells ? job->request->most_cells : MOST_FIGURE_POINTS;
+
+    for (size_t c = 0; c < job->view->charts.count; c++) {
+        struct selection *selection = pick_for_chart(job, c, NULL);
+
+        if (!selection)
+            continue;
+        selection_choose(selection);
+        for (const struct pick_group *group = selection->groups; group; group = group->hh.next) {
+            panels += group->shown > 0;
+            job->points += group->shown * job->figure->grid.columns;
+        }
+    }
+    if (panels > MOST_PANELS)
+        return metric_fail(err, -E2BIG, "more than the limit of %d charts; choose fewer metrics or sources",
+                           MOST_PANELS);
+    if (job->points > most_points)
+        return metric_fail(err, -E2BIG, "more than the limit of %zu points; choose fewer metrics, sources or columns",
+                           most_points);
+    return 0;
+}
+
+/* Panels */
+
+static size_t row_of(struct view_job *job, const struct chart *chart, const char *family, const struct unit *unit)
+{
+    for (size_t i = 0; i < job->rows.count; i++) {
+        const struct panel_row *row = &job->rows.items[i];
+
+        if (row->chart == chart && strcmp(row->family, family) == 0 && unit_fits(&row->unit, unit))
             return i;
-    METRIC_PUSH(job->rows, (struct row){chart, metric_arena_strdup(&job->figure->arena, family), *unit});
+    }
+    METRIC_PUSH(job->rows, (struct panel_row){chart, metric_arena_strdup(&job->figure->arena, family), *unit});
     return job->rows.count - 1;
 }
 
-static struct panel panel_for(struct job *job, const struct chart *chart, const char *source)
+static struct panel empty_panel(struct view_job *job, const struct chart *chart, const char *source)
 {
     struct metric_arena *arena = &job->figure->arena;
-    bool named = names_hosts(chart);
 
-    return (struct panel){chart->title ? expand_text(chart->title, source, NULL, arena) : NULL,
-                          named ? NULL : metric_arena_strdup(arena, source),
-                          .style = chart->style,
-                          .low = isnan(chart->low) ? 0 : chart->low,
-                          .high = isnan(chart->high) ? 0 : chart->high,
-                          .fixed_low = !isnan(chart->low),
-                          .fixed_high = !isnan(chart->high),
-                          .legend = chart->legend};
+    return (struct panel){
+        .title = chart->title ? expand_text(chart->title, source, NULL, arena) : NULL,
+        .source = job->only ? metric_arena_strdup(arena, source) : NULL,
+        .style = chart->style,
+        .low = isnan(chart->low) ? 0 : chart->low,
+        .high = isnan(chart->high) ? 0 : chart->high,
+        .fixed_low = !isnan(chart->low),
+        .fixed_high = !isnan(chart->high),
+        .legend = chart->legend,
+    };
 }
 
-static int add_panels(struct job *job, const struct chart *chart, picks *all, const char *source,
-                      struct metric_error *err)
+static void add_panels(struct view_job *job, const struct selection *selection)
 {
-    struct figure *figure = job->figure;
-    size_t top = top_of(job, chart), most = job->request->most_cells;
-    picks group = {0};
-    int rc = 0;
+    const struct source_reader *reader = job->only ? job->only : job->readers;
 
-    if (chart->hide_zeros)
-        hide_zeros(all);
-    while (rc == 0 && pick_group(all, &group, top)) {
-        struct panel panel = panel_for(job, chart, source);
+    for (const struct pick_group *group = selection->groups; group; group = group->hh.next) {
+        if (!group->shown)
+            continue;
 
-        job->cells += (group.count < top ? group.count : top) * figure->grid.columns;
-        if (figure->panels.count == MOST_PANELS) {
-            rc = metric_fail(err, -E2BIG, "more than the limit of %d charts; choose fewer metrics or sources",
-                             MOST_PANELS);
-        } else if (most && job->cells > most) {
-            rc = metric_fail(err, -E2BIG, "more than the limit of %zu points; choose fewer metrics, sources or columns",
-                             most);
-        } else {
-            panel.row = row_of(job, chart, group.items->family, &group.items->unit);
-            panel_fill(&panel, figure, &group, top, names_hosts(chart));
-            panel.fixed_high &= !panel.note || group.items->per || !group.items->plot->per;
-            panel_measure(&panel, figure);
-            METRIC_PUSH(figure->panels, panel);
-        }
+        struct panel panel = empty_panel(job, selection->chart, reader->source->name);
+        panel_fill(&panel, job->figure, group, job->only == NULL);
+        panel.row = row_of(job, selection->chart, group->family, &panel.unit);
+        panel_measure(&panel, job->figure);
+        METRIC_PUSH(job->figure->panels, panel);
     }
-    free(group.items);
-    return rc;
 }
 
-static const char *absence_of(const struct plot *plot, const struct table *table, int *code, struct metric_arena *arena)
-{
-    const struct absence *absence = table_absence(table, plot->selector.name);
+/* Why a plot has no series. */
+struct plot_problem {
+    const char *cause; /* NULL if none is known */
+    int code;
+};
 
-    if (!absence && plot->per && strcmp(plot->per, "hinv.ncpu") != 0)
-        absence = table_absence(table, plot->per);
-    *code = absence ? absence->code : 0;
-    return absence ? metric_arena_format(arena, "%s: %s", absence->name, absence->cause) : NULL;
+static struct plot_problem problem_of(struct view_job *job, const struct plot *plot, const struct source_reader *reader)
+{
+    struct metric_arena *arena = &job->figure->arena;
+
+    if (!reader)
+        return (struct plot_problem){metric_arena_format(arena, "%s is not among the sources", plot->host)};
+
+    const struct absence *absence = table_absence(table_of(job, reader), plot->selector.name);
+    if (!absence && plot_needs_divisor(plot))
+        absence = table_absence(table_of(job, reader), plot->per);
+    if (!absence)
+        return (struct plot_problem){0};
+    return (struct plot_problem){metric_arena_format(arena, "%s: %s", absence->name, absence->cause), absence->code};
+}
+
+static void add_problem_panel(struct view_job *job, const struct chart *chart, const struct plot *plot,
+                              const char *cause)
+{
+    const struct source_reader *reader = reader_for(job, plot);
+    struct panel panel = empty_panel(job, chart, (reader ? reader : job->readers)->source->name);
+
+    if (!panel.title)
+        panel.title = metric_arena_strdup(&job->figure->arena, plot->selector.name);
+    panel.unit = unit_of((struct metric_units){0}, false);
+    panel.row = row_of(job, chart, chart->by_metric ? plot->selector.name : "", &panel.unit);
+    if (cause)
+        panel.problem = cause;
+    else if (reader && table_of(job, reader)->pending)
+        panel.problem = "Waiting for values";
+    else
+        panel.problem = "No values in this time";
+    METRIC_PUSH(job->figure->panels, panel);
 }
 
 /* A plot that must be there and is not gets a panel that says why, or in a chart with others a note. */
-static void explain_absences(struct job *job, const struct chart *chart, const picks *all, const struct table *tables,
-                             const struct reader *only, size_t first_plot)
+static void explain_absences(struct view_job *job, const struct selection *selection, struct plot_verdict *verdicts)
 {
+    const struct chart *chart = selection->chart;
     struct figure *figure = job->figure;
-    bool shown = all->count && !chart->by_metric;
+    bool has_panel = selection->pick_count && !chart->by_metric;
 
     for (size_t i = 0; i < chart->plots.count; i++) {
         const struct plot *plot = &chart->plots.items[i];
-        const struct reader *reader = only ? only : reader_for(job, plot);
-        const struct table *table = only ? tables : reader ? &tables[reader - job->readers] : NULL;
-        bool picked = false;
-        int code = 0;
+        const struct source_reader *reader = reader_for(job, plot);
+        struct plot_problem problem = {0};
 
-        for (size_t j = 0; j < all->count; j++)
-            picked |= all->items[j].plot == plot;
-        const char *cause = !reader  ? metric_arena_format(&figure->arena, "%s is not among the sources", plot->host)
-                            : picked ? NULL
-                                     : absence_of(plot, table, &code, &figure->arena);
-        job->absences[first_plot + i] |= code == METRIC_ENAME ? LACKED : KNOWN;
-        if (picked || plot->optional || (reader && !reader->state.host.up) || (shown && !cause))
+        if (!selection->has_picks[i])
+            problem = problem_of(job, plot, reader);
+        if (problem.code == METRIC_ENAME)
+            verdicts[i].is_lacked = true;
+        else
+            verdicts[i].is_known = true;
+
+        bool host_is_down = reader && !reader->state.host.up;
+        if (selection->has_picks[i] || plot->optional || host_is_down)
             continue;
-        if (shown) {
-            figure->panels.items[figure->panels.count - 1].note = cause;
-        } else if (figure->panels.count < MOST_PANELS) {
-            struct panel panel = panel_for(job, chart, (reader ? reader : job->readers)->source->name);
-
-            panel.title = panel.title ? panel.title : metric_arena_strdup(&figure->arena, plot->selector.name);
-            panel.unit = unit_of((struct metric_units){0}, false);
-            panel.row = row_of(job, chart, chart->by_metric ? plot->selector.name : "", &panel.unit);
-            panel.problem = cause ? cause : table && table->pending ? "Waiting for values" : "No values in this time";
-            METRIC_PUSH(figure->panels, panel);
-            shown = !chart->by_metric;
+        if (has_panel && problem.cause) {
+            figure->panels.items[figure->panels.count - 1].note = problem.cause;
+        } else if (!has_panel && figure->panels.count < MOST_PANELS) {
+            add_problem_panel(job, chart, plot, problem.cause);
+            has_panel = !chart->by_metric;
         }
     }
 }
 
-/* The charts that name no hosts, from the table of `only`; or if that is NULL the others, from a table for each. */
-static int add_charts(struct job *job, struct table *tables, const struct reader *only, struct metric_error *err)
+/* Rounds */
+
+/* The round reads the sources from `first` up to `end`. */
+static int work_on_round(struct view_job *job, size_t first, size_t end, struct metric_error *err)
 {
-    const struct reader *first = only ? only : job->readers;
-    picks all = {0};
-    size_t first_plot = 0;
-    int rc = 0;
+    struct plot_verdict *verdicts = job->verdicts;
 
-    for (size_t c = 0; rc == 0 && c < job->view->charts.count; first_plot += job->view->charts.items[c++].plots.count) {
-        const struct chart *chart = &job->view->charts.items[c];
+    for (size_t i = first; i < end; i++)
+        if (read_first_time(job, &job->readers[i], err) < 0)
+            return err->code;
+    if (choose_series(job, err) < 0)
+        return err->code;
+    for (size_t i = first; i < end; i++)
+        if (job->tables[i].is_partial && read_again(job, &job->readers[i], err) < 0)
+            return err->code;
+    for (size_t c = 0; c < job->view->charts.count; c++) {
+        const struct selection *selection = &job->selections[c];
 
-        if (names_hosts(chart) != !only)
-            continue;
-        all.count = 0;
-        for (const struct plot *plot = chart->plots.items; plot < chart->plots.items + chart->plots.count; plot++) {
-            const struct reader *reader = only ? only : reader_for(job, plot);
-
-            if (reader)
-                pick_series(&all, chart, plot, only ? tables : &tables[reader - job->readers], reader->source->name,
-                            &job->figure->arena);
+        if (is_in_round(job, selection->chart)) {
+            add_panels(job, selection);
+            explain_absences(job, selection, verdicts);
         }
-        if ((rc = add_panels(job, chart, &all, first->source->name, err)) == 0)
-            explain_absences(job, chart, &all, tables, only, first_plot);
+        verdicts += selection->chart->plots.count;
     }
-    free(all.items);
-    return rc;
+    return 0;
 }
 
-static int read_sources(struct job *job, struct metric_error *err)
+static int run_round(struct view_job *job, const struct source_reader *only, struct metric_error *err)
 {
-    size_t count = job->request->count;
-    struct table *tables = metric_alloc(count, sizeof *tables);
-    int rc = 0;
+    size_t first = only ? (size_t)(only - job->readers) : 0;
+    size_t end = only ? first + 1 : job->request->count;
 
-    for (size_t i = 0; rc == 0 && i < count; i++) {
-        if (!job->readers[i].source->only_by_name && (rc = read_table(job, &job->readers[i], false, tables, err)) == 0)
-            rc = add_charts(job, tables, &job->readers[i], err);
-        table_free(tables);
-    }
-    for (size_t i = 0; rc == 0 && i < count; i++)
-        rc = read_table(job, &job->readers[i], true, &tables[i], err);
-    if (rc == 0)
-        rc = add_charts(job, tables, NULL, err);
-    for (size_t i = 0; i < count; i++)
-        table_free(&tables[i]);
-    free(tables);
+    job->only = only;
+
+    int rc = work_on_round(job, first, end, err);
+    for (size_t c = 0; c < job->view->charts.count; c++)
+        selection_free(&job->selections[c]);
+    for (size_t i = first; i < end; i++)
+        table_free(&job->tables[i]);
     return rc;
 }
 
-/* Puts the panels in the view's order, each row's in the sources', and gives those of a row one axis. */
-static void arrange(struct job *job)
+/* Appends the panels of a row to `sorted`, and gives them one axis and the row's final number. */
+static size_t arrange_row(const struct figure *figure, size_t row, size_t number, struct panel *sorted)
+{
+    double low = INFINITY;
+    double high = -INFINITY;
+    size_t count = 0;
+
+    for (size_t i = 0; i < figure->panels.count; i++) {
+        const struct panel *panel = &figure->panels.items[i];
+
+        if (panel->row != row)
+            continue;
+        sorted[count++] = *panel;
+        low = fmin(low, panel->low);
+        high = fmax(high, panel->high);
+    }
+    for (struct panel *panel = sorted; panel < sorted + count; panel++) {
+        panel->row = number;
+        if (!panel->fixed_low)
+            panel->low = low;
+        if (!panel->fixed_high)
+            panel->high = high;
+    }
+    return count;
+}
+
+/* Puts the rows in the view's order. Within each, the panels are in that of the sources. */
+static void arrange(struct view_job *job)
 {
     struct figure *figure = job->figure;
-    size_t count = figure->panels.count, placed = 0, rows = 0;
-    struct panel *sorted = metric_alloc(count + 1, sizeof *sorted);
+    struct panel *sorted = metric_alloc(figure->panels.count + 1, sizeof *sorted);
+    size_t placed = 0;
+    size_t rows = 0;
 
     for (size_t c = 0; c < job->view->charts.count; c++)
-        for (size_t row = 0; row < job->rows.count; row++) {
-            size_t first = placed;
-            double low = INFINITY, high = -INFINITY;
-
-            for (size_t i = 0; job->rows.items[row].chart == &job->view->charts.items[c] && i < count; i++)
-                if (figure->panels.items[i].row == row) {
-                    sorted[placed++] = figure->panels.items[i];
-                    low = fmin(low, figure->panels.items[i].low);
-                    high = fmax(high, figure->panels.items[i].high);
-                }
-            for (struct panel *panel = sorted + first; panel < sorted + placed; panel++) {
-                panel->row = rows;
-                panel->low = panel->fixed_low ? panel->low : low;
-                panel->high = panel->fixed_high ? panel->high : high;
-            }
-            rows += placed > first;
-        }
+        for (size_t row = 0; row < job->rows.count; row++)
+            if (job->rows.items[row].chart == &job->view->charts.items[c])
+                placed += arrange_row(figure, row, rows++, sorted + placed);
     free(figure->panels.items);
     figure->panels.items = sorted;
-    figure->panels.capacity = count + 1;
+    figure->panels.capacity = figure->panels.count + 1;
 }
 
-static void list_unknown(struct job *job)
+static void list_unknown(struct view_job *job)
 {
-    const unsigned *absences = job->absences;
-
-    for (const struct chart *chart = job->view->charts.items; chart < job->view->charts.items + job->view->charts.count;
-         chart++)
-        for (size_t i = 0; i < chart->plots.count; i++)
-            if (*absences++ == LACKED && !chart->plots.items[i].optional)
-                METRIC_PUSH(job->figure->unknown,
-                            metric_arena_strdup(&job->figure->arena, chart->plots.items[i].selector.name));
-}
-
-static int choose_grid(struct job *job, struct metric_error *err)
-{
+    const struct plot_verdict *verdict = job->verdicts;
     struct figure *figure = job->figure;
-    int64_t span = figure->to - figure->from, step = job->request->step, finest = 0;
 
-    /* Looking costs a little, and nothing is recorded so seldom that it would matter to steps of an hour. */
-    for (size_t i = 0;
-         !step && i < job->request->count && step_for(span, job->request->width, 0) < 3600 * METRIC_SECOND; i++)
-        for (int named = 0; named < 2; named++) {
-            selectors list = selectors_for(job, &job->readers[i], named);
-            int64_t spacing = list.count
-                                  ? reader_spacing(&job->readers[i], &(struct metric_query){list.count, list.items},
-                                                   figure->from, figure->to)
-                                  : 0;
+    for (size_t c = 0; c < job->view->charts.count; c++) {
+        const struct chart *chart = &job->view->charts.items[c];
 
-            finest = spacing && (!finest || spacing < finest) ? spacing : finest;
-            free(list.items);
-        }
-    step = step ? step : step_for(span, job->request->width, finest ? finest : METRIC_SECOND);
-    if (check_steps(job->request, span, step, err) < 0)
+        for (size_t i = 0; i < chart->plots.count; i++, verdict++)
+            if (verdict->is_lacked && !verdict->is_known && !chart->plots.items[i].optional)
+                METRIC_PUSH(figure->unknown, metric_arena_strdup(&figure->arena, chart->plots.items[i].selector.name));
+    }
+}
+
+/* How far apart the most frequent values of the view are; a second if that is unknown. */
+static int64_t finest_spacing(struct view_job *job)
+{
+    selector_vector list = {0};
+    int64_t finest = 0;
+
+    for (struct source_reader *reader = job->readers; reader < job->readers + job->request->count; reader++) {
+        list.count = 0;
+        job->only = reader;
+        if (!reader->source->only_by_name)
+            add_round_selectors(&list, job, reader);
+        job->only = NULL;
+        add_round_selectors(&list, job, reader);
+        if (!list.count)
+            continue;
+
+        struct metric_query query = {list.count, list.items};
+        int64_t spacing = reader_spacing(reader, &query, job->figure->from, job->figure->to);
+        if (spacing && (!finest || spacing < finest))
+            finest = spacing;
+    }
+    free(list.items);
+    return finest ? finest : METRIC_SECOND;
+}
+
+static int make_figure(struct view_job *job, struct metric_error *err)
+{
+    const struct figure_request *request = job->request;
+    struct figure *figure = job->figure;
+
+    if (figure_begin(figure, job->readers, request->count, request->from, request->to, err) < 0)
+        return err->code;
+
+    int64_t span = figure->to - figure->from;
+    int64_t step = request->step ? request->step : step_for(span, request->width, finest_spacing(job));
+    if (check_steps(request, span, step, err) < 0)
         return err->code;
     figure->grid = grid_over(figure->from, figure->to, step);
+
+    for (size_t i = 0; i < request->count; i++)
+        if (!job->readers[i].source->only_by_name && run_round(job, &job->readers[i], err) < 0)
+            return err->code;
+    if (run_round(job, NULL, err) < 0)
+        return err->code;
+    arrange(job);
+    list_unknown(job);
     return 0;
+}
+
+static size_t top_of(const struct figure_request *request, const struct chart *chart)
+{
+    if (request->top)
+        return request->top;
+    return chart->top ? chart->top : DEFAULT_TOP;
 }
 
 int figure_of_view(struct figure *figure, const struct view *view, const struct figure_request *request,
                    struct metric_error *err)
 {
+    struct metric_arena arena = {0};
+
     *figure = (struct figure){0};
     if (request->count == 0)
         return metric_fail(err, -EINVAL, "there is no source");
 
-    struct job job = {figure,
-                      view,
-                      request,
-                      metric_alloc(request->count, sizeof *job.readers),
-                      request->patience ? metric_time_monotonic() + request->patience : METRIC_NEVER,
-                      .absences = metric_alloc(view->plot_count + 1, sizeof *job.absences)};
-
+    struct view_job job = {
+        .figure = figure,
+        .view = view,
+        .request = request,
+        .readers = metric_arena_alloc(&arena, request->count, sizeof *job.readers),
+        .deadline = request_deadline(request),
+        .verdicts = metric_arena_alloc(&arena, view->plot_count, sizeof *job.verdicts),
+        .tables = metric_arena_alloc(&arena, request->count, sizeof *job.tables),
+        .selections = metric_arena_alloc(&arena, view->charts.count, sizeof *job.selections),
+    };
+    for (size_t c = 0; c < view->charts.count; c++)
+        job.selections[c] = (struct selection){&view->charts.items[c], top_of(request, &view->charts.items[c])};
     figure->title = metric_arena_strdup(&figure->arena, view->title);
     for (size_t i = 0; i < request->count; i++)
         reader_open(&job.readers[i], request->sources[i]);
-    int rc = figure_begin(figure, job.readers, request->count, request->from, request->to, err);
-    if (rc == 0 && (rc = choose_grid(&job, err)) == 0 && (rc = read_sources(&job, err)) == 0) {
-        arrange(&job);
-        list_unknown(&job);
-    }
+
+    int rc = make_figure(&job, err);
     for (size_t i = 0; i < request->count; i++) {
         figure_take_notes(figure, &job.readers[i]);
         reader_close(&job.readers[i]);
     }
-    free(job.readers);
     free(job.rows.items);
-    free(job.absences);
+    metric_arena_free(&arena);
     return rc;
 }

@@ -1,4 +1,7 @@
-/* A figure is everything that there is to draw, and is the same for a terminal, a file and a page. */
+/* A figure is everything that there is to draw, and is the same for a terminal, a file and a page.
+ *
+ * It is a list of panels, each of which has one pair of axes and some lines. A view makes one here, and a ranking makes
+ * one in rank.h. */
 #ifndef CHART_FIGURE_H
 #define CHART_FIGURE_H
 
@@ -6,13 +9,14 @@
 #include "source.h"
 #include "view.h"
 
-enum { MOST_PANELS = 400, MOST_ALIKE = 8 };
+enum { MOST_PANELS = 400, MOST_ALIKE = 8, MOST_FIGURE_POINTS = 16000000 };
 
 /* Each array has a value for every column of the figure's grid, and NaN in a gap. */
 struct line {
     const char *label;
     const char *metric, *instance; /* NULL for the sum of the lines that were left out */
     const char *per;               /* the metric that it was divided by, or NULL */
+    const char *minus;             /* the metric that was taken off it, or NULL */
     const char *source;
     unsigned percentile;
     uint32_t color;
@@ -24,6 +28,8 @@ enum ranking { NO_RANKING, BY_INTEREST, BY_CORRELATION, BY_CHANGE };
 /* Why a ranking chose a series. */
 struct finding {
     size_t rank; /* from 1; 0 in a panel that is not of a ranking */
+    const char *metric, *instance;
+    unsigned percentile;
     double score;
     struct unit unit;
     double min, mean, max, deviation; /* BY_INTEREST */
@@ -81,7 +87,7 @@ struct figure_request {
     size_t width;        /* the most columns */
     size_t top;          /* the most lines in a panel, or panels of a ranking; 0 is the default */
     size_t most_columns; /* 0 is MOST_COLUMNS */
-    size_t most_cells;   /* in all lines together; 0 is no limit */
+    size_t most_cells;   /* in all lines together; 0 is MOST_FIGURE_POINTS */
     int64_t patience;    /* for reading archives; 0 is no limit */
     bool public_only;    /* leave out what a daemon shows only to some users */
 };
@@ -96,7 +102,7 @@ int figure_keep_sampling(const struct view *view, const struct source *source, s
 
 static inline bool panel_is_stacked(const struct panel *panel)
 {
-    return panel->style == STYLE_STACK || panel->style == STYLE_BAR || panel->style == STYLE_UTILISATION;
+    return style_is_stacked(panel->style);
 }
 
 /* The sum of the first `count` lines in a column; NaN if no line of the panel has a value there. */
@@ -105,6 +111,13 @@ double panel_height(const struct panel *panel, size_t count, size_t column);
 struct summary line_summary(const struct line *line, size_t columns);
 /* The last value, if it is in one of the last few columns; else NaN. */
 double line_latest(const struct line *line, size_t columns);
+/* The time for which any of its sources may have values. If none has, `last` is 0. */
+struct figure_extent {
+    int64_t first, last;
+    bool growing;
+};
+
+struct figure_extent figure_extent(const struct figure *figure);
 /* The axis for a scatter's pivot. */
 struct axis figure_pivot_axis(const struct figure *figure, size_t marks);
 /* Such as "2026-03-04 13:00:00 to 14:00:00 UTC, in steps of 10s". */

@@ -1,46 +1,60 @@
-/* A ranking that is being made, and its panels. */
+/* A ranking that is being made. rank.c reads the series, judge.c scores them, and findings.c makes the panels. */
 #ifndef CHART_FINDINGS_H
 #define CHART_FINDINGS_H
 
 #include "rank.h"
 
-#include <math.h>
+/* A comparison has both windows, and any other ranking only the first. */
+enum rank_side { AFTER, BEFORE, SIDES };
 
-enum { BEFORE = 1 };
+/* Only so many of the series that follow a finding are tried for having the same values. */
+enum { NEIGHBOURS = 100 };
 
+/* A series that has earned a place in the ranking. */
 struct candidate {
-    const struct series *series[2]; /* the second is from the baseline; one of them may then be NULL */
-    struct finding finding;
-    double factor;
-    bool folded;
+    struct chart_series *series[SIDES]; /* in a comparison, one of them may be NULL */
+    double score;
+    bool is_folded; /* into a finding that has the same values */
 };
 
-/* The second of each pair is the baseline's. */
-struct job {
+struct rank_window {
+    struct rank_job *job;
+    struct source_reader reader;
+    struct chart_table table;
+    int64_t from, to;
+};
+
+struct rank_job {
     struct figure *figure;
     const struct rank_request *request;
     size_t sides;
-    struct reader readers[2];
-    struct table tables[2];
-    int64_t from[2], to[2], deadline;
-    const struct series *pivot;
-    double *means[2];
+    struct rank_window windows[SIDES];
+    int64_t deadline;
+    size_t wanted; /* the most candidates that can be of use */
+    struct chart_table pivot_table;
+    const struct chart_series *pivot; /* or NULL */
+    size_t pivot_count;               /* of the columns in which it has a value */
     METRIC_VECTOR(struct candidate) candidates;
+    bool has_forgotten; /* a table has dropped series, so one that came back was scored on a part of its values */
+    size_t forgotten_baseline; /* series of the baseline that were dropped before they could be compared */
 };
-
-static inline const double *means_of(struct job *job, size_t buffer, const struct series *series, size_t columns)
-{
-    for (size_t i = 0; i < columns; i++)
-        job->means[buffer][i] = series ? series_at(series, i).mean : NAN;
-    return job->means[buffer];
-}
 
 static inline const struct identity *identity_of_candidate(const struct candidate *candidate)
 {
-    return &candidate->series[candidate->series[0] ? 0 : BEFORE]->is;
+    return &candidate->series[candidate->series[AFTER] ? AFTER : BEFORE]->is;
 }
 
+/* How a window's table must be filled, so that its series can be scored. A baseline must be read first. */
+struct table_user judge_table_user(struct rank_window *window);
+/* Lists the candidates among the series of the tables, the best first, and counts both in the figure. */
+void judge_all(struct rank_job *job);
+/* Scores the candidates anew after a second reading, and puts them in order again. */
+void judge_again(struct rank_job *job);
+/* Fills in all that the ranking says of a candidate but its rank and those alike. `factor` takes the table's values to
+ * the finding's unit. */
+void judge(const struct rank_job *job, const struct candidate *candidate, struct finding *finding, double *factor);
+
 /* Gives the figure its grid, and panels for the first `top` candidates. */
-void present_findings(struct job *job, size_t top);
+void present_findings(struct rank_job *job, size_t top);
 
 #endif

@@ -21,7 +21,9 @@ struct host_state {
 struct follower *follower_new(int64_t interval, int64_t keep) METRIC_NEVER_NULL;
 /* Before it starts. The context is the follower's alone until that is freed. */
 struct followed *follower_add(struct follower *follower, struct metric_context *context) METRIC_NEVER_NULL;
+/* Starts the thread, unless there are no hosts. */
 int follower_start(struct follower *follower, struct metric_error *err);
+/* Stops the thread. Accepts NULL. */
 void follower_free(struct follower *follower);
 
 /* Any thread may call these. */
@@ -31,7 +33,7 @@ struct host_state followed_state(struct followed *host);
 int followed_want(struct followed *host, const struct metric_query *query, bool for_good, struct metric_error *err);
 /* The time from which all of them have been. */
 int64_t followed_since(struct followed *host, const struct metric_query *query);
-/* Adds their values after `since`. */
-void followed_read(struct followed *host, const struct metric_query *query, int64_t since, struct table *table);
+/* Adds their values to the table as history_read does, and notes the names that give nothing. */
+void followed_read(struct followed *host, const struct metric_query *query, int64_t since, struct chart_table *table);
 
 #endif

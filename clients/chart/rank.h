@@ -4,13 +4,14 @@
 
 #include "figure.h"
 
-enum { RANK_COLUMNS = 300, DEFAULT_FINDINGS = 20 };
+enum { RANK_COLUMNS = 300, DEFAULT_FINDINGS = 20, MOST_FINDINGS = 200000 };
 
 struct rank_request {
-    /* The first source is the one that is ranked. Its `width` is not used; `top` may be SIZE_MAX. */
+    /* The first source is the one that is ranked. Its `width` is not used; `top` is at most MOST_FINDINGS. */
     struct figure_request figure;
     struct metric_query query; /* the candidates */
     bool fold;                 /* give one panel to series that have the same values, as a total and its only part do */
+    bool without_values;       /* the panels need only their findings, and get no lines */
 
     struct metric_selector pivot; /* BY_CORRELATION: it must choose one series */
     bool per_unit;                /* draw each divided by the pivot over time, and not against it */

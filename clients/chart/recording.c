@@ -3,113 +3,203 @@
 
 #include <errno.h>
 #include <metric/archive.h>
+#include <stdio.h>
+#include <stdlib.h>
 
-/* How far beyond a window to look for records that tell their spacing. */
-#define LEAST_MARGIN (130 * METRIC_SECOND)
+enum { STOP_LATE = 1 };
 
-enum { STOP_FULL = 1, STOP_LATE, RUNS_TO_PROBE = 64 };
-
-struct reading {
-    struct table *table;
+struct table_filling {
+    struct chart_table *table;
     int64_t deadline;
 };
 
-static struct series_total *find_cells(void *state, const struct series_key *key)
+static void *find_series(void *state, const struct series_key *key)
 {
-    struct table *table = ((struct reading *)state)->table;
-    struct identity identity = identity_of(key->desc, key->instance, &(double){0});
+    const struct table_filling *filling = state;
+    struct identity identity = identity_of(key->desc, key->instance);
 
     identity.percentile = key->percentile;
-
-    struct series *series = table_reach(table, &identity);
-    return series ? series_cells(table, series) : NULL;
+    return table_open_series(filling->table, &identity);
 }
 
-static int check(void *state)
+static void take_column(void *state, void *series, size_t column, const struct series_total *total)
 {
-    const struct reading *reading = state;
+    const struct table_filling *filling = state;
 
-    if (reading->table->full)
-        return STOP_FULL;
-    return metric_time_monotonic() > reading->deadline ? STOP_LATE : 0;
+    table_add(filling->table, series, column, total);
 }
 
-static int note_absences(struct metric_context *archive, const struct metric_query *query, struct table *table,
+static void release_series(void *state, void *series)
+{
+    const struct table_filling *filling = state;
+
+    table_end_series(filling->table, series);
+}
+
+static int check_deadline(void *state)
+{
+    const struct table_filling *filling = state;
+
+    return filling->deadline != METRIC_NEVER && metric_time_monotonic() > filling->deadline ? STOP_LATE : 0;
+}
+
+static int note_absences(struct metric_context *archive, const struct metric_query *query, struct chart_table *table,
                          struct metric_error *err)
 {
     struct metric_catalog *catalog;
 
     if (metric_context_describe(archive, query, &catalog, err) != 0)
         return err->code;
-    for (const struct metric_desc *desc = catalog->descs; desc < catalog->descs + catalog->count; desc++)
+    for (const struct metric_desc *desc = catalog->descs; desc < catalog->descs + catalog->count; desc++) {
+        bool is_named = strcmp(desc->name, query->selectors[desc->selector].name) == 0;
+
         if (desc->type == METRIC_NO_TYPE)
             table_note_absence(table, desc->name, METRIC_ENAME, metric_strerror(METRIC_ENAME));
-        else if (desc->type == METRIC_STRING && strcmp(desc->name, query->selectors[desc->selector].name) == 0)
+        else if (desc->type == METRIC_STRING && is_named)
             table_note_absence(table, desc->name, -EINVAL, "its values are text, and cannot be drawn");
+    }
     metric_catalog_unref(catalog);
     return 0;
 }
 
-/* Those were recorded only just outside the grid. */
-static void drop_empty_columns(struct table *table)
+int recording_read(struct metric_context *archive, const struct metric_query *query, struct chart_table *table,
+                   int64_t until, int64_t deadline, struct metric_error *err)
 {
-    for (size_t i = 0; i < table->series.count; i++) {
-        struct series *series = table->series.items[i];
-        size_t column = 0;
+    struct table_filling filling = {table, deadline};
+    struct series_columns_reader reader = {
+        .grid = table->grid,
+        .until = until == METRIC_NEVER ? 0 : until,
+        .find = find_series,
+        .take = take_column,
+        .release = release_series,
+        .check = check_deadline,
+        .state = &filling,
+    };
 
-        while (series->cells && column < table->grid.columns && series->cells[column].weight == 0)
-            column++;
-        if (column == table->grid.columns) {
-            series->cells = NULL;
-            table->cells -= table->grid.columns;
-        }
-    }
-}
-
-int recording_read(struct metric_context *archive, const struct metric_query *query, struct table *table, int64_t until,
-                   int64_t deadline, struct metric_error *err)
-{
-    struct reading reading = {table, deadline};
-    struct series_columns_reader reader = {table->grid, until == METRIC_NEVER ? 0 : until, find_cells, check, &reading};
-
-    if (note_absences(archive, query, table, err) < 0)
+    if (!table->is_second_reading && note_absences(archive, query, table, err) < 0)
         return err->code;
 
     int rc = metricd_series_columns(archive, query, &reader, err);
-    drop_empty_columns(table);
     if (rc == STOP_LATE)
         return metric_fail(err, METRIC_ETIMEOUT, "reading it took too long; choose a shorter time or fewer metrics");
-    return rc < 0 ? rc : 0;
+    return rc;
 }
 
-struct probe {
-    int64_t spacing, previous;
+/* The spacing of records. It is a median, since a logger's first record is early, and any other may be late. */
+
+enum { TIMES_TO_PROBE = 16, FEWEST_TIMES = 4, RUNS_TO_PROBE = 256 };
+
+struct spacing_probe {
+    int64_t finest; /* among the runs that were long enough to tell by themselves */
+    int64_t finest_until;
     unsigned runs;
+    /* Short runs are pieced together, for the first metric that has any. */
+    char metric[METRIC_MAX_NAME + 1];
+    int64_t times[TIMES_TO_PROBE];
+    size_t time_count;
 };
 
+static int compare_times(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* Returns 0 for fewer than two times. */
+static int64_t median_spacing(const int64_t *times, size_t count)
+{
+    int64_t spacings[TIMES_TO_PROBE];
+    size_t found = 0;
+
+    for (size_t i = 1; i < count && found < TIMES_TO_PROBE; i++)
+        if (times[i] > times[i - 1])
+            spacings[found++] = times[i] - times[i - 1];
+    qsort(spacings, found, sizeof *spacings, compare_times);
+    return found ? spacings[found / 2] : 0;
+}
+
+static void note_time(struct spacing_probe *probe, const char *metric, int64_t time)
+{
+    if (probe->time_count == 0)
+        snprintf(probe->metric, sizeof probe->metric, "%s", metric);
+    else if (time <= probe->times[probe->time_count - 1] || strcmp(probe->metric, metric) != 0)
+        return;
+    if (probe->time_count < TIMES_TO_PROBE)
+        probe->times[probe->time_count++] = time;
+}
+
+/* Returns 1 once it has seen enough. */
 static int probe_run(const struct metric_run *run, void *argument)
 {
-    struct probe *probe = argument;
-    size_t middle = run->count / 2; /* the first record may be early, and the last late */
+    struct spacing_probe *probe = argument;
 
     if (!run->desc || run->desc->semantics == METRIC_DISCRETE)
         return 0;
-    int64_t spacing = middle            ? run->time[middle] - run->time[middle - 1]
-                      : probe->previous ? run->time[0] - probe->previous
-                                        : 0;
-    probe->previous = run->time[0];
-    if (spacing > 0 && (!probe->spacing || spacing < probe->spacing))
-        probe->spacing = spacing;
-    return ++probe->runs >= RUNS_TO_PROBE || middle > 1;
+    if (probe->finest && (run->time[0] > probe->finest_until || ++probe->runs > RUNS_TO_PROBE))
+        return 1;
+    if (run->count < FEWEST_TIMES) {
+        for (size_t i = 0; i < run->count; i++)
+            note_time(probe, run->desc->name, run->time[i]);
+        return probe->time_count == TIMES_TO_PROBE;
+    }
+
+    int64_t spacing = median_spacing(run->time, run->count);
+    if (!probe->finest)
+        probe->finest_until = run->time[run->count - 1];
+    if (!probe->finest || spacing < probe->finest)
+        probe->finest = spacing;
+    return 0;
+}
+
+static int64_t spacing_of_numbers(struct metric_context *archive, const struct metric_query *query,
+                                  const struct metric_window *window)
+{
+    struct spacing_probe probe = {0};
+    struct metric_error unused;
+
+    metric_archive_scan(archive, query, window, probe_run, &probe, &unused);
+    return probe.finest ? probe.finest : median_spacing(probe.times, probe.time_count);
+}
+
+/* This is slower, but sees histograms and discrete values too. */
+static int64_t spacing_of_records(struct metric_context *archive, const struct metric_query *query,
+                                  struct metric_window window)
+{
+    struct spacing_probe probe = {0};
+    struct metric_stream *stream;
+    struct metric_sample *record;
+    struct metric_error unused;
+
+    window.replay = METRIC_REPLAY_RECORDS;
+    if (metric_stream_open(&stream, archive, query, &window, &unused) < 0)
+        return 0;
+    for (int records = 0; records < 4 * TIMES_TO_PROBE; records++) {
+        if (metric_stream_next(stream, &record, &unused) < 0)
+            break;
+        for (size_t i = 0; i < record->count; i++)
+            if (record->results[i].count)
+                note_time(&probe, record->results[i].desc->name, record->time);
+        metric_sample_unref(record);
+    }
+    metric_stream_close(stream);
+    return median_spacing(probe.times, probe.time_count);
 }
 
 int64_t recording_spacing(struct metric_context *archive, const struct metric_query *query, int64_t from, int64_t to)
 {
-    struct probe probe = {0};
-    struct metric_error unused;
+    /* How far beyond the window to look, in seconds. It may lie between two records. */
+    static const int64_t margins[] = {130, 3700, 90000};
+    int64_t spacing = 0;
 
-    metric_archive_scan(archive, query,
-                        &(struct metric_window){from > LEAST_MARGIN ? from - LEAST_MARGIN : 1, to + LEAST_MARGIN},
-                        probe_run, &probe, &unused);
-    return probe.spacing;
+    for (size_t i = 0; !spacing && i < METRIC_COUNT(margins); i++) {
+        int64_t margin = margins[i] * METRIC_SECOND;
+        struct metric_window window = {from > margin ? from - margin : 1, to + margin};
+
+        spacing = spacing_of_numbers(archive, query, &window);
+        if (!spacing)
+            spacing = spacing_of_records(archive, query, window);
+    }
+    return spacing;
 }

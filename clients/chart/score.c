@@ -1,33 +1,52 @@
-/* Scores. docs/charts.md gives the same formulas in words. */
+/* Means, deviations, straight lines, and the scores that are made of them. */
 #include "score.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 /* A difference of so many standard errors is half believed. Among thousands of series, chance alone gives 4. */
 #define DOUBTFUL 6.0
 /* Smaller differences than this, beside the values, are rounding. */
 #define ROUNDING 1e-9
 
-struct moments moments_of(const double *values, size_t count)
+void moments_add(struct running_moments *running, size_t column, double value)
 {
-    struct moments moments = {0, 0, 0, INFINITY, -INFINITY};
-    double squares = 0, products = 0;
+    if (isnan(value))
+        return;
+    if (running->count == 0) {
+        running->first = value;
+        running->min = value;
+        running->max = value;
+    } else if (column == running->last_column + 1) {
+        running->pairs++;
+        running->pair_sum += (value - running->first) + (running->last - running->first);
+        running->pair_products += (value - running->first) * (running->last - running->first);
+    }
 
-    for (size_t i = 0; i < count; i++)
-        if (!isnan(values[i])) {
-            moments.mean += (values[i] - moments.mean) / (double)++moments.count;
-            moments.min = fmin(moments.min, values[i]);
-            moments.max = fmax(moments.max, values[i]);
-        }
-    if (moments.count == 0)
-        return (struct moments){0, NAN, NAN, NAN, NAN};
-    for (size_t i = 0; i < count; i++)
-        if (!isnan(values[i])) {
-            squares += (values[i] - moments.mean) * (values[i] - moments.mean);
-            products += i && !isnan(values[i - 1]) ? (values[i] - moments.mean) * (values[i - 1] - moments.mean) : 0;
-        }
-    moments.deviation = moments.count > 1 ? sqrt(squares / (double)(moments.count - 1)) : 0;
-    moments.memory = squares > 0 && products > 0 && isfinite(squares) ? products / squares : 0;
+    double distance = value - running->mean;
+    running->count++;
+    running->mean += distance / (double)running->count;
+    running->squares += distance * (value - running->mean);
+    running->min = fmin(running->min, value);
+    running->max = fmax(running->max, value);
+    running->last = value;
+    running->last_column = column;
+}
+
+struct moments moments_of(const struct running_moments *running)
+{
+    if (running->count == 0)
+        return (struct moments){0, NAN, NAN, NAN, NAN, NAN};
+
+    struct moments moments = {running->count, running->mean, 0, running->min, running->max};
+    double shift = running->mean - running->first;
+    /* The sum of (a - mean) * (b - mean) over the pairs. */
+    double products = running->pair_products - shift * running->pair_sum + (double)running->pairs * shift * shift;
+
+    if (running->count > 1)
+        moments.deviation = sqrt(running->squares / (double)(running->count - 1));
+    if (running->squares > 0 && isfinite(running->squares) && products > 0)
+        moments.memory = fmin(products / running->squares, 1);
     return moments;
 }
 
@@ -57,26 +76,32 @@ double change_score(const struct moments *before, const struct moments *after)
     return isnan(doubt) ? 0 : sqrt(relative) / (1 + doubt);
 }
 
-struct fit fit_of(const double *x, const double *y, size_t count)
+void fit_add(struct running_fit *running, double x, double y)
 {
-    struct fit fit = {0, NAN, NAN, NAN};
-    double mean_x = 0, mean_y = 0, xx = 0, yy = 0, xy = 0;
+    if (isnan(x) || isnan(y))
+        return;
 
-    for (size_t i = 0; i < count; i++) {
-        if (isnan(x[i]) || isnan(y[i]))
-            continue;
-        double dx = x[i] - mean_x, dy = y[i] - mean_y, n = (double)++fit.count;
+    double dx = x - running->mean_x;
+    double dy = y - running->mean_y;
+    running->count++;
+    running->mean_x += dx / (double)running->count;
+    running->mean_y += dy / (double)running->count;
+    running->xx += dx * (x - running->mean_x);
+    running->yy += dy * (y - running->mean_y);
+    running->xy += dx * (y - running->mean_y);
+}
 
-        mean_x += dx / n;
-        mean_y += dy / n;
-        xx += dx * (x[i] - mean_x);
-        yy += dy * (y[i] - mean_y);
-        xy += dx * (y[i] - mean_y);
-    }
-    if (sqrt(xx) > ROUNDING * fabs(mean_x) && sqrt(yy) > ROUNDING * fabs(mean_y) && isfinite(xx) && isfinite(yy)) {
-        fit.correlation = fmax(-1, fmin(1, xy / sqrt(xx) / sqrt(yy)));
-        fit.slope = xy / xx;
-        fit.intercept = mean_y - fit.slope * mean_x;
-    }
-    return fit;
+static bool varies(double squares, double mean)
+{
+    return isfinite(squares) && sqrt(squares) > ROUNDING * fabs(mean);
+}
+
+struct line_fit fit_of(const struct running_fit *running)
+{
+    if (!varies(running->xx, running->mean_x) || !varies(running->yy, running->mean_y))
+        return (struct line_fit){NAN, NAN, NAN};
+
+    double correlation = running->xy / sqrt(running->xx) / sqrt(running->yy);
+    double slope = running->xy / running->xx;
+    return (struct line_fit){fmax(-1, fmin(1, correlation)), slope, running->mean_y - slope * running->mean_x};
 }

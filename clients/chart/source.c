@@ -25,8 +25,10 @@ int sources_take_history(struct cli *cli, const char *path, struct metric_error 
     if (cli->origins.count == 0)
         cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_DEFAULT});
     *option = (struct history_option){cli->origins.count - 1, path, histories};
-    if (cli->origins.items[option->origin].kind == METRIC_ORIGIN_ARCHIVE ||
-        (histories && histories->origin == option->origin))
+
+    bool follows_archive = cli->origins.items[option->origin].kind == METRIC_ORIGIN_ARCHIVE;
+    bool is_repeated = histories && histories->origin == option->origin;
+    if (follows_archive || is_repeated)
         return metric_fail(err, -EINVAL, "give one after each -h that has a recording");
     histories = option;
     return 0;
@@ -52,10 +54,13 @@ static const char *name_of(const struct metric_origin *origin, struct metric_are
         gethostname(machine, sizeof machine - 1);
         return metric_arena_strdup(arena, machine);
     }
-    size_t end = strlen(origin->text), start;
+
+    size_t end = strlen(origin->text);
     while (end > 1 && origin->text[end - 1] == '/')
         end--;
-    for (start = end - (end > 0); start > 0 && origin->text[start - 1] != '/';)
+
+    size_t start = end > 0 ? end - 1 : 0;
+    while (start > 0 && origin->text[start - 1] != '/')
         start--;
     return metric_arena_copy(arena, origin->text + start, end - start);
 }
@@ -68,30 +73,40 @@ const struct source *sources_find(const struct sources *sources, const char *nam
     return NULL;
 }
 
+/* A name that no source has yet, and that survives the trip to a page and back. */
+static const char *unique_name(const struct sources *sources, const char *wanted, struct metric_arena *arena)
+{
+    struct metric_buffer visible = {0};
+
+    metric_buffer_add_visible(&visible, wanted);
+    for (size_t i = 0; i + 1 < visible.length; i++)
+        if (visible.bytes[i] == '\\' && visible.bytes[i + 1] == 'x')
+            visible.bytes[i] = '_';
+
+    const char *plain = metric_arena_strdup(arena, metric_buffer_text(&visible));
+    const char *name = plain;
+    for (unsigned number = 2; sources_find(sources, name); number++)
+        name = metric_arena_format(arena, "%s (%u)", plain, number);
+    metric_buffer_free(&visible);
+    return name;
+}
+
 int sources_open(struct sources *sources, struct cli *cli, int64_t keep, struct metric_error *err)
 {
-    *sources = (struct sources){0, metric_arena_alloc(&cli->arena, cli->origins.count, sizeof *sources->items),
-                                follower_new(cli->window.interval, keep)};
-    for (; sources->count < cli->origins.count; sources->count++) {
-        const struct metric_origin *origin = &cli->origins.items[sources->count];
-        struct metric_buffer visible = {0};
+    *sources = (struct sources){
+        .items = metric_arena_alloc(&cli->arena, cli->origins.count, sizeof *sources->items),
+        .follower = follower_new(cli->window.interval, keep),
+    };
+    for (size_t i = 0; i < cli->origins.count; i++) {
+        const struct metric_origin *origin = &cli->origins.items[i];
+        const char *name = unique_name(sources, name_of(origin, &cli->arena), &cli->arena);
+        struct source source = {name, *origin, .derived = cli->derived};
 
-        /* A name has to survive the trip to a page and back. */
-        metric_buffer_add_visible(&visible, name_of(origin, &cli->arena));
-        for (char *at = visible.bytes; at && (at = strstr(at, "\\x"));)
-            *at = '_';
-
-        const char *plain = metric_arena_strdup(&cli->arena, metric_buffer_text(&visible)), *name = plain;
-        metric_buffer_free(&visible);
-        for (unsigned number = 2; sources_find(sources, name); number++)
-            name = metric_arena_format(&cli->arena, "%s (%u)", plain, number);
-
-        struct source *source = &sources->items[sources->count];
-        *source = (struct source){name, *origin, .derived = cli->derived};
-        if (origin->kind == METRIC_ORIGIN_ARCHIVE)
-            source->archive = origin->text;
+        if (metric_context_about(cli->contexts.items[i])->live)
+            source.live = follower_add(sources->follower, cli->contexts.items[i]);
         else
-            source->live = follower_add(sources->follower, cli->contexts.items[sources->count]);
+            source.archive = origin->text;
+        sources->items[sources->count++] = source;
     }
     for (; histories; histories = histories->earlier)
         sources->items[histories->origin].archive = histories->path;
@@ -114,6 +129,15 @@ static int open_origin(const struct source *source, const struct metric_origin *
     return rc;
 }
 
+int source_check_up(const struct source *source, struct metric_error *err)
+{
+    struct host_state state = source->live ? followed_state(source->live) : (struct host_state){.up = true};
+
+    if (state.heard && !state.up)
+        return metric_fail(err, -EHOSTDOWN, "%s is down: %s", source->name, state.problem);
+    return 0;
+}
+
 int source_connect(const struct source *source, struct metric_context **out, struct metric_error *err)
 {
     return open_origin(source, &source->origin, out, err);
@@ -126,33 +150,60 @@ int source_open_archive(const struct source *source, struct metric_context **out
     return open_origin(source, &(struct metric_origin){METRIC_ORIGIN_ARCHIVE, source->archive}, out, err);
 }
 
-void reader_open(struct reader *reader, const struct source *source)
+int source_keep_sampling(const struct source *source, const struct metric_query *query, struct metric_error *err)
 {
-    struct source_state *state = &reader->state;
-    int64_t now = metric_time_now();
+    return source->live ? followed_want(source->live, query, true, err) : 0;
+}
 
-    *reader = (struct reader){source, .state.host.heard = true};
-    if (source->archive && source_open_archive(source, &reader->archive, &reader->trouble) == 0) {
-        const struct metric_about *about = metric_context_about(reader->archive);
+static struct source_state state_of_archive(const struct metric_about *about)
+{
+    struct source_state state = {
+        .host = {.up = true, .heard = true},
+        .first = about->first,
+        .last = about->last,
+        .earliest = about->earliest,
+        .latest = about->latest,
+        .growing = llabs(metric_time_now() - about->last) < STILL_GROWING,
+    };
 
-        *state =
-            (struct source_state){{true, true}, about->first, about->last, llabs(now - about->last) < STILL_GROWING};
-        snprintf(state->host.hostname, sizeof state->host.hostname, "%s", about->hostname);
-        reader->trouble.code = 0;
-    }
-    if (!source->live) {
-        snprintf(state->host.problem, sizeof state->host.problem, "%s", reader->archive ? "" : reader->trouble.text);
-        reader->trouble.code = 0;
-        return;
-    }
-    int64_t interval = followed_interval(source->live);
-    state->host = followed_state(source->live);
-    state->last = (now - interval / 20) / interval * interval;
-    state->first = state->first ? state->first : state->host.first ? state->host.first : state->last;
+    snprintf(state.host.hostname, sizeof state.host.hostname, "%s", about->hostname);
+    return state;
+}
+
+/* `state` is that of the host's recording, if it has one. */
+static void add_live_state(struct source_state *state, struct followed *live)
+{
+    int64_t interval = followed_interval(live);
+
+    state->host = followed_state(live);
+    state->last =
+        (metric_time_now() - interval / 20) / interval * interval; /* the last tick that has had time to come */
+    if (!state->first)
+        state->first = state->host.first ? state->host.first : state->last;
+    if (!state->earliest)
+        state->earliest = state->first;
+    state->latest = state->last;
     state->growing = true;
 }
 
-void reader_close(struct reader *reader)
+void reader_open(struct source_reader *reader, const struct source *source)
+{
+    struct source_state *state = &reader->state;
+
+    *reader = (struct source_reader){source, .state.host.heard = true};
+    if (source->archive && source_open_archive(source, &reader->archive, &reader->trouble) == 0) {
+        *state = state_of_archive(metric_context_about(reader->archive));
+        reader->trouble.code = 0;
+    }
+    if (source->live) {
+        add_live_state(state, source->live);
+    } else if (!reader->archive) {
+        snprintf(state->host.problem, sizeof state->host.problem, "%s", reader->trouble.text);
+        reader->trouble.code = 0;
+    }
+}
+
+void reader_close(struct source_reader *reader)
 {
     metric_context_close(reader->archive);
     reader->archive = NULL;
@@ -160,14 +211,27 @@ void reader_close(struct reader *reader)
 
 struct source_state source_state(const struct source *source)
 {
-    struct reader reader;
+    struct source_reader reader;
 
     reader_open(&reader, source);
     reader_close(&reader);
     return reader.state;
 }
 
-int64_t reader_spacing(struct reader *reader, const struct metric_query *query, int64_t from, int64_t to)
+int source_resolve(const struct source *source, const struct metric_window_options *options,
+                   struct metric_window *window, struct metric_error *err)
+{
+    struct source_state state = source_state(source);
+    struct metric_about about = {
+        .first = state.first, .last = state.last, .earliest = state.earliest, .latest = state.latest};
+
+    *window = (struct metric_window){0};
+    if (!state.last)
+        return metric_fail(err, -ENODATA, "%s holds no samples", source->name);
+    return metric_window_resolve_in(window, options, &about, err);
+}
+
+int64_t reader_spacing(struct source_reader *reader, const struct metric_query *query, int64_t from, int64_t to)
 {
     struct followed *live = reader->source->live;
 
@@ -176,8 +240,8 @@ int64_t reader_spacing(struct reader *reader, const struct metric_query *query, 
     return reader->archive ? recording_spacing(reader->archive, query, from, to) : 0;
 }
 
-int reader_fill(struct reader *reader, const struct metric_query *query, struct table *table, int64_t deadline,
-                struct metric_error *err)
+int reader_fill(struct source_reader *reader, const struct metric_query *query, struct chart_table *table,
+                int64_t deadline, struct metric_error *err)
 {
     struct followed *live = reader->source->live;
     const struct series_grid *grid = &table->grid;
@@ -190,10 +254,14 @@ int reader_fill(struct reader *reader, const struct metric_query *query, struct 
 
     /* The recording gives the time before memory begins, and memory the rest. */
     int64_t since = followed_since(live, query);
-    bool reaches_back = recorded && grid->start < since;
-    if (reaches_back && recording_read(reader->archive, query, table, since + METRIC_SECOND / 10, deadline, err) < 0)
+    if (!recorded || grid->start >= since) {
+        followed_read(live, query, 0, table);
+        return 0;
+    }
+    if (recording_read(reader->archive, query, table, since + METRIC_SECOND / 10, deadline, err) < 0)
         return err->code;
-    table->absences.count = reader->state.host.up ? 0 : table->absences.count; /* the host knows better */
-    followed_read(live, query, !reaches_back ? 0 : since < recorded ? since : recorded, table);
+    if (reader->state.host.up && !table->is_second_reading) /* the host knows better */
+        table_clear_absences(table);
+    followed_read(live, query, since < recorded ? since : recorded, table);
     return 0;
 }

@@ -37,33 +37,43 @@ void sources_close(struct sources *sources);
 /* NULL if none has that name. */
 const struct source *sources_find(const struct sources *sources, const char *name);
 
+/* Fails with -EHOSTDOWN, at once, for a host that is known to be down. */
+int source_check_up(const struct source *source, struct metric_error *err);
 /* A new context of the caller's own. For a host, this waits for its daemon's answer. */
 int source_connect(const struct source *source, struct metric_context **out, struct metric_error *err);
 /* The same for its archive, as that is now. */
 int source_open_archive(const struct source *source, struct metric_context **out, struct metric_error *err);
 
 struct source_state {
-    struct host_state host; /* an archive is up if it can be read */
-    int64_t first, last;    /* the time for which there may be values; both 0 if there are none */
-    bool growing;           /* it is a host, or a logger is writing it */
+    struct host_state host;   /* an archive is up if it can be read */
+    int64_t first, last;      /* the time for which there may be values; both 0 if there are none */
+    int64_t earliest, latest; /* the same, with what was recorded under a wrong clock */
+    bool growing;             /* it is a host, or a logger is writing it */
 };
 
+/* As it is now. This opens its archive, if it has one. */
 struct source_state source_state(const struct source *source);
+/* Resolves -S, -T and the like against the source's own times. */
+int source_resolve(const struct source *source, const struct metric_window_options *options,
+                   struct metric_window *window, struct metric_error *err);
+/* Has a host sample the query from now on, whether anyone asks for it or not. An archive needs nothing. */
+int source_keep_sampling(const struct source *source, const struct metric_query *query, struct metric_error *err);
 
 /* One source, for one job. */
-struct reader {
+struct source_reader {
     const struct source *source;
     struct metric_context *archive; /* or NULL */
     struct source_state state;
     struct metric_error trouble; /* with a host's history, if its code is set */
 };
 
-void reader_open(struct reader *reader, const struct source *source);
+/* It cannot fail: the state tells of a source that cannot be read. */
+void reader_open(struct source_reader *reader, const struct source *source);
 /* How far apart the query's values are; 0 if that is unknown. */
-int64_t reader_spacing(struct reader *reader, const struct metric_query *query, int64_t from, int64_t to);
-/* `deadline` is monotonic. */
-int reader_fill(struct reader *reader, const struct metric_query *query, struct table *table, int64_t deadline,
-                struct metric_error *err);
-void reader_close(struct reader *reader);
+int64_t reader_spacing(struct source_reader *reader, const struct metric_query *query, int64_t from, int64_t to);
+/* Adds the query's values to the table, from the recording and from memory. `deadline` is monotonic. */
+int reader_fill(struct source_reader *reader, const struct metric_query *query, struct chart_table *table,
+                int64_t deadline, struct metric_error *err);
+void reader_close(struct source_reader *reader);
 
 #endif

@@ -37,9 +37,12 @@ int style_parse(const char *text, enum style *style, struct metric_error *err)
         enum style style;
     } of_pcp[] = {{"plot", STYLE_LINE}, {"stacking", STYLE_STACK}, {"utilization", STYLE_UTILISATION}};
 
-    for (*style = 0; *style < STYLE_SCATTER; ++*style)
-        if (strcasecmp(text, style_names[*style]) == 0)
+    for (enum style ours = 0; ours < STYLE_SCATTER; ours++) {
+        if (strcasecmp(text, style_names[ours]) == 0) {
+            *style = ours;
             return 0;
+        }
+    }
     for (size_t i = 0; i < METRIC_COUNT(of_pcp); i++)
         if (strcasecmp(text, of_pcp[i].name) == 0) {
             *style = of_pcp[i].style;
@@ -109,10 +112,11 @@ struct plot *view_add_plot(struct view *view, struct metric_error *err)
 {
     struct chart *chart = &view->charts.items[view->charts.count - 1];
 
-    if (view->plot_count++ == MOST_PLOTS) {
+    if (view->plot_count == MOST_PLOTS) {
         metric_fail(err, -E2BIG, "more than the limit of %d plots", MOST_PLOTS);
         return NULL;
     }
+    view->plot_count++;
     METRIC_PUSH(chart->plots, (struct plot){.color = NO_COLOR});
     return &chart->plots.items[chart->plots.count - 1];
 }
@@ -145,13 +149,26 @@ static bool matches(const struct pattern *pattern, const char *text)
     return found >= 0;
 }
 
+bool plot_takes_instance(const struct plot *plot, const char *instance)
+{
+    if (!instance)
+        return true;
+    if (!metric_selector_takes_instance(&plot->selector, &(struct metric_instance){.name = instance}))
+        return false;
+    if (plot->matching && !matches(plot->matching, instance))
+        return false;
+    return !plot->not_matching || !matches(plot->not_matching, instance);
+}
+
 bool plot_takes(const struct plot *plot, const char *metric, const char *instance)
 {
-    if (!metric_name_matches(metric, plot->selector.name))
-        return false;
-    return !instance || (metric_selector_takes_instance(&plot->selector, &(struct metric_instance){.name = instance}) &&
-                         (!plot->matching || matches(plot->matching, instance)) &&
-                         (!plot->not_matching || !matches(plot->not_matching, instance)));
+    return metric_name_matches(metric, plot->selector.name) && plot_takes_instance(plot, instance);
+}
+
+/* A recording may well lack the number of processors; then 100% is one of them, as in top. */
+bool plot_needs_divisor(const struct plot *plot)
+{
+    return plot->per && strcmp(plot->per, "hinv.ncpu") != 0;
 }
 
 int view_add_metrics(struct view *view, const char *const *specs, size_t count, enum style style,
@@ -179,14 +196,18 @@ int view_parse(struct view *view, const char *file, const char *text, struct met
 
     if (strncmp(text, "#!", 2) == 0)
         return metric_fail(err, -EINVAL, "%s is a script; run it, and give what it prints with -c -", file);
-    if ((of_pcp ? view_parse_pcp : view_parse_yaml)(view, file, text, err) < 0)
-        return err->code;
+
+    int rc = of_pcp ? view_parse_pcp(view, file, text, err) : view_parse_yaml(view, file, text, err);
+    if (rc < 0)
+        return rc;
     return view->charts.count > before ? 0 : metric_fail(err, -EINVAL, "%s has no charts", file);
 }
 
 static void take_name(struct view *view, const char *file)
 {
-    const char *base = strrchr(file, '/') ? strrchr(file, '/') + 1 : file, *dot = strrchr(base, '.');
+    const char *slash = strrchr(file, '/');
+    const char *base = slash ? slash + 1 : file;
+    const char *dot = strrchr(base, '.');
 
     if (!view->name)
         view->name = metric_arena_copy(&view->arena, base, dot && dot > base ? (size_t)(dot - base) : strlen(base));
@@ -221,8 +242,11 @@ int view_load(struct view *view, const char *name, struct metric_error *err)
     struct metric_buffer text = {0};
     struct stat status;
 
-    if (strcmp(name, "-") != 0 && !strchr(name, '/') && (stat(name, &status) < 0 || S_ISDIR(status.st_mode)))
+    bool is_path = strcmp(name, "-") == 0 || strchr(name, '/');
+    bool is_file = is_path || (stat(name, &status) == 0 && !S_ISDIR(status.st_mode));
+    if (!is_file)
         return view_load_ready(view, name, err);
+
     int rc = metric_text_read(&text, name, LARGEST_VIEW, err);
     if (rc == 0)
         rc = view_parse(view, name, metric_buffer_text(&text), err);

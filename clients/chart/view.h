@@ -18,6 +18,11 @@ enum style {
 
 extern const char *const style_names[STYLE_COUNT];
 
+static inline bool style_is_stacked(enum style style)
+{
+    return style == STYLE_STACK || style == STYLE_BAR || style == STYLE_UTILISATION;
+}
+
 /* How to show values that have no dimension. Left alone, those that are a share of something become percentages. */
 enum dimensionless { AS_FITS, AS_PERCENT, AS_NUMBER };
 
@@ -25,7 +30,8 @@ enum dimensionless { AS_FITS, AS_PERCENT, AS_NUMBER };
 
 struct plot {
     struct metric_selector selector;
-    const char *legend, *host, *per; /* each may be NULL */
+    const char *legend, *host; /* each may be NULL */
+    const char *per, *minus;   /* metrics to divide by and to subtract; each may be NULL */
     struct pattern *matching, *not_matching;
     unsigned percentile; /* of a histogram; 0 is all that are kept */
     uint32_t color;      /* 0xrrggbb */
@@ -68,16 +74,23 @@ void view_free(struct view *view);
 extern const char *const ready_view_names[];
 int view_load_ready(struct view *view, const char *name, struct metric_error *err);
 
+/* Whether the plot takes an instance of its metrics. NULL, for a single value, is always taken. */
+bool plot_takes_instance(const struct plot *plot, const char *instance);
 bool plot_takes(const struct plot *plot, const char *metric, const char *instance);
+/* Whether it cannot be drawn unless the source has the metric that it is divided by. */
+bool plot_needs_divisor(const struct plot *plot);
+/* Takes PCP's names for styles too. */
 int style_parse(const char *text, enum style *style, struct metric_error *err);
 /* Reads METRIC or METRIC[INSTANCE,...]. */
 int selector_parse(const char *text, struct metric_selector *selector, struct metric_arena *arena,
                    struct metric_error *err);
 
-/* For the parsers. What is returned lasts until the next of its kind is added; NULL is a failure. */
+/* The rest is for the parsers. What is returned lasts until the next of its kind is added; NULL is a failure. */
 struct chart *view_add_chart(struct view *view, struct metric_error *err);
 struct plot *view_add_plot(struct view *view, struct metric_error *err);
+/* The pattern lasts as long as the view. */
 int view_compile(struct view *view, const char *text, struct pattern **out, struct metric_error *err);
+/* Reads #rrggbb or a name. */
 int color_parse(const char *text, uint32_t *color, struct metric_error *err);
 int view_parse_yaml(struct view *view, const char *file, const char *text, struct metric_error *err);
 int view_parse_pcp(struct view *view, const char *file, const char *text, struct metric_error *err);

@@ -19,7 +19,7 @@ struct chart_keys {
 };
 
 struct plot_keys {
-    const char *metric, *legend, *color, *host, *per, *matching, *not_matching;
+    const char *metric, *legend, *color, *host, *per, *minus, *matching, *not_matching;
     bool optional;
     uint64_t percentile;
     struct metric_node_list instances;
@@ -43,7 +43,7 @@ static const struct metric_setting plot_settings[] = {
     KEY(plot_keys, metric, TEXT, true), KEY(plot_keys, instances, TEXTS), KEY(plot_keys, matching, TEXT),
     KEY(plot_keys, not_matching, TEXT), KEY(plot_keys, legend, TEXT), KEY(plot_keys, color, TEXT),
     KEY(plot_keys, host, TEXT), KEY(plot_keys, per, TEXT), KEY(plot_keys, percentile, NUMBER),
-    KEY(plot_keys, optional, BOOL), {0}};
+    KEY(plot_keys, minus, TEXT), KEY(plot_keys, optional, BOOL), {0}};
 // clang-format on
 
 static int fill_plot(struct view *view, const struct plot_keys *keys, struct metric_error *err)
@@ -51,15 +51,20 @@ static int fill_plot(struct view *view, const struct plot_keys *keys, struct met
     struct metric_arena *arena = &view->arena;
     struct plot *plot = view_add_plot(view, err);
 
-    if (!plot || selector_parse(keys->metric, &plot->selector, arena, err) < 0 ||
-        (keys->color && color_parse(keys->color, &plot->color, err) < 0) ||
-        (keys->matching && view_compile(view, keys->matching, &plot->matching, err) < 0) ||
-        (keys->not_matching && view_compile(view, keys->not_matching, &plot->not_matching, err) < 0))
+    if (!plot || selector_parse(keys->metric, &plot->selector, arena, err) < 0)
+        return err->code;
+    if (keys->color && color_parse(keys->color, &plot->color, err) < 0)
+        return err->code;
+    if (keys->matching && view_compile(view, keys->matching, &plot->matching, err) < 0)
+        return err->code;
+    if (keys->not_matching && view_compile(view, keys->not_matching, &plot->not_matching, err) < 0)
         return err->code;
     if (keys->percentile && keys->percentile != 50 && keys->percentile != 90 && keys->percentile != 99)
         return metric_fail(err, -EINVAL, "the percentile must be 50, 90 or 99");
     if (keys->per && !metric_name_valid(keys->per))
         return metric_fail(err, -EINVAL, "per: \"%s\" is not the name of a metric", keys->per);
+    if (keys->minus && !metric_name_valid(keys->minus))
+        return metric_fail(err, -EINVAL, "minus: \"%s\" is not the name of a metric", keys->minus);
     if (keys->instances.count && plot->selector.instance_count)
         return metric_fail(err, -EINVAL, "give instances either in [ ] or with the key, not both");
     if (keys->instances.count) {
@@ -72,6 +77,7 @@ static int fill_plot(struct view *view, const struct plot_keys *keys, struct met
     plot->legend = metric_arena_strdup(arena, keys->legend);
     plot->host = metric_arena_strdup(arena, keys->host);
     plot->per = metric_arena_strdup(arena, keys->per);
+    plot->minus = metric_arena_strdup(arena, keys->minus);
     plot->percentile = (unsigned)keys->percentile;
     plot->optional = keys->optional;
     return 0;
@@ -82,7 +88,9 @@ static int parse_limit(const char *text, double *limit, struct metric_error *err
 {
     struct metric_units units;
 
-    if (!text || (metric_span_double(metric_span_of(text), limit) && isfinite(*limit)))
+    if (!text)
+        return 0;
+    if (metric_span_double(metric_span_of(text), limit) && isfinite(*limit))
         return 0;
     if (metric_units_parse(text, &units, limit, err) < 0)
         return metric_fail(err, -EINVAL, "\"%s\" is not a number, with or without units", text);
@@ -94,8 +102,11 @@ static int fill_chart(struct view *view, const struct chart_keys *keys, struct m
 {
     struct chart *chart = view_add_chart(view, err);
 
-    if (!chart || (keys->style && style_parse(keys->style, &chart->style, err) < 0) ||
-        parse_limit(keys->min, &chart->low, err) < 0 || parse_limit(keys->max, &chart->high, err) < 0)
+    if (!chart)
+        return err->code;
+    if (keys->style && style_parse(keys->style, &chart->style, err) < 0)
+        return err->code;
+    if (parse_limit(keys->min, &chart->low, err) < 0 || parse_limit(keys->max, &chart->high, err) < 0)
         return err->code;
     if (chart->low >= chart->high)
         return metric_fail(err, -EINVAL, "min must be less than max");
@@ -103,7 +114,8 @@ static int fill_chart(struct view *view, const struct chart_keys *keys, struct m
         return metric_fail(err, -EINVAL, "units may be percent or none; all others come from the metrics");
     if (keys->plots.count == 0)
         return metric_fail(err, -EINVAL, "a chart needs at least one plot");
-    chart->dimensionless = !keys->units ? AS_FITS : *keys->units == 'p' ? AS_PERCENT : AS_NUMBER;
+    if (keys->units)
+        chart->dimensionless = strcmp(keys->units, "percent") == 0 ? AS_PERCENT : AS_NUMBER;
     chart->title = metric_arena_strdup(&view->arena, keys->title);
     chart->legend = keys->legend;
     chart->hide_zeros = keys->hide_zeros;

@@ -1,6 +1,6 @@
 pkg_check_modules(drawing IMPORTED_TARGET cairo libpng ncursesw)
 if(drawing_FOUND)
-  metricd_program(pmchart chart PkgConfig::drawing)
+  metricd_program(pmchart chart terminal PkgConfig::drawing)
 else()
   message(STATUS "cairo (libcairo2-dev), libpng (libpng-dev) or ncursesw (libncurses-dev) is missing: pmchart is left out")
 endif()

@@ -1,7 +1,9 @@
-/* The window of time, and the keys that move it. */
+/* pmchart on a terminal: the window of time, the keys that move it, and when the figure is made anew. */
 #include "browse.h"
 
-#include "screen.h"
+#include "canvas.h"
+
+#include "terminal.h"
 
 #include <stdlib.h>
 
@@ -15,7 +17,9 @@ struct browser {
     int64_t from, to, step; /* as in a figure_request; a `to` of 0 keeps up with the sources */
     struct viewpoint viewpoint;
     struct metric_error trouble; /* with the latest figure, if its code is set */
-    bool stale, helping;
+    bool stale;                  /* the figure must be made anew */
+    bool helping;
+    int64_t due; /* monotonic: when new values will make it stale */
 };
 
 static const char *const help[] = {
@@ -33,61 +37,69 @@ static const char *const help[] = {
     "Dots above a stack reach to its peak.",
 };
 
-struct extent {
-    int64_t first, last;
-    bool growing;
-};
-
-static struct extent extent_of(const struct figure *figure)
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
 {
-    struct extent extent = {METRIC_NEVER, 0};
+    if (value < least)
+        return least;
+    return value > most ? most : value;
+}
 
-    for (const struct figure_source *source = figure->sources.items;
-         source < figure->sources.items + figure->sources.count; source++)
-        if (source->state.last) {
-            extent.first = source->state.first < extent.first ? source->state.first : extent.first;
-            extent.last = source->state.last > extent.last ? source->state.last : extent.last;
-            extent.growing |= source->state.growing;
-        }
-    return extent.last ? extent : (struct extent){figure->from, figure->to};
+/* The time over which the window can be moved. */
+static struct figure_extent extent_of(const struct figure *figure)
+{
+    struct figure_extent extent = figure_extent(figure);
+
+    return extent.last ? extent : (struct figure_extent){figure->from, figure->to};
 }
 
 /* Keeps the window over the values. One that reaches their end keeps up with them, if `may_follow`. */
 static void move_to(struct browser *browser, int64_t to, int64_t span, bool may_follow)
 {
-    struct extent extent = extent_of(&browser->figure);
+    struct figure_extent extent = extent_of(&browser->figure);
+    int64_t whole = extent.last - extent.first;
 
-    span = span > LONGEST_SPAN ? LONGEST_SPAN : span;
-    if (!extent.growing && span > extent.last - extent.first && extent.last > extent.first)
-        span = extent.last - extent.first;
-    to = to < extent.first + span ? extent.first + span : to;
-    browser->to = to < extent.last ? to : may_follow ? 0 : extent.last;
+    if (span > LONGEST_SPAN)
+        span = LONGEST_SPAN;
+    if (!extent.growing && whole > 0 && span > whole)
+        span = whole;
+    if (to < extent.first + span)
+        to = extent.first + span;
+    if (to >= extent.last)
+        to = may_follow ? 0 : extent.last;
+    browser->to = to;
     browser->from = -span;
     browser->step = 0;
     browser->stale = true;
 }
 
+/* About the cursor, or else the middle. A window that keeps up with the values goes on doing so. */
 static void zoom(struct browser *browser, bool in)
 {
     const struct figure *figure = &browser->figure;
-    int64_t span = figure->to - figure->from,
-            least = FEWEST_STEPS * (figure->grid.step < METRIC_SECOND ? figure->grid.step : METRIC_SECOND);
-    int64_t wanted = !in ? span * 2 : span / 2 > least ? span / 2 : least, cursor = browser->viewpoint.cursor;
-    bool at_end = !browser->to && !cursor && extent_of(figure).growing;
+    int64_t cursor = browser->viewpoint.cursor;
+    int64_t span = figure->to - figure->from;
+    int64_t least = FEWEST_STEPS * clamp(figure->grid.step, 1, METRIC_SECOND);
+    int64_t wanted = in ? clamp(span / 2, least, METRIC_NEVER) : span * 2;
+    int64_t middle = cursor ? cursor : figure->from + span / 2;
 
-    move_to(browser, at_end ? figure->to : (cursor ? cursor : figure->from + span / 2) + wanted / 2, wanted, at_end);
+    if (!browser->to && !cursor && extent_of(figure).growing)
+        move_to(browser, figure->to, wanted, true);
+    else
+        move_to(browser, middle + wanted / 2, wanted, false);
 }
 
 static void move_cursor(struct browser *browser, int direction)
 {
     const struct figure *figure = &browser->figure;
-    int64_t *cursor = &browser->viewpoint.cursor, step = figure->grid.step;
-    int64_t stride = step * ((int64_t)figure->grid.columns / 100 + 1);
-    int64_t first = series_column_label(&figure->grid, 0),
-            last = series_column_label(&figure->grid, figure->grid.columns - 1);
+    int64_t *cursor = &browser->viewpoint.cursor;
+    int64_t stride = figure->grid.step * ((int64_t)figure->grid.columns / 100 + 1);
+    int64_t first = series_column_label(&figure->grid, 0);
+    int64_t last = series_column_label(&figure->grid, figure->grid.columns - 1);
 
-    *cursor = *cursor ? *cursor + direction * stride : direction < 0 ? last : first;
-    *cursor = *cursor < first ? first : *cursor > last ? last : *cursor;
+    if (*cursor)
+        *cursor = clamp(*cursor + direction * stride, first, last);
+    else
+        *cursor = direction < 0 ? last : first;
     if (!figure->ranking)
         browser->to = figure->to;
 }
@@ -95,14 +107,16 @@ static void move_cursor(struct browser *browser, int direction)
 static void change_view(struct browser *browser, bool forwards)
 {
     struct view *view = &browser->subject->view;
-    size_t count = 0, at = SIZE_MAX;
+    size_t count = 0;
+    size_t next = 0;
 
-    for (; ready_view_names[count]; count++)
-        if (view->name && strcmp(view->name, ready_view_names[count]) == 0)
-            at = count;
+    while (ready_view_names[count])
+        count++;
+    for (size_t i = 0; view->name && i < count; i++)
+        if (strcmp(view->name, ready_view_names[i]) == 0)
+            next = (forwards ? i + 1 : i + count - 1) % count;
     view_free(view);
-    view_load_ready(view, ready_view_names[at == SIZE_MAX ? 0 : (at + (forwards ? 1 : count - 1)) % count],
-                    &browser->trouble);
+    view_load_ready(view, ready_view_names[next], &browser->trouble);
     browser->viewpoint.first_row = 0;
     browser->stale = true;
 }
@@ -110,16 +124,21 @@ static void change_view(struct browser *browser, bool forwards)
 static void take_time_key(struct browser *browser, int key)
 {
     const struct figure *figure = &browser->figure;
-    struct extent extent = extent_of(figure);
+    struct figure_extent extent = extent_of(figure);
     int64_t span = figure->to - figure->from;
+    bool is_paused = browser->to && extent.growing;
 
-    if (key == LEFT || key == 'h' || key == RIGHT || key == 'l')
-        move_to(browser, figure->to + (key == LEFT || key == 'h' ? -span : span) / 4, span, key == RIGHT || key == 'l');
-    else if (key == '+' || key == '=' || key == '-' || key == '_')
-        zoom(browser, key == '+' || key == '=');
-    else if (key == HOME)
+    if (key == TERMINAL_LEFT || key == 'h')
+        move_to(browser, figure->to - span / 4, span, false);
+    else if (key == TERMINAL_RIGHT || key == 'l')
+        move_to(browser, figure->to + span / 4, span, true);
+    else if (key == '+' || key == '=')
+        zoom(browser, true);
+    else if (key == '-' || key == '_')
+        zoom(browser, false);
+    else if (key == TERMINAL_HOME)
         move_to(browser, 0, span, false);
-    else if (key == END || (key == ' ' && browser->to && extent.growing))
+    else if (key == TERMINAL_END || (key == ' ' && is_paused))
         move_to(browser, METRIC_NEVER, span, true);
     else if (key == ' ')
         browser->to = figure->to;
@@ -131,15 +150,173 @@ static void take_time_key(struct browser *browser, int key)
         browser->viewpoint.cursor = 0;
 }
 
-static void take_key(struct browser *browser, int key)
+/* Making the figure */
+
+/* A little after the next samples are due, and never so soon that drawing takes much of the time. */
+static int64_t next_renewal(const struct browser *browser, int64_t cost)
 {
+    const struct figure *figure = &browser->figure;
+    int64_t interval = browser->subject->live ? browser->subject->interval : METRIC_SECOND;
+    int64_t now = metric_time_now();
+    bool is_paused = browser->to && !figure->pending;
+
+    if (!extent_of(figure).growing || figure->ranking || is_paused)
+        return METRIC_NEVER;
+    if (figure->pending && interval > METRIC_SECOND)
+        interval = METRIC_SECOND;
+
+    int64_t wait = metric_time_align(now - interval / 8 + 1, interval) + interval / 8 - now;
+    int64_t least = clamp(20 * cost, 50 * METRIC_MILLISECOND, METRIC_NEVER);
+    return metric_time_monotonic() + clamp(wait, least, METRIC_NEVER);
+}
+
+/* A ranking, or the first figure of a recording, can take a while. */
+static bool renewal_is_slow(const struct browser *browser)
+{
+    return !browser->subject->live && (browser->subject->ranking || !browser->figure.grid.step);
+}
+
+static void take_figure(struct browser *browser, const struct figure *figure)
+{
+    int64_t *cursor = &browser->viewpoint.cursor;
+
+    figure_free(&browser->figure);
+    browser->figure = *figure;
+    if (figure->ranking == BY_CHANGE)
+        return;
+    browser->from = figure->from - figure->to;
+    if (*cursor < figure->from || *cursor > figure->to + figure->grid.step)
+        *cursor = 0;
+}
+
+/* After a failure the last figure stays, with the cause below it. It fails only if there is no such figure. */
+static int renew(struct browser *browser, struct metric_error *err)
+{
+    size_t width = canvas_resolution(terminal_width(), browser->subject->request.figure.count);
+    int64_t began = metric_time_monotonic();
+    struct figure figure;
+
+    /* Ctrl-C must work meanwhile; ncurses then puts the terminal in order. */
+    terminal_block_signals(!renewal_is_slow(browser));
+    int rc = subject_figure(browser->subject, browser->from, browser->to, browser->step, width, &figure, err);
+    terminal_block_signals(true);
+
+    browser->trouble.code = 0;
+    if (rc == 0) {
+        take_figure(browser, &figure);
+    } else {
+        browser->trouble = *err;
+        figure_free(&figure);
+    }
+    browser->stale = false;
+    browser->due = next_renewal(browser, metric_time_monotonic() - began);
+    return browser->figure.grid.step ? 0 : rc;
+}
+
+/* Drawing */
+
+static const char *footer_of(const struct browser *browser, struct metric_arena *arena)
+{
+    const struct viewpoint *viewpoint = &browser->viewpoint;
+    bool growing = extent_of(&browser->figure).growing && !browser->figure.ranking;
+    const char *state = "";
+    const char *rows = "";
+    const char *keys = "";
+
+    if (browser->trouble.code)
+        return visible(browser->trouble.text, arena);
+    if (growing)
+        state = browser->to ? "PAUSED  " : "LIVE  ";
+    if (viewpoint->shown_rows != viewpoint->rows)
+        rows = metric_arena_format(arena, "↑↓ %zu-%zu of %zu  ", viewpoint->first_row + 1,
+                                   viewpoint->first_row + viewpoint->shown_rows, viewpoint->rows);
+    if (browser->figure.ranking != BY_CHANGE)
+        keys = growing ? "←→ pan  +- zoom  Space pause  " : "←→ pan  +- zoom  ";
+    return metric_arena_format(arena, "%s%s%s,. cursor  ? help  q quit", state, rows, keys);
+}
+
+static void draw_footer(const struct browser *browser, struct canvas *canvas)
+{
+    struct metric_arena arena = {0};
+    int y = canvas->height - 1;
+
+    for (int x = 0; x < canvas->width; x++)
+        canvas_put(canvas, x, y, (struct glyph){' ', NO_COLOR, NO_COLOR, TERMINAL_INVERSE});
+    canvas_write(canvas, 1, y, canvas->width - 1, footer_of(browser, &arena), NO_COLOR, TERMINAL_INVERSE);
+    metric_arena_free(&arena);
+}
+
+static void show(const struct canvas *canvas)
+{
+    _Static_assert(NO_COLOR == TERMINAL_DEFAULT_COLOR, "colours go to the terminal as they are");
+
+    for (int y = 0; y < canvas->height; y++) {
+        for (int x = 0; x < canvas->width; x++) {
+            const struct glyph *glyph = canvas_at(canvas, x, y);
+
+            if (glyph->character)
+                terminal_draw_character(x, y, glyph->character, glyph->emphasis, glyph->color, glyph->background);
+        }
+    }
+}
+
+/* The terminal's loop. A slow renewal is left to its `wait`, so that the screen says what is going on meanwhile. */
+
+static int draw(void *state, struct metric_error *err)
+{
+    struct browser *browser = state;
+
+    if (browser->stale && !renewal_is_slow(browser) && renew(browser, err) < 0)
+        return err->code;
+
+    struct canvas canvas = canvas_new(terminal_width(), terminal_height(), terminal_has_colors());
+    if (browser->stale) {
+        canvas_write(&canvas, 2, 1, canvas.width - 2, "Reading…", NO_COLOR, TERMINAL_FAINT);
+    } else if (browser->helping) {
+        for (size_t i = 0; i < METRIC_COUNT(help); i++)
+            canvas_write(&canvas, 2, (int)i + 1, canvas.width - 2, help[i], NO_COLOR, TERMINAL_NORMAL);
+        draw_footer(browser, &canvas);
+    } else {
+        canvas_draw(&canvas, &browser->figure, canvas.height - 1, &browser->viewpoint);
+        draw_footer(browser, &canvas);
+    }
+    show(&canvas);
+    free(canvas.glyphs);
+    return 0;
+}
+
+static int wait_for_change(void *state, int keys, struct metric_error *err)
+{
+    struct browser *browser = state;
+
+    (void)keys;
+    if (browser->stale)
+        return renew(browser, err);
+    terminal_wait(browser->due);
+    browser->stale = metric_time_monotonic() >= browser->due;
+    return 0;
+}
+
+static bool take_key(void *state, int key)
+{
+    struct browser *browser = state;
     struct viewpoint *viewpoint = &browser->viewpoint;
-    size_t rows = key == PAGE_UP || key == PAGE_DOWN ? viewpoint->shown_rows : 1;
+    size_t rows = key == TERMINAL_PAGE_UP || key == TERMINAL_PAGE_DOWN ? viewpoint->shown_rows : 1;
+    struct metric_error unused;
+
+    if (key == 'q')
+        return false;
+    if (key == TERMINAL_RESIZED) {
+        browser->stale = browser->stale || !browser->figure.ranking;
+        return true;
+    }
+    if (browser->stale) /* each key moves on from where the one before has led */
+        renew(browser, &unused);
 
     browser->helping = key == '?' && !browser->helping;
-    if (key == UP || key == 'k' || key == PAGE_UP)
+    if (key == TERMINAL_UP || key == 'k' || key == TERMINAL_PAGE_UP)
         viewpoint->first_row -= rows < viewpoint->first_row ? rows : viewpoint->first_row;
-    else if (key == DOWN || key == 'j' || key == PAGE_DOWN)
+    else if (key == TERMINAL_DOWN || key == 'j' || key == TERMINAL_PAGE_DOWN)
         viewpoint->first_row += rows;
     else if (key == ',' || key == '.')
         move_cursor(browser, key == ',' ? -1 : 1);
@@ -147,115 +324,17 @@ static void take_key(struct browser *browser, int key)
         viewpoint->cursor = 0;
     else if (browser->figure.ranking != BY_CHANGE) /* which has two windows */
         take_time_key(browser, key);
-}
-
-static void draw_footer(struct browser *browser, struct canvas *canvas, struct metric_arena *arena)
-{
-    const struct viewpoint *viewpoint = &browser->viewpoint;
-    bool growing = extent_of(&browser->figure).growing && !browser->figure.ranking;
-    const char *state = !growing ? "" : browser->to ? "PAUSED  " : "LIVE  ";
-    const char *rows = viewpoint->shown_rows == viewpoint->rows
-                           ? ""
-                           : metric_arena_format(arena, "↑↓ %zu-%zu of %zu  ", viewpoint->first_row + 1,
-                                                 viewpoint->first_row + viewpoint->shown_rows, viewpoint->rows);
-    const char *keys = browser->figure.ranking == BY_CHANGE ? ""
-                       : growing                            ? "←→ pan  +- zoom  Space pause  "
-                                                            : "←→ pan  +- zoom  ";
-    const char *text = browser->trouble.code
-                           ? visible(browser->trouble.text, arena)
-                           : metric_arena_format(arena, "%s%s%s,. cursor  ? help  q quit", state, rows, keys);
-
-    for (int x = 0; x < canvas->width; x++)
-        canvas_put(canvas, x, canvas->height - 1, (struct glyph){' ', NO_COLOR, NO_COLOR, INVERSE});
-    canvas_write(canvas, 1, canvas->height - 1, canvas->width - 1, text, NO_COLOR, INVERSE);
-}
-
-static void draw(struct browser *browser)
-{
-    struct canvas canvas = screen_canvas();
-    struct metric_arena arena = {0};
-
-    for (size_t i = 0; browser->helping && i < METRIC_COUNT(help); i++)
-        canvas_write(&canvas, 2, (int)i + 1, canvas.width - 2, help[i], NO_COLOR, NORMAL);
-    if (!browser->helping)
-        canvas_draw(&canvas, &browser->figure, canvas.height - 1, &browser->viewpoint);
-    draw_footer(browser, &canvas, &arena);
-    screen_show(&canvas);
-    free(canvas.glyphs);
-    metric_arena_free(&arena);
-}
-
-/* After a failure the last figure stays, with the cause below it. */
-static int renew(struct browser *browser)
-{
-    struct canvas canvas = screen_canvas();
-    struct figure figure;
-
-    /* A long recording takes a while, and Ctrl-C must work meanwhile; ncurses then puts the terminal in order. */
-    if (!browser->subject->live && (browser->subject->ranking || !browser->figure.grid.step)) {
-        canvas_write(&canvas, 2, 1, canvas.width - 2, "Reading…", NO_COLOR, FAINT);
-        screen_show(&canvas);
-        screen_claim_signals(false);
-    }
-    int rc = subject_figure(browser->subject, browser->from, browser->to, browser->step,
-                            canvas_resolution(canvas.width, browser->subject->request.figure.count), &figure,
-                            &browser->trouble);
-
-    screen_claim_signals(true);
-    figure_free(rc < 0 ? &figure : &browser->figure);
-    if (rc == 0)
-        browser->figure = figure;
-    if (rc == 0 && figure.ranking != BY_CHANGE) {
-        int64_t *cursor = &browser->viewpoint.cursor;
-
-        browser->from = figure.from - figure.to;
-        *cursor = *cursor < figure.from || *cursor > figure.to + figure.grid.step ? 0 : *cursor;
-    }
-    browser->trouble.code = rc;
-    browser->stale = false;
-    free(canvas.glyphs);
-    return rc;
-}
-
-/* A little after the next samples are due, and never so soon that drawing takes much of the time. */
-static int64_t next_renewal(const struct browser *browser, int64_t cost)
-{
-    int64_t interval = browser->subject->live ? browser->subject->interval : METRIC_SECOND, now = metric_time_now();
-
-    if (!extent_of(&browser->figure).growing || browser->figure.ranking || (browser->to && !browser->figure.pending))
-        return METRIC_NEVER;
-    interval = browser->figure.pending && interval > METRIC_SECOND ? METRIC_SECOND : interval;
-
-    int64_t wait = metric_time_align(now - interval / 8 + 1, interval) + interval / 8 - now;
-    wait = wait > 20 * cost ? wait : 20 * cost;
-    return metric_time_monotonic() + (wait > 50 * METRIC_MILLISECOND ? wait : 50 * METRIC_MILLISECOND);
+    browser->due = next_renewal(browser, 0);
+    return true;
 }
 
 int browse(struct subject *subject, struct metric_error *err)
 {
+    static const struct terminal_program program = {draw, wait_for_change, take_key, "--format text"};
     const struct figure_request *request = &subject->request.figure;
-    struct browser browser = {subject, .from = request->from, .to = request->to, .step = request->step};
-    int rc = screen_open(err);
+    struct browser browser = {subject, .from = request->from, .to = request->to, .step = request->step, .stale = true};
+    int rc = terminal_run(&program, &browser, err);
 
-    if (rc == 0 && (rc = renew(&browser)) < 0)
-        *err = browser.trouble;
-    for (int64_t due = next_renewal(&browser, 0); rc == 0;) {
-        draw(&browser);
-
-        int key = screen_key(due);
-        if (key == QUIT || key == 'q')
-            break;
-        if (key == RESIZED || key == NO_KEY)
-            browser.stale = !browser.figure.ranking;
-        else
-            take_key(&browser, key);
-
-        int64_t began = metric_time_monotonic();
-        if (browser.stale)
-            renew(&browser);
-        due = next_renewal(&browser, metric_time_monotonic() - began);
-    }
-    screen_close();
     figure_free(&browser.figure);
     return rc;
 }

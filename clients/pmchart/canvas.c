@@ -16,19 +16,23 @@ struct canvas canvas_new(int width, int height, bool colors)
 
 struct glyph *canvas_at(const struct canvas *canvas, int x, int y)
 {
-    return x < 0 || y < 0 || x >= canvas->width || y >= canvas->height ? NULL : &canvas->glyphs[y * canvas->width + x];
+    if (x < 0 || y < 0 || x >= canvas->width || y >= canvas->height)
+        return NULL;
+    return &canvas->glyphs[y * canvas->width + x];
 }
 
 /* What stands in for the characters that we ourselves use, where there is only ASCII. */
 static wchar_t ascii_for(wchar_t character)
 {
-    static const wchar_t fancy[] = L"│┤─┬└┊…■→←↑↓×·µ²░▒▓", plain[] = L"|+-++:~#><^vx.u2:+%";
+    static const wchar_t fancy[] = L"│┤─┬└┊…■→←↑↓×·µ²░▒▓";
+    static const wchar_t plain[] = L"|+-++:~#><^vx.u2:+%";
     const wchar_t *found = wcschr(fancy, character);
 
-    return found                                        ? plain[found - fancy]
-           : character >= 0x2800 && character <= 0x28ff ? '*'
-           : character >= 0x2580 && character <= 0x259f ? '#'
-                                                        : '?';
+    if (found)
+        return plain[found - fancy];
+    if (character >= 0x2800 && character <= 0x28ff) /* braille */
+        return '*';
+    return character >= 0x2580 && character <= 0x259f ? '#' : '?'; /* blocks */
 }
 
 void canvas_put(struct canvas *canvas, int x, int y, struct glyph glyph)
@@ -45,11 +49,11 @@ void canvas_put(struct canvas *canvas, int x, int y, struct glyph glyph)
 static wchar_t next_character(const char **text)
 {
     unsigned char lead = (unsigned char)*(*text)++;
-    int more = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : lead >= 0xc0;
+    int more = (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0); /* the bytes that follow it */
     wchar_t character = more ? lead & (0x3f >> more) : lead;
 
-    while (more-- && **text)
-        character = character << 6 | (*(*text)++ & 0x3f);
+    for (; more > 0 && **text; more--, (*text)++)
+        character = character << 6 | (**text & 0x3f);
     return character;
 }
 
@@ -68,7 +72,7 @@ int text_width(const char *text)
 }
 
 int canvas_write(struct canvas *canvas, int x, int y, int room, const char *text, uint32_t color,
-                 enum emphasis emphasis)
+                 enum terminal_emphasis emphasis)
 {
     bool cut = text_width(text) > room;
     int used = 0;
@@ -79,11 +83,12 @@ int canvas_write(struct canvas *canvas, int x, int y, int room, const char *text
 
         if (used + width > room - cut)
             break;
-        canvas_put(
-            canvas, x + used++, y,
-            (struct glyph){canvas->unicode && wcwidth(character) < 1 ? '?' : character, color, NO_COLOR, emphasis});
+        if (canvas->unicode && wcwidth(character) < 1)
+            character = '?';
+        canvas_put(canvas, x + used, y, (struct glyph){character, color, NO_COLOR, emphasis});
         if (width == 2)
-            canvas_put(canvas, x + used++, y, (struct glyph){0});
+            canvas_put(canvas, x + used + 1, y, (struct glyph){0});
+        used += width;
     }
     if (cut && room > 0)
         canvas_put(canvas, x + used++, y, (struct glyph){L'…', color, NO_COLOR, emphasis});

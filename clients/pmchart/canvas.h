@@ -4,15 +4,15 @@
 
 #include "layout.h"
 
+#include "terminal.h"
+
 #include <stdio.h>
 #include <wchar.h>
-
-enum emphasis { NORMAL, FAINT, STRONG, INVERSE };
 
 struct glyph {
     wchar_t character;          /* 0 in the second half of a wide one */
     uint32_t color, background; /* NO_COLOR is the terminal's own */
-    enum emphasis emphasis;
+    enum terminal_emphasis emphasis;
 };
 
 struct canvas {
@@ -25,11 +25,14 @@ struct canvas {
 struct canvas canvas_new(int width, int height, bool colors);
 /* NULL outside the canvas. */
 struct glyph *canvas_at(const struct canvas *canvas, int x, int y);
+/* What lies outside the canvas is dropped. */
 void canvas_put(struct canvas *canvas, int x, int y, struct glyph glyph);
 /* Writes UTF-8 that is harmless to print, cut to `room` columns, and returns how many it took. */
 int canvas_write(struct canvas *canvas, int x, int y, int room, const char *text, uint32_t color,
-                 enum emphasis emphasis);
+                 enum terminal_emphasis emphasis);
+/* In the columns of a terminal. */
 int text_width(const char *text);
+/* Without colours, and without the spaces at the ends of lines. */
 void canvas_print(const struct canvas *canvas, FILE *file);
 
 enum { LEAST_PANEL_HEIGHT = 9, LEAST_PANEL_WIDTH = 48 };

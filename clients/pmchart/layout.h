@@ -4,17 +4,17 @@
 
 #include "figure.h"
 
-struct place {
+struct panel_place {
     size_t row, column;
 };
 
-struct layout {
+struct panel_layout {
     size_t rows, columns;
-    struct place *places; /* one for each panel; for free() */
+    struct panel_place *places; /* one for each panel; for free() */
 };
 
 /* Several sources get a column each if there is room for `most` columns. Else there are `usual` at most. */
-struct layout layout_of(const struct figure *figure, size_t usual, size_t most);
+struct panel_layout layout_of(const struct figure *figure, size_t usual, size_t most);
 
 /* These are harmless to print, and last as long as `arena`. */
 const char *visible(const char *text, struct metric_arena *arena);

@@ -1,11 +1,14 @@
 /* pmchart: charts in the terminal and in files. */
 #include "browse.h"
+#include "layout.h"
 #include "options.h"
-#include "screen.h"
+
+#include "terminal.h"
 
 #include <errno.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -22,65 +25,85 @@ static int list_views(struct metric_error *err)
     for (const char *const *name = ready_view_names; rc == 0 && *name; name++) {
         struct view view = {0};
 
-        if ((rc = view_load_ready(&view, *name, err)) == 0)
+        rc = view_load_ready(&view, *name, err);
+        if (rc == 0)
             printf("%-12s %s\n", *name, view.description);
         view_free(&view);
     }
     return rc;
 }
 
-static int load_view(struct view *view, struct cli *cli, const struct options *options, struct metric_error *err)
+static int load_view(struct view *view, struct cli *cli, const struct chart_options *options, struct metric_error *err)
 {
     for (size_t i = 0; i < options->views.count; i++)
         if (view_load(view, options->views.items[i], err) < 0)
             return err->code;
     if (options->views.count + !!cli->operands.count > 1)
         view->title = NULL;
-    if (cli->operands.count ? view_add_metrics(view, cli->operands.items, cli->operands.count, STYLE_LINE, err) < 0
-                            : !options->views.count && view_load_ready(view, "overview", err) < 0)
+    if (cli->operands.count && view_add_metrics(view, cli->operands.items, cli->operands.count, STYLE_LINE, err) < 0)
+        return err->code;
+    if (view->charts.count == 0 && view_load_ready(view, "overview", err) < 0)
         return err->code;
     for (size_t i = 0; options->style != STYLE_COUNT && i < view->charts.count; i++)
         view->charts.items[i].style = options->style;
-    view->title = options->title ? options->title : view->title;
+    if (options->title)
+        view->title = options->title;
     return 0;
 }
 
 /* A single source has answered by now, so a name that it lacks is a mistake and not a matter of time. */
 static int check_names(const struct view *view, struct metric_context *context, struct metric_error *err)
 {
-    for (const struct chart *chart = view->charts.items; chart < view->charts.items + view->charts.count; chart++)
-        for (const struct plot *plot = chart->plots.items; plot < chart->plots.items + chart->plots.count; plot++) {
-            const struct metric_query query = {1, &plot->selector};
-            struct metric_catalog *catalog = NULL;
-            bool lacking = !plot->optional && metric_context_describe(context, &query, &catalog, err) == 0 &&
-                           (!catalog->count || catalog->descs->type == METRIC_NO_TYPE);
+    METRIC_VECTOR(struct metric_selector) needed = {0};
+    struct metric_catalog *catalog = NULL;
+    int rc = 0;
 
-            metric_catalog_unref(catalog);
-            if (lacking)
-                return cli_unknown_metric(context, plot->selector.name, err);
+    for (size_t i = 0; i < view->charts.count; i++)
+        for (size_t j = 0; j < view->charts.items[i].plots.count; j++)
+            if (!view->charts.items[i].plots.items[j].optional)
+                METRIC_PUSH(needed, view->charts.items[i].plots.items[j].selector);
+    if (needed.count)
+        metric_context_describe(context, &(struct metric_query){needed.count, needed.items}, &catalog, err);
+    for (size_t i = 0; rc == 0 && catalog && i < catalog->count; i++)
+        if (catalog->descs[i].type == METRIC_NO_TYPE)
+            rc = cli_unknown_metric(context, catalog->descs[i].name, err);
+    metric_catalog_unref(catalog);
+    free(needed.items);
+    return rc;
+}
+
+static bool every_plot_names_a_host(const struct view *view)
+{
+    for (size_t i = 0; i < view->charts.count; i++)
+        for (size_t j = 0; j < view->charts.items[i].plots.count; j++)
+            if (!view->charts.items[i].plots.items[j].host)
+                return false;
+    return view->plot_count > 0;
+}
+
+static void add_named_hosts(struct cli *cli, const struct view *view)
+{
+    for (size_t i = 0; i < view->charts.count; i++) {
+        for (size_t j = 0; j < view->charts.items[i].plots.count; j++) {
+            const char *host = view->charts.items[i].plots.items[j].host;
+
+            if (host)
+                cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_HOST, host});
         }
-    return 0;
+    }
 }
 
 /* Hosts that the view names are added to those of the command line, unless that has archives. */
 static int open_sources(struct sources *sources, struct subject *subject, struct cli *cli, struct metric_error *err)
 {
     const struct view *view = &subject->view;
-    bool all_named = view->plot_count > 0;
 
-    for (size_t i = 0; i < view->charts.count; i++)
-        for (size_t j = 0; j < view->charts.items[i].plots.count; j++)
-            all_named &= view->charts.items[i].plots.items[j].host != NULL;
-    if (cli->origins.count == 0 && !all_named)
+    if (cli->origins.count == 0 && !every_plot_names_a_host(view))
         cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_DEFAULT});
 
     size_t listed = cli->origins.count;
-    subject->live = !listed || cli->origins.items->kind != METRIC_ORIGIN_ARCHIVE;
-    for (size_t i = 0; subject->live && i < view->charts.count; i++)
-        for (size_t j = 0; j < view->charts.items[i].plots.count; j++)
-            if (view->charts.items[i].plots.items[j].host)
-                cli_add_origin(cli,
-                               (struct metric_origin){METRIC_ORIGIN_HOST, view->charts.items[i].plots.items[j].host});
+    if (subject->live)
+        add_named_hosts(cli, view);
     if (cli_open(cli, err) < 0)
         return err->code;
     if (cli->contexts.count == 1 && check_names(view, *cli->contexts.items, err) < 0)
@@ -104,9 +127,8 @@ static int open_sources(struct sources *sources, struct subject *subject, struct
 static int resolve(const struct metric_window_options *options, const struct source *source, int64_t *from, int64_t *to,
                    struct metric_error *err)
 {
-    struct source_state state = source_state(source);
-    struct metric_window window = {0};
-    int rc = metric_window_resolve(&window, options, state.first, state.last, err);
+    struct metric_window window;
+    int rc = source_resolve(source, options, &window, err);
 
     *from = window.start;
     *to = window.end;
@@ -122,10 +144,13 @@ static int plan_comparison(struct rank_request *request, struct cli *cli, const 
     request->baseline = *request->figure.sources;
     if (baseline && !dots)
         return metric_fail(err, -EINVAL, "--baseline: \"%s\" should be FROM..TO, such as @09:00..@10:00", baseline);
-    if (dots)
-        earlier = (struct metric_window_options){
-            dots > baseline ? metric_arena_copy(&cli->arena, baseline, (size_t)(dots - baseline)) : NULL,
-            dots[2] ? dots + 2 : NULL};
+    if (dots) {
+        earlier = (struct metric_window_options){0};
+        if (dots > baseline)
+            earlier.start = metric_arena_copy(&cli->arena, baseline, (size_t)(dots - baseline));
+        if (dots[2])
+            earlier.finish = dots + 2;
+    }
     if ((dots || request->figure.count == 2) &&
         resolve(&earlier, request->baseline, &request->baseline_from, &request->baseline_to, err) < 0)
         return metric_wrap(err, "%s", dots ? "--baseline" : request->baseline->name);
@@ -140,40 +165,72 @@ static int plan_comparison(struct rank_request *request, struct cli *cli, const 
     return 0;
 }
 
-static int plan(struct subject *subject, struct cli *cli, const struct options *options, struct metric_error *err)
+/* 0 leaves it to the view or the ranking. Data has everything, as far as the limits go. */
+static size_t top_for(const struct chart_options *options, bool is_data)
+{
+    if (options->top || !is_data)
+        return (size_t)options->top;
+    return options->ranking ? MOST_FINDINGS : MOST_LINES;
+}
+
+/* `span` is that of the samples that were asked for. */
+static int plan_live_window(struct figure_request *figure, const struct cli *cli, int64_t span, bool is_interactive,
+                            struct metric_error *err)
+{
+    if (cli->window.end)
+        span = cli->window.end - cli->window.start;
+    figure->from = -span;
+    for (size_t i = 0; !is_interactive && span > MEMORY && i < figure->count; i++)
+        if (!figure->sources[i]->archive)
+            return metric_fail(err, -ERANGE,
+                               "%s is more than the limit of %s that is kept of a host; record it with pmlogger",
+                               span_label(span).text, span_label(MEMORY).text);
+    return 0;
+}
+
+static void plan_recorded_window(struct figure_request *figure, const struct cli *cli, int64_t span)
+{
+    const struct metric_window *window = &cli->window;
+    int64_t last = 0;
+
+    for (size_t i = 0; i < cli->contexts.count; i++)
+        if (metric_context_about(cli->contexts.items[i])->last > last)
+            last = metric_context_about(cli->contexts.items[i])->last;
+    figure->step = cli->interval_given ? window->interval : 0;
+    figure->from = window->start < window->end ? window->start : window->end - window->interval;
+    if (window->samples)
+        figure->to = figure->from + span;
+    else if (cli->window_options.finish || window->end > last) /* the latter was recorded under a wrong clock */
+        figure->to = window->end;
+}
+
+static int plan(struct subject *subject, struct cli *cli, const struct chart_options *options, struct metric_error *err)
 {
     struct rank_request *request = &subject->request;
-    struct figure_request *figure = &request->figure;
-    enum form form = options->output.form;
-    uint64_t samples = cli->window.samples ? cli->window.samples : form == AS_ANY ? SAMPLES_ON_SCREEN : SAMPLES_IN_FILE;
+    bool is_interactive = options->output.form == AS_ANY;
+    bool is_data = options->output.form == AS_CSV || options->output.form == AS_JSON;
+    uint64_t samples = cli->window.samples;
 
+    if (!samples)
+        samples = is_interactive ? SAMPLES_ON_SCREEN : SAMPLES_IN_FILE;
     subject->interval = cli->window.interval;
     if (samples > (uint64_t)(INT64_MAX / 8 / subject->interval))
         return metric_fail(err, -ERANGE, "-s: that is more than 36 years");
-    figure->top = options->top                        ? (size_t)options->top
-                  : form != AS_CSV && form != AS_JSON ? 0
-                  : options->ranking                  ? MOST_SERIES
-                                                      : MOST_LINES;
-    if (subject->live) {
-        figure->from = cli->window.end ? cli->window.start - cli->window.end : -(int64_t)samples * subject->interval;
-        for (size_t i = 0; form != AS_ANY && -figure->from > MEMORY && i < figure->count; i++)
-            if (!figure->sources[i]->archive)
-                return metric_fail(err, -ERANGE,
-                                   "%s is more than the limit of %s that is kept of a host; record it with pmlogger",
-                                   span_label(-figure->from).text, span_label(MEMORY).text);
-        return 0;
-    }
-    figure->step = cli->interval_given ? subject->interval : 0;
-    figure->from = cli->window.start < cli->window.end ? cli->window.start : cli->window.end - subject->interval;
-    figure->to = cli->window.samples          ? figure->from + (int64_t)samples * subject->interval
-                 : cli->window_options.finish ? cli->window.end
-                                              : 0;
+
+    int64_t span = (int64_t)samples * subject->interval;
+    request->figure.top = top_for(options, is_data);
+    if (subject->live)
+        return plan_live_window(&request->figure, cli, span, is_interactive, err);
+    plan_recorded_window(&request->figure, cli, span);
     if (!subject->ranking)
         return 0;
-    request->fold = form != AS_CSV && form != AS_JSON;
+
+    request->fold = !is_data;
+    request->without_values = output_is_table_of_findings(&options->output);
     request->per_unit = options->per_unit;
-    if (cli_query_instances(cli, 0, &request->query, err) < 0 ||
-        (options->pivot && selector_parse(options->pivot, &request->pivot, &cli->arena, err) < 0))
+    if (cli_query_instances(cli, 0, &request->query, err) < 0)
+        return err->code;
+    if (options->pivot && selector_parse(options->pivot, &request->pivot, &cli->arena, err) < 0)
         return err->code;
     return options->compare ? plan_comparison(request, cli, options->baseline, err) : 0;
 }
@@ -182,12 +239,11 @@ static int plan(struct subject *subject, struct cli *cli, const struct options *
 static bool sleep_until(int64_t time)
 {
     sigset_t endings;
-    int64_t wait;
 
     sigemptyset(&endings);
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);
-    while ((wait = time - metric_time_now()) > 0)
+    for (int64_t wait = time - metric_time_now(); wait > 0; wait = time - metric_time_now())
         if (sigtimedwait(&endings, NULL, &(struct timespec){wait / METRIC_SECOND, wait % METRIC_SECOND}) > 0)
             return false;
     return true;
@@ -202,83 +258,113 @@ static bool all_heard(const struct sources *sources)
 }
 
 /* Lets the samples of a live figure come in, and gives the request their times. */
-static void gather(struct subject *subject, const struct sources *sources, struct cli *cli)
+static void wait_for_samples(struct subject *subject, const struct sources *sources, struct cli *cli)
 {
     struct figure_request *request = &subject->request.figure;
-    int64_t interval = subject->interval, span = -request->from, limit = metric_time_now() + GRACE;
-    bool whole = true;
+    int64_t interval = subject->interval;
+    int64_t span = -request->from;
+    int64_t limit = metric_time_now() + GRACE;
+    int64_t delay = (interval < METRIC_SECOND ? 200 : 400) * METRIC_MILLISECOND; /* for the last sample to arrive */
+    bool is_complete = true;
 
-    screen_claim_signals(true);
-    while (whole && !all_heard(sources) && metric_time_now() < limit)
-        whole = sleep_until(metric_time_now() + 10 * METRIC_MILLISECOND);
+    terminal_block_signals(true);
+    while (is_complete && !all_heard(sources) && metric_time_now() < limit)
+        is_complete = sleep_until(metric_time_now() + 10 * METRIC_MILLISECOND);
 
-    int64_t now = metric_time_now(),
-            start = metric_time_align(cli->window.start > now ? cli->window.start : now, interval);
+    int64_t now = metric_time_now();
+    int64_t start = metric_time_align(cli->window.start > now ? cli->window.start : now, interval);
     if (span > 3 * METRIC_SECOND && isatty(STDERR_FILENO))
         cli_note(cli, "sampling for %s; Ctrl-C draws what there is", span_label(span).text);
-    whole = whole && sleep_until(start + span +
-                                 (interval < METRIC_SECOND ? 200 * METRIC_MILLISECOND : 400 * METRIC_MILLISECOND));
-    request->to = whole ? start + span : metric_time_now() / interval * interval;
+    if (is_complete)
+        is_complete = sleep_until(start + span + delay);
+    request->to = is_complete ? start + span : metric_time_now() / interval * interval;
     request->from = request->to > start + interval ? start + interval : request->to - interval;
 }
 
+static void tell_warnings(const struct cli *cli, const struct figure *figure)
+{
+    struct metric_arena arena = {0};
+
+    for (size_t i = 0; figure_warning(figure, i, &arena); i++)
+        cli_note(cli, "%s", figure_warning(figure, i, &arena));
+    metric_arena_free(&arena);
+}
+
+/* Says what the figure lacks, and fails if it is not worth writing. */
+static int check_figure(const struct cli *cli, const struct figure *figure, enum form form, struct metric_error *err)
+{
+    size_t lines = 0;
+
+    tell_warnings(cli, figure);
+    if (figure->unknown.count)
+        return metric_fail(err, METRIC_ENAME, "%s: %s", *figure->unknown.items, metric_strerror(METRIC_ENAME));
+    if (figure->ranking)
+        return 0;
+    for (size_t i = 0; i < figure->panels.count; i++) {
+        const struct panel *panel = &figure->panels.items[i];
+
+        lines += panel->count;
+        /* A table has no place to say that series are left out, or the like. */
+        if (panel->note && form == AS_CSV)
+            cli_note(cli, "%s: %s", panel->title, panel->note);
+        if (panel->problem && strstr(panel->problem, panel->title))
+            cli_note(cli, "%s", panel->problem);
+        else if (panel->problem)
+            cli_note(cli, "%s: %s", panel->title, panel->problem);
+    }
+    if (lines == 0)
+        return metric_fail(err, -ENODATA, "there is nothing to draw: none of the metrics has values in that time");
+    return 0;
+}
+
 static int write_once(struct subject *subject, const struct sources *sources, struct cli *cli,
-                      const struct options *options, struct metric_error *err)
+                      const struct chart_options *options, struct metric_error *err)
 {
     const struct figure_request *request = &subject->request.figure;
-    struct metric_arena arena = {0};
+    size_t width = output_resolution(&options->output, sources->count);
     struct figure figure;
-    const char *warning;
 
     if (subject->live)
-        gather(subject, sources, cli);
-    int rc = subject_figure(subject, request->from, request->to, request->step,
-                            output_resolution(&options->output, sources->count), &figure, err);
-    figure.title = options->title ? options->title : figure.title;
-    for (size_t i = 0; rc == 0 && (warning = figure_warning(&figure, i, &arena)); i++)
-        cli_note(cli, "%s", warning);
-    if (rc == 0 && figure.unknown.count)
-        rc = metric_fail(err, METRIC_ENAME, "%s: %s", *figure.unknown.items, metric_strerror(METRIC_ENAME));
+        wait_for_samples(subject, sources, cli);
 
-    size_t drawn = 0;
-    for (size_t i = 0; rc == 0 && i < figure.panels.count; i++) {
-        const struct panel *panel = &figure.panels.items[i];
-
-        drawn += panel->count;
-        /* A table has no place to say that series are left out, or the like. */
-        if (panel->note && !figure.ranking && options->output.form == AS_CSV)
-            cli_note(cli, "%s: %s", panel->title, panel->note);
-        if (panel->problem)
-            cli_note(cli, "%s%s%s", strstr(panel->problem, panel->title) ? "" : panel->title,
-                     strstr(panel->problem, panel->title) ? "" : ": ", panel->problem);
-    }
-    if (rc == 0 && !drawn && !figure.ranking)
-        rc = metric_fail(err, -ENODATA, "there is nothing to draw: none of the metrics has values in that time");
+    int rc = subject_figure(subject, request->from, request->to, request->step, width, &figure, err);
+    if (options->title)
+        figure.title = options->title;
+    if (rc == 0)
+        rc = check_figure(cli, &figure, options->output.form, err);
     if (rc == 0)
         rc = output_write(&options->output, &figure, err);
     figure_free(&figure);
-    metric_arena_free(&arena);
     return rc;
+}
+
+static int run(struct subject *subject, struct sources *sources, struct cli *cli, const struct chart_options *options,
+               struct metric_error *err)
+{
+    if (!subject->ranking && load_view(&subject->view, cli, options, err) < 0)
+        return err->code;
+    if (options->check)
+        return 0;
+    if (open_sources(sources, subject, cli, err) < 0 || plan(subject, cli, options, err) < 0)
+        return err->code;
+    if (options->output.form == AS_ANY)
+        return browse(subject, err);
+    return write_once(subject, sources, cli, options, err);
 }
 
 int main(int argc, char **argv)
 {
     struct cli cli;
     struct metric_error err;
-    const struct options *options = options_parse(&cli, argc, argv);
-    struct subject subject = {.ranking = options->ranking};
+    const struct chart_options *options = options_parse(&cli, argc, argv);
+    struct subject subject = {.ranking = options->ranking, .live = !options->has_archives};
     struct sources sources = {0};
-    bool interactive = options->output.form == AS_ANY;
 
     if (options->list)
         return cli_finish(&cli, list_views(&err), &err);
     setlocale(LC_CTYPE, "");
 
-    int rc = subject.ranking ? 0 : load_view(&subject.view, &cli, options, &err);
-    if (rc == 0 && !options->check) {
-        if ((rc = open_sources(&sources, &subject, &cli, &err)) == 0 && (rc = plan(&subject, &cli, options, &err)) == 0)
-            rc = interactive ? browse(&subject, &err) : write_once(&subject, &sources, &cli, options, &err);
-    }
+    int rc = run(&subject, &sources, &cli, options, &err);
     sources_close(&sources);
     view_free(&subject.view);
     return cli_finish(&cli, rc, &err);

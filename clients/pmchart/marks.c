@@ -7,7 +7,7 @@
 struct painter {
     struct sheet *sheet;
     const struct figure *figure;
-    const struct frame *frame;
+    const struct plot_frame *frame;
 };
 
 static double x_of(const struct painter *painter, size_t column)
@@ -27,10 +27,12 @@ static bool next_stretch(const struct painter *painter, const double *values, si
 {
     size_t columns = painter->figure->grid.columns;
 
-    for (*first = *end; *first < columns && isnan(values[*first]);)
-        ++*first;
-    for (*end = *first; *end < columns && !isnan(values[*end]);)
-        ++*end;
+    *first = *end;
+    while (*first < columns && isnan(values[*first]))
+        (*first)++;
+    *end = *first;
+    while (*end < columns && !isnan(values[*end]))
+        (*end)++;
     return *end > *first;
 }
 
@@ -47,7 +49,8 @@ static void trace(const struct painter *painter, const double *values, size_t fi
 {
     for (size_t i = first; i < end; i++) {
         size_t column = backwards ? first + end - 1 - i : i;
-        double x = x_of(painter, column), y = y_of(painter, values[column]);
+        double x = x_of(painter, column);
+        double y = y_of(painter, values[column]);
 
         if (end - first == 1) { /* a value between two gaps needs some width */
             cairo_line_to(painter->sheet->cairo, x + (backwards ? 1 : -1), y);
@@ -89,9 +92,12 @@ static void boxes(const struct painter *painter, const double *bottom, const dou
     double width = painter->frame->width * (double)figure->grid.step / (double)(figure->to - figure->from);
 
     for (size_t i = 0; i < figure->grid.columns; i++) {
-        double x = x_of(painter, i) - (bars ? width : width / 2), left = round(x);
-        double size = fmax(1, round(x + width) - left - (bars && width > 4));
-        double upper = round(y_of(painter, top[i])), lower = round(y_of(painter, bottom[i]));
+        double x = x_of(painter, i) - (bars ? width : width / 2);
+        double left = round(x);
+        double spacing = bars && width > 4 ? 1 : 0;
+        double size = fmax(1, round(x + width) - left - spacing);
+        double upper = round(y_of(painter, top[i]));
+        double lower = round(y_of(painter, bottom[i]));
 
         if (!isnan(top[i]) && upper != lower)
             cairo_rectangle(painter->sheet->cairo, left, upper, size, lower - upper);
@@ -113,14 +119,18 @@ static void draw_range(const struct painter *painter, const double *bottom, cons
 static void draw_stack(const struct painter *painter, const struct panel *panel, uint32_t ink)
 {
     size_t columns = painter->figure->grid.columns;
-    double *bottom = metric_alloc(2 * columns, sizeof *bottom), *top = bottom + columns;
+    double *bottom = metric_alloc(2 * columns, sizeof *bottom);
+    double *top = bottom + columns;
     /* Slopes would not show in columns of a pixel or so. */
     bool as_boxes = panel->style == STYLE_BAR ||
                     (painter->sheet->format == SHEET_PNG && (double)columns > painter->frame->width * 0.75);
 
     for (const struct line *line = panel->lines; line < panel->lines + panel->count; line++) {
-        for (size_t i = 0; i < columns; i++)
-            top[i] = isnan(panel->peak[i]) ? NAN : bottom[i] + (isnan(line->mean[i]) ? 0 : line->mean[i]);
+        for (size_t i = 0; i < columns; i++) {
+            double thickness = isnan(line->mean[i]) ? 0 : line->mean[i];
+
+            top[i] = isnan(panel->peak[i]) ? NAN : bottom[i] + thickness;
+        }
         if (as_boxes)
             boxes(painter, bottom, top, panel->style == STYLE_BAR, line->color, 0.85);
         else
@@ -137,7 +147,7 @@ static void draw_stack(const struct painter *painter, const struct panel *panel,
 static void draw_scatter(const struct painter *painter, const struct panel *panel, uint32_t ink)
 {
     const struct figure *figure = painter->figure;
-    const struct frame *frame = painter->frame;
+    const struct plot_frame *frame = painter->frame;
     cairo_t *cairo = painter->sheet->cairo;
 
     sheet_color(painter->sheet, panel->lines->color, 0.55);
@@ -155,8 +165,8 @@ static void draw_scatter(const struct painter *painter, const struct panel *pane
     cairo_stroke(cairo);
 }
 
-void draw_marks(struct sheet *sheet, const struct figure *figure, const struct panel *panel, const struct frame *frame,
-                uint32_t ink)
+void draw_marks(struct sheet *sheet, const struct figure *figure, const struct panel *panel,
+                const struct plot_frame *frame, uint32_t ink)
 {
     const struct painter painter = {sheet, figure, frame};
     double *zeros = metric_alloc(figure->grid.columns, sizeof *zeros);

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static struct options options = {.style = STYLE_COUNT, .output = {AS_ANY, .picture.width = DEFAULT_PICTURE_WIDTH}};
+static struct chart_options options = {.style = STYLE_COUNT,
+                                       .output = {AS_ANY, .picture.width = DEFAULT_PICTURE_WIDTH}};
 
 static int take_format(struct cli *cli, const char *text, struct metric_error *err)
 {
@@ -26,15 +27,22 @@ static int take_samples(struct cli *cli, const char *text, struct metric_error *
     return 0;
 }
 
+static bool parse_side(struct metric_span text, uint64_t most, uint64_t *pixels)
+{
+    return metric_span_u64(text, pixels) && *pixels >= LEAST_PICTURE_SIDE && *pixels <= most;
+}
+
 static int take_geometry(struct cli *cli, const char *text, struct metric_error *err)
 {
-    struct metric_span rest = metric_span_of(text), first = metric_span_word(&rest, "x");
-    uint64_t width, height = 0;
+    struct metric_span rest = metric_span_of(text);
+    uint64_t width = 0;
+    uint64_t height = 0;
+    bool is_valid = parse_side(metric_span_word(&rest, "x"), MOST_PICTURE_WIDTH, &width);
 
     (void)cli;
-    if (!metric_span_u64(first, &width) || width < LEAST_PICTURE_SIDE || width > MOST_PICTURE_WIDTH ||
-        (metric_span_skip(&rest, "x") &&
-         (!metric_span_u64(rest, &height) || height < LEAST_PICTURE_SIDE || height > MOST_PICTURE_HEIGHT)))
+    if (is_valid && metric_span_skip(&rest, "x"))
+        is_valid = parse_side(rest, MOST_PICTURE_HEIGHT, &height);
+    if (!is_valid)
         return metric_fail(err, -EINVAL, "\"%s\" should be WIDTH or WIDTHxHEIGHT, from %d to the limit of %dx%d", text,
                            LEAST_PICTURE_SIDE, MOST_PICTURE_WIDTH, MOST_PICTURE_HEIGHT);
     options.output.picture.width = (int)width;
@@ -48,7 +56,7 @@ static const struct cli_option table[] = {
     {0,   "list",        NULL,       "name the ready views", CLI_FLAG, &options.list},
     {'C', "check",       NULL,       "only check the views", CLI_FLAG, &options.check},
     {0,   "style",       "STYLE",    "line, area, stack, bar or utilisation, for every chart", CLI_CALL, .call = take_style},
-    {0,   "top",         "N",        "the most lines in a chart (12), or findings (20)", CLI_NUMBER, &options.top, 1, MOST_SERIES},
+    {0,   "top",         "N",        "the most lines in a chart (12), or findings (20)", CLI_NUMBER, &options.top, 1, MOST_FINDINGS},
     {0,   "title",       "TEXT",     "the heading", CLI_TEXT, &options.title},
     {'o', "output",      "FILE",     "write a .png, .svg, .pdf, .csv, .json or .txt file", CLI_OUTPUT, &options.output.path},
     {0,   "format",      "FORMAT",   "print once, as text, csv or json; or png, svg or pdf", CLI_CALL, .call = take_format},
@@ -83,7 +91,7 @@ static const struct cli_program program = {
     METRIC_SECOND,
 };
 
-static int choose_form(struct output *output, struct metric_error *err)
+static int choose_form(struct chart_output *output, struct metric_error *err)
 {
     const char *dot = output->path ? strrchr(output->path, '.') : NULL;
 
@@ -92,8 +100,10 @@ static int choose_form(struct output *output, struct metric_error *err)
                            output->path);
     if (output->form == AS_ANY && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
         output->form = AS_TEXT;
-    if ((output->form == AS_PNG || output->form == AS_PDF) && isatty(STDOUT_FILENO) &&
-        (!output->path || strcmp(output->path, "-") == 0))
+
+    bool is_binary = output->form == AS_PNG || output->form == AS_PDF;
+    bool is_stdout = !output->path || strcmp(output->path, "-") == 0;
+    if (is_binary && is_stdout && isatty(STDOUT_FILENO))
         return metric_fail(err, -EINVAL, "a picture cannot go to a terminal; give -o FILE");
     return 0;
 }
@@ -104,21 +114,24 @@ static int check_options(const struct cli *cli, struct metric_error *err)
 
     for (size_t i = 0; i < cli->origins.count; i++)
         archives += cli->origins.items[i].kind == METRIC_ORIGIN_ARCHIVE;
-    options.ranking = options.interesting ? BY_INTEREST
-                      : options.pivot     ? BY_CORRELATION
-                      : options.compare   ? BY_CHANGE
-                                          : NO_RANKING;
+    options.has_archives = archives > 0;
+    if (options.interesting)
+        options.ranking = BY_INTEREST;
+    else if (options.pivot)
+        options.ranking = BY_CORRELATION;
+    else if (options.compare)
+        options.ranking = BY_CHANGE;
     if (options.interesting + !!options.pivot + options.compare > 1)
         return metric_fail(err, -EINVAL, "give only one of --interesting, --pivot and --compare");
-    if ((options.per_unit && !options.pivot) || (options.baseline && !options.compare))
-        return metric_fail(err, -EINVAL,
-                           options.per_unit && !options.pivot ? "--per-unit needs --pivot"
-                                                              : "--baseline needs --compare");
+    if (options.per_unit && !options.pivot)
+        return metric_fail(err, -EINVAL, "--per-unit needs --pivot");
+    if (options.baseline && !options.compare)
+        return metric_fail(err, -EINVAL, "--baseline needs --compare");
     if (archives && archives < cli->origins.count)
         return metric_fail(err, -EINVAL, "give hosts or archives, not both; --history gives a host its past");
     if (options.ranking && options.views.count)
         return metric_fail(err, -EINVAL, "a ranking takes no view; name the metrics to search, or none for all");
-    if (options.ranking && (archives == 0 || archives > 1U + options.compare))
+    if (options.ranking && (archives == 0 || archives > (options.compare ? 2U : 1U)))
         return metric_fail(err, -EINVAL, "a ranking needs one archive, with -a%s",
                            options.compare ? "; or two, the earlier first" : "");
     if (!options.ranking && options.top > MOST_LINES)
@@ -126,7 +139,7 @@ static int check_options(const struct cli *cli, struct metric_error *err)
     return choose_form(&options.output, err);
 }
 
-const struct options *options_parse(struct cli *cli, int argc, char **argv)
+const struct chart_options *options_parse(struct cli *cli, int argc, char **argv)
 {
     struct metric_error err;
 

@@ -4,17 +4,18 @@
 
 #include "output.h"
 
-struct options {
+struct chart_options {
     struct cli_texts views;
     const char *title, *pivot, *baseline;
     bool list, check, interesting, compare, per_unit;
     enum style style;
     long top;
-    struct output output; /* AS_ANY is the terminal */
+    struct chart_output output; /* AS_ANY is the terminal */
     enum ranking ranking;
+    bool has_archives; /* and then no hosts */
 };
 
 /* Exits after --help, --version or misuse. */
-const struct options *options_parse(struct cli *cli, int argc, char **argv);
+const struct chart_options *options_parse(struct cli *cli, int argc, char **argv);
 
 #endif

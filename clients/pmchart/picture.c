@@ -27,7 +27,7 @@ struct theme {
 static const struct theme light = {0xf5f6f8, 0xffffff, 0xdde1e6, 0xebedf0, 0x1f2328, 0x656d76, 0xc9302c};
 static const struct theme dark = {0x101317, 0x191d23, 0x2b313a, 0x262b33, 0xe1e6ec, 0x939ca8, 0xff7b72};
 
-struct drawing {
+struct picture_drawing {
     struct sheet sheet;
     const struct theme *theme;
     const struct figure *figure;
@@ -43,28 +43,31 @@ static size_t columns_of(int width, int each)
 size_t picture_resolution(const struct picture *picture, size_t sources)
 {
     size_t most = columns_of(picture->width, LEAST_CARD_WIDTH);
-    size_t columns = sources < 2 ? columns_of(picture->width, USUAL_CARD_WIDTH) : sources < most ? sources : most;
+    size_t columns = columns_of(picture->width, USUAL_CARD_WIDTH);
 
+    if (sources > 1)
+        columns = sources < most ? sources : most;
     return (size_t)picture->width / columns - AXIS_WIDTH - 2 * PADDING;
 }
 
-static void fill_box(struct drawing *drawing, double x, double y, double width, double height, uint32_t color)
+static void fill_box(struct picture_drawing *drawing, double x, double y, double width, double height, uint32_t color)
 {
     sheet_color(&drawing->sheet, color, 1);
     cairo_rectangle(drawing->sheet.cairo, round(x), round(y), round(width), round(height));
     cairo_fill(drawing->sheet.cairo);
 }
 
-static void mark_across(struct drawing *drawing, const struct frame *frame, double share, const char *text)
+static void mark_across(struct picture_drawing *drawing, const struct plot_frame *frame, double share, const char *text)
 {
-    double x = frame->x + share * frame->width, half = sheet_measure(&drawing->sheet, &drawing->small, text) / 2;
+    double x = frame->x + share * frame->width;
+    double half = sheet_measure(&drawing->sheet, &drawing->small, text) / 2;
 
     fill_box(drawing, x, frame->y, 1, frame->height, drawing->theme->grid);
     sheet_write(&drawing->sheet, &drawing->small, fmin(x, frame->x + frame->width + PADDING - 4 - half),
                 frame->y + frame->height + 16, 0.5, INFINITY, text);
 }
 
-static void draw_axes(struct drawing *drawing, const struct panel *panel, struct frame *frame)
+static void draw_axes(struct picture_drawing *drawing, const struct panel *panel, struct plot_frame *frame)
 {
     const struct figure *figure = drawing->figure;
     struct time_marks marks;
@@ -93,8 +96,8 @@ static void draw_axes(struct drawing *drawing, const struct panel *panel, struct
 }
 
 /* Returns the rows that it needs, and draws the first `rows` of them. Labels are cut to `longest`. */
-static int draw_legend(struct drawing *drawing, const struct panel *panel, const struct frame *box, double longest,
-                       int rows)
+static int draw_legend(struct picture_drawing *drawing, const struct panel *panel, const struct plot_frame *box,
+                       double longest, int rows)
 {
     struct sheet *sheet = &drawing->sheet;
     double x = 0;
@@ -124,13 +127,16 @@ static int draw_legend(struct drawing *drawing, const struct panel *panel, const
     return row + 1;
 }
 
-static void draw_card(struct drawing *drawing, const struct panel *panel, struct frame card)
+static void draw_card(struct picture_drawing *drawing, const struct panel *panel, struct plot_frame card)
 {
     struct sheet *sheet = &drawing->sheet;
-    struct frame inside = {card.x + PADDING, card.y + PADDING, card.width - 2 * PADDING, card.height - 2 * PADDING + 6};
+    struct plot_frame inside = {card.x + PADDING, card.y + PADDING, card.width - 2 * PADDING,
+                                card.height - 2 * PADDING + 6};
     const char *note = panel->note ? visible(panel->note, &drawing->arena) : "";
-    double noted = fmin(sheet_measure(sheet, &drawing->small, note), inside.width / 2), longest = inside.width;
-    int rows = 0, most = (int)(inside.height / 3 / LINE_HEIGHT);
+    double noted = fmin(sheet_measure(sheet, &drawing->small, note), inside.width / 2);
+    double longest = inside.width;
+    int rows = 0;
+    int most = (int)(inside.height / 3 / LINE_HEIGHT);
 
     fill_box(drawing, card.x, card.y, card.width, card.height, drawing->theme->border);
     fill_box(drawing, card.x + 1, card.y + 1, card.width - 2, card.height - 2, drawing->theme->card);
@@ -142,13 +148,20 @@ static void draw_card(struct drawing *drawing, const struct panel *panel, struct
                     inside.width, visible(panel->problem, &drawing->arena));
         return;
     }
-    while (panel->legend && (rows = draw_legend(drawing, panel, &inside, longest, 0)) > most && longest > 60)
+    while (panel->legend) { /* labels are cut shorter until the legend fits */
+        rows = draw_legend(drawing, panel, &inside, longest, 0);
+        if (rows <= most || longest <= 60)
+            break;
         longest *= 0.85;
-    rows = panel->style == STYLE_SCATTER ? 1 : rows < most ? rows : most;
+    }
+    if (rows > most)
+        rows = most;
+    if (panel->style == STYLE_SCATTER) /* for the name of the pivot */
+        rows = 1;
 
-    struct frame legend = {inside.x, inside.y + inside.height - rows * LINE_HEIGHT, inside.width};
-    struct frame plot = {inside.x + AXIS_WIDTH, inside.y + 28, inside.width - AXIS_WIDTH,
-                         legend.y - inside.y - 28 - 24};
+    struct plot_frame legend = {inside.x, inside.y + inside.height - rows * LINE_HEIGHT, inside.width};
+    struct plot_frame plot = {inside.x + AXIS_WIDTH, inside.y + 28, inside.width - AXIS_WIDTH,
+                              legend.y - inside.y - 28 - 24};
     if (plot.height < 10)
         return;
     draw_axes(drawing, panel, &plot);
@@ -160,7 +173,7 @@ static void draw_card(struct drawing *drawing, const struct panel *panel, struct
         draw_legend(drawing, panel, &legend, longest, rows);
 }
 
-static void draw_heading(struct drawing *drawing, int width, int height, size_t warnings)
+static void draw_heading(struct picture_drawing *drawing, int width, int height, size_t warnings)
 {
     const struct figure *figure = drawing->figure;
     struct sheet *sheet = &drawing->sheet;
@@ -185,23 +198,29 @@ int picture_draw(const struct picture *picture, const struct figure *figure, str
                  struct metric_error *err)
 {
     const struct theme *theme = picture->dark ? &dark : &light;
-    struct drawing drawing = {
+    struct picture_drawing drawing = {
         {0}, theme, figure, {11, false, theme->faint}, {11, false, theme->text}, {13, true, theme->text}};
-    struct layout layout =
+    struct panel_layout layout =
         layout_of(figure, columns_of(picture->width, USUAL_CARD_WIDTH), columns_of(picture->width, LEAST_CARD_WIDTH));
-    size_t warnings = 0, rows = layout.rows ? layout.rows : 1;
+    size_t warnings = 0;
+    size_t rows = layout.rows ? layout.rows : 1;
 
     while (warnings < MOST_WARNINGS && figure_warning(figure, warnings, &drawing.arena))
         warnings++;
 
     /* A document has pages in the shape of a sheet of paper. */
     size_t on_paper = (size_t)(picture->width * M_SQRT2 / (CARD_HEIGHT + SPACING) - 0.3);
-    rows = picture->format == SHEET_PDF && !picture->height && on_paper && rows > on_paper ? on_paper : rows;
+    bool has_pages = picture->format == SHEET_PDF && !picture->height;
+    if (has_pages && on_paper && rows > on_paper)
+        rows = on_paper;
 
-    int top = HEADING_HEIGHT + (int)warnings * LINE_HEIGHT, border = top + MARGIN - SPACING, rc = 0;
+    int top = HEADING_HEIGHT + (int)warnings * LINE_HEIGHT;
+    int border = top + MARGIN - SPACING;
     int64_t height = picture->height ? picture->height : border + (int64_t)rows * (CARD_HEIGHT + SPACING);
-    double across = floor((double)(picture->width - 2 * MARGIN + SPACING) / (double)layout.columns),
-           down = floor((double)(height - border) / (double)rows);
+    double across = floor((double)(picture->width - 2 * MARGIN + SPACING) / (double)layout.columns);
+    double down = floor((double)(height - border) / (double)rows);
+    int rc;
+
     if (height > MOST_PICTURE_HEIGHT || down < 70) {
         rc = metric_fail(err, -E2BIG, "%zu charts do not fit in a height of %d; draw fewer, or make a PDF",
                          figure->panels.count, picture->height ? picture->height : MOST_PICTURE_HEIGHT);
@@ -209,15 +228,15 @@ int picture_draw(const struct picture *picture, const struct figure *figure, str
         sheet_open(&drawing.sheet, picture->format, picture->width, (int)height, bytes);
         draw_heading(&drawing, picture->width, (int)height, warnings);
         for (size_t i = 0; i < figure->panels.count; i++) {
-            const struct place *place = &layout.places[i];
+            const struct panel_place *place = &layout.places[i];
 
             if (i && place->row / rows != place[-1].row / rows) {
                 cairo_show_page(drawing.sheet.cairo);
                 draw_heading(&drawing, picture->width, (int)height, warnings);
             }
             draw_card(&drawing, &figure->panels.items[i],
-                      (struct frame){MARGIN + (double)place->column * across, top + (double)(place->row % rows) * down,
-                                     across - SPACING, down - SPACING});
+                      (struct plot_frame){MARGIN + (double)place->column * across,
+                                          top + (double)(place->row % rows) * down, across - SPACING, down - SPACING});
         }
         rc = sheet_close(&drawing.sheet, err);
     }

@@ -15,6 +15,7 @@ struct picture {
 
 /* How many columns of a figure suit it. */
 size_t picture_resolution(const struct picture *picture, size_t sources);
+/* Appends the file's contents to `bytes`. Fails if the panels do not fit. */
 int picture_draw(const struct picture *picture, const struct figure *figure, struct metric_buffer *bytes,
                  struct metric_error *err);
 

@@ -24,12 +24,18 @@ static cairo_status_t collect(void *bytes, const unsigned char *data, unsigned l
     return CAIRO_STATUS_SUCCESS;
 }
 
+static cairo_surface_t *make_surface(enum sheet_format format, int width, int height, struct metric_buffer *bytes)
+{
+    if (format == SHEET_PNG)
+        return cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
+    if (format == SHEET_SVG)
+        return cairo_svg_surface_create_for_stream(collect, bytes, width, height);
+    return cairo_pdf_surface_create_for_stream(collect, bytes, width, height);
+}
+
 void sheet_open(struct sheet *sheet, enum sheet_format format, int width, int height, struct metric_buffer *bytes)
 {
-    cairo_surface_t *surface = format == SHEET_PNG ? cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height)
-                               : format == SHEET_SVG
-                                   ? cairo_svg_surface_create_for_stream(collect, bytes, width, height)
-                                   : cairo_pdf_surface_create_for_stream(collect, bytes, width, height);
+    cairo_surface_t *surface = make_surface(format, width, height, bytes);
     cairo_font_options_t *options = cairo_font_options_create();
 
     if (format == SHEET_SVG)
@@ -83,7 +89,8 @@ int sheet_close(struct sheet *sheet, struct metric_error *err)
     if (status == CAIRO_STATUS_SUCCESS && sheet->format == SHEET_PNG)
         status = write_png(surface, sheet->bytes);
     cairo_surface_finish(surface);
-    status = status ? status : cairo_surface_status(surface);
+    if (status == CAIRO_STATUS_SUCCESS)
+        status = cairo_surface_status(surface);
     cairo_destroy(sheet->cairo);
 
     const char *end = sheet->format == SHEET_SVG ? strstr(metric_buffer_text(sheet->bytes), "</svg>") : NULL;
@@ -136,7 +143,9 @@ double sheet_write(struct sheet *sheet, const struct font *font, double x, doubl
 
     metric_buffer_add_text(&shown, text);
     for (size_t length = strlen(text); width > room + 0.01 && length;) {
-        length = width > 1.2 * room && room > 0 ? (size_t)((double)length * 1.1 * room / width) : length - 1;
+        bool is_far_too_wide = room > 0 && width > 1.2 * room;
+
+        length = is_far_too_wide ? (size_t)((double)length * 1.1 * room / width) : length - 1;
         while (length && (text[length] & 0xc0) == 0x80)
             length--;
         metric_buffer_clear(&shown);

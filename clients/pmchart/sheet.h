@@ -22,6 +22,7 @@ struct font {
 
 /* The file's contents go to `bytes`. */
 void sheet_open(struct sheet *sheet, enum sheet_format format, int width, int height, struct metric_buffer *bytes);
+/* Completes the file, and tells of any failure since it was opened. */
 int sheet_close(struct sheet *sheet, struct metric_error *err);
 
 void sheet_color(struct sheet *sheet, uint32_t color, double opacity);

@@ -10,7 +10,7 @@ struct box {
     int x, y, width, height;
 };
 
-struct drawing {
+struct text_drawing {
     struct canvas *canvas;
     const struct figure *figure;
     const struct panel *panel;
@@ -21,8 +21,9 @@ struct drawing {
 };
 
 /* Draws the panel within `plot`, and its axes to the left of that and below it. */
-void draw_plot(struct drawing *drawing);
-void draw_cursor(struct drawing *drawing, int64_t cursor);
+void draw_plot(struct text_drawing *drawing);
+/* A line down the plot at that time. Call it after draw_plot. */
+void draw_cursor(struct text_drawing *drawing, int64_t cursor);
 /* The nearest column, if the time is outside the grid. */
 size_t column_at(const struct figure *figure, int64_t time);
 /* What tells the lines of a stack apart where there are no colours. */

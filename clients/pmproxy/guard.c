@@ -21,6 +21,13 @@ static int check_client_options(const struct cli *cli, struct metric_error *err)
     return 0;
 }
 
+static int read_certificate(struct guard *guard, struct metric_error *err)
+{
+    if (metric_text_read(&guard->certificate, guard->cert_file, LARGEST_PEM, err) < 0)
+        return err->code;
+    return metric_text_read(&guard->key, guard->key_file ? guard->key_file : guard->cert_file, LARGEST_PEM, err);
+}
+
 int guard_open(struct guard *guard, const struct cli *cli, struct metric_error *err)
 {
     if (check_client_options(cli, err) < 0)
@@ -29,9 +36,7 @@ int guard_open(struct guard *guard, const struct cli *cli, struct metric_error *
         return metric_fail(err, -EINVAL, "--require-token needs --client-token-file");
     if (guard->key_file && !guard->cert_file)
         return metric_fail(err, -EINVAL, "--tls-key-file needs --tls-cert-file");
-    if (guard->cert_file &&
-        (metric_text_read(&guard->certificate, guard->cert_file, LARGEST_PEM, err) < 0 ||
-         metric_text_read(&guard->key, guard->key_file ? guard->key_file : guard->cert_file, LARGEST_PEM, err) < 0))
+    if (guard->cert_file && read_certificate(guard, err) < 0)
         return err->code;
     for (size_t i = 0; i < guard->token_files.count; i++) {
         char *token;
@@ -52,12 +57,14 @@ void guard_close(struct guard *guard)
     metric_buffer_free(&guard->key);
 }
 
+/* It tries them all, so that its time does not tell which one matched. */
 static bool is_token(const struct guard *guard, const char *text)
 {
     bool known = false;
 
     for (size_t i = 0; text && i < guard->tokens.count; i++)
-        known |= metric_token_matches(guard->tokens.items[i], metric_span_trim(metric_span_of(text)));
+        if (metric_token_matches(guard->tokens.items[i], metric_span_trim(metric_span_of(text))))
+            known = true;
     return known;
 }
 

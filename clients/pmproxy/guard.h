@@ -16,6 +16,7 @@ struct guard {
     METRIC_VECTOR(char *) tokens;
 };
 
+/* Checks the options, and reads the files that they name. It needs guard_close even after a failure. */
 int guard_open(struct guard *guard, const struct cli *cli, struct metric_error *err);
 void guard_close(struct guard *guard);
 /* Returns 1 if the request has a good token, 0 if it has none and needs none, and else METRIC_EDENIED. */

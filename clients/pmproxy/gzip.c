@@ -12,8 +12,9 @@ bool gzip_if_accepted(struct metric_buffer *body, const char *accepted)
     z_stream stream = {.next_in = (Bytef *)body->bytes, .avail_in = (uInt)body->length};
     struct metric_buffer packed = {0};
 
-    if (body->length < WORTH_IT || header_weight(accepted, "gzip") <= 0 ||
-        deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (body->length < WORTH_IT || header_weight(accepted, "gzip") <= 0)
+        return false;
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         return false;
     stream.avail_out = (uInt)deflateBound(&stream, stream.avail_in);
     stream.next_out = (Bytef *)metric_buffer_reserve(&packed, stream.avail_out);
@@ -21,8 +22,11 @@ bool gzip_if_accepted(struct metric_buffer *body, const char *accepted)
     bool done = deflate(&stream, Z_FINISH) == Z_STREAM_END;
     packed.length = stream.total_out;
     deflateEnd(&stream);
-    metric_buffer_free(done ? body : &packed);
-    if (done)
-        *body = packed;
-    return done;
+    if (!done) {
+        metric_buffer_free(&packed);
+        return false;
+    }
+    metric_buffer_free(body);
+    *body = packed;
+    return true;
 }

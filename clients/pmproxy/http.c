@@ -1,10 +1,13 @@
-/* HTTP, by libmicrohttpd. */
+/* HTTP, by libmicrohttpd. Each connection has a thread. A request's Host header and token are checked, its route is
+ * found, it waits in that route's queue, and the route's answer or error is sent back. */
 #include "http.h"
 
+#include "fair_queue.h"
 #include "gzip.h"
 #include "listen.h"
 #include "routes.h"
-#include "turns.h"
+
+#include "record.h"
 
 #include <errno.h>
 #include <microhttpd.h>
@@ -33,7 +36,7 @@ struct http {
     const struct proxy *proxy;
     struct listener listener;
     struct MHD_Daemon *daemon;
-    struct turns queues[QUEUE_COUNT];
+    struct fair_queue queues[QUEUE_COUNT];
 };
 
 static unsigned status_for(int code)
@@ -69,9 +72,17 @@ static enum MHD_Result take_parameter(void *state, enum MHD_ValueKind kind, cons
     bool has_nul = strlen(name) != name_length || (value && strlen(value) != length);
 
     (void)kind;
-    if (name_length || value)
-        METRIC_PUSH(request->parameters, (struct parameter){name, has_nul ? NULL : value ? value : ""});
+    if (!name_length && !value) /* as between two & */
+        return MHD_YES;
+    if (!value)
+        value = "";
+    METRIC_PUSH(request->parameters, (struct parameter){name, has_nul ? NULL : value});
     return MHD_YES;
+}
+
+static bool is_served(const char *method)
+{
+    return strcmp(method, MHD_HTTP_METHOD_GET) == 0 || strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
 }
 
 static int dispatch(struct http *http, struct MHD_Connection *connection, const char *method, struct request *request,
@@ -89,7 +100,7 @@ static int dispatch(struct http *http, struct MHD_Connection *connection, const 
         return shown;
     request->has_token = shown;
     request->public_only = !shown && !http->proxy->show_restricted;
-    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+    if (!is_served(method))
         return metric_fail(err, -EROFS, "only GET and HEAD are served");
     if (!route)
         return metric_fail(err, -ENOENT, "there is no %.200s here", request->path);
@@ -99,11 +110,11 @@ static int dispatch(struct http *http, struct MHD_Connection *connection, const 
 
     const struct sockaddr *client =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
-    if (route->queue && turns_take(&http->queues[route->queue], client, err) < 0)
+    if (route->queue && fair_queue_enter(&http->queues[route->queue], client, err) < 0)
         return err->code;
     int rc = route->answer(request, response, err);
     if (route->queue)
-        turns_give(&http->queues[route->queue], client);
+        fair_queue_leave(&http->queues[route->queue], client);
     return rc;
 }
 
@@ -152,7 +163,7 @@ static enum MHD_Result answer(void *state, struct MHD_Connection *connection, co
     struct metric_error err;
 
     /* An answer to the first call, which comes before any body, would close the connection. */
-    if (!*seen && (strcmp(method, MHD_HTTP_METHOD_GET) == 0 || strcmp(method, MHD_HTTP_METHOD_HEAD) == 0)) {
+    if (!*seen && is_served(method)) {
         *seen = http;
         return MHD_YES;
     }
@@ -163,9 +174,11 @@ static enum MHD_Result answer(void *state, struct MHD_Connection *connection, co
     if (rc < 0) {
         metric_buffer_free(&response.body);
         response = (struct response){0};
-        metric_buffer_add_text(&response.body, "{\"error\":");
-        metric_buffer_add_json(&response.body, err.text);
-        metric_buffer_add_text(&response.body, "}\n");
+
+        struct record_writer out = {CLI_JSON, &response.body};
+        record_begin(&out);
+        record_text(&out, "error", err.text);
+        record_end(&out);
     }
     enum MHD_Result result = send_response(connection, rc < 0 ? status_for(rc) : MHD_HTTP_OK, &response);
     free(request.parameters.items);
@@ -185,19 +198,29 @@ static int start_daemon(struct http *http, struct metric_error *err)
 
     if (guard->tokens.count && !guard->cert_file && !http->listener.on_loopback)
         return metric_fail(err, -EINVAL, "beyond loopback, tokens need TLS: give --tls-cert-file");
-    http->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
-                                        (guard->cert_file ? MHD_USE_TLS : 0),
-                                    0, NULL, NULL, answer, http, MHD_OPTION_LISTEN_SOCKET, http->listener.fd,
-                                    MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
-                                    MOST_OF_AN_ADDRESS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LARGEST_HEAD,
-                                    MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_ARRAY,
-                                    guard->cert_file ? tls : tls + METRIC_COUNT(tls) - 1, MHD_OPTION_END);
+
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC;
+    const struct MHD_OptionItem *more_options = &tls[METRIC_COUNT(tls) - 1]; /* none */
+    if (guard->cert_file) {
+        flags |= MHD_USE_TLS;
+        more_options = tls;
+    }
+    // clang-format off
+    http->daemon = MHD_start_daemon(flags, 0, NULL, NULL, answer, http,
+                                    MHD_OPTION_LISTEN_SOCKET, http->listener.fd,
+                                    MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+                                    MHD_OPTION_PER_IP_CONNECTION_LIMIT, MOST_OF_AN_ADDRESS,
+                                    MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LARGEST_HEAD,
+                                    MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+                                    MHD_OPTION_ARRAY, more_options,
+                                    MHD_OPTION_END);
+    // clang-format on
     if (http->daemon)
         return 0;
-    return guard->cert_file
-               ? metric_fail(err, -EINVAL, "%s and %s are not a certificate and its unencrypted key, in PEM",
-                             guard->cert_file, guard->key_file ? guard->key_file : "the same file")
-               : metric_fail(err, -EIO, "libmicrohttpd would not start");
+    if (!guard->cert_file)
+        return metric_fail(err, -EIO, "libmicrohttpd would not start");
+    return metric_fail(err, -EINVAL, "%s and %s are not a certificate and its unencrypted key, in PEM",
+                       guard->cert_file, guard->key_file ? guard->key_file : "the same file");
 }
 
 int http_start(struct http **out, const struct proxy *proxy, struct metric_error *err)
@@ -206,7 +229,7 @@ int http_start(struct http **out, const struct proxy *proxy, struct metric_error
 
     http->proxy = proxy;
     for (size_t i = 0; i < QUEUE_COUNT; i++)
-        turns_init(&http->queues[i], places[i]);
+        fair_queue_init(&http->queues[i], places[i]);
     if (listener_open(&http->listener, proxy->listen, proxy->guard.cert_file ? "https" : "http", err) < 0 ||
         start_daemon(http, err) < 0) {
         free(http);

@@ -6,6 +6,7 @@
 
 struct http;
 
+/* Listens, and answers on other threads until http_stop. */
 int http_start(struct http **out, const struct proxy *proxy, struct metric_error *err);
 /* Such as "http://127.0.0.1:44422/". */
 const char *http_address(const struct http *http);

@@ -17,17 +17,23 @@ struct host_and_port {
 
 static bool split(const char *text, struct host_and_port *parts)
 {
-    bool bracketed = *text == '[';
-    size_t length = strcspn(text + bracketed, bracketed ? "]" : ":");
-    const char *rest = text + bracketed + length;
+    bool is_bracketed = *text == '[';
+    const char *host = is_bracketed ? text + 1 : text;
+    size_t length = strcspn(host, is_bracketed ? "]" : ":");
+    struct metric_span rest = metric_span_of(host + length);
     uint64_t port;
 
-    if (length >= sizeof parts->host || (bracketed && *rest++ != ']'))
+    if (length >= sizeof parts->host || (is_bracketed && !metric_span_skip(&rest, "]")))
         return false;
-    memcpy(parts->host, text + bracketed, length);
+    memcpy(parts->host, host, length);
     parts->host[length] = '\0';
-    parts->port = *rest ? rest + 1 : NULL;
-    return !*rest || (*rest == ':' && metric_span_u64(metric_span_of(rest + 1), &port) && port <= UINT16_MAX);
+    parts->port = NULL;
+    if (rest.length == 0)
+        return true;
+    if (!metric_span_skip(&rest, ":"))
+        return false;
+    parts->port = rest.start;
+    return metric_span_u64(rest, &port) && port <= UINT16_MAX;
 }
 
 static bool is_loopback(const char *host)
@@ -86,14 +92,15 @@ int listener_open(struct listener *listener, const char *address, const char *sc
     struct addrinfo *found;
     char text[300];
 
-    snprintf(text, sizeof text, "%s%s", address[strspn(address, "0123456789")] ? "" : ":", address);
+    bool is_port_alone = address[strspn(address, "0123456789")] == '\0';
+    snprintf(text, sizeof text, "%s%s", is_port_alone ? ":" : "", address);
     if (!split(text, &parts) || !split(DEFAULT_LISTEN, &defaults))
         return metric_fail(err, -EINVAL, "--listen: \"%.200s\" should be ADDRESS:PORT, such as " DEFAULT_LISTEN,
                            address);
 
-    int rc =
-        getaddrinfo(*parts.host && strcmp(parts.host, "localhost") != 0 ? parts.host : defaults.host,
-                    parts.port ? parts.port : defaults.port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    const char *host = *parts.host && strcmp(parts.host, "localhost") != 0 ? parts.host : defaults.host;
+    const char *port = parts.port ? parts.port : defaults.port;
+    int rc = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (rc != 0)
         return metric_fail(err, -EINVAL, "--listen: %s: %s", parts.host, gai_strerror(rc));
     rc = bind_to(listener, found, scheme, err);

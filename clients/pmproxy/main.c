@@ -19,9 +19,9 @@ static int take_memory(struct cli *cli, const char *text, struct metric_error *e
     (void)cli;
     if (metric_interval_parse(text, &memory, err) < 0)
         return err->code;
-    return memory >= 60 * METRIC_SECOND && memory <= 86400 * METRIC_SECOND
-               ? 0
-               : metric_fail(err, -ERANGE, "\"%s\" is not from 1m to 1d", text);
+    if (memory < 60 * METRIC_SECOND || memory > 86400 * METRIC_SECOND)
+        return metric_fail(err, -ERANGE, "\"%s\" is not from 1m to 1d", text);
+    return 0;
 }
 
 // clang-format off
@@ -87,12 +87,10 @@ static int open_sources(struct cli *cli, struct metric_error *err)
         return err->code;
     for (const struct source *source = proxy.sources.items; source < proxy.sources.items + proxy.sources.count;
          source++) {
-        struct reader reader;
+        struct source_reader reader;
 
         if (figure_keep_sampling(proxy.views.items, source, err) < 0)
             return err->code;
-        if (!source->live)
-            continue;
         reader_open(&reader, source);
         if (reader.trouble.code)
             cli_note(cli, "--history: %s; it will be read once it is there", reader.trouble.text);
@@ -101,11 +99,27 @@ static int open_sources(struct cli *cli, struct metric_error *err)
     return 0;
 }
 
+/* Returns when one of the signals has come. */
+static int serve(struct cli *cli, const sigset_t *endings, struct metric_error *err)
+{
+    struct http *http;
+
+    if (guard_open(&proxy.guard, cli, err) < 0 || load_views(err) < 0 || open_sources(cli, err) < 0)
+        return err->code;
+    if (http_start(&http, &proxy, err) != 0)
+        return err->code;
+    if (!http_is_on_loopback(http) && !proxy.guard.token_required)
+        cli_note(cli, "anyone who can reach this address can read the metrics");
+    cli_note(cli, "ready on %s", http_address(http));
+    sigwait(endings, &(int){0});
+    http_stop(http);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     struct cli cli;
     struct metric_error err;
-    struct http *http = NULL;
     sigset_t endings;
 
     cli_parse(&cli, &program, argc, argv);
@@ -117,14 +131,7 @@ int main(int argc, char **argv)
     sigprocmask(SIG_BLOCK, &endings, NULL);
     signal(SIGPIPE, SIG_IGN);
 
-    int rc = guard_open(&proxy.guard, &cli, &err) < 0 ? err.code : load_views(&err);
-    if (rc == 0 && (rc = open_sources(&cli, &err)) == 0 && (rc = http_start(&http, &proxy, &err)) == 0) {
-        if (!http_is_on_loopback(http) && !proxy.guard.token_required)
-            cli_note(&cli, "anyone who can reach this address can read the metrics");
-        cli_note(&cli, "ready on %s", http_address(http));
-        sigwait(&endings, &(int){0});
-    }
-    http_stop(http);
+    int rc = serve(&cli, &endings, &err);
     scrapers_free(proxy.scrapers);
     guard_close(&proxy.guard);
     sources_close(&proxy.sources);

@@ -1,7 +1,9 @@
-/* Parameters. */
+/* The kinds of parameter that routes take. */
 #include "parameters.h"
 
 #include <errno.h>
+
+#define YEAR (METRIC_SECOND * 86400 * 366)
 
 int parameter_list(struct request *request, const char *name, struct cli_texts *list, struct metric_error *err)
 {
@@ -35,29 +37,64 @@ int parameter_interval(const struct request *request, const char *name, int64_t 
 {
     const char *text = request_parameter(request, name);
 
-    if (text && (metric_interval_parse(text, interval, err) < 0 || *interval < METRIC_MILLISECOND ||
-                 *interval > METRIC_SECOND * 86400 * 366))
+    if (!text)
+        return 0;
+    if (metric_interval_parse(text, interval, err) < 0 || *interval < METRIC_MILLISECOND || *interval > YEAR)
         return metric_fail(err, -EINVAL, "%s: \"%.100s\" is not a time from 1ms to 366d", name, text);
     return 0;
 }
 
-int parameter_time(const struct request *request, const char *name, int64_t *time, struct metric_error *err)
+/* `*is_partial` says that it leaves out the date or the year, which are then taken from the present. */
+static int parse_time(const char *name, const char *text, int64_t *time, bool *is_partial, struct metric_error *err)
 {
-    const char *text = request_parameter(request, name);
+    int64_t now = metric_time_now();
+    int64_t long_ago;
 
-    if (!text)
+    if (*text == '-' && metric_interval_parse(text + 1, time, err) == 0) {
+        *time = -*time;
         return 0;
-    if (*text == '-' ? metric_interval_parse(text + 1, time, err) < 0
-                     : metric_time_parse(text, metric_time_now(), time, err) < 0 || *time <= 0)
+    }
+    if (*text == '-' || metric_time_parse(text, now, time, err) < 0 || *time <= 0)
         return metric_fail(err, -EINVAL, "%s: \"%.100s\" is not seconds since 1970, a date and time, or such as -10m",
                            name, text);
-    *time = *text == '-' ? -*time : *time;
+    *is_partial = metric_time_parse(text, now - 2 * YEAR, &long_ago, err) < 0 || long_ago != *time;
+    return 0;
+}
+
+int parameter_window(struct request *request, const struct source *source, const char *from_name, const char *to_name,
+                     int64_t *from, int64_t *to, struct metric_error *err)
+{
+    const char *from_text = request_parameter(request, from_name);
+    const char *to_text = to_name ? request_parameter(request, to_name) : NULL;
+    struct metric_window_options options = {0};
+    struct metric_window window;
+    bool from_is_partial = false;
+    bool to_is_partial = false;
+
+    if (from_text && parse_time(from_name, from_text, from, &from_is_partial, err) < 0)
+        return err->code;
+    if (to_text && parse_time(to_name, to_text, to, &to_is_partial, err) < 0)
+        return err->code;
+    if (!from_is_partial && !to_is_partial)
+        return 0;
+
+    if (*from > 0)
+        options.start = metric_arena_format(&request->arena, "@%s", from_text);
+    if (to_is_partial)
+        options.finish = metric_arena_format(&request->arena, "@%s", to_text);
+    if (source_resolve(source, &options, &window, err) < 0)
+        return metric_wrap(err, "%s", from_is_partial ? from_name : to_name);
+    if (from_is_partial)
+        *from = window.start;
+    if (to_is_partial)
+        *to = window.end;
     return 0;
 }
 
 int find_source(const struct request *request, const char *name, const struct source **source, struct metric_error *err)
 {
-    if (!(*source = sources_find(&request->proxy->sources, name)))
+    *source = sources_find(&request->proxy->sources, name);
+    if (!*source)
         return metric_fail(err, -ENOENT, "no source is called \"%.200s\"; /api/v1/sources lists them", name);
     return 0;
 }
@@ -95,10 +132,14 @@ int parameter_connect(struct request *request, bool recorded, struct metric_cont
     if (parameter_source(request, "source", &source, err) < 0)
         return err->code;
 
-    struct host_state state = source->live ? followed_state(source->live) : (struct host_state){0};
-    if (source->live && !state.up && state.heard && !(recorded && source->archive))
-        return metric_fail(err, -EHOSTDOWN, "%s is down: %s", source->name, state.problem);
-    if ((state.heard && !state.up ? source_open_archive : source_connect)(source, out, err) < 0)
-        return err->code = -EHOSTDOWN;
-    return 0;
+    int rc;
+    if (source_check_up(source, err) == 0)
+        rc = source_connect(source, out, err);
+    else if (recorded && source->archive)
+        rc = source_open_archive(source, out, err);
+    else
+        return err->code;
+    if (rc < 0)
+        err->code = -EHOSTDOWN;
+    return rc < 0 ? err->code : 0;
 }

@@ -11,8 +11,10 @@ int parameter_list(struct request *request, const char *name, struct cli_texts *
 int parameter_number(const struct request *request, const char *name, size_t least, size_t most, size_t *number,
                      struct metric_error *err);
 int parameter_interval(const struct request *request, const char *name, int64_t *interval, struct metric_error *err);
-/* A moment; or "-10m", which gives a negative number. */
-int parameter_time(const struct request *request, const char *name, int64_t *time, struct metric_error *err);
+/* Each end is a moment; or "-10m", which gives a negative number. A time of day is resolved against the source, as -S
+ * and -T are. `to_name` and `to` may be NULL. */
+int parameter_window(struct request *request, const struct source *source, const char *from_name, const char *to_name,
+                     int64_t *from, int64_t *to, struct metric_error *err);
 /* The name is only ever compared with those of the configured sources. */
 int parameter_source(const struct request *request, const char *name, const struct source **source,
                      struct metric_error *err);

@@ -11,20 +11,32 @@ const char *request_parameter(const struct request *request, const char *name)
     return NULL;
 }
 
+/* Of the part of an entry that follows its name, such as ";q=0.5". */
+static double weight_of(struct metric_span entry)
+{
+    double weight = 1;
+
+    while (entry.length) {
+        struct metric_span part = metric_span_word(&entry, "; \t");
+
+        if (metric_span_skip(&part, "q="))
+            metric_span_double(part, &weight);
+    }
+    return weight;
+}
+
 double header_weight(const char *header, const char *item)
 {
-    struct metric_span rest = metric_span_of(header ? header : ""), entry, part;
+    struct metric_span rest = metric_span_of(header ? header : "");
     double best = 0;
 
-    while ((entry = metric_span_word(&rest, ",")).length) {
+    while (rest.length) {
+        struct metric_span entry = metric_span_word(&rest, ",");
         struct metric_span name = metric_span_word(&entry, "; \t");
-        double weight = 1;
+        bool is_item = name.length == strlen(item) && strncasecmp(name.start, item, name.length) == 0;
 
-        while ((part = metric_span_word(&entry, "; \t")).length)
-            if (metric_span_skip(&part, "q="))
-                metric_span_double(part, &weight);
-        if (name.length == strlen(item) && strncasecmp(name.start, item, name.length) == 0 && weight > best)
-            best = weight;
+        if (is_item && weight_of(entry) > best)
+            best = weight_of(entry);
     }
     return best;
 }

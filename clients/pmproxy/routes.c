@@ -51,10 +51,12 @@ int route_check(const struct route *route, struct request *request, struct metri
 
         if (!parameter->value)
             return metric_fail(err, -EINVAL, "%.100s: a parameter cannot hold a NUL", parameter->name);
-        if ((length += strlen(parameter->name) + strlen(parameter->value) + 2) > LONGEST_QUERY)
+        length += strlen(parameter->name) + strlen(parameter->value) + 2;
+        if (length > LONGEST_QUERY)
             return metric_fail(err, -ENAMETOOLONG, "the query is longer than the limit of %d bytes", LONGEST_QUERY);
-        if (strchr(parameter->name, ' ') ||
-            !strstr(route->parameters, metric_arena_format(&request->arena, " %s ", parameter->name)))
+
+        const char *as_listed = metric_arena_format(&request->arena, " %s ", parameter->name);
+        if (strchr(parameter->name, ' ') || !strstr(route->parameters, as_listed))
             return metric_fail(err, -EINVAL, "unknown parameter \"%.100s\"; %s takes%s%.*s", parameter->name,
                                route->path, route->parameters[1] ? ":" : " none", (int)strlen(route->parameters) - 1,
                                route->parameters);

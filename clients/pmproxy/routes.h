@@ -25,6 +25,7 @@ route_fn answer_page, answer_scrape;
 route_fn answer_sources, answer_views, answer_metrics, answer_values;
 route_fn answer_charts, answer_interesting, answer_pivot, answer_compare;
 
+/* What answer_scrape keeps between requests. */
 struct scrapers *scrapers_new(void);
 void scrapers_free(struct scrapers *scrapers);
 

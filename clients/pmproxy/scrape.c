@@ -85,7 +85,8 @@ static void put_idle(struct scrapers *scrapers, struct scraper *scraper)
     pthread_mutex_lock(&scrapers->lock);
     if (scrapers->count == MOST_KEPT) {
         scraper_free(scrapers->idle[0]);
-        memmove(scrapers->idle, scrapers->idle + 1, --scrapers->count * sizeof scraper);
+        scrapers->count--;
+        memmove(scrapers->idle, scrapers->idle + 1, scrapers->count * sizeof scraper);
     }
     scrapers->idle[scrapers->count++] = scraper;
     pthread_mutex_unlock(&scrapers->lock);
@@ -101,17 +102,22 @@ static void narrow(struct scraper *scraper, const struct metric_query *asked)
 {
     const struct metric_catalog *listing = scraper->listing;
     bool chosen = *asked->selectors->name;
-    size_t count = 0, kept = 0;
+    size_t count = 0;
+    size_t kept = 0;
 
     metric_arena_free(&scraper->arena);
     struct metric_query own = metric_query_copy(asked, &scraper->arena);
     struct metric_selector *selectors = metric_arena_alloc(&scraper->arena, listing->count, sizeof *selectors);
-    for (const struct metric_desc *desc = listing->descs; desc < listing->descs + listing->count; desc++)
-        if (desc->type != METRIC_NO_TYPE && desc->selector < own.count && (chosen || !prom_is_per_process(desc)) &&
-            (scraper->exposition.private_too || prom_is_public(desc))) {
+    for (const struct metric_desc *desc = listing->descs; desc < listing->descs + listing->count; desc++) {
+        bool is_known = desc->type != METRIC_NO_TYPE && desc->selector < own.count;
+        bool is_wanted = chosen || !prom_is_per_process(desc);
+        bool is_allowed = scraper->exposition.private_too || prom_is_public(desc);
+
+        if (is_known && is_wanted && is_allowed) {
             selectors[count] = own.selectors[desc->selector];
             selectors[count++].name = desc->name;
         }
+    }
     qsort(selectors, count, sizeof *selectors, compare_names);
     for (size_t i = 0; i < count; i++)
         if (kept == 0 || compare_names(&selectors[i], &selectors[kept - 1]) != 0)
@@ -125,7 +131,8 @@ static int scrape(struct scraper *scraper, const struct metric_query *asked, str
                   struct metric_error *err)
 {
     const struct metric_about *about = metric_context_about(scraper->context);
-    struct metric_catalog *listing, *before = scraper->listing;
+    struct metric_catalog *listing;
+    struct metric_catalog *before = scraper->listing;
     struct metric_sample *sample;
 
     if (metric_context_describe(scraper->context, asked, &listing, err) < 0)
@@ -175,7 +182,8 @@ int answer_scrape(struct request *request, struct response *response, struct met
     struct scraper *scraper = take_idle(request->proxy->scrapers, key);
     int rc = scraper ? scrape(scraper, &query, &response->body, err) : 0;
     /* The daemon may have been restarted since this one was last used. */
-    if (!scraper || (rc < 0 && rc != METRIC_ETIMEOUT && response->body.length == 0)) {
+    bool is_worth_retrying = rc < 0 && rc != METRIC_ETIMEOUT && response->body.length == 0;
+    if (!scraper || is_worth_retrying) {
         if (scraper)
             scraper_free(scraper);
         scraper = metric_alloc(1, sizeof *scraper);
@@ -183,7 +191,8 @@ int answer_scrape(struct request *request, struct response *response, struct met
             (struct scraper){metric_strdup(key), metric_time_monotonic(), .redactor = {request_redaction(request)},
                              .exposition = {openmetrics, !request->public_only, LARGEST_PAGE}};
         rc = parameter_connect(request, false, &scraper->context, err);
-        rc = rc < 0 ? rc : scrape(scraper, &query, &response->body, err);
+        if (rc == 0)
+            rc = scrape(scraper, &query, &response->body, err);
     }
     if (rc == 0 && metric_context_about(scraper->context)->live)
         put_idle(request->proxy->scrapers, scraper);

@@ -5,14 +5,16 @@ charts:
   - title: Memory
     style: stack
     plots:
-      - {metric: mem.util.other_without_arc, legend: used, color: blue}
+      - {metric: mem.util.other, minus: zfs.arc.size, legend: used, color: blue}
       - {metric: mem.util.bufmem, legend: buffers, color: purple}
       - {metric: mem.util.cached, legend: cached, color: green}
-      - {metric: zfs.arc.reclaimable, legend: ZFS cache, color: cyan}
+      - {metric: zfs.arc.size, minus: zfs.arc.c_min, legend: ZFS cache, color: cyan}
       - {metric: mem.util.free, legend: free, color: "#98a2ad"}
   - title: Available without swapping
-    style: area
-    plots: [{metric: mem.util.available_with_arc, legend: available, color: green}]
+    style: stack
+    plots:
+      - {metric: mem.util.available, legend: available, color: green}
+      - {metric: zfs.arc.size, minus: zfs.arc.c_min, legend: ZFS cache, color: cyan}
   - title: The kernel's own
     style: stack
     plots:

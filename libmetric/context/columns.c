@@ -140,9 +140,9 @@ static int give_records(struct metric_context *archive, const struct metric_quer
     return each_sample(archive, query, &window, give_record, &taker, err);
 }
 
-static int take_step(const struct metric_sample *step, const void *reader)
+static int take_step(const struct metric_sample *step, const void *columns)
 {
-    return columns_add_step(reader, step);
+    return columns_add_step(*(struct columns *const *)columns, step);
 }
 
 int metricd_series_columns(struct metric_context *archive, const struct metric_query *query,
@@ -172,8 +172,12 @@ int metricd_series_columns(struct metric_context *archive, const struct metric_q
     if (reader->until && window.end > reader->until)
         window.end = reader->until;
     window.replay = REPLAY_TOTALS;
-    if (window.start < window.end && rc == 0)
-        rc = each_sample(archive, &parted.by_record, &window, take_step, reader, err);
+    if (window.start < window.end && rc == 0) {
+        struct columns *columns = columns_open(reader);
+
+        rc = each_sample(archive, &parted.by_record, &window, take_step, &columns, err);
+        columns_close(columns, last);
+    }
     metric_arena_free(&parted.arena);
     return rc;
 }

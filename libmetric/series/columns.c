@@ -1,8 +1,10 @@
 /* Reducing slabs to the columns of a grid.
  *
  * Where each row and each link falls in the grid is the same for all the instances of a metric, and mostly for all the
- * metrics of a block. So it is worked out once, and the loop over a series' values is only a few sums. */
+ * metrics of a block. So it is worked out once, and the loop over a series' values is only a few sums.
+ * Each run is reduced into one spare set of columns, from which it moves on to its series, in pending.h. */
 #include "links.h"
+#include "pending.h"
 #include "readers.h"
 
 #include <math.h>
@@ -17,25 +19,25 @@ struct place {
     bool inside;        /* the whole link lies in that column */
     size_t last;        /* the last row from here on that has the same column, and the seconds of the links up to it: */
     double seconds_to_last;
-};
-
-/* For a counter of transient instances. */
-struct coverage {
-    struct series_total *recorded; /* each column's weight is the time for which the metric has links */
-    METRIC_VECTOR(struct series_total *) instances;
+    /* No link from this row on begins before the first of these columns, and none up to it ends after the second. */
+    ptrdiff_t earliest, latest;
 };
 
 /* What is remembered of a metric. */
 struct metric_columns {
     double factor;
     int64_t tick; /* of its last record */
-    struct coverage coverage;
+    struct pending_set pending;
 };
 
 struct columns {
     const struct series_columns_reader *reader;
     const struct series_grid *grid;
     struct links links;
+    struct series_total *spare;         /* one for each column; all zeros between runs */
+    struct metric_columns *current;     /* the metric of the slab at hand, if any of its rows are wanted, */
+    ptrdiff_t current_column;           /* and the column of the last of those */
+    struct pending_set by_step;         /* for columns_add_step */
     METRIC_VECTOR(struct place) places; /* by row */
     struct placed {
         uint64_t block;
@@ -75,6 +77,10 @@ static void place_rows(struct columns *columns, const struct slab *slab, struct 
         place->seconds = seconds_of(place->elapsed);
         place->inside =
             is_in_grid(grid, place->column) && place->from >= grid->start + (int64_t)place->column * grid->step;
+        place->earliest = series_column_of(grid, place->from < place->tick ? place->from : place->tick);
+        place->latest = place->column;
+        if (row > 0 && places[row - 1].latest > place->latest)
+            place->latest = places[row - 1].latest;
         previous = slab->time[row];
         monotonic = slab->monotonic[row];
         tick = place->tick;
@@ -84,6 +90,8 @@ static void place_rows(struct columns *columns, const struct slab *slab, struct 
 
         places[row].last = goes_on ? places[row + 1].last : row;
         places[row].seconds_to_last = goes_on ? places[row + 1].seconds + places[row + 1].seconds_to_last : 0;
+        if (row + 1 < slab->rows && places[row + 1].earliest < places[row].earliest)
+            places[row].earliest = places[row + 1].earliest;
     }
     columns->places.items = places;
     columns->placed = placed;
@@ -103,7 +111,7 @@ static inline void add_increase(const struct series_grid *grid, struct series_to
     rise_spread(grid, totals, &rise, factor);
 }
 
-static struct metric_columns *remember_metric(const struct series_grid *grid, struct live_metric *metric)
+static struct metric_columns *remember_metric(const struct columns *columns, struct live_metric *metric)
 {
     if (metric->answer)
         return metric->answer;
@@ -111,7 +119,8 @@ static struct metric_columns *remember_metric(const struct series_grid *grid, st
     struct metric_columns *known = metric_alloc(1, sizeof *known);
     known->factor = metric_units_factor(metric->desc.units, metric_units_base(metric->desc.units));
     if (metric->desc.semantics == METRIC_COUNTER && has_transient_instances(&metric->desc))
-        known->coverage.recorded = metric_alloc(grid->columns, sizeof *known->coverage.recorded);
+        known->pending.recorded = metric_alloc(columns->grid->columns, sizeof *known->pending.recorded);
+    known->pending.reader = columns->reader;
     metric->answer = known;
     return known;
 }
@@ -121,7 +130,7 @@ static void take_rows(void *state, struct linked_rows *rows)
     struct columns *columns = state;
     const struct slab *slab = rows->slab;
     struct live_metric *metric = rows->metric;
-    struct metric_columns *known = remember_metric(columns->grid, metric);
+    struct metric_columns *known = remember_metric(columns, metric);
     struct placed placed = {slab->block, slab->time, slab->rows};
     int64_t until = columns->reader->until;
 
@@ -139,23 +148,34 @@ static void take_rows(void *state, struct linked_rows *rows)
     while (until && rows->end > rows->begin && slab->time[rows->end - 1] > until)
         rows->end--;
     rows->linked = rows->linked && rows->begin == 0;
-    if (rows->end > rows->begin)
+    if (rows->end > rows->begin) {
         known->tick = places[rows->end - 1].tick;
+        columns->current = known;
+        columns->current_column = places[rows->end - 1].column;
+    }
 
-    for (size_t row = rows->begin; known->coverage.recorded && !slab->failed && row < rows->end; row++)
+    for (size_t row = rows->begin; known->pending.recorded && !slab->failed && row < rows->end; row++)
         if (places[row].seconds > 0 && (row > rows->begin || rows->linked))
-            add_increase(columns->grid, known->coverage.recorded, &places[row], (struct rise){0}, 1);
+            add_increase(columns->grid, known->pending.recorded, &places[row], (struct rise){0}, 1);
 }
 
-static void *find_columns(void *state, const struct linked_rows *rows, const struct linked_run *run, void *current)
+static void *find_series(void *state, const struct linked_rows *rows, const struct linked_run *run, void *current)
 {
-    struct columns *columns = state;
-    struct coverage *coverage = &((struct metric_columns *)rows->metric->answer)->coverage;
-    struct series_total *totals = columns->reader->find(columns->reader->state, &run->key);
+    const struct series_columns_reader *reader = ((struct columns *)state)->reader;
+    struct metric_columns *known = rows->metric->answer;
+    struct pending_series *before = current;
+    void *series = reader->find(reader->state, &run->key);
 
-    if (totals && totals != current && coverage->recorded)
-        METRIC_PUSH(coverage->instances, totals);
-    return totals;
+    if (!series)
+        return NULL;
+    if (before && before->series == series)
+        return before;
+    if (before) /* the instance has a new name */
+        before->instances--;
+
+    struct pending_series *pending = pending_find(&known->pending, series);
+    pending->instances++;
+    return pending;
 }
 
 /* For a constant run: the last row that can be taken together with this one. */
@@ -230,55 +250,71 @@ static void add_gauge(const struct columns *columns, const struct linked_run *ru
     }
 }
 
-static void take_run(void *state, const struct linked_rows *rows, const struct linked_run *run, void *totals)
+/* Moves the spare columns from `first` to `last`, which may lie outside the grid, to a series. */
+static void empty_spare(struct columns *columns, const struct metric_columns *known, struct pending_series *pending,
+                        ptrdiff_t first, ptrdiff_t last)
 {
-    double factor = ((const struct metric_columns *)rows->metric->answer)->factor;
-
-    if (run->key.desc->semantics != METRIC_COUNTER) {
-        add_gauge(state, run, totals, factor);
-        return;
+    for (ptrdiff_t column = first < 0 ? 0 : first; column <= last && is_in_grid(columns->grid, column); column++) {
+        if (columns->spare[column].weight > 0)
+            pending_add(&known->pending, pending, (size_t)column, &columns->spare[column], 1);
+        columns->spare[column] = (struct series_total){0};
     }
-    if (run->returns_from)
-        add_absence(state, rows->slab, run, totals, factor);
-    add_counter(state, run, totals, factor);
+}
+
+static void take_run(void *state, const struct linked_rows *rows, const struct linked_run *run, void *pending)
+{
+    struct columns *columns = state;
+    const struct metric_columns *known = rows->metric->answer;
+    const struct place *places = columns->places.items;
+
+    if (run->key.desc->semantics == METRIC_COUNTER) {
+        if (run->returns_from)
+            add_absence(columns, rows->slab, run, columns->spare, known->factor);
+        add_counter(columns, run, columns->spare, known->factor);
+    } else {
+        add_gauge(columns, run, columns->spare, known->factor);
+    }
+    empty_spare(columns, known, pending, places[run->first].earliest, places[run->first + run->count - 1].latest);
 }
 
 static void end_instance(void *state, const struct live_metric *metric, const struct live_instance *instance,
                          int64_t until)
 {
-    const struct series_grid *grid = ((struct columns *)state)->grid;
+    struct columns *columns = state;
+    const struct series_grid *grid = columns->grid;
+    const struct metric_columns *known = metric->answer;
+    struct pending_series *pending = instance->answer;
 
+    pending->instances--;
     if (metric->desc.semantics != METRIC_DISCRETE || !instance->is_known || until <= instance->time)
         return;
 
-    double value = number_of(metric->desc.type, instance->value) * ((struct metric_columns *)metric->answer)->factor;
+    double value = number_of(metric->desc.type, instance->value) * known->factor;
     int64_t until_monotonic = instance->monotonic + (until - instance->time);
-    metricd_series_hold(grid, instance->answer,
-                        metricd_series_tick(instance->time, instance->monotonic, 0, grid->start, grid->step),
-                        metricd_series_tick(until, until_monotonic, instance->time, grid->start, grid->step), value);
+    int64_t from = metricd_series_tick(instance->time, instance->monotonic, 0, grid->start, grid->step);
+    int64_t to = metricd_series_tick(until, until_monotonic, instance->time, grid->start, grid->step);
+    metricd_series_hold(grid, columns->spare, from, to, value);
+    empty_spare(columns, known, pending, series_column_of(grid, from), series_column_of(grid, to));
 }
 
-static void finish_metric(void *state, struct live_metric *metric)
+static void finish_metric(void *state __attribute__((unused)), struct live_metric *metric)
 {
-    const struct series_grid *grid = ((struct columns *)state)->grid;
     struct metric_columns *known = metric->answer;
 
     if (!known)
         return;
-    for (size_t i = 0; i < known->coverage.instances.count; i++)
-        for (size_t column = 0; column < grid->columns; column++)
-            total_add_absence(&known->coverage.instances.items[i][column], known->coverage.recorded[column].weight);
-    free(known->coverage.instances.items);
-    free(known->coverage.recorded);
+    pending_close(&known->pending);
+    free(known->pending.recorded);
     free(known);
 }
 
 struct columns *columns_open(const struct series_columns_reader *reader)
 {
-    static const struct link_reader link_reader = {take_rows, find_columns, take_run, end_instance, finish_metric};
+    static const struct link_reader link_reader = {take_rows, find_series, take_run, end_instance, finish_metric};
     struct columns *columns = metric_alloc(1, sizeof *columns);
 
-    *columns = (struct columns){reader, &reader->grid, {&link_reader, columns}};
+    *columns = (struct columns){reader, &reader->grid, {&link_reader, columns}, .by_step = {reader}};
+    columns->spare = metric_alloc(reader->grid.columns, sizeof *columns->spare);
     return columns;
 }
 
@@ -291,7 +327,10 @@ int columns_add(const struct slab *slab, void *state)
 {
     struct columns *columns = state;
 
+    columns->current = NULL;
     links_add(&columns->links, slab);
+    if (columns->current)
+        pending_advance(&columns->current->pending, columns->current_column);
     return check(columns->reader);
 }
 
@@ -299,23 +338,16 @@ void columns_close(struct columns *columns, int64_t last)
 {
     /* The column in which the recording ends has the discrete values too. */
     links_close(&columns->links, last + columns->grid->step);
+    pending_close(&columns->by_step);
+    free(columns->spare);
     free(columns->places.items);
     free(columns);
 }
 
-static void merge_total(struct series_total *into, const struct series_total *total, double factor)
-{
-    if (into->weight == 0 || total->min * factor < into->min)
-        into->min = total->min * factor;
-    if (into->weight == 0 || total->max * factor > into->max)
-        into->max = total->max * factor;
-    into->sum += total->sum * factor;
-    into->weight += total->weight;
-}
-
-static void add_totals(const struct series_columns_reader *reader, const struct metric_result *result, ptrdiff_t column)
+static void add_totals(struct pending_set *set, const struct metric_result *result, size_t column)
 {
     static const unsigned percentiles[] = SERIES_PERCENTILES;
+    const struct series_columns_reader *reader = set->reader;
     const struct step_totals *totals = result->reserved;
     struct metric_desc recorded = *result->desc;
     size_t each = recorded.type == METRIC_HISTOGRAM ? SERIES_PERCENTILE_COUNT : 1;
@@ -326,19 +358,20 @@ static void add_totals(const struct series_columns_reader *reader, const struct 
     recorded.units = totals->recorded.units;
     for (size_t i = 0; i < result->count * each; i++) {
         struct series_key key = {&recorded, result->values[i / each].instance, each > 1 ? percentiles[i % each] : 0};
-        struct series_total *columns = totals->items[i].weight > 0 ? reader->find(reader->state, &key) : NULL;
+        void *series = totals->items[i].weight > 0 ? reader->find(reader->state, &key) : NULL;
 
-        if (columns)
-            merge_total(&columns[column], &totals->items[i], factor);
+        if (series)
+            pending_add(set, pending_find(set, series), column, &totals->items[i], factor);
     }
 }
 
-int columns_add_step(const struct series_columns_reader *reader, const struct metric_sample *step)
+int columns_add_step(struct columns *columns, const struct metric_sample *step)
 {
-    ptrdiff_t column = series_column_of(&reader->grid, step->time);
+    ptrdiff_t column = series_column_of(columns->grid, step->time);
 
-    for (size_t i = 0; is_in_grid(&reader->grid, column) && i < step->count; i++)
+    for (size_t i = 0; is_in_grid(columns->grid, column) && i < step->count; i++)
         if (step->results[i].reserved)
-            add_totals(reader, &step->results[i], column);
-    return check(reader);
+            add_totals(&columns->by_step, &step->results[i], (size_t)column);
+    pending_advance(&columns->by_step, column);
+    return check(columns->reader);
 }

@@ -11,7 +11,7 @@ struct columns *columns_open(const struct series_columns_reader *reader) METRIC_
 /* A slab_fn. Besides those within the grid, it needs each metric's records on either side. */
 int columns_add(const struct slab *slab, void *columns);
 /* Takes one row of a replay of REPLAY_TOTALS over the same grid. */
-int columns_add_step(const struct series_columns_reader *reader, const struct metric_sample *step);
+int columns_add_step(struct columns *columns, const struct metric_sample *step);
 /* `last` is the time at which the recording ends. */
 void columns_close(struct columns *columns, int64_t last);
 

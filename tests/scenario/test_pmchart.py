@@ -12,7 +12,7 @@ from statistics import median
 
 import pytest
 
-from rig.archives import START, Script, replay, values_of
+from rig.archives import DAY, HOUR, START, Script, replay, values_of
 from rig.programs import ROOT, json_lines, run
 from rig.proxy import points, series_of
 from rig.recordings import GAP, HOSTILE, PLANTED, SPIKE, write_haystack, write_shop
@@ -125,6 +125,65 @@ def test_a_real_recording_agrees_with_pmval(shared):
               if value is not None and time % 600 == -START % 600}
     assert len(theirs) > 80 and len(ours) - len(theirs) <= 6  # steps that are partly in a gap
     assert {time: ours[time] for time in theirs} == pytest.approx(theirs, abs=1 / 600)
+
+
+def test_a_chart_and_pmval_agree_in_every_step_of_a_real_day(shared):
+    archive, name = shared / "recordings/20180606", "disk.all.write_bytes"
+    figure = figure_of("-a", archive, "-t", 60, name)
+    ours = points(figure, series_of(figure)[name])
+    # pmval labels its last step, which is cut short, with the end of the recording.
+    theirs = {round(time + -(START + time) % 60): value * 1024
+              for time, value in replay(archive, "-t", 60, "-A", 60, "--reduce", "mean", name) if value is not None}
+    assert len(theirs) > 1400 and {time: ours[time] for time in theirs} == pytest.approx(theirs, rel=1e-8)
+    assert figure_of("-a", archive, "-S", "5h", "-T", "90s", name)["step"] == 60
+
+
+@pytest.mark.parametrize("spacing", [60, 600, 7200])
+@pytest.mark.parametrize("name", ["count", "level", "limit", "wait"])
+def test_a_step_is_never_finer_than_the_data(folder, spacing, name):
+    script = Script().metric("count").metric("level", "u32", "instant").metric("limit", "u32", "discrete")
+    script.metric("wait", "histogram", "counter", "millisec")
+    for row in range(20):
+        script.row(row * spacing, count=row * row, level=row, limit=row, wait=f"0 10 0 20 {100 * row}")
+    script.write(folder / "a")
+    for window in ([], ["-S", 5.3 * spacing, "-T", 20]):
+        assert figure_of("-a", folder / "a", *window, name)["step"] == spacing
+
+
+def test_a_time_of_day_is_its_latest_and_a_wrong_clock_moves_nothing(folder, start_proxy):
+    script = Script().metric("n", "u32", "instant")
+    for hour in range(73):
+        script.row(hour * HOUR, n=hour)
+        if hour == 30:
+            script.row(hour * HOUR + 365 * DAY, clock=hour * HOUR + 1, n=999)
+    script.write(folder / "a")
+    three = 72 * HOUR - (START % DAY - 3 * HOUR)  # 03:00 UTC on the last day
+
+    def window(figure, prefix=""):
+        return figure[prefix + "from"] - START, figure[prefix + "to"] - START
+
+    assert window(figure_of("-a", folder / "a", "-Z", "UTC", "n")) == (0, 72 * HOUR)
+    assert window(figure_of("-a", folder / "a", "-S", "-2h", "n")) == (70 * HOUR, 72 * HOUR)
+    assert window(figure_of("-a", folder / "a", "-Z", "UTC", "-S", "@03:00", "-T", "@08:00", "n")) == (
+        three, three + 5 * HOUR)
+    compared = figure_of("-a", folder / "a", "-Z", "UTC", "--compare", "--baseline", "@03:00..@08:00", "-o", "-")
+    assert window(compared, "baseline_") == (three, three + 5 * HOUR)
+    proxy = start_proxy("-a", folder / "a")
+    assert window(proxy.ask("charts", metric="n", start="03:00 UTC", to="08:00 UTC").json) == (three, three + 5 * HOUR)
+    assert window(proxy.ask("charts", metric="n", start="-2h").json) == (70 * HOUR, 72 * HOUR)
+
+
+def test_minus_takes_off_what_the_chart_draws_of_another_metric(folder):
+    script = Script().metric("all", "u32", "instant", "Kbyte").metric("cache", "u32", "instant", "byte")
+    script.metric("floor", "u32", "instant", "byte").metric("jobs", "u32", "instant")
+    for second, cache in enumerate([4096, 512, 20480]):
+        script.row(second, all=10, cache=cache, floor=1024, jobs=3)
+    script.row(3, all=10).write(folder / "a")
+    view = """charts: [{plots: [{metric: all, minus: cache}, {metric: cache, minus: floor}]},
+                       {plots: [{metric: all, minus: jobs}]}]"""
+    both, unlike = figure_of("-a", folder / "a", "-c", "-", input=view)["charts"]
+    assert [series["mean"] for series in both["series"]] == [[7168, 10240, 0, 10240], [3072, 0, 19456, None]]
+    assert unlike["series"][0]["mean"] == [10240] * 4 and "jobs has other units" in unlike["note"]
 
 
 def test_instances_that_come_and_go_values_recorded_once_and_histograms(folder):
@@ -300,10 +359,13 @@ def test_the_largest_are_drawn_and_a_stack_keeps_its_total(hay):
     stack = figure_of("-a", hay, "-t", 30, "hay.work", "--top", 3, "--style", "stack")["charts"][0]["series"]
     assert len(every) == 499 and [series["label"] for series in stack][3:] == ["496 others"]
     assert sum(series["mean"][2] for series in stack) == pytest.approx(sum(series["mean"][2] for series in every))
-    # At this step all of them would not fit in memory, so they are read twice.
-    fine = figure_of("-a", hay, "-t", "20ms", "hay.work", "--top", 3)
-    assert len(series_of(fine)) == 3 and "only the largest" in fine["notes"][0]
-    assert set(series_of(fine)) & {series["label"] for series in stack}
+    # At this step their columns do not all fit in memory, so they are read twice.
+    fine = figure_of("-a", hay, "-t", "20ms", "hay.work", "--top", 3, "--style", "stack")
+    assert list(series_of(fine))[3:] == ["496 others"] and fine["notes"] == []
+    every_second = figure_of("-a", hay, "-t", 1, "hay.work")
+    for second in (7, 60):
+        assert sum(points(fine, series)[second] for series in series_of(fine).values()) == pytest.approx(
+            sum(points(every_second, series)[second] for series in series_of(every_second).values()), rel=0.2)
 
 
 @pytest.mark.parametrize("seed", [2, 3, 4])

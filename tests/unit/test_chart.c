@@ -1,10 +1,13 @@
-/* Views, columns, axes and numbers in JSON. */
+/* Views, a live host's history, scores and axes. */
 #include "check.h"
 
-#include <export.h>
 #include <history.h>
 #include <math.h>
+#include <scale.h>
+#include <score.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <view.h>
 
 static double random_number(uint64_t *seed, int decades)
 {
@@ -41,13 +44,33 @@ TEST(any_jumble_of_words_is_a_view_or_an_error_with_its_line)
     metric_buffer_free(&text);
 }
 
+static const struct metric_desc counter = {"a", METRIC_DOUBLE, METRIC_COUNTER};
+static const struct metric_desc gauge = {"a", METRIC_DOUBLE, METRIC_INSTANT};
+
+/* `value` is that of a gauge, or the rate of a counter. `instance` may be NULL. */
+static void add(struct host_history *history, const struct metric_desc *desc, const char *instance, int64_t previous,
+                int64_t tick, double value)
+{
+    struct metric_value entry = {instance ? &(struct metric_instance){1, instance} : NULL, {.d = value}};
+    struct metric_sample sample = {.count = 1, .results = &(struct metric_result){desc, 1, &entry}};
+
+    history_add(history, &sample, &sample, previous, tick);
+}
+
+static struct chart_table read_all(const struct host_history *history, struct series_grid grid)
+{
+    struct chart_table table = {grid};
+
+    history_read(history, &(struct metric_query){1, &(struct metric_selector){""}}, 0, &table);
+    return table;
+}
+
 TEST(columns_of_any_width_keep_the_extremes_and_the_total)
 {
-    const struct identity identity = {"a"};
     uint64_t seed = 2;
 
     for (int round = 0; round < 300; round++) {
-        struct history history = {0};
+        struct host_history history = {1000};
         int64_t time = 1000;
         double most = -INFINITY, total = 0;
 
@@ -56,20 +79,20 @@ TEST(columns_of_any_width_keep_the_extremes_and_the_total)
             double value = (double)random_below(&seed, i % 20 ? 3 : 1000);
 
             time = from + 1 + (int64_t)random_below(&seed, 2000);
-            history_add(&history, &identity, from, time, value);
+            add(&history, &counter, NULL, from, time, value);
             most = fmax(most, value);
             total += value * (double)(time - from);
         }
 
-        struct table table = {grid_over(1000, time, 100 + (int64_t)random_below(&seed, 50000))};
+        struct chart_table table = read_all(&history, grid_over(1000, time, 100 + (int64_t)random_below(&seed, 50000)));
+        const struct chart_series *series = table.metrics->series;
         double highest = -INFINITY;
-        history_read(&history, &(struct metric_query){1, &(struct metric_selector){"a"}}, 0, &table);
-        for (size_t i = 0; i < table.grid.columns; i++) {
-            struct summary column = series_at(*table.series.items, i);
+        for (size_t i = 0; i < series->cells.count; i++) {
+            struct summary column = series_at(series, series->first + i);
 
             assert_false(column.min > column.mean || column.mean > column.max);
             highest = fmax(highest, column.max);
-            total -= (*table.series.items)->cells[i].sum * METRIC_SECOND;
+            total -= series->cells.items[i].sum * METRIC_SECOND;
         }
         assert_true(fabs(highest - most) <= 1e-9 * most && fabs(total) < 1e-3);
         table_free(&table);
@@ -77,16 +100,69 @@ TEST(columns_of_any_width_keep_the_extremes_and_the_total)
     }
 }
 
+TEST(a_live_gauge_is_the_mean_of_its_samples_and_holds_between_them)
+{
+    static const double values[] = {1, 1, 1, 9, 5, 5, 5, 5};
+    struct host_history history = {10};
+
+    for (int64_t i = 0; i < 8; i++) /* with a gap before the last two */
+        add(&history, &gauge, NULL, i == 6 ? 0 : 10 * i, 10 * (i + 1), values[i]);
+
+    struct chart_table wide = read_all(&history, (struct series_grid){0, 40, 2});
+    assert_true(series_at(wide.metrics->series, 0).mean == 3 && series_at(wide.metrics->series, 1).mean == 5);
+
+    struct chart_table fine = read_all(&history, (struct series_grid){0, 5, 16});
+    static const double expected[] = {-1, 1, 1, 1, 1, 1, 1, 9, 9, 5, 5, 5, -1, 5, 5, 5};
+    for (size_t i = 0; i < METRIC_COUNT(expected); i++)
+        assert_true(fmax(series_at(fine.metrics->series, i).mean, -1) == expected[i]);
+    table_free(&wide);
+    table_free(&fine);
+    history_free(&history);
+}
+
 TEST(a_history_stays_within_its_limit_by_forgetting_the_oldest)
 {
-    struct history history = {0};
-    int64_t now = 0;
+    struct host_history history = {METRIC_SECOND};
+    int64_t now = METRIC_SECOND;
 
-    for (int i = 0; i < MOST_STRETCHES + 10; i++, now += METRIC_SECOND)
-        history_add(&history, &(struct identity){"a"}, now, now + METRIC_SECOND, i);
+    for (int i = 0; i < MOST_PAST + 10; i++, now += METRIC_SECOND)
+        add(&history, &counter, NULL, now, now + METRIC_SECOND, i);
     history_trim(&history, 0, now);
-    assert_in_range(history.stretches, MOST_STRETCHES / 2, MOST_STRETCHES);
-    assert_int_equal(history.stretches, (now - history.forgotten + METRIC_SECOND - 1) / METRIC_SECOND);
+
+    struct chart_table table = read_all(&history, (struct series_grid){0, now, 1});
+    double seconds = table.metrics->series->cells.items->weight;
+    assert_in_range(seconds, MOST_PAST / 2, MOST_PAST);
+    assert_int_equal(seconds, now / METRIC_SECOND - table.thinned_until / METRIC_SECOND);
+    table_free(&table);
+    history_free(&history);
+}
+
+TEST(churn_costs_the_smallest_series_and_the_table_says_so)
+{
+    static const struct metric_desc other = {"b", METRIC_DOUBLE, METRIC_INSTANT};
+    struct host_history history = {METRIC_SECOND};
+    int64_t now = 0;
+    char name[32];
+
+    for (int second = 1; second <= 100; second++) {
+        now += METRIC_SECOND;
+        for (int i = 0; i < 2000; i++) {
+            snprintf(name, sizeof name, "%d-%d", second, i);
+            add(&history, &gauge, name, now - METRIC_SECOND, now, i == 1999 ? 9000 : 1);
+        }
+        add(&history, &other, NULL, now - METRIC_SECOND, now, second);
+    }
+    history_trim(&history, 0, now);
+
+    struct chart_table table = read_all(&history, (struct series_grid){0, METRIC_SECOND, 100});
+    assert_in_range(table.series_count, 100000, 160000);
+    for (int second = 1; second <= 100; second++) {
+        snprintf(name, sizeof name, "%d-1999", second);
+        assert_true(series_at(table_find(&table, &(struct identity){"a", name}), second - 1).mean == 9000);
+        assert_true(series_at(table_find(&table, &(struct identity){"b"}), second - 1).mean == second);
+    }
+    assert_string_equal(table.thinned_metric, "a");
+    table_free(&table);
     history_free(&history);
 }
 
@@ -117,22 +193,34 @@ TEST(labels_have_scaled_units)
     assert_string_equal(value_label(NAN, &bytes).text, "-");
 }
 
-TEST(numbers_read_back_to_nine_digits_and_whole_ones_exactly)
+TEST(running_moments_equal_those_of_all_the_values)
 {
-    struct metric_buffer text = {0};
+    enum { COUNT = 50 };
     uint64_t seed = 4;
 
-    for (int round = 0; round < 50000; round++) {
-        double number =
-            round % 2 ? random_number(&seed, 20) : (double)(random_next(&seed) >> (11 + random_below(&seed, 53)));
-        char *end;
+    for (int round = 0; round < 200; round++) {
+        struct running_moments running = {0};
+        double values[COUNT], level = 1e9, sum = 0, count = 0, squares = 0, products = 0;
 
-        metric_buffer_clear(&text);
-        json_number(&text, "n", number);
-        assert_true(fabs(strtod(text.bytes + strlen(",\"n\":"), &end) - number) <= (round % 2) * fabs(number) * 1e-8);
-        assert_string_equal(end, "");
+        for (size_t i = 0; i < COUNT; i++) {
+            level += (double)random_below(&seed, 201) - 100;
+            values[i] = random_below(&seed, 8) ? level : NAN;
+            moments_add(&running, i, values[i]);
+            sum += isnan(values[i]) ? 0 : values[i];
+            count += !isnan(values[i]);
+        }
+        for (size_t i = 0; i < COUNT; i++) {
+            if (!isnan(values[i]))
+                squares += pow(values[i] - sum / count, 2);
+            if (i && !isnan(values[i] + values[i - 1]))
+                products += (values[i] - sum / count) * (values[i - 1] - sum / count);
+        }
+
+        struct moments moments = moments_of(&running);
+        assert_true(fabs(moments.mean - sum / count) < 1e-5);
+        assert_true(fabs(moments.deviation - sqrt(squares / (count - 1))) < 1e-5);
+        assert_true(fabs(moments.memory - fmax(products / squares, 0)) < 1e-6);
     }
-    metric_buffer_free(&text);
 }
 
 int main(void)
@@ -141,9 +229,11 @@ int main(void)
         cmocka_unit_test(any_jumble_of_words_is_a_view_or_an_error_with_its_line),
         cmocka_unit_test(columns_of_any_width_keep_the_extremes_and_the_total),
         cmocka_unit_test(a_history_stays_within_its_limit_by_forgetting_the_oldest),
+        cmocka_unit_test(churn_costs_the_smallest_series_and_the_table_says_so),
+        cmocka_unit_test(a_live_gauge_is_the_mean_of_its_samples_and_holds_between_them),
         cmocka_unit_test(an_axis_takes_in_its_values_with_a_few_different_labels),
         cmocka_unit_test(labels_have_scaled_units),
-        cmocka_unit_test(numbers_read_back_to_nine_digits_and_whole_ones_exactly),
+        cmocka_unit_test(running_moments_equal_those_of_all_the_values),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

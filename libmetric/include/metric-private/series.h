@@ -50,6 +50,17 @@ static inline void series_total_add(struct series_total *total, double value, do
     total->weight += weight;
 }
 
+/* Takes in another part of the same step. */
+static inline void series_total_merge(struct series_total *total, struct series_total part)
+{
+    if (total->weight == 0 || part.min < total->min)
+        total->min = part.min;
+    if (total->weight == 0 || part.max > total->max)
+        total->max = part.max;
+    total->sum += part.sum;
+    total->weight += part.weight;
+}
+
 /* Whole counts are not divided between steps, so a mean can lie a little outside the rates that it is made of. */
 static inline struct series_total series_total_widened(struct series_total total)
 {
@@ -91,15 +102,20 @@ struct series_key {
 struct series_columns_reader {
     struct series_grid grid;
     int64_t until; /* later records are not read; 0 is no limit */
-    /* Returns the grid's columns for a series, which must stay in place until the reading ends; or NULL to skip it. It
-     * is asked again and again, and also of series that turn out to have no value within the grid. */
-    struct series_total *(*find)(void *state, const struct series_key *key);
+    /* Returns the reader's own object for a series, which must last until `release`; or NULL to skip the series. It is
+     * asked again and again, and also of series that turn out to have no value within the grid. */
+    void *(*find)(void *state, const struct series_key *key);
+    /* Is given each column in which the series has a value. They come once each and in order, unless the clock was set
+     * back or the metric was described anew; the totals of one column are then for series_total_merge. */
+    void (*take)(void *state, void *series, size_t column, const struct series_total *total);
+    /* Says that the series has ended, and has had all its columns. If it comes back, it is found again. */
+    void (*release)(void *state, void *series);
     /* Called often. A result other than 0 ends the reading, and is returned. May be NULL. */
     int (*check)(void *state);
     void *state;
 };
 
-/* Adds every number and histogram of the query to its columns, in bytes, seconds and single counts, and with counters
+/* Gives the reader every number and histogram of the query, in bytes, seconds and single counts, and with counters
  * as rates. Derived metrics are derived from each record first. Returns 0, a failure, or the result of `check`. */
 int metricd_series_columns(struct metric_context *archive, const struct metric_query *query,
                            const struct series_columns_reader *reader, struct metric_error *err);
