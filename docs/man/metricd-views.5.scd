@@ -72,6 +72,12 @@ sizes, is a percentage.
 	This is many times quicker on an archive than a derived metric, but has extremes only while the divisor keeps still.
 	If *hinv.ncpu* is missing, nothing is divided by it, and the chart says so.
 
+*minus*
+	Subtract this metric, which must have the same units, instance by instance and before any division. The result is
+	never below zero, and nothing is subtracted while that metric has no value. If the chart draws that metric too, then
+	the line that it draws is subtracted, so a stack can show one part of a whole as a band of its own. Like *per*, this
+	is quicker than a derived metric, and has extremes only while what is subtracted keeps still.
+
 *percentile*
 	Of a histogram, in each interval: 50, 90 or 99. By default all three are drawn.
 

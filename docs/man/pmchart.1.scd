@@ -47,7 +47,8 @@ In a terminal it runs until *q* is pressed. If standard output is not a terminal
 	A picture's size in pixels, and its ground. By default it is 1200 wide and as high as it needs to be; a PDF has pages.
 
 *-t*, *--interval* _TIME_
-	The time between samples of a host, 1s by default. For an archive it is the step, which else follows the width.
+	The time between samples of a host, 1s by default. For an archive it is the step, which else follows the width
+	and is never finer than the records.
 
 *-s*, *--samples* _N_
 	How many samples to show: by default 120 in a terminal and 10 in a file, or all of an archive. A file from a host
@@ -99,8 +100,18 @@ These search all the series of an archive, or those of the metrics that are name
 
 # LIMITS
 
-400 charts, 1000 lines in each, 100000 steps, and a picture of 8000 by 32000. Six hours of a host are kept in memory, or a
-million changes of value, so a file from a host covers at most that.
+A figure has at most 400 charts, 1000 lines in each, 100000 steps and 16 million points in all. A ranking has at most
+200000 findings; if their values are more than 16 million points, the best are written and a note says so. A picture is at
+most 8000 by 32000.
+
+An archive may have any number of series. Once there are over 20000, those that have ended are forgotten, except for the
+2000 largest or best beyond those that are asked for. One that comes back after that is counted twice in "largest 12 of
+_N_", and is chosen by its later values alone; the values that are shown are always complete. *--compare* remembers the
+50000 series of the baseline that lived longest among those that ended in it, and says so if there were more. A stack
+that has been read twice has no line for the rest if its plots have *minus*, or *per* with instances; its title says so.
+
+Six hours of a host are kept in memory, so a file from a host covers at most that. Beyond a million changes of value, the
+past of the smallest series is dropped first, and a note says so.
 
 # EXAMPLES
 

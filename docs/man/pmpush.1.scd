@@ -46,7 +46,7 @@ manual's _secrets.md_ says what counts as one.
 	folder, one for each store.
 
 *-l*, *--label* _NAME_=_VALUE_
-	Add a label to every series, or replace one of the host's. An empty value
+	Add a label to every series, or replace one of the host's. Each _NAME_ may be given once. An empty value
 	removes it.
 
 *--private*
