@@ -60,10 +60,11 @@ static struct report_column column_of(const struct report *report, const struct 
                                       const struct metric_instance *instance, struct metric_arena *arena)
 {
     const struct metric_desc *desc = series->result->desc;
+    const char *statistic = series->statistic ? series->statistic : "";
+    const char *instance_name = instance ? instance->name : "";
 
     return (struct report_column){
-        .key = metric_arena_format(arena, "%u %s %s %s", desc->selector, desc->name,
-                                   series->statistic ? series->statistic : "", instance ? instance->name : ""),
+        .key = metric_arena_format(arena, "%u %s %s %s", desc->selector, desc->name, statistic, instance_name),
         .heading = {series_title(series, report->cli->format == CLI_TEXT_FORMAT, arena),
                     name_of(report, instance, arena), series->units},
         .width = first_set(series->field->width, report->width, USUAL_WIDTH),

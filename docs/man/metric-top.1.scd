@@ -10,14 +10,40 @@ metric-top - the machine and its busiest processes, now or in a recording
 
 # DESCRIPTION
 
-The page shows the processor, memory, load, pressure, disks and network; then
-the busiest processes, and the busiest cgroups. A process's CPU% is of one
-processor. *?* is a value that is unknown, or that you may not see. The state,
-in the column S, is that of the process's most active thread.
+Run *metric top* to see what is keeping a machine busy now. To see what kept it
+busy earlier, give it a recording and a time:
 
-Live, it is renewed every two seconds. With *-a* it shows one moment of a
-recording, with the rates of the step that ends there. The step is a minute
-unless *-t* is given, since that is how often processes are recorded by default.
+```
+$ metric top -a history -O @13:40
+unused  Tue 2018-04-10 13:40:00 +00:00  recorded; step 1m
+CPU    [||                  ]   8.3%  user 6  system 2  wait 17  steal 0
+Memory [|                   ]   4.4%  703M of 15.5G  swap 0 of 7.9G
+Load   2.01 1.21 0.54 on 8 CPUs   stalled on CPU ?%  memory ?%  I/O ?%
+Disk   read 0/s  write 6.6M/s   Network  in ?/s  out ?/s
+
+    PID USER     S   CPU%*MEMORY READ/s WRITE/s THR COMMAND (182)
+  22595 postgres ?    8.8      ?      0       0   ? pgbench
+  22603 postgres ?    5.4      ?      0    373K   ? postgres:
+```
+
+The first line has the host and the time. The next four describe the whole
+machine. Memory counts as in use if programs could not get it without swapping;
+what ZFS's cache would give back is not in use. Then come the busiest processes,
+and below them the busiest cgroups. A star marks the column that they are sorted
+by.
+
+A process's CPU% is a share of one processor. Its state, in the column S, is that
+of its most active thread. A *?* is a value that is unknown, or that you may not
+see.
+
+Live, the page is renewed every two seconds. From a recording, it shows the rates
+of one _step_, which is the stretch of time that ends at the time in the first
+line. The step is a minute unless *-t* is given, since that is how often processes
+are recorded by default. The earliest page is one step after the recording begins.
+
+A process that began or ended within the step is listed with what it used,
+averaged over the whole step. The two in the example had ended by 13:40, which is
+why they have no state, memory or threads.
 
 # KEYS
 
@@ -47,10 +73,11 @@ unless *-t* is given, since that is how often processes are recorded by default.
 # OPTIONS
 
 *-o*, *--sort* *cpu*|*memory*|*io*; *-G*, *--cgroups*
-	Start in that order; or with cgroups only.
+	Start with the rows in that order, or with only the cgroups shown.
 
 *-b*, *--batch*; *-n*, *--lines* _N_
-	Print page after page, of _N_ lines (30), as it does when not on a terminal.
+	Print page after page, as it does when it is not on a terminal. Each has at
+	most _N_ lines, or 30. With *-O* or *-S*, the first page is for that time.
 
 For sources and time windows, see *metricd-clients*(7).
 

@@ -10,8 +10,23 @@ pmdumplog - print an archive as it was recorded
 
 # DESCRIPTION
 
-Prints the records of an archive, ours or PCP's, in the order in which they were written. Counters are raw, and reals
-have as many digits as it takes to read them back exactly. A gap is shown as *<mark>*, with its cause if that is known.
+Use *pmdumplog* to see exactly what an archive holds, whether it is ours or PCP's. It prints the records, each of which
+has the values of some metrics at one moment, in the order in which they were written:
+
+```
+$ pmdumplog -S @13:40 -T 10s history kernel.all.load
+
+13:40:01.702908 1 metric
+    kernel.all.load:
+        inst [1 or "1 minute"] value 2.33
+        inst [5 or "5 minute"] value 1.3
+        inst [15 or "15 minute"] value 0.58
+```
+
+Counters are not turned into rates, and real numbers have as many digits as it takes to read them back exactly. A gap,
+which is a time in which nothing was recorded, is shown as *<mark>*, with its cause if that is known.
+
+The options choose which parts of the archive are printed.
 
 # OPTIONS
 
@@ -28,7 +43,7 @@ have as many digits as it takes to read them back exactly. A gap is shown as *<m
 	The newest descriptor, labels and help of each metric.
 
 *-i*, *--insts*
-	Instances, as they first have values and as they are renamed.
+	Each instance, when it first has a value and whenever it is renamed.
 
 *-t*, *--index*
 	The blocks, and where they are.
@@ -40,7 +55,7 @@ have as many digits as it takes to read them back exactly. A gap is shown as *<m
 	From the last record to the first.
 
 *-x*, *--dates*
-	Times with their dates.
+	Print the date with each time. That is the default if the archive covers 24 hours or more.
 
 *--follow*
 	At the end, wait for more records.
@@ -56,7 +71,7 @@ have as many digits as it takes to read them back exactly. A gap is shown as *<m
 
 # EXIT STATUS
 
-0, or 1 after a failure or an unknown metric.
+The status is 1 after a failure, or if the archive lacks a metric or an instance that you named. Otherwise it is 0.
 
 # SEE ALSO
 

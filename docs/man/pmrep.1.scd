@@ -10,14 +10,29 @@ pmrep - report many metrics as one table
 
 # DESCRIPTION
 
-*pmrep* prints a row each second, with a column for each instance of each
-metric or subtree; or, with *-X*, a row for each instance. Counters are shown
-as rates, and a missing value as *N/A*. A value is never cut: its column grows,
-and the heading is printed again, as it is when an instance appears.
+Use *pmrep* to see several metrics side by side, or to compare instances such as
+disks or processes. This shows the memory of each *sshd* at one time of a
+recording:
 
-Any of a metric's details may be empty. _INSTANCES_ are separated by spaces.
-_UNIT_ is one such as *GB*, *MB/s* or *ms*; or *%*, for a counter of time or a
-plain number.
+```
+$ pmrep -a history -O @13:40 -t 1m -s 1 -p -X process -i sshd proc.psinfo.rss
+          process                 p.p.rss
+                                    Kbyte
+13:40:00  001113 /usr/sbin/sshd      4112
+13:40:00  011616 sshd:               5340
+13:40:00  022514 sshd:               5336
+13:40:00  022608 sshd:               5344
+```
+
+Here *-X* asks for a row for each instance. Without it, *pmrep* prints one row each
+second, with a column for each instance of each metric or subtree. Counters are
+shown as rates, and a missing value as *N/A*. A value is never cut: its column
+grows, and the heading is printed again, as it is when an instance appears.
+
+After a metric's name you can give details, with commas between them, and any of
+those may be empty. _LABEL_ is the column's title. _INSTANCES_ are separated by
+spaces. _UNIT_ is one such as *GB*, *MB/s* or *ms*; for a counter of time or a
+plain number, it can also be *%*. _WIDTH_ and _PRECISION_ are as for *-w* and *-P*.
 
 A histogram gives five columns, for the observations of each interval: count,
 mean, p50, p95 and p99. _METRIC_:_STATISTIC_ picks one of *count*, *sum*,
@@ -34,7 +49,9 @@ mean, p50, p95 and p99. _METRIC_:_STATISTIC_ picks one of *count*, *sum*,
 	A derived metric, as _name_ = _expression_.
 
 *-i*, *--instances* _NAMES_
-	Only these instances.
+	Show only these instances, of the metrics that name none of their own. Each
+	must be an instance of at least one of those metrics. A process can be given
+	by its pid or its program. See INSTANCES in *metricd-clients*(7).
 
 *-J*, *--rank* _N_
 	Only the _N_ highest instances of each sample; negative for the lowest.
@@ -71,6 +88,7 @@ mean, p50, p95 and p99. _METRIC_:_STATISTIC_ picks one of *count*, *sum*,
 
 *-p*, *--timestamps*; *-f*, *--timestamp-format* _FORMAT_
 	Start each row with the time, in *strftime*(3)'s format if one is given.
+	Otherwise the date is shown too if a recording covers 24 hours or more.
 	*%f* is microseconds, and *%:z* the zone's offset.
 
 *-H*, *--no-header*; *-U*, *--no-unit-info*; *-E*, *--repeat-header* _N_
@@ -88,8 +106,12 @@ For sources and time windows, see *metricd-clients*(7).
 
 # REPORTS
 
-The ready ones are *:vmstat*, *:iostat*, *:mpstat*, *:pidstat*, *:free*,
-*:sar-n-DEV* and *:erlang-tiers*. A file of your own has the syntax of PCP's
+A report is a set of metrics and options that you ask for by name, as in
+*pmrep :iostat*. The ready ones are *:vmstat*, *:iostat*, *:mpstat*, *:pidstat*, *:free*,
+*:sar-n-DEV* and *:erlang-tiers*. In *:free*, what ZFS's cache would give back
+counts as available.
+
+A file of your own has the syntax of PCP's
 _pmrep.conf_, and at most 1 MiB:
 
 ```
