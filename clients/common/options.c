@@ -111,6 +111,7 @@ static int take_argument(struct cli *cli, const struct cli_option *option, const
         add_text(cli, option->target, argument);
         return 0;
     case CLI_NUMBER:
+        assert(argument); /* such an option names its argument, so getopt_long has required one */
         if (!metric_span_i64(metric_span_of(argument), &number) || number < option->least || number > option->most)
             return metric_fail(err, -EINVAL, "\"%s\" is not a number from %ld to %ld", argument, option->least,
                                option->most);

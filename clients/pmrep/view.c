@@ -1,6 +1,7 @@
 /* From a sample to series: units, statistics of histograms, and ranking. */
 #include "pmrep.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -279,6 +280,7 @@ static void rank_all(const struct report *report, struct report_view *view)
 /* Two agents may give their instance domains one name, and then one id stands for different things. */
 static bool share_instances(const struct metric_result *a, const struct metric_result *b)
 {
+    assert(a->desc->indom && b->desc->indom);
     if (strcmp(a->desc->indom, b->desc->indom) != 0)
         return false;
     for (size_t i = 0; a->instances != b->instances && i < a->count; i++) {

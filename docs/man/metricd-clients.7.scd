@@ -122,10 +122,10 @@ it in three ways:
   or seconds since 1970.
 
 In a recording, a time of day without a date means its latest occurrence, so
-*-O @03:00* is last night even in a folder that holds a fortnight. In *-T* it
-means the first occurrence after *-S*. Other large fields that you leave out, such
-as the year, are those of the start. When the clocks go back and a local time
-happens twice, add an offset, such as *-05:00*, to say which you mean.
+*-O @03:00* is last night even in a folder that holds a fortnight. So does a
+date without a year. In a *-T* that follows *-S*, it means the first occurrence
+after that start. When the clocks go back and a local time happens twice, it means
+the first; add an offset, such as *-05:00*, for the second.
 
 If a recording covers 24 hours or more, a time of day alone would be ambiguous, so
 the clients print the date with each time.
