@@ -66,17 +66,17 @@ const struct definition *derived_next_match(const struct metric_derived *derived
 struct expr_node *derived_parse(const struct definition *definition, struct expr_pool *pool,
                                 const struct metric_derived *warner, struct metric_error *err)
 {
-    struct lexer lexer = {
+    struct expr_lexer lexer = {
         .arena = &pool->arena, .inputs = {definition->expression}, .place = definition->expression_place};
     struct expr_node *tree = NULL;
 
     if (metricd_lexer_statement(&lexer, err) == 0) {
-        struct parser parser = {.at = lexer.tokens.items,
-                                .pool = pool,
-                                .err = err,
-                                .term = parse_derived_term,
-                                .state = warner ? warner->state : NULL,
-                                .warn = warner ? warner->report : NULL};
+        struct expr_parser parser = {.at = lexer.tokens.items,
+                                     .pool = pool,
+                                     .err = err,
+                                     .term = parse_derived_term,
+                                     .state = warner ? warner->state : NULL,
+                                     .warn = warner ? warner->report : NULL};
 
         tree = parse_derived(&parser);
         if (tree && parser.at->kind != TOKEN_END)

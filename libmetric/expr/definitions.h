@@ -28,8 +28,8 @@ struct metric_derived {
 };
 
 /* The grammar of derived metrics: a whole expression, and one operand with its prefix operators. */
-struct expr_node *parse_derived(struct parser *parser);
-struct expr_node *parse_derived_term(struct parser *parser);
+struct expr_node *parse_derived(struct expr_parser *parser);
+struct expr_node *parse_derived_term(struct expr_parser *parser);
 
 /* `derived` may be NULL. */
 const struct definition *derived_find(const struct metric_derived *derived, const char *name);

@@ -14,7 +14,7 @@ static const struct derived_function {
     {"defined", OP_DEFINED}, {"novalue", OP_NO_VALUE}, {"percentile", OP_PERCENTILE},
 };
 
-static bool parse_units_text(struct parser *parser, struct metric_units *units)
+static bool parse_units_text(struct expr_parser *parser, struct metric_units *units)
 {
     struct metric_error cause;
 
@@ -27,7 +27,7 @@ static bool parse_units_text(struct parser *parser, struct metric_units *units)
     return !parser->failed;
 }
 
-static bool parse_type_name(struct parser *parser, enum metric_type *type)
+static bool parse_type_name(struct expr_parser *parser, enum metric_type *type)
 {
     const char *text = parser->at->text;
 
@@ -43,7 +43,7 @@ static bool parse_type_name(struct parser *parser, enum metric_type *type)
     return false;
 }
 
-static bool parse_semantics(struct parser *parser, enum metric_semantics *semantics)
+static bool parse_semantics(struct expr_parser *parser, enum metric_semantics *semantics)
 {
     for (*semantics = METRIC_COUNTER; *semantics <= METRIC_DISCRETE; ++*semantics)
         if (strcasecmp(parser->at->text, metric_semantics_name(*semantics)) == 0) {
@@ -54,7 +54,7 @@ static bool parse_semantics(struct parser *parser, enum metric_semantics *semant
     return false;
 }
 
-static bool parse_tag(struct parser *parser, struct expr_type *type)
+static bool parse_tag(struct expr_parser *parser, struct expr_type *type)
 {
     if (metricd_parser_accept(parser, "type"))
         return metricd_parser_require(parser, "=") && parse_type_name(parser, &type->type);
@@ -67,10 +67,10 @@ static bool parse_tag(struct parser *parser, struct expr_type *type)
 }
 
 /* mkconst(1, units="Kbyte", type=u64, semantics=instant) */
-static struct expr_node *parse_tagged_constant(struct parser *parser)
+static struct expr_node *parse_tagged_constant(struct expr_parser *parser)
 {
     bool negative = metricd_parser_accept(parser, "-");
-    const struct token *number = parser->at;
+    const struct expr_token *number = parser->at;
     struct metric_error cause;
 
     if (number->kind != TOKEN_NUMBER)
@@ -93,7 +93,7 @@ static struct expr_node *parse_tagged_constant(struct parser *parser)
     return node;
 }
 
-static struct expr_node *parse_arguments(struct parser *parser, enum expr_op op, const struct token *name)
+static struct expr_node *parse_arguments(struct expr_parser *parser, enum expr_op op, const struct expr_token *name)
 {
     if (op == OP_CONSTANT)
         return parse_tagged_constant(parser);
@@ -116,9 +116,9 @@ static struct expr_node *parse_arguments(struct parser *parser, enum expr_op op,
     return node;
 }
 
-static struct expr_node *parse_call(struct parser *parser)
+static struct expr_node *parse_call(struct expr_parser *parser)
 {
-    const struct token *name = parser->at;
+    const struct expr_token *name = parser->at;
     struct metric_suggestion suggestion = {name->text};
 
     parser->at += 2;
@@ -138,7 +138,7 @@ static struct expr_node *parse_call(struct parser *parser)
     return metricd_parser_fail(parser, name->place, "there is no function %.255s", name->text);
 }
 
-static struct expr_node *parse_primary(struct parser *parser)
+static struct expr_node *parse_primary(struct expr_parser *parser)
 {
     if (parser->at->kind == TOKEN_NUMBER || parser->at->kind == TOKEN_STRING)
         return metricd_parse_constant(parser);
@@ -154,9 +154,9 @@ static struct expr_node *parse_primary(struct parser *parser)
     return node;
 }
 
-struct expr_node *parse_derived_term(struct parser *parser)
+struct expr_node *parse_derived_term(struct expr_parser *parser)
 {
-    const struct token *token = parser->at;
+    const struct expr_token *token = parser->at;
 
     if (metricd_parser_accept(parser, "-"))
         return metricd_parser_unary(parser, OP_NEGATE, token, metricd_parse_binary(parser, LEVEL_TERM));
@@ -167,7 +167,7 @@ struct expr_node *parse_derived_term(struct parser *parser)
     if (!node || parser->at->kind != TOKEN_QUOTED)
         return node;
 
-    const struct token *instance = parser->at++;
+    const struct expr_token *instance = parser->at++;
     node = metricd_parser_unary(parser, OP_KEEP_NAMED, instance, node);
     if (node) {
         node->name = instance->text;
@@ -176,7 +176,7 @@ struct expr_node *parse_derived_term(struct parser *parser)
     return node;
 }
 
-struct expr_node *parse_derived(struct parser *parser)
+struct expr_node *parse_derived(struct expr_parser *parser)
 {
     struct expr_node *node = metricd_parse_binary(parser, LEVEL_LOGIC);
 

@@ -39,7 +39,7 @@ static bool is_letter(char c)
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
 }
 
-static void note_problem(struct lexer *lexer, struct expr_place place, const char *problem)
+static void note_problem(struct expr_lexer *lexer, struct expr_place place, const char *problem)
 {
     if (lexer->problem)
         return;
@@ -48,19 +48,19 @@ static void note_problem(struct lexer *lexer, struct expr_place place, const cha
 }
 
 /* Nothing after a limit was passed is worth reading. */
-static void give_up(struct lexer *lexer, struct expr_place place, const char *problem)
+static void give_up(struct expr_lexer *lexer, struct expr_place place, const char *problem)
 {
     note_problem(lexer, place, problem);
     lexer->depth = 0;
     lexer->inputs[0] = "";
 }
 
-static const char *here(const struct lexer *lexer)
+static const char *here(const struct expr_lexer *lexer)
 {
     return lexer->inputs[lexer->depth];
 }
 
-static char take(struct lexer *lexer)
+static char take(struct expr_lexer *lexer)
 {
     char c = *here(lexer);
 
@@ -75,7 +75,7 @@ static char take(struct lexer *lexer)
 }
 
 /* At $name or $'name'. False if that is no macro. */
-static bool paste(struct lexer *lexer)
+static bool paste(struct expr_lexer *lexer)
 {
     const char *start = here(lexer) + 1;
     bool is_quoted = *start == '\'';
@@ -113,7 +113,7 @@ static bool paste(struct lexer *lexer)
     return true;
 }
 
-static char peek(struct lexer *lexer)
+static char peek(struct expr_lexer *lexer)
 {
     for (;;) {
         char c = *here(lexer);
@@ -125,7 +125,7 @@ static char peek(struct lexer *lexer)
     }
 }
 
-static void keep(struct lexer *lexer, char c)
+static void keep(struct expr_lexer *lexer, char c)
 {
     if (lexer->text.length == LEXER_LONGEST_TOKEN)
         give_up(lexer, lexer->place, "a word or a string passes the limit of 16384 bytes");
@@ -133,7 +133,7 @@ static void keep(struct lexer *lexer, char c)
         metric_buffer_add(&lexer->text, &c, 1);
 }
 
-static void skip_comment(struct lexer *lexer, bool block)
+static void skip_comment(struct expr_lexer *lexer, bool block)
 {
     struct expr_place start = lexer->place;
     const char *end = block ? strstr(here(lexer) + 2, "*/") : here(lexer) + strcspn(here(lexer), "\r\n");
@@ -147,7 +147,7 @@ static void skip_comment(struct lexer *lexer, bool block)
 }
 
 /* Returns where the next token begins; for one from a macro, that is where the macro is named. */
-static struct expr_place skip_space(struct lexer *lexer)
+static struct expr_place skip_space(struct expr_lexer *lexer)
 {
     for (;;) {
         char c = peek(lexer);
@@ -163,19 +163,19 @@ static struct expr_place skip_space(struct lexer *lexer)
     }
 }
 
-static void scan_word(struct lexer *lexer)
+static void scan_word(struct expr_lexer *lexer)
 {
     for (char c = peek(lexer); is_letter(c) || is_digit(c) || c == '.'; c = peek(lexer))
         keep(lexer, take(lexer));
 }
 
-static void scan_digits(struct lexer *lexer)
+static void scan_digits(struct expr_lexer *lexer)
 {
     while (is_digit(peek(lexer)))
         keep(lexer, take(lexer));
 }
 
-static void scan_number(struct lexer *lexer)
+static void scan_number(struct expr_lexer *lexer)
 {
     scan_digits(lexer);
     if (peek(lexer) == '.' && here(lexer)[1] != '.') {
@@ -194,7 +194,7 @@ static void scan_number(struct lexer *lexer)
 }
 
 /* After a backslash. One that escapes nothing is kept, so that a pattern can say \. for a dot. */
-static void scan_escape(struct lexer *lexer, char closing)
+static void scan_escape(struct expr_lexer *lexer, char closing)
 {
     char next = *here(lexer);
 
@@ -213,7 +213,7 @@ static void scan_escape(struct lexer *lexer, char closing)
 }
 
 /* After the opening mark. What a macro pastes in can neither close the quotation nor escape anything. */
-static void scan_quoted(struct lexer *lexer, char closing, struct expr_place start)
+static void scan_quoted(struct expr_lexer *lexer, char closing, struct expr_place start)
 {
     size_t depth = lexer->depth;
 
@@ -235,7 +235,7 @@ static void scan_quoted(struct lexer *lexer, char closing, struct expr_place sta
     }
 }
 
-static void scan_sign(struct lexer *lexer, struct expr_place place)
+static void scan_sign(struct expr_lexer *lexer, struct expr_place place)
 {
     static const char pairs[] = "->&&||<=>===!=..";
     char first = take(lexer);
@@ -254,21 +254,22 @@ static void scan_sign(struct lexer *lexer, struct expr_place place)
                  metric_arena_format(lexer->arena, "this character has no meaning here: \"%.4s\"", lexer->text.bytes));
 }
 
-static bool follows(const struct lexer *lexer, size_t back, const char *text)
+static bool follows(const struct expr_lexer *lexer, size_t back, const char *text)
 {
-    const struct token *token = lexer->tokens.count >= back ? &lexer->tokens.items[lexer->tokens.count - back] : NULL;
+    const struct expr_token *token =
+        lexer->tokens.count >= back ? &lexer->tokens.items[lexer->tokens.count - back] : NULL;
 
     return token && (token->kind == TOKEN_SIGN || token->kind == TOKEN_WORD) && strcmp(token->text, text) == 0;
 }
 
-static bool opens_pattern(const struct lexer *lexer)
+static bool opens_pattern(const struct expr_lexer *lexer)
 {
     size_t back = follows(lexer, 1, "!") ? 2 : 1;
 
     return follows(lexer, back, "(") && follows(lexer, back + 1, "matchinst");
 }
 
-static bool opens_quotation(const struct lexer *lexer, char c)
+static bool opens_quotation(const struct expr_lexer *lexer, char c)
 {
     if (c == '"')
         return true;
@@ -277,7 +278,7 @@ static bool opens_quotation(const struct lexer *lexer, char c)
     return c == '[' || (c == '/' && opens_pattern(lexer));
 }
 
-static enum token_kind scan(struct lexer *lexer, struct expr_place place)
+static enum token_kind scan(struct expr_lexer *lexer, struct expr_place place)
 {
     char c = peek(lexer);
     bool names_member = lexer->rules && (follows(lexer, 1, ":") || follows(lexer, 1, "#"));
@@ -307,9 +308,9 @@ static enum token_kind scan(struct lexer *lexer, struct expr_place place)
     return TOKEN_SIGN;
 }
 
-int metricd_lexer_statement(struct lexer *lexer, struct metric_error *err)
+int metricd_lexer_statement(struct expr_lexer *lexer, struct metric_error *err)
 {
-    struct token token;
+    struct expr_token token;
 
     lexer->tokens.count = 0;
     lexer->problem = NULL;
@@ -327,12 +328,12 @@ int metricd_lexer_statement(struct lexer *lexer, struct metric_error *err)
     return lexer->problem ? metricd_expr_fail(lexer->problem_place, err, "%s", lexer->problem) : 0;
 }
 
-bool metricd_lexer_finished(const struct lexer *lexer)
+bool metricd_lexer_finished(const struct expr_lexer *lexer)
 {
     return lexer->depth == 0 && !*here(lexer);
 }
 
-void metricd_lexer_free(struct lexer *lexer)
+void metricd_lexer_free(struct expr_lexer *lexer)
 {
     metric_buffer_free(&lexer->text);
     free(lexer->tokens.items);

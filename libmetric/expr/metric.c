@@ -1,6 +1,7 @@
 /* Filling the row of an OP_METRIC node from a host's result. */
 #include "evaluate.h"
 
+#include <assert.h>
 #include <metric/query.h>
 
 static void add_member(const struct expr_node *node, struct expr_row *row, const struct metric_instance *instance,
@@ -47,6 +48,7 @@ static const struct metric_value *find_named(const struct metric_result *result,
     uint32_t exact = expr_result_find_name(result, index, name);
     if (exact != EXPR_NONE)
         return &result->values[exact];
+    assert(result->values || result->count == 0);
     for (size_t i = 0; i < result->count; i++)
         if (metric_instance_matches(result->values[i].instance, name))
             return &result->values[i];

@@ -26,7 +26,7 @@ static const struct binary_operator {
     {"-", OP_SUBTRACT, LEVEL_ADD},     {"*", OP_MULTIPLY, LEVEL_MULTIPLY}, {"/", OP_DIVIDE, LEVEL_MULTIPLY},
 };
 
-void *metricd_parser_fail(struct parser *parser, struct expr_place place, const char *format, ...)
+void *metricd_parser_fail(struct expr_parser *parser, struct expr_place place, const char *format, ...)
 {
     char text[sizeof parser->err->text];
     va_list arguments;
@@ -40,21 +40,21 @@ void *metricd_parser_fail(struct parser *parser, struct expr_place place, const 
     return NULL;
 }
 
-void *metricd_parser_expected(struct parser *parser, const char *what)
+void *metricd_parser_expected(struct expr_parser *parser, const char *what)
 {
-    const struct token *token = parser->at;
+    const struct expr_token *token = parser->at;
 
     if (token->kind == TOKEN_END && !*token->text)
         return metricd_parser_fail(parser, token->place, "syntax error: expected %s, but the text ends", what);
     return metricd_parser_fail(parser, token->place, "syntax error: expected %s, not \"%.60s\"", what, token->text);
 }
 
-bool metricd_token_is(const struct token *token, const char *text)
+bool metricd_token_is(const struct expr_token *token, const char *text)
 {
     return (token->kind == TOKEN_WORD || token->kind == TOKEN_SIGN) && strcmp(token->text, text) == 0;
 }
 
-bool metricd_parser_accept(struct parser *parser, const char *text)
+bool metricd_parser_accept(struct expr_parser *parser, const char *text)
 {
     bool found = metricd_token_is(parser->at, text);
 
@@ -63,7 +63,7 @@ bool metricd_parser_accept(struct parser *parser, const char *text)
     return found;
 }
 
-bool metricd_parser_require(struct parser *parser, const char *text)
+bool metricd_parser_require(struct expr_parser *parser, const char *text)
 {
     if (metricd_parser_accept(parser, text))
         return true;
@@ -71,14 +71,14 @@ bool metricd_parser_require(struct parser *parser, const char *text)
     return false;
 }
 
-bool metricd_parser_descend(struct parser *parser)
+bool metricd_parser_descend(struct expr_parser *parser)
 {
     if (++parser->nesting > EXPR_MOST_NESTING)
         metricd_parser_fail(parser, parser->at->place, "nesting passes the limit of %d levels", EXPR_MOST_NESTING);
     return !parser->failed;
 }
 
-struct expr_node *metricd_parser_leaf(struct parser *parser, enum expr_op op, const struct token *token)
+struct expr_node *metricd_parser_leaf(struct expr_parser *parser, enum expr_op op, const struct expr_token *token)
 {
     struct expr_node *node = metric_arena_alloc(&parser->pool->arena, 1, sizeof *node);
 
@@ -92,7 +92,7 @@ struct expr_node *metricd_parser_leaf(struct parser *parser, enum expr_op op, co
     return node;
 }
 
-struct expr_node *metricd_parser_attach(struct parser *parser, struct expr_node *node, struct expr_node *operand)
+struct expr_node *metricd_parser_attach(struct expr_parser *parser, struct expr_node *node, struct expr_node *operand)
 {
     if (!node || !operand)
         return NULL;
@@ -126,13 +126,14 @@ struct expr_node *metricd_parser_attach(struct parser *parser, struct expr_node 
     return node;
 }
 
-struct expr_node *metricd_parser_unary(struct parser *parser, enum expr_op op, const struct token *token,
+struct expr_node *metricd_parser_unary(struct expr_parser *parser, enum expr_op op, const struct expr_token *token,
                                        struct expr_node *operand)
 {
     return operand ? metricd_parser_attach(parser, metricd_parser_leaf(parser, op, token), operand) : NULL;
 }
 
-struct expr_node *metricd_parser_demand(struct parser *parser, struct expr_node *node, bool truth, const char *user)
+struct expr_node *metricd_parser_demand(struct expr_parser *parser, struct expr_node *node, bool truth,
+                                        const char *user)
 {
     if (!node || !parser->rules || node->truth == truth)
         return node;
@@ -142,7 +143,7 @@ struct expr_node *metricd_parser_demand(struct parser *parser, struct expr_node 
                                user);
 }
 
-static const struct binary_operator *find_binary(const struct token *token)
+static const struct binary_operator *find_binary(const struct expr_token *token)
 {
     for (size_t i = 0; token->kind == TOKEN_SIGN && i < METRIC_COUNT(binaries); i++)
         if (strcmp(token->text, binaries[i].sign) == 0)
@@ -150,7 +151,7 @@ static const struct binary_operator *find_binary(const struct token *token)
     return NULL;
 }
 
-static void warn_of_grouping(struct parser *parser, const struct token *token)
+static void warn_of_grouping(struct expr_parser *parser, const struct expr_token *token)
 {
     struct metric_error note;
 
@@ -160,10 +161,10 @@ static void warn_of_grouping(struct parser *parser, const struct token *token)
 }
 
 /* At a binary operator, whose left operand has been parsed. */
-static struct expr_node *parse_right_side(struct parser *parser, const struct binary_operator *binary,
+static struct expr_node *parse_right_side(struct expr_parser *parser, const struct binary_operator *binary,
                                           struct expr_node *left)
 {
-    const struct token *token = parser->at++;
+    const struct expr_token *token = parser->at++;
     bool takes_truths = binary->level == LEVEL_LOGIC;
 
     if (binary->op == OP_AND && left->op == OP_OR && !left->grouped)
@@ -179,7 +180,7 @@ static struct expr_node *parse_right_side(struct parser *parser, const struct bi
     return node;
 }
 
-struct expr_node *metricd_parse_binary(struct parser *parser, enum level level)
+struct expr_node *metricd_parse_binary(struct expr_parser *parser, enum level level)
 {
     struct expr_node *left = metricd_parser_descend(parser) ? parser->term(parser) : NULL;
 
@@ -197,7 +198,7 @@ struct expr_node *metricd_parse_binary(struct parser *parser, enum level level)
     return left;
 }
 
-bool metricd_parse_number(struct parser *parser, double *number)
+bool metricd_parse_number(struct expr_parser *parser, double *number)
 {
     if (parser->at->kind != TOKEN_NUMBER)
         metricd_parser_expected(parser, "a number");
@@ -208,7 +209,7 @@ bool metricd_parse_number(struct parser *parser, double *number)
     return !parser->failed;
 }
 
-static bool is_unit(const struct token *token, struct metric_units *units)
+static bool is_unit(const struct expr_token *token, struct metric_units *units)
 {
     struct metric_error ignored;
 
@@ -217,11 +218,11 @@ static bool is_unit(const struct token *token, struct metric_units *units)
 }
 
 /* Multiplies `*number` into base units. In `100 / b`, b is taken for a metric; in `100 Kbyte / s`, s is not. */
-static bool parse_units(struct parser *parser, double *number, struct metric_units *total)
+static bool parse_units(struct expr_parser *parser, double *number, struct metric_units *total)
 {
     for (bool first = true;; first = false) {
         bool per = metricd_token_is(parser->at, "/");
-        const struct token *word = per ? parser->at + 1 : parser->at;
+        const struct expr_token *word = per ? parser->at + 1 : parser->at;
         struct metric_units unit;
         double power = 1;
 
@@ -248,9 +249,9 @@ static bool parse_units(struct parser *parser, double *number, struct metric_uni
     }
 }
 
-struct expr_node *metricd_parse_constant(struct parser *parser)
+struct expr_node *metricd_parse_constant(struct expr_parser *parser)
 {
-    const struct token *token = parser->at;
+    const struct expr_token *token = parser->at;
     struct expr_node *node = metricd_parser_leaf(parser, OP_CONSTANT, token);
     uint64_t whole;
 
@@ -271,9 +272,9 @@ struct expr_node *metricd_parse_constant(struct parser *parser)
     return node;
 }
 
-struct expr_node *metricd_parse_name(struct parser *parser, enum expr_op op)
+struct expr_node *metricd_parse_name(struct expr_parser *parser, enum expr_op op)
 {
-    const struct token *token = parser->at;
+    const struct expr_token *token = parser->at;
 
     if (token->kind != TOKEN_WORD && !(token->kind == TOKEN_QUOTED && parser->rules))
         return metricd_parser_expected(parser, op == OP_METRIC ? "a metric or a number" : "a metric");
@@ -285,9 +286,9 @@ struct expr_node *metricd_parse_name(struct parser *parser, enum expr_op op)
     return node;
 }
 
-struct expr_regex *metricd_parse_pattern(struct parser *parser)
+struct expr_regex *metricd_parse_pattern(struct expr_parser *parser)
 {
-    const struct token *token = parser->at;
+    const struct expr_token *token = parser->at;
     const struct expr_regex_module *module;
     struct expr_regex *regex;
     struct metric_error cause;
@@ -301,7 +302,8 @@ struct expr_regex *metricd_parse_pattern(struct parser *parser)
     return regex;
 }
 
-struct expr_node *metricd_parse_percentile(struct parser *parser, const struct token *name, struct expr_node *histogram)
+struct expr_node *metricd_parse_percentile(struct expr_parser *parser, const struct expr_token *name,
+                                           struct expr_node *histogram)
 {
     struct expr_node *node = metricd_parser_unary(parser, OP_PERCENTILE, name, histogram);
 

@@ -231,12 +231,12 @@ static void reduce_hosts(struct expr_node *node, const struct expr_env *env)
     }
 }
 
-void expr_fill_reduction(struct expr_node *node, size_t row, const struct expr_env *env)
+void expr_fill_reduction(struct expr_node *node, size_t index, const struct expr_env *env)
 {
     if (node->domain == OVER_INSTANCES)
-        reduce_instances(node, row, env);
+        reduce_instances(node, index, env);
     else if (node->domain == OVER_SAMPLES)
-        reduce_samples(node, row, env);
+        reduce_samples(node, index, env);
     else
         reduce_hosts(node, env);
 }

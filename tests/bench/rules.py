@@ -3,10 +3,9 @@
 import os
 import subprocess
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Iterator
 
-from bench.archives import peak_memory
-from bench.frame import Bench, Result, interleave, row, time_command
+from bench.frame import Bench, Result, compare_growth, interleave, row, time_command
 from rig.archives import Script
 from rig.peer import peer_environment, peer_path
 from rig.programs import SHARED, environment, program, run
@@ -106,13 +105,6 @@ def growing_work(folder: Path, size: int) -> dict[str, list[object]]:
 
 @row
 def rules_growth(bench: Bench) -> Iterator[Result]:
-    """Ten times the work may cost twelve times as much, so the other side is twelve times the cost of a tenth."""
     small, large = growing_work(bench.folder / "small", 1000), growing_work(bench.folder / "large", 10000)
-    measures: dict[str, Callable[[list[object]], float]] = {
-        "ms": lambda command: time_command(command)[1] * 1000,
-        "MiB": lambda command: peak_memory(*command),
-    }
     for work in small:
-        for unit, measure in measures.items():
-            costs = interleave(lambda: 12 * measure(small[work]), lambda: measure(large[work]), 5)
-            yield Result(f"Ten times the {work}", unit, *costs, 1, peer_name="12 times a tenth")
+        yield from compare_growth(f"the {work}", small[work], large[work])

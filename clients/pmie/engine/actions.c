@@ -15,7 +15,7 @@ static const char kinds[][8] = {[METRIC_PRINT] = "print",
                                 [METRIC_ALARM] = "alarm",
                                 [METRIC_WEBHOOK] = "webhook"};
 
-bool starts_action(const struct token *token)
+bool starts_action(const struct expr_token *token)
 {
     for (size_t i = 0; i < METRIC_COUNT(kinds); i++)
         if (metricd_token_is(token, kinds[i]))
@@ -23,7 +23,7 @@ bool starts_action(const struct token *token)
     return metricd_token_is(token, "stomp");
 }
 
-bool fold_constant(struct parser *parser, struct expr_node *node, union metric_datum *value)
+bool fold_constant(struct expr_parser *parser, struct expr_node *node, union metric_datum *value)
 {
     const struct expr_env env = {.rules = true};
     const struct expr_node *unknown;
@@ -43,7 +43,7 @@ bool fold_constant(struct parser *parser, struct expr_node *node, union metric_d
     return !parser->failed;
 }
 
-bool parse_duration(struct parser *parser, int64_t *duration)
+bool parse_duration(struct expr_parser *parser, int64_t *duration)
 {
     struct expr_place place = parser->at->place;
     struct expr_node *node = metricd_parse_binary(parser, LEVEL_ADD);
@@ -94,7 +94,8 @@ static int find_priority(struct metric_span text)
 }
 
 /* Takes -p PRIORITY and -t TAG off the front of a string. */
-static const char *take_syslog_options(struct parser *parser, struct metric_action *action, const struct token *token)
+static const char *take_syslog_options(struct expr_parser *parser, struct metric_action *action,
+                                       const struct expr_token *token)
 {
     struct metric_span rest = metric_span_of(token->text);
 
@@ -119,7 +120,7 @@ static const char *take_syslog_options(struct parser *parser, struct metric_acti
     }
 }
 
-static bool parse_strings(struct parser *parser, struct metric_action *action)
+static bool parse_strings(struct expr_parser *parser, struct metric_action *action)
 {
     size_t count = 0;
 
@@ -146,7 +147,7 @@ static bool parse_strings(struct parser *parser, struct metric_action *action)
     return !parser->failed;
 }
 
-static const struct metric_action *fail_unknown_action(struct parser *parser)
+static const struct metric_action *fail_unknown_action(struct expr_parser *parser)
 {
     struct metric_suggestion suggestion = {parser->at->text};
 
@@ -161,9 +162,9 @@ static const struct metric_action *fail_unknown_action(struct parser *parser)
     return metricd_parser_expected(parser, "an action: print, syslog, shell, alarm or webhook");
 }
 
-static const struct metric_action *parse_action(struct parser *parser, unsigned *count)
+static const struct metric_action *parse_action(struct expr_parser *parser, unsigned *count)
 {
-    const struct token *token = parser->at;
+    const struct expr_token *token = parser->at;
     size_t kind = 0;
 
     if (metricd_parser_accept(parser, "(")) {
@@ -195,7 +196,7 @@ static const struct metric_action *parse_action(struct parser *parser, unsigned 
     return action;
 }
 
-const struct metric_action *parse_actions(struct parser *parser, unsigned *count)
+const struct metric_action *parse_actions(struct expr_parser *parser, unsigned *count)
 {
     const struct metric_action *action = parse_action(parser, count);
 

@@ -133,15 +133,15 @@ struct statement *rules_find_same(const struct metric_rules *rules, const struct
 /* Adds the statements of the text. It reports and counts those that are wrong. */
 void rules_parse(struct metric_rules *rules, const char *origin, const char *text);
 /* One operand with its prefix operators. */
-struct expr_node *parse_rule_term(struct parser *parser);
+struct expr_node *parse_rule_term(struct expr_parser *parser);
 /* Works out an expression of constants, such as 2 * 5 min. */
-bool fold_constant(struct parser *parser, struct expr_node *node, union metric_datum *value);
+bool fold_constant(struct expr_parser *parser, struct expr_node *node, union metric_datum *value);
 /* Such an expression that is a time, in nanoseconds. */
-bool parse_duration(struct parser *parser, int64_t *duration);
+bool parse_duration(struct expr_parser *parser, int64_t *duration);
 /* Whether the token is the name of an action. */
-bool starts_action(const struct token *token);
+bool starts_action(const struct expr_token *token);
 /* One action, or several with & and | between them. `count` numbers the statement's actions. */
-const struct metric_action *parse_actions(struct parser *parser, unsigned *count);
+const struct metric_action *parse_actions(struct expr_parser *parser, unsigned *count);
 /* Whether a shell would read an instance's or a host's name as arithmetic, where no quoting is safe. */
 bool message_has_name_in_arithmetic(const struct metric_action *action);
 

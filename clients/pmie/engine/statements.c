@@ -25,7 +25,7 @@ struct doubtful_macros {
 struct statement_reader {
     struct metric_rules *rules;
     struct doubtful_macros *doubtful;
-    struct parser parser;
+    struct expr_parser parser;
     struct statement statement;
     unsigned action_count;
     int64_t interval;
@@ -37,7 +37,7 @@ static bool has_webhook(const struct metric_action *action)
 }
 
 /* Whether the bracket that opens here has an arrow within it. */
-static bool brackets_rule(const struct token *token)
+static bool brackets_rule(const struct expr_token *token)
 {
     for (int depth = 0; token->kind != TOKEN_END; token++) {
         if (metricd_token_is(token, "("))
@@ -73,7 +73,7 @@ static bool is_edge(const struct expr_node *tree)
 
 static bool parse_consequences(struct statement_reader *reader, struct clause *clause)
 {
-    struct parser *parser = &reader->parser;
+    struct expr_parser *parser = &reader->parser;
     const struct expr_node *tree = metricd_parser_demand(parser, clause->tree, true, "->");
 
     if (!tree)
@@ -99,7 +99,7 @@ static bool parse_consequences(struct statement_reader *reader, struct clause *c
 
 static bool parse_clause(struct statement_reader *reader, struct clause *clause, bool needs_action)
 {
-    struct parser *parser = &reader->parser;
+    struct expr_parser *parser = &reader->parser;
 
     if (brackets_rule(parser->at)) {
         parser->at++;
@@ -120,9 +120,9 @@ static bool parse_clause(struct statement_reader *reader, struct clause *clause,
 
 static bool parse_body(struct statement_reader *reader)
 {
-    struct parser *parser = &reader->parser;
+    struct expr_parser *parser = &reader->parser;
     struct statement *statement = &reader->statement;
-    const struct token *first = parser->at;
+    const struct expr_token *first = parser->at;
     size_t most = 1;
 
     while (metricd_token_is(first, "("))
@@ -132,7 +132,7 @@ static bool parse_body(struct statement_reader *reader)
         statement->otherwise = parse_actions(parser, &reader->action_count);
         return statement->otherwise != NULL;
     }
-    for (const struct token *token = parser->at; token->kind != TOKEN_END; token++)
+    for (const struct expr_token *token = parser->at; token->kind != TOKEN_END; token++)
         if (metricd_token_is(token, "else"))
             most++;
     statement->clauses = metric_arena_alloc(&parser->pool->arena, most, sizeof *statement->clauses);
@@ -154,7 +154,8 @@ static void add_unit(struct metric_buffer *text, const char *unit, int power)
         metric_buffer_printf(text, " %s%s^%d", power < 0 ? "/ " : "", unit, power < 0 ? -power : power);
 }
 
-static void note_if_doubtful(struct statement_reader *reader, const struct token *name, const struct expr_node *value)
+static void note_if_doubtful(struct statement_reader *reader, const struct expr_token *name,
+                             const struct expr_node *value)
 {
     struct metric_suggestion suggestion = {name->text};
 
@@ -190,7 +191,7 @@ static void report_unused(struct metric_rules *rules, const struct doubtful_macr
 }
 
 /* A constant is kept as text too, so that it can stand wherever a number can: @0..$n, or $share %_inst. */
-static void define_macro(struct statement_reader *reader, const struct token *name, struct expr_node *node)
+static void define_macro(struct statement_reader *reader, const struct expr_token *name, struct expr_node *node)
 {
     struct metric_buffer text = {0};
     union metric_datum value = {0};
@@ -215,7 +216,7 @@ static void define_macro(struct statement_reader *reader, const struct token *na
 
 static void parse_delta(struct statement_reader *reader)
 {
-    struct parser *parser = &reader->parser;
+    struct expr_parser *parser = &reader->parser;
     struct expr_place place = parser->at->place;
     int64_t interval = 0;
 
@@ -225,7 +226,7 @@ static void parse_delta(struct statement_reader *reader)
         reader->interval = interval;
 }
 
-static uint64_t digest_tokens(const struct token *token, int64_t interval)
+static uint64_t digest_tokens(const struct expr_token *token, int64_t interval)
 {
     uint64_t hash = (uint64_t)interval;
 
@@ -234,7 +235,7 @@ static uint64_t digest_tokens(const struct token *token, int64_t interval)
     return hash;
 }
 
-static void keep_statement(struct statement_reader *reader, const struct token *first)
+static void keep_statement(struct statement_reader *reader, const struct expr_token *first)
 {
     struct metric_rules *rules = reader->rules;
     struct statement *statement = &reader->statement;
@@ -249,9 +250,9 @@ static void keep_statement(struct statement_reader *reader, const struct token *
 
 static void parse_statement(struct statement_reader *reader)
 {
-    struct parser *parser = &reader->parser;
+    struct expr_parser *parser = &reader->parser;
     struct statement *statement = &reader->statement;
-    const struct token *first = parser->at;
+    const struct expr_token *first = parser->at;
 
     if ((first->kind == TOKEN_WORD || first->kind == TOKEN_QUOTED) && metricd_token_is(first + 1, "=")) {
         statement->name = first->text;
@@ -277,9 +278,10 @@ static void pass_warning(void *rules, const char *text)
     rules_report(rules, "%s", text);
 }
 
-static struct parser parser_for(struct metric_rules *rules, const struct token *tokens, struct metric_error *err)
+static struct expr_parser parser_for(struct metric_rules *rules, const struct expr_token *tokens,
+                                     struct metric_error *err)
 {
-    return (struct parser){
+    return (struct expr_parser){
         .rules = true,
         .at = tokens,
         .pool = &rules->pool,
@@ -295,7 +297,7 @@ static struct parser parser_for(struct metric_rules *rules, const struct token *
 
 void rules_parse(struct metric_rules *rules, const char *origin, const char *text)
 {
-    struct lexer lexer = {
+    struct expr_lexer lexer = {
         .rules = true,
         .arena = &rules->pool.arena,
         .macros = &rules->macros,

@@ -30,7 +30,7 @@ static const struct prefix_operator {
 
 static const char domains[][8] = {[OVER_INSTANCES] = "_inst", [OVER_HOSTS] = "_host", [OVER_SAMPLES] = "_sample"};
 
-static const struct prefix_operator *find_prefix(const struct token *token, enum expr_domain *domain)
+static const struct prefix_operator *find_prefix(const struct expr_token *token, enum expr_domain *domain)
 {
     if (token->kind != TOKEN_WORD && token->kind != TOKEN_SIGN)
         return NULL;
@@ -54,10 +54,10 @@ static void leave_raw(struct expr_node *node, void *unused)
     node->raw = true;
 }
 
-static struct expr_node *parse_prefixed(struct parser *parser, const struct prefix_operator *prefix,
+static struct expr_node *parse_prefixed(struct expr_parser *parser, const struct prefix_operator *prefix,
                                         enum expr_domain domain)
 {
-    const struct token *token = parser->at++;
+    const struct expr_token *token = parser->at++;
     struct expr_node *node = metricd_parser_leaf(parser, prefix->op, token);
 
     node->truth = prefix->gives_truth;
@@ -84,7 +84,7 @@ static struct expr_node *parse_prefixed(struct parser *parser, const struct pref
 }
 
 /* 75 %_sample */
-static struct expr_node *parse_share(struct parser *parser)
+static struct expr_node *parse_share(struct expr_parser *parser)
 {
     struct expr_place place = parser->at->place;
     enum expr_domain domain;
@@ -106,7 +106,7 @@ static struct expr_node *parse_share(struct parser *parser)
     return node;
 }
 
-static bool parse_sample_number(struct parser *parser, size_t *number)
+static bool parse_sample_number(struct expr_parser *parser, size_t *number)
 {
     double value;
 
@@ -120,9 +120,9 @@ static bool parse_sample_number(struct parser *parser, size_t *number)
     return !parser->failed;
 }
 
-static struct expr_node *parse_samples(struct parser *parser, struct expr_node *reading)
+static struct expr_node *parse_samples(struct expr_parser *parser, struct expr_node *reading)
 {
-    const struct token *token = parser->at++;
+    const struct expr_token *token = parser->at++;
     size_t first = 0, last = 0;
 
     if (!parse_sample_number(parser, &first))
@@ -144,11 +144,11 @@ static struct expr_node *parse_samples(struct parser *parser, struct expr_node *
 }
 
 /* How many `mark NAME` pairs come next. */
-static size_t count_marked(struct parser *parser, const char *mark, const char *what)
+static size_t count_marked(struct expr_parser *parser, const char *mark, const char *what)
 {
     size_t count = 0;
 
-    for (const struct token *token = parser->at; metricd_token_is(token, mark); token += 2, count++)
+    for (const struct expr_token *token = parser->at; metricd_token_is(token, mark); token += 2, count++)
         if (token[1].kind != TOKEN_WORD && token[1].kind != TOKEN_QUOTED) {
             parser->at = token + 1;
             metricd_parser_expected(parser, what);
@@ -157,7 +157,7 @@ static size_t count_marked(struct parser *parser, const char *mark, const char *
     return count;
 }
 
-static bool parse_hosts(struct parser *parser, struct expr_node *metric)
+static bool parse_hosts(struct expr_parser *parser, struct expr_node *metric)
 {
     size_t count = count_marked(parser, ":", "a host, as a word or in single quotes");
     uint32_t *hosts = metric_arena_alloc(&parser->pool->arena, count, sizeof *hosts);
@@ -172,9 +172,9 @@ static bool parse_hosts(struct parser *parser, struct expr_node *metric)
     return !parser->failed;
 }
 
-static struct expr_node *parse_metric(struct parser *parser)
+static struct expr_node *parse_metric(struct expr_parser *parser)
 {
-    const struct token *token = parser->at;
+    const struct expr_token *token = parser->at;
     struct expr_node *metric = metricd_parse_name(parser, OP_METRIC);
 
     if (!metric || !parse_hosts(parser, metric))
@@ -190,12 +190,12 @@ static struct expr_node *parse_metric(struct parser *parser)
     return metricd_token_is(parser->at, "@") ? parse_samples(parser, reading) : reading;
 }
 
-static struct expr_node *parse_variable(struct parser *parser)
+static struct expr_node *parse_variable(struct expr_parser *parser)
 {
     static const char clocks[][12] = {
         [CLOCK_MINUTE] = "minute", [CLOCK_HOUR] = "hour",           [CLOCK_DAY] = "day",    [CLOCK_MONTH] = "month",
         [CLOCK_YEAR] = "year",     [CLOCK_WEEKDAY] = "day_of_week", [CLOCK_DELTA] = "delta"};
-    const struct token *token = parser->at++;
+    const struct expr_token *token = parser->at++;
 
     for (size_t i = 0; i < METRIC_COUNT(clocks); i++)
         if (strcmp(token->text, clocks[i]) == 0) {
@@ -207,7 +207,7 @@ static struct expr_node *parse_variable(struct parser *parser)
     return metricd_parser_fail(parser, token->place, "no macro called $%.255s has been defined", token->text);
 }
 
-static struct expr_node *parse_truth(struct parser *parser)
+static struct expr_node *parse_truth(struct expr_parser *parser)
 {
     struct expr_node *node = metricd_parser_leaf(parser, OP_CONSTANT, parser->at);
 
@@ -217,9 +217,9 @@ static struct expr_node *parse_truth(struct parser *parser)
     return node;
 }
 
-struct expr_node *parse_rule_term(struct parser *parser)
+struct expr_node *parse_rule_term(struct expr_parser *parser)
 {
-    const struct token *token = parser->at;
+    const struct expr_token *token = parser->at;
     enum expr_domain domain = OVER_INSTANCES;
     const struct prefix_operator *prefix = find_prefix(token, &domain);
 

@@ -16,7 +16,7 @@ enum token_kind {
     TOKEN_VARIABLE, /* $name, where that is no macro */
 };
 
-struct token {
+struct expr_token {
     enum token_kind kind;
     const char *text;
     struct expr_place place;
@@ -24,7 +24,7 @@ struct token {
 
 /* Set `rules`, `arena`, `macros`, the first of `inputs` and `place`, and zero the rest. Tokens' texts go into the
  * arena. */
-struct lexer {
+struct expr_lexer {
     bool rules; /* else a derived metric, which has no macros */
     struct metric_arena *arena;
     struct expr_macros *macros;
@@ -35,7 +35,7 @@ struct lexer {
     const char *problem;
     struct expr_place problem_place;
     struct metric_buffer text;
-    METRIC_VECTOR(struct token) tokens;
+    METRIC_VECTOR(struct expr_token) tokens;
 };
 
 struct expr_macro {
@@ -55,9 +55,9 @@ bool metricd_expr_macros_used(const struct expr_macros *macros, const char *name
 void metricd_expr_macros_free(struct expr_macros *macros);
 
 /* Sets `tokens` to those of the next statement and a TOKEN_END. After an error it is at the statement after. */
-int metricd_lexer_statement(struct lexer *lexer, struct metric_error *err);
+int metricd_lexer_statement(struct expr_lexer *lexer, struct metric_error *err);
 /* Whether no text is left. */
-bool metricd_lexer_finished(const struct lexer *lexer);
-void metricd_lexer_free(struct lexer *lexer);
+bool metricd_lexer_finished(const struct expr_lexer *lexer);
+void metricd_lexer_free(struct expr_lexer *lexer);
 
 #endif

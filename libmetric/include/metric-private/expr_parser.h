@@ -9,15 +9,15 @@
 /* Loosest first. */
 enum level { LEVEL_LOGIC, LEVEL_COMPARE, LEVEL_ADD, LEVEL_MULTIPLY, LEVEL_TERM };
 
-struct parser {
-    bool rules;             /* else a derived metric */
-    const struct token *at; /* the next token */
+struct expr_parser {
+    bool rules;                  /* else a derived metric */
+    const struct expr_token *at; /* the next token */
     struct expr_pool *pool;
     struct metric_error *err;
     bool failed;
     unsigned nesting;
     /* An operand with its prefix operators. */
-    struct expr_node *(*term)(struct parser *parser);
+    struct expr_node *(*term)(struct expr_parser *parser);
 
     void *state; /* for the two callbacks */
     void (*warn)(void *state, const char *text);
@@ -28,39 +28,41 @@ struct parser {
 };
 
 /* These note an error and return NULL. The second says "expected WHAT, not" the next token. */
-void *metricd_parser_fail(struct parser *parser, struct expr_place place, const char *format, ...) METRIC_PRINTF(3, 4);
-void *metricd_parser_expected(struct parser *parser, const char *what);
+void *metricd_parser_fail(struct expr_parser *parser, struct expr_place place, const char *format, ...)
+    METRIC_PRINTF(3, 4);
+void *metricd_parser_expected(struct expr_parser *parser, const char *what);
 
 /* Whether the token is this word or sign. */
-bool metricd_token_is(const struct token *token, const char *text);
+bool metricd_token_is(const struct expr_token *token, const char *text);
 /* Steps over the word or sign if it comes next, and returns whether it did. */
-bool metricd_parser_accept(struct parser *parser, const char *text);
+bool metricd_parser_accept(struct expr_parser *parser, const char *text);
 /* The same, but its absence is an error. */
-bool metricd_parser_require(struct parser *parser, const char *text);
+bool metricd_parser_require(struct expr_parser *parser, const char *text);
 /* Counts a level of nesting, which the caller takes back. False past the limit. */
-bool metricd_parser_descend(struct parser *parser);
+bool metricd_parser_descend(struct expr_parser *parser);
 
 /* A new node in the pool, with the token's place: with no operand, and with one. */
-struct expr_node *metricd_parser_leaf(struct parser *parser, enum expr_op op, const struct token *token);
-struct expr_node *metricd_parser_unary(struct parser *parser, enum expr_op op, const struct token *token,
+struct expr_node *metricd_parser_leaf(struct expr_parser *parser, enum expr_op op, const struct expr_token *token);
+struct expr_node *metricd_parser_unary(struct expr_parser *parser, enum expr_op op, const struct expr_token *token,
                                        struct expr_node *operand);
 /* Adds a second or third operand. */
-struct expr_node *metricd_parser_attach(struct parser *parser, struct expr_node *node, struct expr_node *operand);
+struct expr_node *metricd_parser_attach(struct expr_parser *parser, struct expr_node *node, struct expr_node *operand);
 /* In a rule, a condition and a number cannot stand for each other. */
-struct expr_node *metricd_parser_demand(struct parser *parser, struct expr_node *node, bool truth, const char *user);
+struct expr_node *metricd_parser_demand(struct expr_parser *parser, struct expr_node *node, bool truth,
+                                        const char *user);
 
 /* Operators of this level and tighter. */
-struct expr_node *metricd_parse_binary(struct parser *parser, enum level level);
+struct expr_node *metricd_parse_binary(struct expr_parser *parser, enum level level);
 /* A finite number, with no sign and no units. */
-bool metricd_parse_number(struct parser *parser, double *number);
+bool metricd_parse_number(struct expr_parser *parser, double *number);
 /* A number and its units, or a string. */
-struct expr_node *metricd_parse_constant(struct parser *parser);
+struct expr_node *metricd_parse_constant(struct expr_parser *parser);
 /* OP_METRIC or OP_DEFINED. */
-struct expr_node *metricd_parse_name(struct parser *parser, enum expr_op op);
+struct expr_node *metricd_parse_name(struct expr_parser *parser, enum expr_op op);
 /* Takes the pattern's token. */
-struct expr_regex *metricd_parse_pattern(struct parser *parser);
+struct expr_regex *metricd_parse_pattern(struct expr_parser *parser);
 /* The ", 99)" that ends percentile(histogram, 99). */
-struct expr_node *metricd_parse_percentile(struct parser *parser, const struct token *name,
+struct expr_node *metricd_parse_percentile(struct expr_parser *parser, const struct expr_token *name,
                                            struct expr_node *histogram);
 
 #endif
