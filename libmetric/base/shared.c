@@ -31,7 +31,12 @@ void *shared_ref(const void *object)
 
 void shared_unref(const void *object, void (*clear)(void *object))
 {
-    if (!object || atomic_fetch_sub_explicit(&header_of(object)->references, 1, memory_order_acq_rel) != 1)
+    if (!object)
+        return;
+
+    /* Nobody can add a reference without having one, so the only owner can spare the costly atomic subtraction. */
+    bool is_shared = atomic_load_explicit(&header_of(object)->references, memory_order_acquire) > 1;
+    if (is_shared && atomic_fetch_sub_explicit(&header_of(object)->references, 1, memory_order_acq_rel) != 1)
         return;
     if (clear)
         clear((void *)object);

@@ -65,7 +65,7 @@ struct column_input {
 
 /* Frees what it remembers, but not the heads. */
 void column_input_free(struct column_input *in);
-/* Fills the `count` heads that `in` has room for. */
+/* Reads the first `count` heads, for which `in` has room. */
 bool column_read_heads(struct column_input *in, struct reader streams[HEAD_STREAMS]);
 /* Whether the residuals of the column, and of those that it refers to, can be had. */
 bool column_is_whole(const struct column_input *in, size_t column);

@@ -24,7 +24,7 @@ bool column_read_heads(struct column_input *in, struct reader streams[HEAD_STREA
     struct reader *details = &streams[HEAD_DETAILS];
     uint32_t offset = 0;
 
-    if (reader_left(&streams[HEAD_MODES]) != in->count)
+    if (reader_left(&streams[HEAD_MODES]) < in->count)
         return false;
     for (size_t i = 0; i < in->count; i++) {
         struct head *head = &in->heads[i];

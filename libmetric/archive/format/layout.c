@@ -230,15 +230,18 @@ static bool get_series(struct reader shape, struct block *block, struct block_me
     return true;
 }
 
-/* Also counts the columns. */
+/* Also counts the columns. Those after the last wanted metric's are of no use, since a column refers only backwards. */
 static bool get_metrics(struct reader *parts, struct block *block, size_t *column, struct metric_arena *scratch)
 {
     struct shared_items presences = get_items(&parts[LAYOUT_PRESENCES], scratch);
     struct shared_items histories = get_items(&parts[LAYOUT_HISTORIES], scratch);
     struct shared_items shapes = get_items(&parts[LAYOUT_SHAPES], scratch);
     struct reader *in = &parts[LAYOUT_METRICS];
+    size_t needed = block->metric_count;
 
-    for (struct block_metric *metric = block->metrics; metric < block->metrics + block->metric_count; metric++) {
+    while (needed && !block->metrics[needed - 1].wanted)
+        needed--;
+    for (struct block_metric *metric = block->metrics; metric < block->metrics + needed; metric++) {
         struct shared_item *history = &histories.items[get_below(in, histories.count)];
         uint32_t number = get_below(in, shapes.count);
         if (in->failed)

@@ -156,10 +156,14 @@ static inline struct cell *reach_cell(struct gathering *gathering, size_t *from,
     uint64_t id = value_id(value);
     size_t at = place_of(gathering, *from, id);
 
-    if (at == gathering->cells.count)
-        METRIC_PUSH(gathering->cells, (struct cell){id});
-    else if (gathering->cells.items[at].id != id)
+    if (at == gathering->cells.count) {
+        static struct cell empty; /* to copy it is much quicker than the instruction that clears so few bytes */
+
+        METRIC_PUSH(gathering->cells, empty);
+        gathering->cells.items[at].id = id;
+    } else if (gathering->cells.items[at].id != id) {
         insert_cells(gathering, at, value, result->values + result->count, except);
+    }
     *from = at + 1;
     return &gathering->cells.items[at];
 }
