@@ -114,7 +114,8 @@ def test_its_agent_application_and_client_work_together(release, folder, start_d
     for name in ("client", "application"):
         compile_against(release, examples / f"{name}.c", "-o", folder / name, *LIBRARIES)
     (folder / "mmv").mkdir()
-    daemon = start_daemon(scratch={"path": folder / "scratch.so", "isolate": isolate}, mmv={"directory": folder / "mmv"})
+    daemon = start_daemon(scratch={"path": folder / "scratch.so", "isolate": isolate},
+                          mmv={"directory": folder / "mmv"})
 
     with subprocess.Popen([folder / "application"], stdin=subprocess.PIPE, bufsize=0,
                           env=user_environment(METRICD_MMV_DIRECTORY=str(folder / "mmv"))) as application:
