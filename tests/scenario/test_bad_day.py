@@ -308,7 +308,7 @@ def thaw_just_before_a_tick(process):
 
 
 def distance_from_a_sample_just_before_a_tick(attempt):
-    """attempt() gives the times of two samples. One whose first came too late would prove nothing, so it is repeated."""
+    """attempt() gives the times of two samples. If the first came too late to prove anything, it is repeated."""
     for _ in range(5):
         first, second = attempt()
         if 0.905 < first % TICK / TICK < 0.99:
