@@ -358,8 +358,12 @@ def test_no_rate_crosses_a_restart_of_the_exporter(start_daemon, exporter, watch
     watcher.line()
     server.body = b"process_start_time_seconds 2\nn_total 1e9\n"
     assert json_lines(watcher.until(lambda line: '"value":0}' not in line))[0]["values"] == []
-    server.body = b"process_start_time_seconds 2\nn_total 2e9\n"
-    assert json_lines(watcher.until(lambda line: '"value":0}' not in line))[0]["values"][0]["value"] > 0
+    # A scrape that is held up gives no rate either, and may swallow one rise.
+    for total in range(2, 20):
+        server.body = b"process_start_time_seconds 2\nn_total %de9\n" % total
+        if values := json_lines(watcher.until(lambda line: '"value":0}' not in line))[0]["values"]:
+            break
+    assert values[0]["value"] > 0
 
 
 def test_https_with_a_token(folder, exporter):
