@@ -10,12 +10,15 @@ pmlogsummary - averages, extremes and percentiles of an archive
 
 # DESCRIPTION
 
-Prints a line for each metric and instance, from the records themselves; strings are left out, with a note for one that
-is named in full. A counter's figures are of its rate
-from each record to the next; a counter of time gives a share, so that 1 is one processor. The default figure is the
-average over time: a counter's increase over the time that it covers, or each value of a gauge weighted by the time
-until the next. Gaps, falling counters and NaN are left out. An asterisk marks a counter that covers a tenth of the window
-or less.
+pmlogsummary prints a line of figures for each metric and instance of an archive. It works them out from the records
+themselves, and not from even steps. Strings are left out, with a note if you named one in full.
+
+The default figure is the average over time. For a gauge, each value is weighted by the time until the next. For a
+counter, it is the increase divided by the time that the records cover, and its other figures are of its rate from each
+record to the next. A counter of time gives a share, so that 1 is one processor. A process that began within the window
+counts from zero.
+
+Gaps, falling counters and NaN are left out. An asterisk marks a counter that covers a tenth of the window or less.
 
 A histogram's figures are of the observations that it gained in the window; or if it is no counter, of those of all
 its records. Both averages are their mean, *-y* is their number, and *-s* their sum. The other figures are only as fine

@@ -50,6 +50,16 @@ bool expr_same_instance(const char *indom, const struct metric_instance *a, cons
 /* Whether two instances of the domain that have one name are one thing, whatever their ids. */
 bool expr_name_identifies(const char *indom);
 
+/* Increases, which series/change.h describes. */
+
+struct increases;
+
+/* The position of the first increase whose id is at least this. */
+size_t expr_seek_increase(const struct increases *increases, uint64_t id);
+/* Those of the node's row, if it is a derived sum or multiple of the counters of processes in a replay; else NULL. */
+struct increases *expr_increases(const struct expr_node *node, const struct expr_row *row, const struct expr_env *env,
+                                 struct metric_arena *arena);
+
 /* Cells. */
 
 static const struct expr_cell expr_missing = {.state = CELL_MISSING}, expr_unknown = {.state = CELL_UNKNOWN};

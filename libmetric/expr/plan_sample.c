@@ -174,6 +174,8 @@ static void run_steps(struct derived_plan *plan, const struct metric_sample *sou
         if (!is_about_others(plan, step, has_values)) {
             metricd_expr_evaluate(step->tree, &env);
             take_result(step, arena);
+            if (step->desc.semantics == METRIC_COUNTER)
+                step->result.reserved = expr_increases(step->tree, step->tree->rows, &env, arena);
             explain(plan, step, arena);
             mark_as_recorded(plan, step);
         }

@@ -163,34 +163,20 @@ static struct expr_cell change_between(const struct expr_node *node, const struc
     return expr_real((double)change * now->scale / seconds_of(now->clock - then->clock));
 }
 
-/* The increases that a replay has worked out, if the operand is just a counter of one. */
+/* The increases that a replay has worked out, if the operand is a counter of one, or a sum of them. */
 static const struct increases *replayed_increases(const struct expr_node *node, const struct expr_row *from,
-                                                  const struct expr_env *env)
+                                                  const struct expr_env *env, struct metric_arena *arena)
 {
     const struct expr_node *operand = node->operands[0];
     bool takes_change = node->op == OP_READING || node->op == OP_RATE || node->op == OP_DELTA;
 
-    if (!takes_change || operand->op != OP_METRIC || node->width != 1)
+    if (!takes_change || node->width != 1)
         return NULL;
+    if (operand->op != OP_METRIC)
+        return expr_increases(operand, from, env, arena);
 
     const struct metric_result *result = env->hosts[from->host].results[operand->slot];
     return result ? increases_of(result) : NULL;
-}
-
-/* The position of the first increase whose id is at least this. Listed instances come in any order. */
-static size_t seek_increase(const struct increases *increases, uint64_t id)
-{
-    size_t low = 0, high = increases->count;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (increases->items[middle].id < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 /* The differences of whole numbers are exact, and add up; so delta() takes an increase only where it has none. */
@@ -254,10 +240,11 @@ static void fill_from_snapshots(const struct expr_node *node, struct expr_row *r
     size_t fresh = node->operands[0]->width;    /* how many of those are of this evaluation */
     bool comparable = then->epoch == now->epoch && then->type == now->type && then->scale == now->scale;
     bool has_ids = node->type.indom || node->type.listed;
-    const struct increases *increases = replayed_increases(node, from, env);
     size_t next_recalled = 0, next_increase = 0;
 
     begin_snapshot(now, from->count, depth);
+
+    const struct increases *increases = replayed_increases(node, from, env, &now->arena);
     for (uint32_t i = 0; i < from->count; i++) {
         uint64_t id = has_ids ? from->members[i].id : 0;
         const struct expr_cell *earlier = comparable ? recall(then, id, depth, &next_recalled) : NULL;
@@ -279,7 +266,7 @@ static void fill_from_snapshots(const struct expr_node *node, struct expr_row *r
         }
         if (increases && kept->state == CELL_KNOWN) {
             if (node->type.listed)
-                next_increase = seek_increase(increases, id);
+                next_increase = expr_seek_increase(increases, id); /* listed instances come in any order */
             *cells = replayed_change(node, now, increase_seek(increases, from->members[i].id, &next_increase), *cells);
         }
     }

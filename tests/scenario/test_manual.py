@@ -35,6 +35,18 @@ def test_links_lead_to_files():
     assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", re.sub(r"```.*?```", "", page.read_text(), flags=re.S), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_headings():
+    links = [(page, page.parent / (file or page.name), anchor)
+             for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+             for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())]
+    assert links and [(page.name, anchor) for page, target, anchor in links if anchor not in anchors(target)] == []
+
+
 def test_the_reference_has_every_metric_of_the_agents_tables(start_daemon, machine):
     daemon = start_daemon(**{"os": {"root": machine.root}, "runtime-vm": {}, "db-txn": {}, "process-tap": {}})
     page = (BUILD / "share/man/man7/metricd-metrics.7").read_text()

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from rig.peer import run_peer
-from rig.programs import json_lines, run
+from rig.programs import json_lines, run, wait_for
 
 
 @pytest.fixture
@@ -85,9 +85,17 @@ def test_new_instances_get_a_heading_in_text_and_a_note_in_csv(toy, puppet, watc
                                          ("pidstat", "%CPU"), ("free", "available"), ("sar-n-DEV", "rxkB/s")])
 def test_each_ready_report_runs_on_this_machine(name, title):
     assert f":{name} " in run("pmrep", "--list").stdout and run("pmrep", "-L", "-C", f":{name}").stdout == ""
-    done = run("pmrep", "-L", "-s1", "-t0.5", "-o", "csv", f":{name}")
-    rows = list(csv.DictReader(done.stdout.splitlines()))
-    assert done.stderr == "" and rows and all(float(row[title]) >= 0 for row in rows if name != "iostat" or row[title])
+
+    def rows_of_a_timely_run():
+        done = run("pmrep", "-L", "-s1", "-t0.5", "-o", "csv", f":{name}")
+        rows = list(csv.DictReader(done.stdout.splitlines()))
+        if "held up" in done.stderr or (name != "iostat" and not any(row[title] for row in rows)):
+            return None  # a read that a busy machine holds up gives no rates
+        assert done.stderr == ""
+        return rows
+
+    rows = wait_for(rows_of_a_timely_run)
+    assert all(float(row[title]) >= 0 for row in rows if name != "iostat" or row[title])
 
 
 def test_processor_shares_add_up_with_guest_time_counted_once(start_daemon, machine, watch):

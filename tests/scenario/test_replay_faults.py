@@ -93,6 +93,24 @@ def test_what_an_instance_did_within_a_step_counts_in_that_step(folder):
     assert replay(folder, "-t", 60, "--derived", folder / "derived", "busy")[-2][1]["7 job"] == 20
 
 
+@pytest.mark.parametrize("mode", [[], ["--reduce", "mean"]])
+@pytest.mark.parametrize("formula, expected", [
+    ("proc.a + proc.b", 30), ("rate(proc.a + proc.b)", 30), ("(proc.a - proc.b) / 2", 5), ("3 * both", 90),
+    ("rate(both)", 30)])
+def test_a_formula_counts_a_short_life_too(folder, formula, expected, mode):
+    old, brief = process(50, 1), process(7, 900)
+    script = Script().metric("proc_a", indom="process").metric("proc_b", indom="process")
+    for second in range(0, 61, 10):
+        half = {old: second, **{20: {brief: 300}, 30: {brief: 600}}.get(second, {})}
+        script.row(second, proc_a={key: 2 * value for key, value in half.items()}, proc_b=half)
+    script.write(folder)
+    (folder / "derived").write_text(f"both = proc.a + proc.b\nmine = {formula}\n")
+    # rate() makes a gauge, whose mean is that of the records that have it: two of the step's six.
+    of_brief = 3 * expected if mode and formula.startswith("rate") else expected
+    assert replay(folder, "-t", 60, *mode, "--derived", folder / "derived", "mine")[-1] == \
+        (60, {"50 job": expected / 10, "7 job": of_brief})
+
+
 def test_a_counter_that_falls_and_passes_its_old_value_within_a_step_has_no_plain_rate(folder):
     Script().metric("c").row(0, c=100).row(1, c=110).row(2, c=5).row(3, c=500).row(4, c=510).write(folder)
     assert replay(folder, "-t", 4, "c") == [(4, None)]
