@@ -94,7 +94,9 @@ characters in printed values are spelt out.
 	4, check all of it. Either way, do not run it.
 
 *--engine* *auto*|*bpf*|*ptrace*
-	The source of events.
+	The source of events. With a target, *auto* changes to ptrace for a script
+	that BPF cannot serve, and *bpf* refuses it. That includes return probes in
+	a shared library, or in a program with exceptions or coroutines.
 
 *--vmlinux* _FILE_
 	The running kernel with its DWARF, if it is not in */usr/lib/debug*.

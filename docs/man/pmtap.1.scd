@@ -25,7 +25,8 @@ Passwords and tokens in the command and in recorded text are masked.
 A command keeps its input, output, terminal and signals; one that is sent to
 *pmtap* alone is passed on. A process or a node is watched until it ends or
 *pmtap* is interrupted. A last sample is taken at the end, and a summary goes to
-standard error.
+standard error. It leaves out a figure that one of the Ruby processes, JVMs or
+nodes does not give, such as the collections of a JVM with Shenandoah.
 
 *pmtap compare* shows the time, CPU, peak memory, allocations and collections of
 two runs and their change; for repeated runs, the medians and the spread.

@@ -27,8 +27,8 @@ struct probe_script {
     bool names_argv;      /* it mentions a variable of the probed program such as $argv */
     bool reads_arguments; /* of any process, in any way that arguments.c knows */
     LIST(struct site *) sites;
-    LIST(struct instance *) instances;
-    LIST(struct pattern *) patterns;
+    LIST(struct lowered_function *) instances;
+    LIST(struct script_regex *) patterns;
     LIST(struct image *) images;
     LIST(const char *) warnings; /* held back until the script has compiled */
     struct kernel *kernel;
@@ -45,7 +45,7 @@ struct probe_script {
     int64_t wall_offset;        /* from monotonic time */
     struct thread_calls *calls; /* that have not returned yet, by thread */
     struct address_map *maps;   /* by process */
-    struct history *history;
+    struct mapping_history *history;
     METRIC_VECTOR(pid_t) children; /* the commands of system() */
 
     bool exited, failed;
@@ -62,18 +62,18 @@ static inline bool script_is_confined(const struct probe_script *script)
 /* Passes a warning to the options' `warn`. */
 void script_warn(struct probe_script *script, const char *format, ...) METRIC_PRINTF(2, 3);
 /* For the sources of events: runs the timers that were due before it, and then its handler. */
-void script_handle(struct probe_script *script, struct event *event);
+void script_handle(struct probe_script *script, struct probe_event *event);
 /* Ends the run, unless it has failed already. */
 void script_fail(struct probe_script *script, const struct metric_error *cause);
 
 /* run/calls.c */
 
 /* Keeps an opener's values. */
-void calls_enter(struct probe_script *script, struct event *event);
+void calls_enter(struct probe_script *script, struct probe_event *event);
 /* Gives a return the values of its entry; false if that was not seen. Pairs with calls_release. */
-bool calls_return(struct probe_script *script, struct event *event);
+bool calls_return(struct probe_script *script, struct probe_event *event);
 /* Frees the values that calls_return gave the event. */
-void calls_release(struct event *event);
+void calls_release(struct probe_event *event);
 /* Forgets all calls that have not returned. */
 void calls_free(struct probe_script *script);
 

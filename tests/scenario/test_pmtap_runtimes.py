@@ -199,11 +199,11 @@ def test_pmtap_gives_no_sum_that_leaves_a_runtime_out(each_jdk, started, out, co
     wait_for(lambda: results.lines("jvm") and results.lines("gcstat"), "both to be found")
     assert pmtap.ask("5 0") == "done" and pmtap.finish() == 0
     summary = results.summary
-    assert summary["allocations"] is None, "no JVM counts them"
     if collector == "Shenandoah":
         assert (summary["collections"], summary["gc_time"]) == (None, None)
     else:
         assert summary["collections"] == 3 + 5
+    assert summary["allocations"] is None, "no JVM counts them"
 
 
 def test_pmtap_records_an_erlang_node_with_mnesia(started, cluster, folder, out):

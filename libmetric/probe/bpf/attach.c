@@ -83,7 +83,7 @@ static bool reads_user(const struct node *node, const void *unused)
 }
 
 /* Whether the program reads a process's memory, at a place where the kernel may let it wait for a page. */
-static bool wants_sleep(const struct group *group)
+static bool wants_sleep(const struct site_group *group)
 {
     for (size_t i = 0; i < group->count; i++) {
         const struct site *site = group->sites[i];
@@ -97,7 +97,7 @@ static bool wants_sleep(const struct group *group)
     return false;
 }
 
-static int load_group(struct bpf_source *source, struct group *group, int type, int attach_type,
+static int load_group(struct bpf_source *source, struct site_group *group, int type, int attach_type,
                       struct metric_error *err)
 {
     group->sleepable = wants_sleep(group);
@@ -122,7 +122,7 @@ static int attach_event(struct bpf_source *source, int program, int event, uint6
     return rc;
 }
 
-static int attach_one_by_one(struct bpf_source *source, struct group *group, struct metric_error *err)
+static int attach_one_by_one(struct bpf_source *source, struct site_group *group, struct metric_error *err)
 {
     bool user = group->sites[0]->kind == SITE_USER;
     const char *privilege = user ? "CAP_SYS_ADMIN on this kernel" : "CAP_PERFMON and CAP_SYS_ADMIN";
@@ -143,7 +143,7 @@ static int attach_one_by_one(struct bpf_source *source, struct group *group, str
     return 0;
 }
 
-static int attach_uprobes(struct bpf_source *source, struct group *group, struct metric_error *err)
+static int attach_uprobes(struct bpf_source *source, struct site_group *group, struct metric_error *err)
 {
     int program = load_group(source, group, BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, err);
 
@@ -161,7 +161,7 @@ static int attach_perf_event(struct bpf_source *source, int program, int event, 
 }
 
 /* It takes an event for each thread of the target, or without a target one for each processor. */
-static int attach_perf(struct bpf_source *source, struct group *group, struct metric_error *err)
+static int attach_perf(struct bpf_source *source, struct site_group *group, struct metric_error *err)
 {
     const struct site *site = group->sites[0];
     int program = load_group(source, group, BPF_PROG_TYPE_PERF_EVENT, 0, err);
@@ -200,7 +200,7 @@ static const char *tracepoint_of(const struct site *site)
     }
 }
 
-static int attach_to_tracepoint(struct bpf_source *source, struct group *group, struct metric_error *err)
+static int attach_to_tracepoint(struct bpf_source *source, struct site_group *group, struct metric_error *err)
 {
     const struct site *site = group->sites[0];
 
@@ -224,7 +224,7 @@ static int attach_to_tracepoint(struct bpf_source *source, struct group *group, 
     return 0;
 }
 
-static int attach_netfilter(struct bpf_source *source, struct group *group, struct metric_error *err)
+static int attach_netfilter(struct bpf_source *source, struct site_group *group, struct metric_error *err)
 {
     int program = load_group(source, group, PROGRAM_NETFILTER, ATTACH_NETFILTER, err);
 
@@ -233,7 +233,7 @@ static int attach_netfilter(struct bpf_source *source, struct group *group, stru
     return keep_link(source, link_netfilter(program, group->sites[0]), "CAP_NET_ADMIN", err);
 }
 
-static int attach_group(struct bpf_source *source, struct group *group, struct metric_error *err)
+static int attach_group(struct bpf_source *source, struct site_group *group, struct metric_error *err)
 {
     switch (group->sites[0]->kind) {
     case SITE_USER:
@@ -263,7 +263,7 @@ static bool is_any_syscall(const struct site *site)
 }
 
 /* Gathers the sites that can share the first one's program. A syscall has one site in each program. */
-static void gather(struct group *group, struct site *const *waiting, size_t count)
+static void gather(struct site_group *group, struct site *const *waiting, size_t count)
 {
     struct site *first = waiting[0];
     bool shares = first->kind == SITE_USER || first->kind == SITE_KERNEL || first->kind == SITE_SYSCALL;
@@ -302,7 +302,7 @@ int attach_sites(struct probe_script *script, struct metric_error *err)
     for (size_t i = 0; i < count; i++)
         waiting[i] = site_uses_bpf(script->sites.items[i]) ? script->sites.items[i] : NULL;
     for (size_t i = 0; i < count && rc == 0; i++) {
-        struct group group = {script->bpf, members, .cookies = cookies};
+        struct site_group group = {script->bpf, members, .cookies = cookies};
         const struct site *first = waiting[i];
 
         if (!first)

@@ -44,7 +44,7 @@ static pid_t pid_to_attach(const struct site *site)
     return site->pid;
 }
 
-int link_uprobes(int program, const struct group *group)
+int link_uprobes(int program, const struct site_group *group)
 {
     const struct site *first = group->sites[0];
     size_t count = group->count;

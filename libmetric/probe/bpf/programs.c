@@ -109,7 +109,7 @@ static void emit_count(struct code *code, int slot)
 }
 
 /* R1 = the address of the slot whose number is in R0, which must be below `limit`. */
-static void emit_slot(struct code *code, const struct group *group, size_t limit)
+static void emit_slot(struct code *code, const struct site_group *group, size_t limit)
 {
     exit_unless(code, group->sites[0], BPF_JLT, R0, (int32_t)limit);
     emit(code, BPF_ALU64 | BPF_LSH, R0, 0, 0, 3);
@@ -123,7 +123,7 @@ static void emit_site_index(struct code *code, int target)
     emit(code, BPF_ALU | BPF_SUB, target, 0, 0, 1);
 }
 
-static void emit_reserve(struct code *code, const struct group *group, const struct site *site)
+static void emit_reserve(struct code *code, const struct site_group *group, const struct site *site)
 {
     const struct bpf_source *source = group->source;
 
@@ -166,7 +166,7 @@ static void emit_submit(struct code *code, const struct bpf_source *source, cons
     emit_exit(code, site);
 }
 
-static struct code write_plan(const struct group *group, const struct site *site)
+static struct code write_plan(const struct site_group *group, const struct site *site)
 {
     struct code code = {0};
     struct emitter emitter = {&code, site, group->sleepable};
@@ -182,18 +182,18 @@ static struct code write_plan(const struct group *group, const struct site *site
     }
     emit_reserve(&code, group, site);
     emit_site_index(&code, R1);
-    emit_store(&code, RECORD, offsetof(struct record, site), R1);
+    emit_store(&code, RECORD, offsetof(struct ring_record, site), R1);
     emit_load(&code, R1, FRAME, AT_IDS);
-    emit_store(&code, RECORD, offsetof(struct record, tid), R1);
+    emit_store(&code, RECORD, offsetof(struct ring_record, tid), R1);
     emit_call(&code, BPF_FUNC_ktime_get_ns);
-    emit_store(&code, RECORD, offsetof(struct record, time), R0);
+    emit_store(&code, RECORD, offsetof(struct ring_record, time), R0);
     for (size_t i = 0; i < site->captures.count; i++)
         emit_capture(&emitter, &site->captures.items[i]);
     emit_submit(&code, group->source, site);
     return code;
 }
 
-static void emit_cookie(struct code *code, const struct group *group)
+static void emit_cookie(struct code *code, const struct site_group *group)
 {
     const struct site *site = group->sites[0];
     struct emitter emitter = {code, site};
@@ -238,7 +238,7 @@ static bool same_code(struct code a, struct code b)
     return a.count == b.count && memcmp(a.items, b.items, a.count * sizeof *a.items) == 0;
 }
 
-struct code write_program(struct group *group)
+struct code write_program(struct site_group *group)
 {
     struct code plans[MAX_PLANS_IN_PROGRAM], code = {0};
     size_t plan_count = 0;

@@ -40,7 +40,7 @@ struct code {
 };
 
 /* Sites of one kind that one program serves. Those that capture alike share a plan. */
-struct group {
+struct site_group {
     const struct bpf_source *source;
     struct site **sites;
     size_t count;
@@ -52,7 +52,7 @@ struct group {
 /* programs.c: release each result's `items` with free(). */
 
 /* Takes as many of the group's sites as fit one program, and fills in their cookies. */
-struct code write_program(struct group *group);
+struct code write_program(struct site_group *group);
 
 enum family_event { FAMILY_FORK, FAMILY_FREE, FAMILY_EXIT };
 
@@ -112,7 +112,7 @@ int attach_tracepoint(struct bpf_source *source, int program, const char *name, 
 enum { PROGRAM_NETFILTER = 32, ATTACH_NETFILTER = 45, ATTACH_UPROBE_MULTI = 48 };
 
 /* One link for all the sites of a group, which are in one file. It needs Linux 6.6. */
-int link_uprobes(int program, const struct group *group);
+int link_uprobes(int program, const struct site_group *group);
 /* A perf event for one kprobe, or for one uprobe on a kernel before 6.6. */
 int open_probe_event(const struct site *site);
 /* The site's sampling event, for a thread and its children or for a processor; the other is -1. */

@@ -152,7 +152,7 @@ static uint64_t load(const uint64_t *shared)
 static void handle(struct probe_script *script, size_t offset, size_t length)
 {
     struct bpf_source *source = script->bpf;
-    const struct record *record = (const struct record *)(source->data + offset);
+    const struct ring_record *record = (const struct ring_record *)(source->data + offset);
     char *whole = NULL; /* a copy of a record that wraps around the end of the ring */
 
     if (offset + length > source->ring_size) {
@@ -161,12 +161,12 @@ static void handle(struct probe_script *script, size_t offset, size_t length)
         whole = metric_alloc(1, length);
         memcpy(whole, record, before_end);
         memcpy(whole + before_end, source->data, length - before_end);
-        record = (const struct record *)whole;
+        record = (const struct ring_record *)whole;
     }
     assert(record->site < script->sites.count);
     source->last_time = record->time;
-    script_handle(script, &(struct event){script->sites.items[record->site], record->time, record->pid, record->tid,
-                                          (const char *)record});
+    script_handle(script, &(struct probe_event){script->sites.items[record->site], record->time, record->pid,
+                                                record->tid, (const char *)record});
     free(whole);
 }
 
@@ -209,7 +209,7 @@ static bool take_overflows(struct probe_script *script, int64_t deadline)
         for (; site->only_counts && *seen < count; ++*seen) {
             if (*seen % BATCH == 0 && metric_time_monotonic() > deadline)
                 return false;
-            script_handle(script, &(struct event){site, source->last_time});
+            script_handle(script, &(struct probe_event){site, source->last_time});
         }
         script->lost += count - *seen;
         *seen = count;

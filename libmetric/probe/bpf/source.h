@@ -7,7 +7,7 @@
 enum { MAX_RECORD = 32768 };
 
 /* The site's captures follow. */
-struct record {
+struct ring_record {
     uint32_t site, unused;
     pid_t tid, pid;
     int64_t time;

@@ -12,8 +12,8 @@
 
 struct argument_trace {
     struct probe_script *script;
-    struct function *function;       /* NULL in a handler */
-    enum probe_arguments in_machine; /* in the text that matched(), tokenize() or a catch can give back */
+    struct script_function *function; /* NULL in a handler */
+    enum probe_arguments in_machine;  /* in the text that matched(), tokenize() or a catch can give back */
     bool changed;
 };
 
@@ -100,7 +100,7 @@ static enum probe_arguments follow_assignment(struct argument_trace *trace, cons
 
 static enum probe_arguments follow_call(struct argument_trace *trace, const struct node *call)
 {
-    struct function *function = call->instance->function;
+    struct script_function *function = call->instance->function;
     bool is_built_in = function->where.source->origin == FROM_ENGINE;
 
     for (size_t i = 0; i < call->list.count; i++)

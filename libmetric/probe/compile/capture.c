@@ -130,7 +130,7 @@ static void plan_if(struct planning *planning, struct node *node)
 
 static void plan_call(struct planning *planning, struct node *call)
 {
-    struct instance *instance = call->instance;
+    struct lowered_function *instance = call->instance;
     struct planning inner = {planning->script, planning->program, planning->site,
                              known_new(planning->program, &instance->function->scope)};
 
@@ -259,7 +259,7 @@ static bool does_nothing_but_count(const struct node *body)
 
 static void lay_out(struct site *site)
 {
-    uint32_t size = sizeof(struct record);
+    uint32_t size = sizeof(struct ring_record);
 
     for (struct capture *item = site->captures.items; item < site->captures.items + site->captures.count; item++) {
         const struct node *what = item->what;

@@ -112,7 +112,7 @@ static void add_probes(struct probe_script *script)
     for (bool more = true; more;) {
         more = false;
         for (size_t i = 0; i < program->probes.count; i++) {
-            struct probe *probe = program->probes.items[i];
+            struct probe_block *probe = program->probes.items[i];
 
             if (probe->expanded || !probe->where.source->used)
                 continue;

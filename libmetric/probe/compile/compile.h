@@ -17,7 +17,7 @@ struct handlers {
 };
 
 /* expand.c: follows aliases down to sites. */
-struct handlers expand_probe(struct probe_script *script, const struct probe *probe);
+struct handlers expand_probe(struct probe_script *script, const struct probe_block *probe);
 
 /* Lowering copies a tree for one site. It binds names, and turns context variables into registers and reads. */
 struct lowering {
@@ -25,8 +25,8 @@ struct lowering {
     struct program *program;
     struct site *site;
     struct scope *scope;
-    struct instance *instance; /* NULL in the handler itself */
-    struct where blame;        /* the user's text that led into the built-in tapset */
+    struct lowered_function *instance; /* NULL in the handler itself */
+    struct where blame;                /* the user's text that led into the built-in tapset */
     unsigned loops;
     size_t *context_uses; /* counts what makes the copy differ from site to site */
 };
@@ -66,13 +66,13 @@ struct node *lower_context(struct lowering *lowering, const struct node *node);
 /* Lowers an assignment to a variable of the probed program, which needs guru mode and ptrace. */
 struct node *lower_store(struct lowering *lowering, const struct node *assignment);
 /* A struct or an array gives its address. */
-struct node *place_value(struct program *program, struct place place, struct where where);
+struct node *place_value(struct program *program, struct c_place place, struct where where);
 /* Where a member is, given where its struct is. */
-struct place place_member(struct program *program, struct place whole, const struct c_member *member);
+struct c_place place_member(struct program *program, struct c_place whole, const struct c_member *member);
 
 /* pretty.c: values as text. A depth of 0 gives hexadecimal, 1 the members, and 2 theirs too. */
 
-struct node *pretty_value(struct program *program, struct place place, int depth, struct where where);
+struct node *pretty_value(struct program *program, struct c_place place, int depth, struct where where);
 /* `roles` has a bit for each enum role that is wanted. */
 struct node *pretty_variables(struct program *program, const struct c_variables *variables, unsigned roles, int depth,
                               struct where where);

@@ -8,7 +8,7 @@
 
 enum { MAX_ANONYMOUS_DEPTH = 16, MAX_LISTED = 12 };
 
-static struct place place_of(struct lowering *lowering, const struct node *node);
+static struct c_place place_of(struct lowering *lowering, const struct node *node);
 
 /* The nodes of a variable's place serve every mention of it, and each of those is changed later. */
 static struct node *copy_tree(struct program *program, const struct node *node, struct where where)
@@ -26,7 +26,7 @@ static struct node *copy_tree(struct program *program, const struct node *node, 
     return made;
 }
 
-struct node *place_value(struct program *program, struct place place, struct where where)
+struct node *place_value(struct program *program, struct c_place place, struct where where)
 {
     const struct c_type *type = place.type;
     bool aggregate = type->kind >= C_ARRAY;
@@ -53,9 +53,9 @@ struct node *place_value(struct program *program, struct place place, struct whe
     return value;
 }
 
-struct place place_member(struct program *program, struct place whole, const struct c_member *member)
+struct c_place place_member(struct program *program, struct c_place whole, const struct c_member *member)
 {
-    struct place place = {member->type, .bits = member->bits};
+    struct c_place place = {member->type, .bits = member->bits};
 
     if (whole.address) {
         place.address = node_offset(program, whole.address, (int64_t)(member->bit_offset / 8));
@@ -67,7 +67,7 @@ struct place place_member(struct program *program, struct place whole, const str
     return place;
 }
 
-static bool find_member(struct program *program, struct place *place, struct metric_suggestion *wanted, int depth)
+static bool find_member(struct program *program, struct c_place *place, struct metric_suggestion *wanted, int depth)
 {
     struct c_members members = place->type->members(program, place->type);
 
@@ -76,7 +76,7 @@ static bool find_member(struct program *program, struct place *place, struct met
             metric_suggestion_offer(wanted, member->name);
             continue;
         }
-        struct place inner = place_member(program, *place, member);
+        struct c_place inner = place_member(program, *place, member);
         bool found = member->name != NULL;
 
         /* The members of an anonymous struct or union count as those of the outer one. */
@@ -90,15 +90,15 @@ static bool find_member(struct program *program, struct place *place, struct met
     return false;
 }
 
-static struct place member_of(struct lowering *lowering, const struct node *node)
+static struct c_place member_of(struct lowering *lowering, const struct node *node)
 {
     struct program *program = lowering->program;
     struct where where = blamed(lowering, node);
-    struct place place = place_of(lowering, node->a);
+    struct c_place place = place_of(lowering, node->a);
     struct metric_suggestion suggestion = {node->name};
 
     if (place.type->kind == C_POINTER || place.type->kind == C_ARRAY)
-        place = (struct place){place.type->target, place_value(program, place, where)};
+        place = (struct c_place){place.type->target, place_value(program, place, where)};
     if (!place.type->members)
         fail_with(program, -ENOENT, where, "%s has no members", place.type->name);
     if (!find_member(program, &place, &suggestion, 0))
@@ -107,11 +107,11 @@ static struct place member_of(struct lowering *lowering, const struct node *node
     return place;
 }
 
-static struct place element_of(struct lowering *lowering, const struct node *node)
+static struct c_place element_of(struct lowering *lowering, const struct node *node)
 {
     struct program *program = lowering->program;
     struct where where = blamed(lowering, node);
-    struct place array = place_of(lowering, node->a);
+    struct c_place array = place_of(lowering, node->a);
     const struct c_type *element = array.type->target;
 
     if (!element || !element->size)
@@ -119,10 +119,10 @@ static struct place element_of(struct lowering *lowering, const struct node *nod
 
     struct node *offset = node_binary(program, OP_MULTIPLY, lower(lowering, node->b),
                                       node_number(program, where, (int64_t)element->size));
-    return (struct place){element, node_binary(program, OP_ADD, place_value(program, array, where), offset)};
+    return (struct c_place){element, node_binary(program, OP_ADD, place_value(program, array, where), offset)};
 }
 
-static struct place cast_of(struct lowering *lowering, const struct node *node)
+static struct c_place cast_of(struct lowering *lowering, const struct node *node)
 {
     struct probe_script *script = lowering->script;
     struct where where = blamed(lowering, node);
@@ -142,7 +142,7 @@ static struct place cast_of(struct lowering *lowering, const struct node *node)
     if (!type)
         fail_with(lowering->program, -ENOENT, where, "%s has no type %s", kernel ? "the kernel" : "the program",
                   node->name);
-    return (struct place){c_pointer(lowering->program, type), .value = lower(lowering, node->a)};
+    return (struct c_place){c_pointer(lowering->program, type), .value = lower(lowering, node->a)};
 }
 
 static const struct c_variable *find_variable(struct probe_script *script, struct site *site, const char *name)
@@ -212,19 +212,19 @@ static struct node *at_entry(struct lowering *lowering, const struct node *expre
     return saved;
 }
 
-static struct place typed(struct lowering *lowering, struct node *value)
+static struct c_place typed(struct lowering *lowering, struct node *value)
 {
     if (!value->c_type)
         fail_with(lowering->program, -ENOENT, value->where, "this is not known to be a pointer; use @cast");
-    return (struct place){value->c_type, .value = value};
+    return (struct c_place){value->c_type, .value = value};
 }
 
-static struct place variable_of(struct lowering *lowering, const struct node *node)
+static struct c_place variable_of(struct lowering *lowering, const struct node *node)
 {
     struct site *site = lowering->site;
     struct where where = blamed(lowering, node);
     const struct c_variable *variable = find_variable(lowering->script, site, node->name);
-    struct place place = variable ? variable->place : (struct place){0};
+    struct c_place place = variable ? variable->place : (struct c_place){0};
 
     if (node->kind == NODE_STATIC && node->b)
         fail_at(lowering->program, where, "@var reads only the file that is probed, so it takes no second argument");
@@ -232,8 +232,8 @@ static struct place variable_of(struct lowering *lowering, const struct node *no
         find_variable(lowering->script, site->opener, node->name)) {
         struct node *kept = at_entry(lowering, node, where);
 
-        return (struct place){kept->c_type ? kept->c_type : c_integer(lowering->program, "long", 8, true),
-                              .value = kept};
+        return (struct c_place){kept->c_type ? kept->c_type : c_integer(lowering->program, "long", 8, true),
+                                .value = kept};
     }
     if (!place.type && site->image)
         place = image_variable(lowering->script, site, node->name);
@@ -246,7 +246,7 @@ static struct place variable_of(struct lowering *lowering, const struct node *no
     return place;
 }
 
-static struct place place_of(struct lowering *lowering, const struct node *node)
+static struct c_place place_of(struct lowering *lowering, const struct node *node)
 {
     bool is_named = node->kind == NODE_CONTEXT || node->kind == NODE_STATIC || node->kind == NODE_MEMBER;
 
@@ -323,7 +323,7 @@ static bool is_defined(struct lowering *lowering, const struct node *node)
 
 static struct node *address_of(struct lowering *lowering, const struct node *node, struct where where)
 {
-    struct place place = place_of(lowering, node);
+    struct c_place place = place_of(lowering, node);
 
     if (!place.address || place.bits)
         fail_with(lowering->program, -ENOENT, where, "this has no address: it is a register, a bit field or a result");
@@ -376,7 +376,7 @@ static void check_may_write(struct lowering *lowering, struct where where)
         fail_with(program, NEEDS_PTRACE, where, "only ptrace can change the probed program");
 }
 
-static bool can_be_set(struct place place)
+static bool can_be_set(struct c_place place)
 {
     if (place.type->kind >= C_ARRAY || place.type->kernel || place.type->size > sizeof(int64_t))
         return false;
@@ -393,7 +393,7 @@ struct node *lower_store(struct lowering *lowering, const struct node *assignmen
     ++*lowering->context_uses;
     check_may_write(lowering, where);
 
-    struct place place = place_of(lowering, assignment->a);
+    struct c_place place = place_of(lowering, assignment->a);
     struct node *value = lower(lowering, assignment->b);
     struct node *target = copy_tree(program, place.value, where);
 

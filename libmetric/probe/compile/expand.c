@@ -83,7 +83,7 @@ static void resolve(const struct alias_expansion *expansion)
 
 struct alias_use {
     struct alias_expansion expansion;
-    const struct probe *alias;
+    const struct probe_block *alias;
     const struct point *name;
 };
 
@@ -118,7 +118,7 @@ static void expand_point(void *state)
     if (expansion->depth > MAX_ALIAS_DEPTH || *expansion->work > MAX_EXPANSIONS)
         fail_at(program, expansion->point.where, "these aliases never come to a probe point");
     for (size_t i = 0; i < program->aliases.count; i++) {
-        const struct probe *alias = program->aliases.items[i];
+        const struct probe_block *alias = program->aliases.items[i];
 
         for (const struct point *name = alias->names.items; name < alias->names.items + alias->names.count; name++) {
             if (name->parts.count < longest || !begins_with(&expansion->point, name))
@@ -177,7 +177,7 @@ static void expand_points(struct alias_expansion expansion, const struct points 
         fail_again(program);
 }
 
-struct handlers expand_probe(struct probe_script *script, const struct probe *probe)
+struct handlers expand_probe(struct probe_script *script, const struct probe_block *probe)
 {
     struct handlers handlers = {0};
     size_t work = 0;

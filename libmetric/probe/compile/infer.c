@@ -6,7 +6,7 @@
 
 struct inference {
     struct program *program;
-    struct function *function;
+    struct script_function *function;
     bool changed;
     bool last; /* what is still unknown is a number */
 };
@@ -96,7 +96,7 @@ static enum type infer_print(struct inference *inference, struct node *node)
 
 static enum type infer_call(struct inference *inference, struct node *node, enum type wanted)
 {
-    struct function *function = node->instance->function;
+    struct script_function *function = node->instance->function;
 
     for (size_t i = 0; i < node->list.count; i++)
         agree(inference, node->list.items[i], &function->scope.locals.items[i]->type, "this argument");

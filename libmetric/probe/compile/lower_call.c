@@ -14,15 +14,15 @@ static const struct builtin *find_builtin(const char *name)
     return NULL;
 }
 
-static struct function *find_function(const struct program *program, const char *prefix, const struct node *call,
-                                      struct where user)
+static struct script_function *find_function(const struct program *program, const char *prefix, const struct node *call,
+                                             struct where user)
 {
-    struct function *best = NULL;
+    struct script_function *best = NULL;
     size_t length = strlen(prefix);
     int best_rank = 0;
 
     for (size_t i = 0; i < program->functions.count; i++) {
-        struct function *function = program->functions.items[i];
+        struct script_function *function = program->functions.items[i];
 
         if (function->parameters != call->list.count || strncmp(function->name, prefix, length) != 0 ||
             strcmp(function->name + length, call->name) != 0)
@@ -38,17 +38,17 @@ static struct function *find_function(const struct program *program, const char 
 }
 
 /* The built-in tapset has other forms of some functions for BPF, and for the moment when a process is forked. */
-static struct function *choose_function(struct lowering *lowering, const struct node *call)
+static struct script_function *choose_function(struct lowering *lowering, const struct node *call)
 {
     const struct program *program = lowering->program;
-    struct function *plain = find_function(program, "", call, call->where);
+    struct script_function *plain = find_function(program, "", call, call->where);
 
     if (plain && plain->where.source->origin != FROM_ENGINE)
         return plain;
 
-    struct where engine = {&(struct source){.origin = FROM_ENGINE}};
-    struct function *forked = find_function(program, "__fork_", call, engine);
-    struct function *captured = find_function(program, "__bpf_", call, engine);
+    struct where engine = {&(struct script_file){.origin = FROM_ENGINE}};
+    struct script_function *forked = find_function(program, "__fork_", call, engine);
+    struct script_function *captured = find_function(program, "__bpf_", call, engine);
     bool bpf = site_uses_bpf(lowering->site);
 
     if (forked || captured)
@@ -74,16 +74,17 @@ static struct node *with_arguments(struct lowering *lowering, enum node_kind kin
 
 /* A function's body is lowered anew for each call, since it may read the site's variables. One that turns out not to
  * is kept for all calls. */
-static struct instance *instantiate(struct lowering *lowering, struct function *function, const struct node *call)
+static struct lowered_function *instantiate(struct lowering *lowering, struct script_function *function,
+                                            const struct node *call)
 {
     size_t uses = *lowering->context_uses, depth = 0;
 
     if (function->shared)
         return function->shared;
-    for (struct instance *caller = lowering->instance; caller; caller = caller->caller, depth++) {
+    for (struct lowered_function *caller = lowering->instance; caller; caller = caller->caller, depth++) {
         if (caller->function != function)
             continue;
-        for (struct instance *within = lowering->instance; within != caller->caller; within = within->caller)
+        for (struct lowered_function *within = lowering->instance; within != caller->caller; within = within->caller)
             within->recursive = true;
         if (caller != lowering->instance)
             ++*lowering->context_uses;
@@ -92,10 +93,10 @@ static struct instance *instantiate(struct lowering *lowering, struct function *
     if (depth == MAX_CALL_DEPTH)
         fail_at(lowering->program, call->where, "functions call each other more than %d deep", MAX_CALL_DEPTH);
 
-    struct instance *instance = NEW(lowering->program, struct instance);
+    struct lowered_function *instance = NEW(lowering->program, struct lowered_function);
     struct lowering inner = *lowering;
 
-    *instance = (struct instance){function, .caller = lowering->instance};
+    *instance = (struct lowered_function){function, .caller = lowering->instance};
     inner.scope = &function->scope;
     inner.instance = instance;
     inner.blame = call->where;
@@ -199,7 +200,7 @@ static _Noreturn void fail_unknown(struct lowering *lowering, const struct node 
     ssize_t parameters = builtin ? (ssize_t)strlen(builtin->signature) - 1 : -1;
 
     for (size_t i = 0; i < program->functions.count; i++) {
-        const struct function *function = program->functions.items[i];
+        const struct script_function *function = program->functions.items[i];
 
         if (!visibility(function->where, function->private, call->where))
             continue;
@@ -222,7 +223,7 @@ static _Noreturn void fail_unknown(struct lowering *lowering, const struct node 
 
 struct node *lower_call(struct lowering *lowering, const struct node *call)
 {
-    struct function *function = choose_function(lowering, call);
+    struct script_function *function = choose_function(lowering, call);
     const struct builtin *builtin = find_builtin(call->name);
     struct node *made;
 

@@ -27,12 +27,12 @@ static void add_value(struct pretty_text *pretty, struct node *text, struct node
     APPEND(program, pretty->values, node_new(program, NODE_FALLBACK, pretty->where, text, otherwise));
 }
 
-static struct node *formatted(struct pretty_text *pretty, const char *format, struct place place)
+static struct node *formatted(struct pretty_text *pretty, const char *format, struct c_place place)
 {
     return node_print(pretty->program, pretty->where, format, place_value(pretty->program, place, pretty->where));
 }
 
-static void add_string(struct pretty_text *pretty, struct place place)
+static void add_string(struct pretty_text *pretty, struct c_place place)
 {
     struct program *program = pretty->program;
     bool whole = place.type->kind == C_ARRAY && place.type->size && place.type->size < SHOWN_TEXT;
@@ -44,9 +44,9 @@ static void add_string(struct pretty_text *pretty, struct place place)
     add_value(pretty, node_print(program, pretty->where, "\"%s\"", node_builtin(program, "text_str", text)), address);
 }
 
-static void add_place(struct pretty_text *pretty, struct place place, int depth, int nesting);
+static void add_place(struct pretty_text *pretty, struct c_place place, int depth, int nesting);
 
-static void add_members(struct pretty_text *pretty, struct place place, int depth, int nesting)
+static void add_members(struct pretty_text *pretty, struct c_place place, int depth, int nesting)
 {
     struct c_members members = place.type->members(pretty->program, place.type);
 
@@ -64,7 +64,7 @@ static void add_members(struct pretty_text *pretty, struct place place, int dept
     add_words(pretty, "}");
 }
 
-static bool can_be_read(struct place place)
+static bool can_be_read(struct c_place place)
 {
     const struct c_type *type = place.type;
 
@@ -84,7 +84,7 @@ static const char *conversion_for(const struct c_type *type, int depth)
     return type->is_signed ? "%d" : "%u";
 }
 
-static void add_place(struct pretty_text *pretty, struct place place, int depth, int nesting)
+static void add_place(struct pretty_text *pretty, struct c_place place, int depth, int nesting)
 {
     const struct c_type *type = place.type;
     bool scalar = type->kind < C_ARRAY;
@@ -95,14 +95,15 @@ static void add_place(struct pretty_text *pretty, struct place place, int depth,
     } else if (depth && type->target && type->target->is_char) {
         add_string(pretty, place);
     } else if (depth && !nesting && type->kind == C_POINTER && type->target && type->target->members) {
-        add_members(pretty, (struct place){type->target, place_value(pretty->program, place, pretty->where)}, depth, 0);
+        add_members(pretty, (struct c_place){type->target, place_value(pretty->program, place, pretty->where)}, depth,
+                    0);
     } else if (scalar) {
         add_value(pretty, formatted(pretty, conversion_for(type, depth), place), NULL);
     } else if (nesting >= most_nesting) {
         add_words(pretty, type->kind == C_ARRAY ? "[...]" : "{...}");
     } else if (type->target) {
         add_words(pretty, "[");
-        add_place(pretty, (struct place){type->target, place.address}, depth, nesting + 1);
+        add_place(pretty, (struct c_place){type->target, place.address}, depth, nesting + 1);
         add_words(pretty, ", ...]");
     } else {
         add_members(pretty, place, depth, nesting);
@@ -119,7 +120,7 @@ static struct node *finish(struct pretty_text *pretty)
     return node;
 }
 
-struct node *pretty_value(struct program *program, struct place place, int depth, struct where where)
+struct node *pretty_value(struct program *program, struct c_place place, int depth, struct where where)
 {
     struct pretty_text pretty = {program, where, ""};
 

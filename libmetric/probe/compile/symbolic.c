@@ -57,7 +57,7 @@ struct node *symbolic_choice(struct program *program, struct node *test, struct 
 /* A function counts if it does no more than set locals and return a number. */
 static struct node *symbolic_call(struct program *program, const struct known *known, const struct node *call)
 {
-    const struct instance *instance = call->instance;
+    const struct lowered_function *instance = call->instance;
 
     if (instance->recursive || call->type != TYPE_LONG)
         return NULL;

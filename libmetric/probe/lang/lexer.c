@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-struct lexer {
+struct script_lexer {
     struct program *program;
     const char *at;
     struct where where;
@@ -18,7 +18,7 @@ static const char *const signs[] = {
     ">",    "=",   "?",   ":",   ";",   ",",  ".",  "(",  ")",  "[",  "]",  "{",  "}",
 };
 
-static void advance(struct lexer *lexer, size_t count)
+static void advance(struct script_lexer *lexer, size_t count)
 {
     for (; count; count--, lexer->at++) {
         if (*lexer->at == '\n') {
@@ -30,12 +30,12 @@ static void advance(struct lexer *lexer, size_t count)
     }
 }
 
-static bool starts(const struct lexer *lexer, const char *text)
+static bool starts(const struct script_lexer *lexer, const char *text)
 {
     return *lexer->at == *text && strncmp(lexer->at, text, strlen(text)) == 0;
 }
 
-static void skip_blanks(struct lexer *lexer)
+static void skip_blanks(struct script_lexer *lexer)
 {
     for (;;) {
         if (isspace((unsigned char)*lexer->at)) {
@@ -87,7 +87,7 @@ static char unescape(const char **at)
     return '\\';
 }
 
-static void read_string(struct lexer *lexer, struct token *token)
+static void read_string(struct script_lexer *lexer, struct script_token *token)
 {
     const char *end = lexer->at + 1;
 
@@ -110,7 +110,7 @@ static void read_string(struct lexer *lexer, struct token *token)
     advance(lexer, (size_t)(end + 1 - lexer->at));
 }
 
-static void read_word(struct lexer *lexer, struct token *token)
+static void read_word(struct script_lexer *lexer, struct script_token *token)
 {
     size_t length = starts(lexer, "$#") || starts(lexer, "@#") ? 2 : 1;
     char *end;
@@ -128,7 +128,7 @@ static void read_word(struct lexer *lexer, struct token *token)
         fail_at(lexer->program, token->where, "%s is not a whole number of 64 bits", token->text);
 }
 
-static void read_sign(struct lexer *lexer, struct token *token)
+static void read_sign(struct script_lexer *lexer, struct script_token *token)
 {
     int length = 1; /* of a character in UTF-8 */
 
@@ -152,15 +152,15 @@ static void read_sign(struct lexer *lexer, struct token *token)
     fail_at(lexer->program, lexer->where, "the character \"%.*s\" has no meaning here%s", length, lexer->at, advice);
 }
 
-struct tokens tokenize(struct program *program, struct source *source, const char *text)
+struct script_tokens tokenize(struct program *program, struct script_file *source, const char *text)
 {
-    struct lexer lexer = {program, text, {source, 1, 1}};
-    struct tokens tokens = {0};
+    struct script_lexer lexer = {program, text, {source, 1, 1}};
+    struct script_tokens tokens = {0};
 
     for (;;) {
         skip_blanks(&lexer);
 
-        struct token token = {TOKEN_END, "", 0, lexer.where};
+        struct script_token token = {TOKEN_END, "", 0, lexer.where};
         if (*lexer.at == '"')
             read_string(&lexer, &token);
         else if (isalnum((unsigned char)*lexer.at) || *lexer.at == '_' || *lexer.at == '$' || *lexer.at == '@')

@@ -8,7 +8,7 @@ static const char *const keywords[] = {"probe",    "global", "private", "functio
                                        "while",    "for",    "foreach", "in",       "limit", "break",
                                        "continue", "next",   "return",  "delete",   "try",   "catch"};
 
-bool parser_take(struct parser *parser, const char *text)
+bool parser_take(struct script_parser *parser, const char *text)
 {
     bool found = token_is(parser->token, text);
 
@@ -17,9 +17,9 @@ bool parser_take(struct parser *parser, const char *text)
     return found;
 }
 
-void parser_reject(struct parser *parser, const char *expected)
+void parser_reject(struct script_parser *parser, const char *expected)
 {
-    const struct token *token = parser->token;
+    const struct script_token *token = parser->token;
 
     if (token->kind == TOKEN_END)
         fail_at(parser->program, token->where, "expected %s, but the script ends", expected);
@@ -27,13 +27,13 @@ void parser_reject(struct parser *parser, const char *expected)
             token->kind == TOKEN_STRING ? "the string " : "", token->text);
 }
 
-void parser_expect(struct parser *parser, const char *text)
+void parser_expect(struct script_parser *parser, const char *text)
 {
     if (!parser_take(parser, text))
         parser_reject(parser, FORMAT(parser->program, "\"%s\"", text));
 }
 
-static bool is_keyword(const struct token *token)
+static bool is_keyword(const struct script_token *token)
 {
     for (size_t i = 0; i < METRIC_COUNT(keywords); i++)
         if (token_is(token, keywords[i]))
@@ -41,7 +41,7 @@ static bool is_keyword(const struct token *token)
     return false;
 }
 
-const char *parser_name(struct parser *parser, const char *expected)
+const char *parser_name(struct script_parser *parser, const char *expected)
 {
     bool plain = parser->token->kind == TOKEN_NAME && !strpbrk(parser->token->text, "$@");
 
@@ -53,14 +53,14 @@ const char *parser_name(struct parser *parser, const char *expected)
     return name;
 }
 
-void parser_nest(struct parser *parser)
+void parser_nest(struct script_parser *parser)
 {
     parser->depth++;
     if (parser->depth > MAX_DEPTH)
         fail_at(parser->program, parser->token->where, "this nests more than %d deep", MAX_DEPTH);
 }
 
-static enum type parse_type(struct parser *parser)
+static enum type parse_type(struct script_parser *parser)
 {
     if (!parser_take(parser, ":"))
         return TYPE_UNKNOWN;
@@ -71,7 +71,7 @@ static enum type parse_type(struct parser *parser)
     return TYPE_STRING;
 }
 
-static void parse_global(struct parser *parser, bool private)
+static void parse_global(struct script_parser *parser, bool private)
 {
     struct program *program = parser->program;
     struct variable *global = NEW(program, struct variable);
@@ -100,7 +100,7 @@ static void parse_global(struct parser *parser, bool private)
     APPEND(program, program->globals, global);
 }
 
-static void parse_parameter(struct parser *parser, struct function *function)
+static void parse_parameter(struct script_parser *parser, struct script_function *function)
 {
     struct variable *parameter = NEW(parser->program, struct variable);
 
@@ -121,12 +121,12 @@ static bool gives_value(const struct node *node, const void *unused)
     return node->kind == NODE_RETURN && node->a;
 }
 
-static void parse_function(struct parser *parser, bool private)
+static void parse_function(struct script_parser *parser, bool private)
 {
     struct program *program = parser->program;
-    struct function *function = NEW(program, struct function);
+    struct script_function *function = NEW(program, struct script_function);
 
-    *function = (struct function){.where = parser->token->where, .private = private};
+    *function = (struct script_function){.where = parser->token->where, .private = private};
     function->name = parser_name(parser, "the name of a function");
     function->type = parse_type(parser);
     parser_expect(parser, "(");
@@ -139,7 +139,7 @@ static void parse_function(struct parser *parser, bool private)
     function->body = parse_block(parser);
     function->returns_value = function->type || node_any(function->body, gives_value, NULL);
     for (size_t i = 0; i < program->functions.count; i++) {
-        const struct function *other = program->functions.items[i];
+        const struct script_function *other = program->functions.items[i];
 
         if (other->where.source == function->where.source && other->parameters == function->parameters &&
             strcmp(other->name, function->name) == 0)
@@ -148,10 +148,10 @@ static void parse_function(struct parser *parser, bool private)
     APPEND(program, program->functions, function);
 }
 
-static void parse_probe(struct parser *parser)
+static void parse_probe(struct script_parser *parser)
 {
     struct program *program = parser->program;
-    struct probe *probe = NEW(program, struct probe);
+    struct probe_block *probe = NEW(program, struct probe_block);
 
     probe->where = parser->token->where;
     probe->points = parse_points(parser);
@@ -167,17 +167,17 @@ static void parse_probe(struct parser *parser)
         APPEND(program, program->probes, probe);
 }
 
-static struct parser parser_of(struct program *program, const char *name, enum origin origin, const char *text)
+static struct script_parser parser_of(struct program *program, const char *name, enum origin origin, const char *text)
 {
-    struct source *source = NEW(program, struct source);
+    struct script_file *source = NEW(program, struct script_file);
 
-    *source = (struct source){name, origin, origin == FROM_SCRIPT};
-    return (struct parser){program, preprocess(program, tokenize(program, source, text)).items};
+    *source = (struct script_file){name, origin, origin == FROM_SCRIPT};
+    return (struct script_parser){program, preprocess(program, tokenize(program, source, text)).items};
 }
 
 void parse_file(struct program *program, const char *name, enum origin origin, const char *text)
 {
-    struct parser parser = parser_of(program, name, origin, text);
+    struct script_parser parser = parser_of(program, name, origin, text);
 
     while (parser.token->kind != TOKEN_END) {
         bool private = parser_take(&parser, "private");
@@ -200,15 +200,15 @@ void parse_file(struct program *program, const char *name, enum origin origin, c
 
 struct node *parse_statements(struct program *program, const char *text)
 {
-    struct parser parser = parser_of(program, "<tapset>", FROM_ENGINE, FORMAT(program, "{%s}", text));
+    struct script_parser parser = parser_of(program, "<tapset>", FROM_ENGINE, FORMAT(program, "{%s}", text));
 
     return parse_block(&parser);
 }
 
-struct probe *parse_probe_points(struct program *program, const char *text)
+struct probe_block *parse_probe_points(struct program *program, const char *text)
 {
-    struct parser parser = parser_of(program, "<point>", FROM_SCRIPT, text);
-    struct probe *probe = NEW(program, struct probe);
+    struct script_parser parser = parser_of(program, "<point>", FROM_SCRIPT, text);
+    struct probe_block *probe = NEW(program, struct probe_block);
 
     probe->points = parse_points(&parser);
     if (parser.token->kind != TOKEN_END)

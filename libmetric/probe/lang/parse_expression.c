@@ -13,17 +13,17 @@ static const uint8_t levels[OP_LAST + 1] = {
     [OP_ADD] = 10,     [OP_SUBTRACT] = 10, [OP_MULTIPLY] = 11,      [OP_DIVIDE] = 11, [OP_MODULO] = 11,
 };
 
-static struct node *parse_unary(struct parser *parser);
+static struct node *parse_unary(struct script_parser *parser);
 
-static struct node *make(struct parser *parser, enum node_kind kind, const struct token *token, struct node *a,
-                         struct node *b)
+static struct node *make(struct script_parser *parser, enum node_kind kind, const struct script_token *token,
+                         struct node *a, struct node *b)
 {
     return node_new(parser->program, kind, token->where, a, b);
 }
 
-static struct node *parse_string(struct parser *parser)
+static struct node *parse_string(struct script_parser *parser)
 {
-    const struct token *first = parser->token;
+    const struct script_token *first = parser->token;
     size_t length = 0;
 
     if (first->kind != TOKEN_STRING)
@@ -35,12 +35,12 @@ static struct node *parse_string(struct parser *parser)
 
     char *joined = metric_arena_alloc(&parser->program->arena, length + 1, 1);
     char *end = joined;
-    for (const struct token *token = first; token < parser->token; token++)
+    for (const struct script_token *token = first; token < parser->token; token++)
         end = mempcpy(end, token->text, (size_t)token->number);
     return node_string(parser->program, first->where, (struct metric_span){joined, length});
 }
 
-struct node *parse_literal(struct parser *parser)
+struct node *parse_literal(struct script_parser *parser)
 {
     struct where where = parser->token->where;
 
@@ -57,7 +57,7 @@ struct node *parse_literal(struct parser *parser)
 }
 
 /* Up to and including the closing sign. */
-static void parse_list(struct parser *parser, struct node *node, const char *closing)
+static void parse_list(struct script_parser *parser, struct node *node, const char *closing)
 {
     bool keys = *closing == ']';
     size_t most = keys ? MAX_KEYS : MAX_ARGUMENTS;
@@ -65,7 +65,7 @@ static void parse_list(struct parser *parser, struct node *node, const char *clo
     if (!keys && parser_take(parser, closing))
         return;
     do {
-        const struct token *token = parser->token;
+        const struct script_token *token = parser->token;
         struct node *item =
             keys && parser_take(parser, "*") ? make(parser, NODE_ANY, token, NULL, NULL) : parse_expression(parser);
 
@@ -77,7 +77,7 @@ static void parse_list(struct parser *parser, struct node *node, const char *clo
     parser_expect(parser, closing);
 }
 
-struct node *parse_row(struct parser *parser)
+struct node *parse_row(struct script_parser *parser)
 {
     struct node *node = make(parser, NODE_VARIABLE, parser->token, NULL, NULL);
 
@@ -89,7 +89,7 @@ struct node *parse_row(struct parser *parser)
     return node;
 }
 
-enum op statistic_of(const struct token *token)
+enum op statistic_of(const struct script_token *token)
 {
     for (enum op op = OP_COUNT; op <= OP_LAST; op++)
         if (token_is(token, op_spellings[op]))
@@ -98,7 +98,7 @@ enum op statistic_of(const struct token *token)
 }
 
 /* Takes the dollars off the end of a name, and makes the node print its members if there were any. */
-static struct node *named(struct parser *parser, struct node *node, const char *name)
+static struct node *named(struct script_parser *parser, struct node *node, const char *name)
 {
     size_t length = strlen(name), dollars = 0;
 
@@ -115,10 +115,10 @@ static struct node *named(struct parser *parser, struct node *node, const char *
     return node;
 }
 
-static struct node *parse_accessors(struct parser *parser, struct node *node, bool context)
+static struct node *parse_accessors(struct script_parser *parser, struct node *node, bool context)
 {
     while (node->kind != NODE_PRETTY) {
-        const struct token *token = parser->token;
+        const struct script_token *token = parser->token;
 
         if (parser_take(parser, "->")) {
             if (parser->token->kind != TOKEN_NAME)
@@ -139,7 +139,7 @@ static struct node *parse_accessors(struct parser *parser, struct node *node, bo
     return node;
 }
 
-static struct node *parse_statistic(struct parser *parser, const struct token *token)
+static struct node *parse_statistic(struct script_parser *parser, const struct script_token *token)
 {
     struct node *node = make(parser, NODE_STATISTIC, token, parse_row(parser), NULL);
 
@@ -161,9 +161,9 @@ static struct node *parse_statistic(struct parser *parser, const struct token *t
 }
 
 /* What begins with an at sign. */
-static struct node *parse_operator(struct parser *parser)
+static struct node *parse_operator(struct script_parser *parser)
 {
-    const struct token *token = parser->token++;
+    const struct script_token *token = parser->token++;
     bool cast = token_is(token, "@cast");
     bool variable = token_is(token, "@var");
     bool entry = token_is(token, "@entry");
@@ -192,7 +192,7 @@ static struct node *parse_operator(struct parser *parser)
     return parse_accessors(parser, node, cast || variable);
 }
 
-static struct node *parse_membership(struct parser *parser, const struct token *token, struct nodes keys)
+static struct node *parse_membership(struct script_parser *parser, const struct script_token *token, struct nodes keys)
 {
     struct node *row = make(parser, NODE_ROW, parser->token, NULL, NULL);
 
@@ -203,9 +203,9 @@ static struct node *parse_membership(struct parser *parser, const struct token *
     return make(parser, NODE_IN, token, row, NULL);
 }
 
-static struct node *parse_primary(struct parser *parser)
+static struct node *parse_primary(struct script_parser *parser)
 {
-    const struct token *token = parser->token;
+    const struct script_token *token = parser->token;
     struct node *node;
 
     if (token->kind == TOKEN_STRING || token->kind == TOKEN_NUMBER)
@@ -238,8 +238,8 @@ static struct node *parse_primary(struct parser *parser)
     return parse_accessors(parser, node, false);
 }
 
-static struct node *assignment(struct parser *parser, const struct token *sign, enum op op, struct node *target,
-                               struct node *value)
+static struct node *assignment(struct script_parser *parser, const struct script_token *sign, enum op op,
+                               struct node *target, struct node *value)
 {
     struct node *node = make(parser, token_is(sign, "<<<") ? NODE_OBSERVE : NODE_ASSIGN, sign, target, value);
     bool context = target->kind == NODE_CONTEXT || target->kind == NODE_MEMBER || target->kind == NODE_ELEMENT ||
@@ -252,15 +252,15 @@ static struct node *assignment(struct parser *parser, const struct token *sign, 
     return node;
 }
 
-static struct node *increment(struct parser *parser, const struct token *sign, struct node *target)
+static struct node *increment(struct script_parser *parser, const struct script_token *sign, struct node *target)
 {
     return assignment(parser, sign, token_is(sign, "++") ? OP_ADD : OP_SUBTRACT, target,
                       node_number(parser->program, sign->where, 1));
 }
 
-static struct node *parse_prefixed(struct parser *parser)
+static struct node *parse_prefixed(struct script_parser *parser)
 {
-    const struct token *token = parser->token;
+    const struct script_token *token = parser->token;
 
     if (parser_take(parser, "+"))
         return parse_unary(parser);
@@ -285,7 +285,7 @@ static struct node *parse_prefixed(struct parser *parser)
     return node;
 }
 
-static struct node *parse_unary(struct parser *parser)
+static struct node *parse_unary(struct script_parser *parser)
 {
     parser_nest(parser);
 
@@ -295,7 +295,7 @@ static struct node *parse_unary(struct parser *parser)
 }
 
 /* The operation that a sign stands for, if `suffix` follows that. */
-static enum op binary_of(const struct token *token, const char *suffix)
+static enum op binary_of(const struct script_token *token, const char *suffix)
 {
     for (enum op op = OP_ADD; token->kind == TOKEN_SIGN && op <= OP_JOIN; op++) {
         size_t length = strlen(op_spellings[op]);
@@ -306,12 +306,12 @@ static enum op binary_of(const struct token *token, const char *suffix)
     return OP_NONE;
 }
 
-static struct node *parse_binary(struct parser *parser, unsigned least)
+static struct node *parse_binary(struct script_parser *parser, unsigned least)
 {
     struct node *left = parse_unary(parser);
 
     for (;;) {
-        const struct token *token = parser->token;
+        const struct script_token *token = parser->token;
         enum op op = binary_of(token, "");
 
         if (least <= LEVEL_IN && parser_take(parser, "in")) {
@@ -333,12 +333,12 @@ static struct node *parse_binary(struct parser *parser, unsigned least)
     }
 }
 
-struct node *parse_expression(struct parser *parser)
+struct node *parse_expression(struct script_parser *parser)
 {
     parser_nest(parser);
 
     struct node *node = parse_binary(parser, 1);
-    const struct token *token = parser->token;
+    const struct script_token *token = parser->token;
 
     if (parser_take(parser, "?")) {
         node = make(parser, NODE_CHOICE, token, node, parse_expression(parser));

@@ -4,12 +4,12 @@
 enum { MAX_PARTS = 16, MAX_POINTS = 4096 };
 
 /* The lexer cuts a name like sys_*at into several tokens. */
-static const char *parse_glob(struct parser *parser)
+static const char *parse_glob(struct script_parser *parser)
 {
     const char *name = "";
 
     for (bool after_word = false; strlen(name) < METRIC_MAX_NAME; parser->token++) {
-        const struct token *token = parser->token;
+        const struct script_token *token = parser->token;
         bool word = token->kind == TOKEN_NAME || token->kind == TOKEN_NUMBER;
         bool is_condition = *name && token_is(token, "if");
 
@@ -25,9 +25,9 @@ static const char *parse_glob(struct parser *parser)
     return name;
 }
 
-static struct part parse_part(struct parser *parser)
+static struct point_part parse_part(struct script_parser *parser)
 {
-    struct part part = {parse_glob(parser)};
+    struct point_part part = {parse_glob(parser)};
 
     if (parser_take(parser, "(")) {
         part.argument = parse_literal(parser);
@@ -36,11 +36,11 @@ static struct part parse_part(struct parser *parser)
     return part;
 }
 
-static struct points parse_alternatives(struct parser *parser, struct points stems);
+static struct points parse_alternatives(struct script_parser *parser, struct points stems);
 
-static struct points with_part(struct parser *parser, struct points stems)
+static struct points with_part(struct script_parser *parser, struct points stems)
 {
-    struct part part = parse_part(parser);
+    struct point_part part = parse_part(parser);
     struct points longer = {0};
 
     for (size_t i = 0; i < stems.count; i++) {
@@ -56,7 +56,7 @@ static struct points with_part(struct parser *parser, struct points stems)
 }
 
 /* Adds a.b.{c,d} to each stem, with the marks and the condition that follow it. */
-static struct points parse_path(struct parser *parser, struct points points)
+static struct points parse_path(struct script_parser *parser, struct points points)
 {
     struct node *condition = NULL;
 
@@ -88,7 +88,7 @@ static struct points parse_path(struct parser *parser, struct points points)
 }
 
 /* Without stems, each alternative is a point from its beginning. */
-static struct points parse_alternatives(struct parser *parser, struct points stems)
+static struct points parse_alternatives(struct script_parser *parser, struct points stems)
 {
     struct points all = {0};
 
@@ -106,7 +106,7 @@ static struct points parse_alternatives(struct parser *parser, struct points ste
     return all;
 }
 
-struct points parse_points(struct parser *parser)
+struct points parse_points(struct script_parser *parser)
 {
     return parse_alternatives(parser, (struct points){0});
 }

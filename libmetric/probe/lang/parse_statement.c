@@ -1,7 +1,7 @@
 /* Statements. */
 #include "tokens.h"
 
-static struct node *parse_condition(struct parser *parser)
+static struct node *parse_condition(struct script_parser *parser)
 {
     parser_expect(parser, "(");
 
@@ -10,7 +10,7 @@ static struct node *parse_condition(struct parser *parser)
     return condition;
 }
 
-static struct node *parse_optional(struct parser *parser, const char *closing)
+static struct node *parse_optional(struct script_parser *parser, const char *closing)
 {
     struct node *node = token_is(parser->token, closing) ? NULL : parse_expression(parser);
 
@@ -18,7 +18,7 @@ static struct node *parse_optional(struct parser *parser, const char *closing)
     return node;
 }
 
-static struct node *parse_variable(struct parser *parser)
+static struct node *parse_variable(struct script_parser *parser)
 {
     struct node *node = node_new(parser->program, NODE_VARIABLE, parser->token->where, NULL, NULL);
 
@@ -26,9 +26,9 @@ static struct node *parse_variable(struct parser *parser)
     return node;
 }
 
-static void parse_order(struct parser *parser, struct node *loop, int64_t column)
+static void parse_order(struct script_parser *parser, struct node *loop, int64_t column)
 {
-    const struct token *token = parser->token;
+    const struct script_token *token = parser->token;
 
     if (!parser_take(parser, "+") && !parser_take(parser, "-"))
         return;
@@ -38,7 +38,7 @@ static void parse_order(struct parser *parser, struct node *loop, int64_t column
     loop->descending = token_is(token, "-");
 }
 
-static void parse_foreach(struct parser *parser, struct node *loop)
+static void parse_foreach(struct script_parser *parser, struct node *loop)
 {
     parser_expect(parser, "(");
     if (parser->token->kind == TOKEN_NAME && token_is(parser->token + 1, "=")) {
@@ -71,7 +71,7 @@ static void parse_foreach(struct parser *parser, struct node *loop)
     loop->d = parse_statement(parser);
 }
 
-static void parse_try(struct parser *parser, struct node *node)
+static void parse_try(struct script_parser *parser, struct node *node)
 {
     node->a = parse_block(parser);
     parser_expect(parser, "catch");
@@ -82,7 +82,7 @@ static void parse_try(struct parser *parser, struct node *node)
     node->c = parse_block(parser);
 }
 
-static void parse_rest(struct parser *parser, struct node *node, const struct token *keyword)
+static void parse_rest(struct script_parser *parser, struct node *node, const struct script_token *keyword)
 {
     if (node->kind == NODE_IF) {
         node->a = parse_condition(parser);
@@ -108,7 +108,7 @@ static void parse_rest(struct parser *parser, struct node *node, const struct to
     }
 }
 
-struct node *parse_statement(struct parser *parser)
+struct node *parse_statement(struct script_parser *parser)
 {
     static const struct {
         const char *word;
@@ -117,7 +117,7 @@ struct node *parse_statement(struct parser *parser)
         {"if", NODE_IF},         {"while", NODE_FOR},    {"for", NODE_FOR},           {"foreach", NODE_FOREACH},
         {"try", NODE_TRY},       {"break", NODE_BREAK},  {"continue", NODE_CONTINUE}, {"next", NODE_NEXT},
         {"return", NODE_RETURN}, {"delete", NODE_DELETE}};
-    const struct token *token = parser->token;
+    const struct script_token *token = parser->token;
     struct node *node = NULL;
 
     if (parser_take(parser, ";"))
@@ -135,7 +135,7 @@ struct node *parse_statement(struct parser *parser)
     return node;
 }
 
-struct node *parse_block(struct parser *parser)
+struct node *parse_block(struct script_parser *parser)
 {
     struct node *block = node_new(parser->program, NODE_BLOCK, parser->token->where, NULL, NULL);
 

@@ -15,10 +15,10 @@ enum { MAX_EXPANSION_DEPTH = 64 };
 #define LANGUAGE_VERSION "4.8"
 
 struct token_range {
-    const struct token *at, *end;
+    const struct script_token *at, *end;
 };
 
-struct macro {
+struct script_macro {
     const char *name;
     struct where where;
     LIST(const char *) parameters;
@@ -28,22 +28,22 @@ struct macro {
 /* Where tokens go, and the arguments of the macro that is being expanded. */
 struct macro_expansion {
     struct program *program;
-    struct tokens *out;
-    const struct macro *macro;
-    const struct tokens *arguments;
+    struct script_tokens *out;
+    const struct script_macro *macro;
+    const struct script_tokens *arguments;
     unsigned depth;
 };
 
 static void expand(struct macro_expansion expansion, struct token_range range);
 
-static void count_token(struct program *program, const struct token *token)
+static void count_token(struct program *program, const struct script_token *token)
 {
     program->token_count++;
     if (program->token_count > MAX_TOKENS)
         fail_at(program, token->where, "the script expands to more than %d tokens", MAX_TOKENS);
 }
 
-static void emit(const struct macro_expansion *expansion, struct token token)
+static void emit(const struct macro_expansion *expansion, struct script_token token)
 {
     count_token(expansion->program, &token);
     APPEND(expansion->program, *expansion->out, token);
@@ -58,7 +58,7 @@ static bool take(struct token_range *range, const char *text)
     return found;
 }
 
-static int change_of_depth(const struct token *token, bool brackets)
+static int change_of_depth(const struct script_token *token, bool brackets)
 {
     if (token_is(token, "%("))
         return 1;
@@ -72,14 +72,14 @@ static int change_of_depth(const struct token *token, bool brackets)
 }
 
 /* Takes all before the first of two signs that is not nested, or before the closing one. */
-static struct token_range take_until(struct program *program, struct token_range *range, const struct token *opening,
-                                     const char *sign, const char *closing)
+static struct token_range take_until(struct program *program, struct token_range *range,
+                                     const struct script_token *opening, const char *sign, const char *closing)
 {
     bool brackets = *closing == ')';
     struct token_range taken = {range->at};
 
     for (int depth = 0; range->at < range->end; range->at++) {
-        const struct token *token = range->at;
+        const struct script_token *token = range->at;
 
         if (depth == 0 && (token_is(token, sign) || token_is(token, closing))) {
             taken.end = token;
@@ -90,18 +90,18 @@ static struct token_range take_until(struct program *program, struct token_range
     fail_at(program, opening->where, "this \"%s\" has no closing \"%s\"", opening->text, closing);
 }
 
-static struct tokens expanded(struct macro_expansion expansion, struct token_range range)
+static struct script_tokens expanded(struct macro_expansion expansion, struct token_range range)
 {
-    struct tokens tokens = {0};
+    struct script_tokens tokens = {0};
 
     expansion.out = &tokens;
     expand(expansion, range);
     return tokens;
 }
 
-static void define(struct program *program, struct token_range *range, const struct token *keyword)
+static void define(struct program *program, struct token_range *range, const struct script_token *keyword)
 {
-    struct macro *macro = NEW(program, struct macro);
+    struct script_macro *macro = NEW(program, struct script_macro);
 
     if (range->at == range->end || range->at->kind != TOKEN_NAME)
         fail_at(program, keyword->where, "@define needs a name");
@@ -124,7 +124,7 @@ static void define(struct program *program, struct token_range *range, const str
     APPEND(program, program->macros, macro);
 }
 
-static const char *kernel_setting(struct program *program, const struct token *name)
+static const char *kernel_setting(struct program *program, const struct script_token *name)
 {
     if (!program->kernel_config)
         fail_at(program, name->where, "%s is unknown, since neither /proc nor /boot has the kernel's configuration",
@@ -135,7 +135,7 @@ static const char *kernel_setting(struct program *program, const struct token *n
 }
 
 /* What a name such as kernel_v stands for in a test. */
-static const char *system_fact(struct program *program, const struct token *name)
+static const char *system_fact(struct program *program, const struct script_token *name)
 {
     struct utsname system;
 
@@ -156,7 +156,7 @@ static const char *system_fact(struct program *program, const struct token *name
 }
 
 /* Negative, zero or positive, as the left side of a test is less than, equal to or more than the right. */
-static int order_of(struct program *program, const struct token *left, const struct token *right)
+static int order_of(struct program *program, const struct script_token *left, const struct script_token *right)
 {
     if (token_is(left, "guru_mode") && right->kind == TOKEN_NUMBER)
         return program->options->guru != (right->number != 0);
@@ -172,13 +172,13 @@ static int order_of(struct program *program, const struct token *left, const str
 }
 
 /* A test is comparisons of three tokens each, with && or || between them. */
-static bool holds(struct program *program, struct tokens test, const struct token *opening)
+static bool holds(struct program *program, struct script_tokens test, const struct script_token *opening)
 {
     bool any = false; /* of the alternatives before the last || */
     bool all = true;  /* of the comparisons since then */
 
     for (size_t i = 0; i + 3 <= test.count; i += 4) {
-        const struct token *left = &test.items[i];
+        const struct script_token *left = &test.items[i];
         enum op op = OP_EQUAL;
 
         while (op <= OP_AT_LEAST && !token_is(left + 1, op_spellings[op]))
@@ -198,7 +198,8 @@ static bool holds(struct program *program, struct tokens test, const struct toke
     fail_at(program, opening->where, "expected comparisons such as $# > 1, and then %%?");
 }
 
-static void choose(const struct macro_expansion *expansion, struct token_range *range, const struct token *opening)
+static void choose(const struct macro_expansion *expansion, struct token_range *range,
+                   const struct script_token *opening)
 {
     struct program *program = expansion->program;
     struct token_range test = take_until(program, range, opening, "%?", "%)");
@@ -214,7 +215,7 @@ static void choose(const struct macro_expansion *expansion, struct token_range *
     expand(*expansion, holds(program, expanded(*expansion, test), opening) ? yes : no);
 }
 
-static void put_argument(const struct macro_expansion *expansion, const struct token *token)
+static void put_argument(const struct macro_expansion *expansion, const struct script_token *token)
 {
     struct program *program = expansion->program;
     const struct probe_texts *arguments = &program->options->arguments;
@@ -227,20 +228,20 @@ static void put_argument(const struct macro_expansion *expansion, const struct t
     const char *text = number ? FORMAT(program, "%s%s", arguments->items[number - 1], suffix)
                               : FORMAT(program, "%zu", arguments->count);
     if (token->text[0] == '@') {
-        emit(expansion, (struct token){TOKEN_STRING, text, (int64_t)strlen(text), token->where});
+        emit(expansion, (struct script_token){TOKEN_STRING, text, (int64_t)strlen(text), token->where});
         return;
     }
-    struct source *source = NEW(program, struct source);
+    struct script_file *source = NEW(program, struct script_file);
     source->name = FORMAT(program, "argument %zu", number);
 
-    struct tokens pasted = tokenize(program, source, text);
+    struct script_tokens pasted = tokenize(program, source, text);
     for (size_t i = 0; i + 1 < pasted.count; i++) {
         pasted.items[i].where = token->where;
         emit(expansion, pasted.items[i]);
     }
 }
 
-static bool put_parameter(const struct macro_expansion *expansion, const struct token *token)
+static bool put_parameter(const struct macro_expansion *expansion, const struct script_token *token)
 {
     for (size_t i = 0; expansion->macro && i < expansion->macro->parameters.count; i++)
         if (strcmp(expansion->macro->parameters.items[i], token->text + 1) == 0) {
@@ -251,11 +252,12 @@ static bool put_parameter(const struct macro_expansion *expansion, const struct 
     return false;
 }
 
-static bool put_macro(const struct macro_expansion *expansion, struct token_range *range, const struct token *token)
+static bool put_macro(const struct macro_expansion *expansion, struct token_range *range,
+                      const struct script_token *token)
 {
     struct program *program = expansion->program;
-    const struct macro *macro = NULL;
-    LIST(struct tokens) arguments = {0};
+    const struct script_macro *macro = NULL;
+    LIST(struct script_tokens) arguments = {0};
 
     for (size_t i = 0; i < program->macros.count; i++)
         if (strcmp(program->macros.items[i]->name, token->text + 1) == 0)
@@ -263,10 +265,10 @@ static bool put_macro(const struct macro_expansion *expansion, struct token_rang
     if (!macro)
         return false;
     if (macro->parameters.count && take(range, "(")) {
-        const struct token *opening = range->at - 1;
+        const struct script_token *opening = range->at - 1;
 
         do {
-            struct tokens argument = expanded(*expansion, take_until(program, range, opening, ",", ")"));
+            struct script_tokens argument = expanded(*expansion, take_until(program, range, opening, ",", ")"));
             APPEND(program, arguments, argument);
         } while (take(range, ","));
         range->at++;
@@ -286,7 +288,8 @@ static bool put_macro(const struct macro_expansion *expansion, struct token_rang
 }
 
 /* False unless the token is @NAME for a parameter or a macro. */
-static bool put_defined(const struct macro_expansion *expansion, struct token_range *range, const struct token *token)
+static bool put_defined(const struct macro_expansion *expansion, struct token_range *range,
+                        const struct script_token *token)
 {
     if (token->kind != TOKEN_NAME || token->text[0] != '@')
         return false;
@@ -299,7 +302,7 @@ static void expand(struct macro_expansion expansion, struct token_range range)
     if (expansion.depth > MAX_EXPANSION_DEPTH && range.at < range.end)
         fail_at(expansion.program, range.at->where, "macros nest more than %d deep", MAX_EXPANSION_DEPTH);
     while (range.at < range.end) {
-        const struct token *token = range.at++;
+        const struct script_token *token = range.at++;
         bool marked = token->kind == TOKEN_NAME && (token->text[0] == '@' || token->text[0] == '$');
 
         /* Tokens that vanish count too, or macros that expand to nothing could go on for ever. */
@@ -316,7 +319,7 @@ static void expand(struct macro_expansion expansion, struct token_range range)
     }
 }
 
-struct tokens preprocess(struct program *program, struct tokens tokens)
+struct script_tokens preprocess(struct program *program, struct script_tokens tokens)
 {
     return expanded((struct macro_expansion){program}, (struct token_range){tokens.items, tokens.items + tokens.count});
 }

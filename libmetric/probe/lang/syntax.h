@@ -23,7 +23,7 @@ enum { MAX_DEPTH = 256, MAX_KEYS = 9, MAX_ARGUMENTS = 64, MAX_NODES = 2000000 };
 
 enum origin { FROM_SCRIPT, FROM_TAPSET, FROM_ENGINE };
 
-struct source {
+struct script_file {
     const char *name;
     enum origin origin;
     bool used; /* a tapset's probes count once something else in it is used */
@@ -31,7 +31,7 @@ struct source {
 
 /* A place in the text of a script or a tapset. */
 struct where {
-    struct source *source;
+    struct script_file *source;
     uint32_t line, column;
 };
 
@@ -131,10 +131,10 @@ struct node {
     union {
         struct text *text;
         struct variable *variable;
-        struct instance *instance;
+        struct lowered_function *instance;
         const struct builtin *builtin;
         const struct format *format;
-        struct pattern *pattern;
+        struct script_regex *pattern;
         struct node *saved;
     };
     const struct c_type *c_type; /* of a pointer that came from the probed program */
@@ -168,7 +168,7 @@ struct scope {
     LIST(struct variable *) locals;
 };
 
-struct function {
+struct script_function {
     const char *name;
     struct where where;
     bool private, returns_value;
@@ -176,19 +176,19 @@ struct function {
     size_t parameters; /* the first of its locals */
     struct scope scope;
     struct node *body;
-    enum probe_arguments arguments; /* in its result */
-    struct instance *shared;        /* its one lowered form, if that is the same wherever it is called */
+    enum probe_arguments arguments;  /* in its result */
+    struct lowered_function *shared; /* its one lowered form, if that is the same wherever it is called */
 };
 
 /* A probe point is parts with dots between them, such as `process` and `function("main")`. */
-struct part {
+struct point_part {
     const char *name;
     struct node *argument; /* a literal, or NULL */
 };
 
 struct point {
     struct where where;
-    LIST(struct part) parts;
+    LIST(struct point_part) parts;
     bool optional, sufficient;
     struct node *condition;
 };
@@ -199,7 +199,7 @@ struct points {
 };
 
 /* A probe, or an alias if it has names. */
-struct probe {
+struct probe_block {
     struct where where;
     struct points names, points;
     bool epilogue, expanded;
@@ -212,10 +212,10 @@ struct program {
     jmp_buf *escape;
     struct metric_error failure;
     size_t node_count, token_count;
-    LIST(struct macro *) macros;
+    LIST(struct script_macro *) macros;
     LIST(struct variable *) globals;
-    LIST(struct function *) functions;
-    LIST(struct probe *) probes, aliases;
+    LIST(struct script_function *) functions;
+    LIST(struct probe_block *) probes, aliases;
     const char *kernel_config; /* its text, if it has been read */
 };
 
@@ -289,7 +289,7 @@ static inline int64_t extend_bits(int64_t value, unsigned bits, bool is_signed)
 /* Adds the declarations of a file to the program. */
 void parse_file(struct program *program, const char *name, enum origin origin, const char *text);
 /* Probe points alone, as a probe with no body. */
-struct probe *parse_probe_points(struct program *program, const char *text);
+struct probe_block *parse_probe_points(struct program *program, const char *text);
 /* Statements that the engine wrote. */
 struct node *parse_statements(struct program *program, const char *text);
 

@@ -8,57 +8,57 @@ enum { MAX_TOKENS = 2000000 };
 
 enum token_kind { TOKEN_END, TOKEN_NAME, TOKEN_NUMBER, TOKEN_STRING, TOKEN_SIGN };
 
-struct token {
+struct script_token {
     enum token_kind kind;
     const char *text; /* of a string: what it stands for */
     int64_t number;   /* of a string: its length */
     struct where where;
 };
 
-struct tokens {
-    struct token *items;
+struct script_tokens {
+    struct script_token *items;
     size_t count, capacity;
 };
 
-static inline bool token_is(const struct token *token, const char *text)
+static inline bool token_is(const struct script_token *token, const char *text)
 {
     return token->kind != TOKEN_STRING && token->text[0] == text[0] && strcmp(token->text, text) == 0;
 }
 
 /* The last token is TOKEN_END. */
-struct tokens tokenize(struct program *program, struct source *source, const char *text);
+struct script_tokens tokenize(struct program *program, struct script_file *source, const char *text);
 /* Puts in arguments and macros, and chooses among conditional text. */
-struct tokens preprocess(struct program *program, struct tokens tokens);
+struct script_tokens preprocess(struct program *program, struct script_tokens tokens);
 
-struct parser {
+struct script_parser {
     struct program *program;
-    const struct token *token;
+    const struct script_token *token;
     unsigned depth;
 };
 
 /* Moves past the token if it is this name or sign, and says whether it was. */
-bool parser_take(struct parser *parser, const char *text);
+bool parser_take(struct script_parser *parser, const char *text);
 /* The same, but fails if it is not. */
-void parser_expect(struct parser *parser, const char *text);
+void parser_expect(struct script_parser *parser, const char *text);
 /* Fails with "expected ..., not ...". */
-_Noreturn void parser_reject(struct parser *parser, const char *expected);
+_Noreturn void parser_reject(struct script_parser *parser, const char *expected);
 /* The name of a variable or a function. */
-const char *parser_name(struct parser *parser, const char *expected);
+const char *parser_name(struct script_parser *parser, const char *expected);
 /* Pairs with `depth--`. */
-void parser_nest(struct parser *parser);
+void parser_nest(struct script_parser *parser);
 
 /* Each of the following parses one thing from the present token on, and moves past it or fails. */
-struct node *parse_expression(struct parser *parser);
+struct node *parse_expression(struct script_parser *parser);
 /* A number, perhaps negative, or a string. */
-struct node *parse_literal(struct parser *parser);
+struct node *parse_literal(struct script_parser *parser);
 /* An array's name, and its keys if a bracket follows. */
-struct node *parse_row(struct parser *parser);
+struct node *parse_row(struct script_parser *parser);
 /* The operation of the token if it is @count or the like, else OP_NONE. */
-enum op statistic_of(const struct token *token);
+enum op statistic_of(const struct script_token *token);
 /* Statements in braces. */
-struct node *parse_block(struct parser *parser);
-struct node *parse_statement(struct parser *parser);
+struct node *parse_block(struct script_parser *parser);
+struct node *parse_statement(struct script_parser *parser);
 /* Probe points with commas between them. Braces in them are multiplied out. */
-struct points parse_points(struct parser *parser);
+struct points parse_points(struct script_parser *parser);
 
 #endif

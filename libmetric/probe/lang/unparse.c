@@ -116,7 +116,7 @@ static void put_literal(struct metric_buffer *out, const struct node *literal)
 static void put_point(struct metric_buffer *out, const struct point *point)
 {
     for (size_t i = 0; i < point->parts.count; i++) {
-        const struct part *part = &point->parts.items[i];
+        const struct point_part *part = &point->parts.items[i];
 
         metric_buffer_printf(out, "%s%s", i ? "." : "", part->name);
         if (part->argument) {
@@ -141,7 +141,7 @@ static void put_points(struct metric_buffer *out, const struct points *points)
     }
 }
 
-static void put_probes(struct metric_buffer *out, struct probe *const *probes, size_t count)
+static void put_probes(struct metric_buffer *out, struct probe_block *const *probes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (probes[i]->where.source->origin != FROM_SCRIPT)
@@ -181,7 +181,7 @@ void unparse_program(const struct program *program, struct metric_buffer *out)
         metric_buffer_add_text(out, "\n");
     }
     for (size_t i = 0; i < program->functions.count; i++) {
-        const struct function *function = program->functions.items[i];
+        const struct script_function *function = program->functions.items[i];
 
         if (function->where.source->origin != FROM_SCRIPT)
             continue;

@@ -51,9 +51,10 @@ static void take_event(struct probe_script *script, struct tracer_report *report
     /* What the kernel reported meanwhile came first. */
     if (script->bpf)
         bpf_source_drain(script, INT64_MAX);
-    script_handle(script, &(struct event){script->sites.items[report->site], report->time, report->pid, report->tid,
-                                          .registers = (uint64_t *)&report->registers,
-                                          .site_address = report->site_address, .last_thread = report->last_thread});
+    script_handle(script,
+                  &(struct probe_event){script->sites.items[report->site], report->time, report->pid, report->tid,
+                                        .registers = (uint64_t *)&report->registers,
+                                        .site_address = report->site_address, .last_thread = report->last_thread});
 }
 
 static void warn_of_gap(struct probe_script *script, pid_t pid, const char *problem)

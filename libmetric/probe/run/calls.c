@@ -105,7 +105,7 @@ static void find_frame(struct machine *machine, void *frame)
     *(int64_t *)frame = evaluate_number(machine, machine->event->site->frame);
 }
 
-static uint64_t frame_of(struct probe_script *script, struct event *event)
+static uint64_t frame_of(struct probe_script *script, struct probe_event *event)
 {
     int64_t frame = 0;
 
@@ -126,7 +126,7 @@ static void save_values(struct machine *machine, void *state)
     }
 }
 
-void calls_enter(struct probe_script *script, struct event *event)
+void calls_enter(struct probe_script *script, struct probe_event *event)
 {
     const struct site *opener = event->site;
     struct thread_calls *thread = find_thread(script, event->tid);
@@ -153,7 +153,7 @@ void calls_enter(struct probe_script *script, struct event *event)
     METRIC_PUSH(thread->calls, call);
 }
 
-bool calls_return(struct probe_script *script, struct event *event)
+bool calls_return(struct probe_script *script, struct probe_event *event)
 {
     struct thread_calls *thread = find_thread(script, event->tid);
     ssize_t found = thread ? find_call(script, thread, event->site->opener, frame_of(script, event)) : -1;
@@ -166,7 +166,7 @@ bool calls_return(struct probe_script *script, struct event *event)
     return true;
 }
 
-void calls_release(struct event *event)
+void calls_release(struct probe_event *event)
 {
     saved_free(event->site->opener, event->saved);
     event->saved = NULL;

@@ -132,7 +132,7 @@ static void locals_free(const struct scope *scope, union value *locals, const un
 
 union value call_function(struct machine *machine, const struct node *call)
 {
-    const struct function *function = call->instance->function;
+    const struct script_function *function = call->instance->function;
     union value few[FEW_LOCALS];
     union value *locals = locals_new(&function->scope, few);
     union value *outer = machine->locals;
@@ -161,7 +161,7 @@ union value call_function(struct machine *machine, const struct node *call)
     return result;
 }
 
-bool machine_run(struct machine *machine, struct event *event, void (*work)(struct machine *machine, void *state),
+bool machine_run(struct machine *machine, struct probe_event *event, void (*work)(struct machine *machine, void *state),
                  void *state)
 {
     const struct site *site = event->site;

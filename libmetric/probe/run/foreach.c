@@ -8,7 +8,7 @@ static int compare_numbers(int64_t a, int64_t b)
     return (a > b) - (a < b);
 }
 
-static int compare_values(const struct row *a, const struct row *b, const struct node *loop)
+static int compare_values(const struct array_row *a, const struct array_row *b, const struct node *loop)
 {
     const struct variable *array = loop->a->variable;
 
@@ -31,14 +31,14 @@ static int compare_values(const struct row *a, const struct row *b, const struct
 /* Equal rows stay in the order in which they came. */
 static int compare_rows(const void *first, const void *second, void *state)
 {
-    const struct row *a = *(struct row *const *)first, *b = *(struct row *const *)second;
+    const struct array_row *a = *(struct array_row *const *)first, *b = *(struct array_row *const *)second;
     const struct node *loop = state;
     int order = loop->descending ? compare_values(b, a, loop) : compare_values(a, b, loop);
 
     return order ? order : compare_numbers(a->serial, b->serial);
 }
 
-static void bind_row(struct machine *machine, const struct node *loop, const struct row *row)
+static void bind_row(struct machine *machine, const struct node *loop, const struct array_row *row)
 {
     const struct variable *array = loop->a->variable;
 
@@ -62,7 +62,7 @@ void execute_foreach(struct machine *machine, const struct node *loop)
 {
     struct array *array = &loop->a->variable->array;
     int64_t limit = loop->c ? evaluate_number(machine, loop->c) : INT64_MAX;
-    struct rows rows = variable_rows(machine, loop->a);
+    struct array_rows rows = variable_rows(machine, loop->a);
 
     if (loop->number && rows.count) {
         qsort_r(rows.items, rows.count, sizeof *rows.items, compare_rows, (void *)loop);

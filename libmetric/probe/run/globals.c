@@ -39,7 +39,7 @@ static bool needs_quotes(struct metric_span text, int keys)
            (keys > 1 && memchr(text.start, ',', text.length));
 }
 
-static void add_keys(struct metric_buffer *out, const struct variable *global, const struct row *row, bool quote)
+static void add_keys(struct metric_buffer *out, const struct variable *global, const struct array_row *row, bool quote)
 {
     for (int i = 0; i < global->keys; i++) {
         struct metric_span part = key_part(row, global->key_types, (size_t)i);
@@ -54,7 +54,7 @@ static void add_keys(struct metric_buffer *out, const struct variable *global, c
     }
 }
 
-static void print_value(struct probe_script *script, const struct variable *global, const struct row *row)
+static void print_value(struct probe_script *script, const struct variable *global, const struct array_row *row)
 {
     struct metric_buffer *out = &script->machine.scratch;
     union value value = row ? row->value : global->value;
@@ -87,7 +87,7 @@ void globals_print_unread(struct probe_script *script)
             continue;
         if (global->keys == 0)
             print_value(script, global, NULL);
-        for (const struct row *row = global->array.rows; row; row = row->hh.next)
+        for (const struct array_row *row = global->array.rows; row; row = row->hh.next)
             print_value(script, global, row);
     }
 }
@@ -152,7 +152,7 @@ void metricd_probe_global_read(const struct probe_global *exported,
 
     if (!exported->array)
         take(state, &(struct probe_value){.datum = datum_of(global, global->value, &histogram, bounds, counts)});
-    for (const struct row *row = global->array.rows; row; row = row->hh.next) {
+    for (const struct array_row *row = global->array.rows; row; row = row->hh.next) {
         metric_buffer_clear(&keys);
         add_keys(&keys, global, row, false);
         take(state, &(struct probe_value){{keys.bytes, keys.length},

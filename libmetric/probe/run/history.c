@@ -34,7 +34,7 @@ struct process_history {
     METRIC_VECTOR(struct memory_change) changes; /* in no order, since each processor tells its own */
 };
 
-struct history {
+struct mapping_history {
     METRIC_VECTOR(int) events;
     METRIC_VECTOR(struct perf_event_mmap_page *) rings;
     struct process_history *processes;
@@ -69,7 +69,7 @@ static int open_event(pid_t tid, int cpu)
     return (int)syscall(SYS_perf_event_open, &event, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static int follow_on(struct history *history, const struct tasks *threads, int cpu, struct metric_error *err)
+static int follow_on(struct mapping_history *history, const struct tasks *threads, int cpu, struct metric_error *err)
 {
     int first = -1;
 
@@ -95,9 +95,9 @@ static int follow_on(struct history *history, const struct tasks *threads, int c
     return 0;
 }
 
-int history_open(struct history **out, pid_t root, struct metric_error *err)
+int history_open(struct mapping_history **out, pid_t root, struct metric_error *err)
 {
-    struct history *history = metric_alloc(1, sizeof *history);
+    struct mapping_history *history = metric_alloc(1, sizeof *history);
     struct tasks threads = root ? family_threads(root, getpid()) : (struct tasks){0};
     int processors = get_nprocs_conf();
     int rc = 0;
@@ -117,7 +117,7 @@ int history_open(struct history **out, pid_t root, struct metric_error *err)
     return rc;
 }
 
-static struct process_history *past_of(const struct history *history, pid_t pid)
+static struct process_history *past_of(const struct mapping_history *history, pid_t pid)
 {
     struct process_history *past;
 
@@ -133,14 +133,14 @@ static void past_free(struct process_history *past)
     free(past);
 }
 
-static void forget(struct history *history, struct process_history *past)
+static void forget(struct mapping_history *history, struct process_history *past)
 {
     HASH_DEL(history->processes, past);
     history->changes -= past->changes.count;
     past_free(past);
 }
 
-static void add_change(struct history *history, pid_t pid, struct memory_change change)
+static void add_change(struct mapping_history *history, pid_t pid, struct memory_change change)
 {
     struct process_history *past = past_of(history, pid);
 
@@ -157,7 +157,7 @@ static void add_change(struct history *history, pid_t pid, struct memory_change 
         forget(history, history->processes);
 }
 
-static void take_record(struct history *history, const struct perf_record *record)
+static void take_record(struct mapping_history *history, const struct perf_record *record)
 {
     const struct perf_event_header *header = &record->header;
     struct memory_change change = {0};
@@ -184,7 +184,7 @@ static void copy_out(void *to, const struct perf_event_mmap_page *ring, uint64_t
     memcpy((char *)to + before_end, data, size - before_end);
 }
 
-static void read_ring(struct history *history, struct perf_event_mmap_page *ring)
+static void read_ring(struct mapping_history *history, struct perf_event_mmap_page *ring)
 {
     uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
     struct perf_record record;
@@ -199,7 +199,7 @@ static void read_ring(struct history *history, struct perf_event_mmap_page *ring
     __atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
 }
 
-void history_read(struct history *history)
+void history_read(struct mapping_history *history)
 {
     history->read_at = metric_time_monotonic();
     for (size_t i = 0; i < history->rings.count; i++)
@@ -223,7 +223,7 @@ static const struct memory_change *last_change(const struct process_history *pas
     return last;
 }
 
-const struct procfs_mapping *history_find(struct history *history, pid_t *pid, uint64_t address, int64_t time)
+const struct procfs_mapping *history_find(struct mapping_history *history, pid_t *pid, uint64_t address, int64_t time)
 {
     if (time >= history->read_at)
         history_read(history);
@@ -238,7 +238,7 @@ const struct procfs_mapping *history_find(struct history *history, pid_t *pid, u
     return NULL;
 }
 
-void history_close(struct history *history)
+void history_close(struct mapping_history *history)
 {
     if (!history)
         return;

@@ -10,11 +10,11 @@
 #include "sites/site.h"
 
 /* A function, lowered for one call of it. */
-struct instance {
-    struct function *function;
+struct lowered_function {
+    struct script_function *function;
     struct node *body;
     const struct c_type *c_type; /* of what it returns */
-    struct instance *caller;
+    struct lowered_function *caller;
     bool recursive;
     bool shared;   /* it is the same at every site */
     bool visiting; /* the planning of captures is within it */
@@ -25,7 +25,7 @@ struct saved_value {
     bool failed;
 };
 
-struct event {
+struct probe_event {
     struct site *site;
     int64_t time; /* monotonic; 0 for whenever it is asked */
     pid_t pid, tid;
@@ -46,7 +46,7 @@ enum { MAX_GROUPS = 32 };
 struct machine {
     struct probe_script *script;
     const struct probe_limits *limits;
-    struct event *event;
+    struct probe_event *event;
     union value *locals;
     enum flow flow;
     union value result; /* of FLOW_RETURN */
@@ -86,7 +86,7 @@ void execute(struct machine *machine, const struct node *node);
 /* Calls one of the script's or a tapset's functions. The caller owns the result. */
 union value call_function(struct machine *machine, const struct node *call);
 /* Runs `work` with fresh locals for the event's site. False if it ended in an error. */
-bool machine_run(struct machine *machine, struct event *event, void (*work)(struct machine *machine, void *state),
+bool machine_run(struct machine *machine, struct probe_event *event, void (*work)(struct machine *machine, void *state),
                  void *state);
 /* Frees what the machine holds, but not the struct itself. */
 void machine_free(struct machine *machine);
@@ -111,11 +111,11 @@ void variable_delete(struct machine *machine, const struct node *target);
 int64_t stats_figure(const struct stats *stats, enum op op);
 
 /* The rows that match a row's keys, or all of an array's, in a vector for free(). */
-struct rows {
-    struct row **items;
+struct array_rows {
+    struct array_row **items;
     size_t count, capacity;
 };
-struct rows variable_rows(struct machine *machine, const struct node *node);
+struct array_rows variable_rows(struct machine *machine, const struct node *node);
 
 /* foreach.c */
 
@@ -151,7 +151,7 @@ union value evaluate_print(struct machine *machine, const struct node *node);
 /* pattern.c */
 
 /* Compiles a regular expression at compile time, or fails. It lasts until patterns_free. */
-struct pattern *pattern_compile(struct probe_script *script, const struct node *literal);
+struct script_regex *pattern_compile(struct probe_script *script, const struct node *literal);
 /* Works out =~, and keeps the groups for matched(). */
 bool pattern_matches(struct machine *machine, const struct node *node);
 void patterns_free(struct probe_script *script);
@@ -194,7 +194,8 @@ void reap_children(struct probe_script *script, bool wait);
 /* Prepares for events that are handled when their process has gone. */
 void symbols_follow(struct probe_script *script);
 /* The function at an address of the event's process, or else its file; NULL if that is unknown too. */
-const char *user_symbol_at(struct probe_script *script, const struct event *event, uint64_t address, bool file_only);
+const char *user_symbol_at(struct probe_script *script, const struct probe_event *event, uint64_t address,
+                           bool file_only);
 /* Frees what is known of the mappings of processes. */
 void symbols_free(struct probe_script *script);
 

@@ -6,17 +6,17 @@
 
 enum { MAX_MATCH_WORK = 1000000 };
 
-struct pattern {
+struct script_regex {
     pcre2_code *code;
     pcre2_match_data *data;
     pcre2_match_context *context;
     uint32_t groups;
 };
 
-struct pattern *pattern_compile(struct probe_script *script, const struct node *literal)
+struct script_regex *pattern_compile(struct probe_script *script, const struct node *literal)
 {
     struct program *program = &script->program;
-    struct pattern *pattern = NEW(program, struct pattern);
+    struct script_regex *pattern = NEW(program, struct script_regex);
     PCRE2_SIZE offset;
     PCRE2_UCHAR reason[128];
     int code;
@@ -40,7 +40,7 @@ struct pattern *pattern_compile(struct probe_script *script, const struct node *
 
 bool pattern_matches(struct machine *machine, const struct node *node)
 {
-    const struct pattern *pattern = node->pattern;
+    const struct script_regex *pattern = node->pattern;
     struct text *subject = evaluate(machine, node->a).text;
     int rc = pcre2_match(pattern->code, (PCRE2_SPTR)text_chars(subject), text_span(subject).length, 0, 0, pattern->data,
                          pattern->context);

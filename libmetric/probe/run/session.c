@@ -51,7 +51,7 @@ static void run_body(struct machine *machine, void *unused)
     execute(machine, machine->event->site->body);
 }
 
-static void run_handler(struct probe_script *script, struct event *event)
+static void run_handler(struct probe_script *script, struct probe_event *event)
 {
     struct machine *machine = &script->machine;
     struct metric_error err;
@@ -73,7 +73,7 @@ static void run_handler(struct probe_script *script, struct event *event)
 
 static void run_here(struct probe_script *script, struct site *site, int64_t time)
 {
-    run_handler(script, &(struct event){site, time, getpid(), gettid()});
+    run_handler(script, &(struct probe_event){site, time, getpid(), gettid()});
 }
 
 static struct timer *next_timer(const struct probe_script *script)
@@ -111,14 +111,14 @@ static void run_timers(struct probe_script *script, int64_t until)
 }
 
 /* A command is our own child until it execs. */
-static bool too_early(const struct probe_options *options, const struct event *event)
+static bool too_early(const struct probe_options *options, const struct probe_event *event)
 {
     if (!options->command_start || event->pid != options->target || event->site->kind == SITE_NETFILTER)
         return false;
     return !*options->command_start || event->time < *options->command_start;
 }
 
-void script_handle(struct probe_script *script, struct event *event)
+void script_handle(struct probe_script *script, struct probe_event *event)
 {
     const struct site *site = event->site;
 

@@ -101,7 +101,8 @@ static const struct procfs_mapping *recent_mapping(struct probe_script *script, 
     return map_find(map, address);
 }
 
-static const struct procfs_mapping *mapping_at(struct probe_script *script, const struct event *event, uint64_t address)
+static const struct procfs_mapping *mapping_at(struct probe_script *script, const struct probe_event *event,
+                                               uint64_t address)
 {
     pid_t ancestor = event->pid;
 
@@ -130,7 +131,8 @@ void symbols_follow(struct probe_script *script)
         map_read(map_of(script, options->target), metric_time_monotonic());
 }
 
-const char *user_symbol_at(struct probe_script *script, const struct event *event, uint64_t address, bool file_only)
+const char *user_symbol_at(struct probe_script *script, const struct probe_event *event, uint64_t address,
+                           bool file_only)
 {
     const struct procfs_mapping *mapping = mapping_at(script, event, address);
     const char *reason;

@@ -6,7 +6,7 @@
 #include <sched.h>
 #include <sys/uio.h>
 
-static union value task_fact(const struct event *event, enum task_fact fact)
+static union value task_fact(const struct probe_event *event, enum task_fact fact)
 {
     switch (fact) {
     case TASK_PID:

@@ -80,7 +80,7 @@ void key_add(struct metric_buffer *key, enum type type, union value value)
     metric_buffer_add(key, bytes.start, length);
 }
 
-struct metric_span key_part(const struct row *row, const enum type *types, size_t position)
+struct metric_span key_part(const struct array_row *row, const enum type *types, size_t position)
 {
     const char *at = row->key;
 
@@ -110,17 +110,17 @@ size_t array_count(const struct array *array)
     return HASH_COUNT(array->rows);
 }
 
-struct row *array_find(const struct array *array, struct metric_span key)
+struct array_row *array_find(const struct array *array, struct metric_span key)
 {
-    struct row *row;
+    struct array_row *row;
 
     HASH_FIND(hh, array->rows, key.start, key.length, row);
     return row;
 }
 
-struct row *array_add(struct array *array, struct metric_span key)
+struct array_row *array_add(struct array *array, struct metric_span key)
 {
-    struct row *row = metric_alloc(1, sizeof *row + key.length);
+    struct array_row *row = metric_alloc(1, sizeof *row + key.length);
 
     memcpy(row->key, key.start, key.length);
     row->serial = ++array->serial;
@@ -128,7 +128,7 @@ struct row *array_add(struct array *array, struct metric_span key)
     return row;
 }
 
-void array_remove(struct array *array, struct row *row, enum type type)
+void array_remove(struct array *array, struct array_row *row, enum type type)
 {
     assert(array->readers == 0);
     HASH_DEL(array->rows, row);
@@ -138,10 +138,10 @@ void array_remove(struct array *array, struct row *row, enum type type)
 
 void array_clear(struct array *array, enum type type)
 {
-    struct row *row = array->rows;
+    struct array_row *row = array->rows;
 
     HASH_CLEAR(hh, array->rows);
-    for (struct row *next; row; row = next) {
+    for (struct array_row *next; row; row = next) {
         next = row->hh.next;
         value_drop(&row->value, type);
         free(row);

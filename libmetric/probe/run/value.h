@@ -76,7 +76,7 @@ union value {
 /* Releases what the value holds, and makes it all zeros. */
 void value_drop(union value *value, enum type type);
 
-struct row {
+struct array_row {
     UT_hash_handle hh;
     union value value;
     uint32_t serial;
@@ -85,7 +85,7 @@ struct row {
 
 /* Its rows are in the order in which they came. */
 struct array {
-    struct row *rows;
+    struct array_row *rows;
     size_t limit;
     bool wraps;       /* when it is full, the oldest row goes */
     unsigned readers; /* loops that are going through it */
@@ -95,17 +95,17 @@ struct array {
 /* Appends one number or string to the key of a row. */
 void key_add(struct metric_buffer *key, enum type type, union value value);
 /* The bytes of one number or string in a row's key. */
-struct metric_span key_part(const struct row *row, const enum type *types, size_t position);
+struct metric_span key_part(const struct array_row *row, const enum type *types, size_t position);
 /* The number in a part that key_part gave. */
 int64_t key_number(struct metric_span part);
 
 size_t array_count(const struct array *array);
 /* NULL if there is no such row. */
-struct row *array_find(const struct array *array, struct metric_span key);
+struct array_row *array_find(const struct array *array, struct metric_span key);
 /* Adds a row of all zeros. The caller has checked the limit, and that the key is new. */
-struct row *array_add(struct array *array, struct metric_span key);
+struct array_row *array_add(struct array *array, struct metric_span key);
 /* `type` is that of the values. */
-void array_remove(struct array *array, struct row *row, enum type type);
+void array_remove(struct array *array, struct array_row *row, enum type type);
 void array_clear(struct array *array, enum type type);
 
 #endif

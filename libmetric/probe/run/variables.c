@@ -48,7 +48,7 @@ static union value *place_to_write(struct machine *machine, const struct node *n
         return machine->flow ? NULL : scalar(machine, variable);
 
     struct metric_span key = keys_join(machine, node, keys);
-    struct row *row = array_find(array, key);
+    struct array_row *row = array_find(array, key);
 
     if (machine->flow || (!row && !may_reshape(machine, node)))
         return NULL;
@@ -68,7 +68,7 @@ static union value *place_to_write(struct machine *machine, const struct node *n
     return &array_add(array, key)->value;
 }
 
-static struct row *find_row(struct machine *machine, const struct node *node)
+static struct array_row *find_row(struct machine *machine, const struct node *node)
 {
     union value keys[MAX_KEYS];
 
@@ -81,7 +81,7 @@ static union value peek(struct machine *machine, const struct node *node)
     if (node->kind == NODE_VARIABLE)
         return *scalar(machine, node->variable);
 
-    const struct row *row = find_row(machine, node);
+    const struct array_row *row = find_row(machine, node);
     return row ? row->value : (union value){0};
 }
 
@@ -200,7 +200,7 @@ static bool is_slice(const struct node *node)
     return false;
 }
 
-static bool row_matches(const struct row *row, const struct node *node, const union value *keys)
+static bool row_matches(const struct array_row *row, const struct node *node, const union value *keys)
 {
     const enum type *types = node->variable->key_types;
 
@@ -217,15 +217,15 @@ static bool row_matches(const struct row *row, const struct node *node, const un
     return true;
 }
 
-struct rows variable_rows(struct machine *machine, const struct node *node)
+struct array_rows variable_rows(struct machine *machine, const struct node *node)
 {
     union value keys[MAX_KEYS];
-    struct rows rows = {0};
+    struct array_rows rows = {0};
 
     keys_evaluate(machine, node, keys);
     /* Or a loop around a search could stay within its limit for hours. */
     machine->steps_left -= (int64_t)array_count(&node->variable->array) / 64;
-    for (struct row *row = node->variable->array.rows; row && !machine->flow; row = row->hh.next)
+    for (struct array_row *row = node->variable->array.rows; row && !machine->flow; row = row->hh.next)
         if (row_matches(row, node, keys))
             METRIC_PUSH(rows, row);
     keys_drop(node, keys);
@@ -237,7 +237,7 @@ bool variable_has(struct machine *machine, const struct node *row)
     if (!is_slice(row))
         return find_row(machine, row) != NULL;
 
-    struct rows rows = variable_rows(machine, row);
+    struct array_rows rows = variable_rows(machine, row);
     free(rows.items);
     return rows.count > 0;
 }
@@ -253,13 +253,13 @@ void variable_delete(struct machine *machine, const struct node *target)
         array_clear(&variable->array, variable->type);
         variable_set(machine, target, (union value){0});
     } else if (is_slice(target)) {
-        struct rows rows = variable_rows(machine, target);
+        struct array_rows rows = variable_rows(machine, target);
 
         for (size_t i = 0; i < rows.count && may_reshape(machine, target); i++)
             array_remove(&variable->array, rows.items[i], variable->type);
         free(rows.items);
     } else {
-        struct row *row = find_row(machine, target);
+        struct array_row *row = find_row(machine, target);
 
         if (row && may_reshape(machine, target))
             array_remove(&variable->array, row, variable->type);

@@ -32,7 +32,7 @@ struct c_type {
 };
 
 /* Where a value is: in memory at `address`, or in `value`, or nowhere if it was optimised out. */
-struct place {
+struct c_place {
     const struct c_type *type;
     struct node *address, *value;
     unsigned bit_offset, bits;
@@ -43,7 +43,7 @@ enum role { ROLE_RETURN, ROLE_PARAMETER, ROLE_LOCAL, ROLE_STATIC };
 struct c_variable {
     const char *name;
     enum role role;
-    struct place place;
+    struct c_place place;
 };
 
 struct c_variables {

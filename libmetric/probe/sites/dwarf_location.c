@@ -221,12 +221,12 @@ static unsigned bits_of_form(unsigned form)
     }
 }
 
-struct place dwarf_place(struct program *program, const struct site *site, Dwarf_Die *variable)
+struct c_place dwarf_place(struct program *program, const struct site *site, Dwarf_Die *variable)
 {
     Dwarf_Attribute attribute;
     Dwarf_Sword constant;
     struct location_machine machine = {program, site, &attribute};
-    struct place place = {dwarf_type_of(program, site->image, variable)};
+    struct c_place place = {dwarf_type_of(program, site->image, variable)};
 
     if (dwarf_attr_integrate(variable, DW_AT_location, &attribute)) {
         struct node *result = run_attribute(&machine);

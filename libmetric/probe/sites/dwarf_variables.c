@@ -69,7 +69,7 @@ void find_dwarf_variables(struct probe_script *script, struct site *site)
         if ((type->kind == C_INTEGER || type->kind == C_POINTER) && type->size <= sizeof(int64_t))
             site_add_variable(
                 program, site, "return", ROLE_RETURN,
-                (struct place){type, .value = node_leaf(program, NODE_REGISTER, site->where, REGISTER_AX)});
+                (struct c_place){type, .value = node_leaf(program, NODE_REGISTER, site->where, REGISTER_AX)});
     }
     add_scope(program, site, &function, site->returns, 0);
     /* gcc keeps a function's statics only with its abstract form. */
@@ -96,14 +96,14 @@ static bool find_global(Dwarf_Die *scope, const char *name, bool external_only, 
     return false;
 }
 
-struct place image_variable(struct probe_script *script, struct site *site, const char *name)
+struct c_place image_variable(struct probe_script *script, struct site *site, const char *name)
 {
     struct program *program = &script->program;
     const char *file = strchr(name, '@');
     Dwarf_Die unit, variable;
 
     if (!image_dwarf(site->image))
-        return (struct place){0};
+        return (struct c_place){0};
     if (file) {
         name = metric_arena_copy(&program->arena, name, (size_t)(file - name));
         file++;
@@ -116,7 +116,7 @@ struct place image_variable(struct probe_script *script, struct site *site, cons
     }
     /* To search all of a kernel would take a minute and a gigabyte. */
     if (!file && site->image->kernel)
-        return (struct place){0};
+        return (struct c_place){0};
     for (Dwarf_CU *each = NULL; next_unit(site->image->dwarf, &each, &unit);) {
         const char *unit_name = dwarf_diename(&unit);
 
@@ -125,5 +125,5 @@ struct place image_variable(struct probe_script *script, struct site *site, cons
         if (find_global(&unit, name, !file, &variable, 0))
             return dwarf_place(program, site, &variable);
     }
-    return (struct place){0};
+    return (struct c_place){0};
 }

@@ -135,7 +135,7 @@ void find_dwarf_variables(struct probe_script *script, struct site *site);
 /* dwarf_location.c */
 
 /* Where a variable is at the site, whose origin is a code_spot or NULL. */
-struct place dwarf_place(struct program *program, const struct site *site, Dwarf_Die *variable);
+struct c_place dwarf_place(struct program *program, const struct site *site, Dwarf_Die *variable);
 /* The stack pointer as it will be once the site's function has returned; NULL if the tables do not say. */
 struct node *dwarf_frame_address(struct program *program, const struct site *site);
 

@@ -81,11 +81,11 @@ static void find_function_variables(struct probe_script *script, struct site *si
 
     if (prototype && site->returns && prototype->type)
         site_add_variable(program, site, "return", ROLE_RETURN,
-                          (struct place){btf_c_type(program, btf, prototype->type),
-                                         .value = node_leaf(program, NODE_REGISTER, site->where, REGISTER_AX)});
+                          (struct c_place){btf_c_type(program, btf, prototype->type),
+                                           .value = node_leaf(program, NODE_REGISTER, site->where, REGISTER_AX)});
     for (uint32_t i = 0; prototype && !site->returns && i < btf_vlen(prototype); i++) {
         const struct btf_param *parameter = &btf_params(prototype)[i];
-        struct place place = {btf_c_type(program, btf, parameter->type)};
+        struct c_place place = {btf_c_type(program, btf, parameter->type)};
 
         /* A larger value takes several registers, and all that follow it move. */
         if (!parameter->name_off || place.type->size > sizeof(int64_t))
@@ -229,8 +229,8 @@ static void find_tracepoint_variables(struct probe_script *script, struct site *
                           parameter->name_off ? btf__name_by_offset(btf, parameter->name_off)
                                               : FORMAT(program, "arg%u", i),
                           ROLE_PARAMETER,
-                          (struct place){btf_c_type(program, btf, parameter->type),
-                                         .value = node_leaf(program, NODE_ARGUMENT, site->where, i - 1)});
+                          (struct c_place){btf_c_type(program, btf, parameter->type),
+                                           .value = node_leaf(program, NODE_ARGUMENT, site->where, i - 1)});
     }
 }
 

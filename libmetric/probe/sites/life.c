@@ -12,8 +12,8 @@ static void find_child(struct probe_script *script, struct site *site)
     struct program *program = &script->program;
 
     site_add_variable(program, site, "child", ROLE_PARAMETER,
-                      (struct place){c_integer(program, "long", 8, true),
-                                     .value = node_leaf(program, NODE_ARGUMENT, site->where, 1)});
+                      (struct c_place){c_integer(program, "long", 8, true),
+                                       .value = node_leaf(program, NODE_ARGUMENT, site->where, 1)});
 }
 
 static void add_life_site(struct resolution *resolution, enum site_kind kind, const char *prologue, bool hidden)

@@ -89,7 +89,7 @@ static void find_arguments(struct probe_script *script, struct site *site)
         const char *sign = memchr(word.start, '@', word.length);
         long size = sign ? strtol(word.start, NULL, 10) : 8;
         struct operand_parser operand = {program, site, sign ? sign + 1 : word.start};
-        struct place place = {c_integer(program, "long", (unsigned)labs(size % 16), size < 0)};
+        struct c_place place = {c_integer(program, "long", (unsigned)labs(size % 16), size < 0)};
 
         if (*operand.at == '%') {
             place.value = take_register(&operand);

@@ -81,7 +81,7 @@ static bool offer(const char *form, void *state)
     return false;
 }
 
-static const char *argument_form(const struct part *part)
+static const char *argument_form(const struct point_part *part)
 {
     if (!part->argument)
         return "";
@@ -93,7 +93,7 @@ static const char *form_of(struct program *program, const struct point *point)
     const char *form = "";
 
     for (size_t i = 0; i < point->parts.count; i++) {
-        const struct part *part = &point->parts.items[i];
+        const struct point_part *part = &point->parts.items[i];
         const char *name = part->name;
 
         if (i == 1 && strcmp(form, "syscall") == 0)
@@ -122,7 +122,7 @@ void resolve_point(struct resolution *resolution)
                 search.suggestion.best ? hint(program, &search.suggestion) : "; --dump-probe-types lists the forms");
 }
 
-const struct part *point_part(const struct point *point, const char *name)
+const struct point_part *point_part(const struct point *point, const char *name)
 {
     for (size_t i = 0; i < point->parts.count; i++)
         if (strcmp(point->parts.items[i].name, name) == 0)
@@ -132,14 +132,14 @@ const struct part *point_part(const struct point *point, const char *name)
 
 const char *point_string(const struct point *point, const char *name)
 {
-    const struct part *part = point_part(point, name);
+    const struct point_part *part = point_part(point, name);
 
     return part && part->argument && part->argument->kind == NODE_STRING ? part->argument->name : NULL;
 }
 
 int64_t point_number(const struct point *point, const char *name, int64_t otherwise)
 {
-    const struct part *part = point_part(point, name);
+    const struct point_part *part = point_part(point, name);
 
     return part && part->argument && part->argument->kind == NODE_NUMBER ? part->argument->number : otherwise;
 }

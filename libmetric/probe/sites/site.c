@@ -50,7 +50,8 @@ void site_make_return(struct resolution *resolution, struct site *site)
         site->address = site->entry;
 }
 
-void site_add_variable(struct program *program, struct site *site, const char *name, enum role role, struct place place)
+void site_add_variable(struct program *program, struct site *site, const char *name, enum role role,
+                       struct c_place place)
 {
     APPEND(program, site->variables, (struct c_variable){name, role, place});
 }

@@ -114,7 +114,7 @@ void resolve_point(struct resolution *resolution);
 #define fail_absent(resolution, ...) fail_with((resolution)->program, -ENOENT, (resolution)->point->where, __VA_ARGS__)
 #define fail_point(resolution, ...) fail_at((resolution)->program, (resolution)->point->where, __VA_ARGS__)
 /* These give NULL if the point has no such part, or the part no such argument. */
-const struct part *point_part(const struct point *point, const char *name);
+const struct point_part *point_part(const struct point *point, const char *name);
 const char *point_string(const struct point *point, const char *name);
 int64_t point_number(const struct point *point, const char *name, int64_t otherwise);
 
@@ -126,7 +126,7 @@ struct site *site_add(struct resolution *resolution, enum site_kind kind) METRIC
 void site_make_return(struct resolution *resolution, struct site *site);
 /* For a site's find_variables function. */
 void site_add_variable(struct program *program, struct site *site, const char *name, enum role role,
-                       struct place place);
+                       struct c_place place);
 /* The context variables of a site, which are looked up at the first call. */
 const struct c_variables *site_variables(struct probe_script *script, struct site *site);
 
@@ -197,7 +197,7 @@ struct tasks family_threads(pid_t root, pid_t self);
 /* The file that a name in a script stands for. */
 struct image *image_named(struct probe_script *script, struct where where, const char *name);
 /* These give a NULL type or NULL if the image's DWARF has no such thing. A name may be "variable@file.c". */
-struct place image_variable(struct probe_script *script, struct site *site, const char *name);
+struct c_place image_variable(struct probe_script *script, struct site *site, const char *name);
 const struct c_type *image_type(struct program *program, struct image *image, const char *name);
 /* Closes all the files that the script has opened. */
 void images_free(struct probe_script *script);

@@ -70,7 +70,7 @@ static void add_register(struct program *program, struct site *site, const char 
                          const struct c_type *type, enum cpu_register which)
 {
     site_add_variable(program, site, name, role,
-                      (struct place){type, .value = node_leaf(program, NODE_REGISTER, site->where, which)});
+                      (struct c_place){type, .value = node_leaf(program, NODE_REGISTER, site->where, which)});
 }
 
 static void find_arguments(struct probe_script *script, struct site *site)

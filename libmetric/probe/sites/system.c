@@ -42,7 +42,7 @@ static int64_t timer_interval(const char *unit, int64_t count)
 
 void resolve_timer(struct resolution *resolution)
 {
-    const struct part *part = &resolution->point->parts.items[1];
+    const struct point_part *part = &resolution->point->parts.items[1];
     int64_t interval = timer_interval(part->name, part->argument->number);
 
     if (interval < SHORTEST_TIMER)
@@ -85,8 +85,8 @@ static void find_netfilter_variables(struct probe_script *script, struct site *s
 
         if (type)
             site_add_variable(program, site, names[i][0], ROLE_PARAMETER,
-                              (struct place){c_pointer(program, type),
-                                             .value = node_leaf(program, NODE_ARGUMENT, site->where, (int64_t)i)});
+                              (struct c_place){c_pointer(program, type),
+                                               .value = node_leaf(program, NODE_ARGUMENT, site->where, (int64_t)i)});
     }
 }
 
