@@ -125,7 +125,8 @@ static bool add_whole(struct tap_lines *lines, const struct tap_column *column, 
         const char *key = column->key;
 
         if (!column->of_target) {
-            struct metric_span name = metric_span_of(value->instance->name), rest = name;
+            struct metric_span name = metric_span_of(value->instance->name);
+            struct metric_span rest = name;
 
             if (node && metric_span_skip(&rest, node) && metric_span_skip(&rest, "/"))
                 name = rest;
@@ -176,7 +177,8 @@ static const char *key_with_part(struct tap_lines *lines, const struct tap_colum
 /* The values of a process are a run among those of its metric: the high half of an id is the start time. */
 static size_t find_run(const struct metric_result *result, uint64_t id)
 {
-    size_t low = 0, high = result->count;
+    size_t low = 0;
+    size_t high = result->count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;

@@ -110,7 +110,8 @@ def test_network_clients_get_no_arguments_from_a_script(bpf, start_daemon, folde
         everything = run("pminfo", "-h", address, "-f", "probe", *private, status=None)
         assert "alice" not in everything.stdout + everything.stderr
         public = fetch_all("-h", address, "probe.a.line", "probe.a.by_name", "probe.a.count", "probe.b.programs")
-        assert [metric.values for metric in public.values()] == [{None: str(app)}, {"shop": 1}, {None: 1}, {str(app): 1}]
+        assert [metric.values for metric in public.values()] == [
+            {None: str(app)}, {"shop": 1}, {None: 1}, {str(app): 1}]
 
         run("pmlogger", "-h", daemon.host, "-s", 1, folder / "archive")
         recorded = run("pminfo", "-a", folder / "archive", "-f", "probe").stdout

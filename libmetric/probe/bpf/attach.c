@@ -32,7 +32,9 @@ bool bpf_permitted(void)
 /* The verifier's last words before its statistics. */
 static struct metric_span verifier_complaint(const char *log)
 {
-    struct metric_span rest = metric_span_of(log), line, last = metric_span_of("");
+    struct metric_span rest = metric_span_of(log);
+    struct metric_span line;
+    struct metric_span last = metric_span_of("");
 
     while (metric_span_line(&rest, &line))
         if (line.length && strncmp(line.start, "processed ", 10) != 0)

@@ -173,7 +173,8 @@ static void handle(struct probe_script *script, size_t offset, size_t length)
 /* Reads up to `end`, or to a record that is still being written. Without a script, it only skips. */
 static bool read_ring(struct bpf_source *source, struct probe_script *script, uint64_t end, int64_t deadline)
 {
-    uint64_t position = *source->consumer, mask = source->ring_size - 1;
+    uint64_t position = *source->consumer;
+    uint64_t mask = source->ring_size - 1;
     bool late = false;
 
     for (size_t count = 1; position < end && !late; count++) {
@@ -198,13 +199,15 @@ static bool read_ring(struct bpf_source *source, struct probe_script *script, ui
 static bool take_overflows(struct probe_script *script, int64_t deadline)
 {
     struct bpf_source *source = script->bpf;
-    uint64_t total = load(&source->slots[SLOT_OVERFLOWS]), unfollowed = load(&source->slots[SLOT_UNFOLLOWED]);
+    uint64_t total = load(&source->slots[SLOT_OVERFLOWS]);
+    uint64_t unfollowed = load(&source->slots[SLOT_UNFOLLOWED]);
 
     script->lost += unfollowed - source->unfollowed_seen;
     source->unfollowed_seen = unfollowed;
     for (size_t i = 0; total != source->total_seen && i < script->sites.count; i++) {
         struct site *site = script->sites.items[i];
-        uint64_t count = load(&source->slots[SLOT_SITES + i]), *seen = &source->overflows_seen[i];
+        uint64_t count = load(&source->slots[SLOT_SITES + i]);
+        uint64_t *seen = &source->overflows_seen[i];
 
         for (; site->only_counts && *seen < count; ++*seen) {
             if (*seen % BATCH == 0 && metric_time_monotonic() > deadline)

@@ -77,7 +77,8 @@ static struct node *with_arguments(struct lowering *lowering, enum node_kind kin
 static struct lowered_function *instantiate(struct lowering *lowering, struct script_function *function,
                                             const struct node *call)
 {
-    size_t uses = *lowering->context_uses, depth = 0;
+    size_t uses = *lowering->context_uses;
+    size_t depth = 0;
 
     if (function->shared)
         return function->shared;

@@ -100,7 +100,8 @@ enum op statistic_of(const struct script_token *token)
 /* Takes the dollars off the end of a name, and makes the node print its members if there were any. */
 static struct node *named(struct script_parser *parser, struct node *node, const char *name)
 {
-    size_t length = strlen(name), dollars = 0;
+    size_t length = strlen(name);
+    size_t dollars = 0;
 
     while (dollars < length && name[length - dollars - 1] == '$')
         dollars++;

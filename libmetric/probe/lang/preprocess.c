@@ -130,7 +130,8 @@ static const char *kernel_setting(struct program *program, const struct script_t
         fail_at(program, name->where, "%s is unknown, since neither /proc nor /boot has the kernel's configuration",
                 name->text);
 
-    const char *line = FORMAT(program, "\n%s=", name->text), *found = strstr(program->kernel_config, line);
+    const char *line = FORMAT(program, "\n%s=", name->text);
+    const char *found = strstr(program->kernel_config, line);
     return found ? metric_arena_copy(&program->arena, found + strlen(line), strcspn(found + strlen(line), "\n")) : "";
 }
 

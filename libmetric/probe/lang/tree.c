@@ -104,7 +104,8 @@ struct node *node_string(struct program *program, struct where where, struct met
 
 int64_t arithmetic(enum op op, int64_t a, int64_t b)
 {
-    uint64_t x = (uint64_t)a, y = (uint64_t)b;
+    uint64_t x = (uint64_t)a;
+    uint64_t y = (uint64_t)b;
 
     // clang-format off
     switch (op) {

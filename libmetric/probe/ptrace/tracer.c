@@ -155,7 +155,8 @@ static void await_return(struct tracer *tracer, struct traced_task *task, const 
 static void report_breakpoint(struct tracer *tracer, struct traced_task *task, const struct breakpoint *breakpoint,
                               struct tracer_report *report)
 {
-    uint64_t frame = report->registers.rsp, popped;
+    uint64_t frame = report->registers.rsp;
+    uint64_t popped;
 
     for (size_t i = unwind_to(tracer, task, frame); i < task->awaited.count;) {
         struct awaited_return call = task->awaited.items[i];

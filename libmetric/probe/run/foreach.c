@@ -31,7 +31,8 @@ static int compare_values(const struct array_row *a, const struct array_row *b, 
 /* Equal rows stay in the order in which they came. */
 static int compare_rows(const void *first, const void *second, void *state)
 {
-    const struct array_row *a = *(struct array_row *const *)first, *b = *(struct array_row *const *)second;
+    const struct array_row *a = *(struct array_row *const *)first;
+    const struct array_row *b = *(struct array_row *const *)second;
     const struct node *loop = state;
     int order = loop->descending ? compare_values(b, a, loop) : compare_values(a, b, loop);
 

@@ -155,7 +155,8 @@ int metricd_probe_attach(struct probe_script *script, struct metric_error *err)
 
 static int compare_order(const void *first, const void *second)
 {
-    const struct site *a = *(struct site *const *)first, *b = *(struct site *const *)second;
+    const struct site *a = *(struct site *const *)first;
+    const struct site *b = *(struct site *const *)second;
 
     if (a->number != b->number)
         return a->number > b->number ? 1 : -1;

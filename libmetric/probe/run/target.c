@@ -51,7 +51,8 @@ static union value captured(struct machine *machine, const struct node *node)
 
 static bool transfer(struct machine *machine, const struct node *node, uint64_t address, void *bytes, size_t size)
 {
-    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    struct iovec here = {bytes, size};
+    struct iovec there = {(void *)address, size};
     bool writing = node->kind == NODE_STORE;
     ssize_t moved;
 

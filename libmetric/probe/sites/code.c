@@ -7,7 +7,8 @@
 
 static bool parse_lines(struct code_query *query, struct metric_span text)
 {
-    int64_t first = 1, last = INT_MAX;
+    int64_t first = 1;
+    int64_t last = INT_MAX;
 
     if (!metric_span_is(text, "*")) {
         if (!metric_span_i64(metric_span_word(&text, "-"), &first))

@@ -91,7 +91,8 @@ static struct code_rows rows_of(struct dwarf_walk *walk, Dwarf_Die *function)
         for (size_t i = first_row_from(lines, count, start); i < count; i++) {
             Dwarf_Line *line = dwarf_onesrcline(lines, i);
             struct row_of_code row = {.file = dwarf_linesrc(line, NULL, NULL)};
-            bool begins = false, ends = false;
+            bool begins = false;
+            bool ends = false;
 
             if (dwarf_lineaddr(line, &row.address) != 0 || row.address >= end)
                 break;
@@ -216,7 +217,8 @@ static bool entry_of(Dwarf_Die *function, Dwarf_Addr *entry)
 
 static bool name_matches(struct dwarf_walk *walk, Dwarf_Die *function, const char *name)
 {
-    const char *pattern = walk->query->function, *linked = text_of(function, DW_AT_linkage_name);
+    const char *pattern = walk->query->function;
+    const char *linked = text_of(function, DW_AT_linkage_name);
 
     if (fnmatch(pattern, name, 0) == 0 || (linked && strcmp(pattern, linked) == 0))
         return true;

@@ -262,7 +262,8 @@ static bool take_function(const char *name, const GElf_Sym *symbol, void *state)
 /* Of the names for one address, the plainest comes last. */
 static int compare_symbols(const void *first, const void *second)
 {
-    const struct symbol *a = first, *b = second;
+    const struct symbol *a = first;
+    const struct symbol *b = second;
     int underscores = (int)strspn(b->name, "_") - (int)strspn(a->name, "_");
 
     if (a->address != b->address)
@@ -292,7 +293,8 @@ const struct symbols *image_functions(struct image *image)
 
 const struct symbol *symbol_at(const struct symbols *symbols, uint64_t address)
 {
-    size_t low = 0, high = symbols->count;
+    size_t low = 0;
+    size_t high = symbols->count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;

@@ -175,7 +175,8 @@ static struct image *kernel_image(struct resolution *resolution)
 
     struct image *image = find_kernel_image(resolution);
     const struct symbols *symbols = kernel_symbols(resolution->script);
-    const struct symbol *start = symbols->items, *end = start + symbols->count;
+    const struct symbol *start = symbols->items;
+    const struct symbol *end = start + symbols->count;
 
     while (start < end && strcmp(start->name, "_stext") != 0)
         start++;

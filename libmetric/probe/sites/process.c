@@ -108,7 +108,8 @@ const char *program_of(struct resolution *resolution, pid_t pid)
 static const char *first_match(struct probe_script *script, const char *pattern)
 {
     glob_t found = {0};
-    const char *path = NULL, *reason;
+    const char *path = NULL;
+    const char *reason;
 
     glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc && !path; i++) {
