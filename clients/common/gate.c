@@ -38,13 +38,13 @@ void gate_wait(const struct gate *gate)
         _exit(CANNOT_RUN);
 }
 
-void gate_exec(const struct gate *gate, const char *program, char *const *words)
+int gate_exec(const struct gate *gate, const char *program, char *const *words)
 {
     execvp(program, words);
 
     int code = -errno;
     send(gate->socket, &code, sizeof code, MSG_NOSIGNAL);
-    _exit(gate_failure_status(code));
+    return gate_failure_status(code);
 }
 
 void gate_open(struct gate *gate)

@@ -5,7 +5,7 @@
  *     pid_t pid = gate_fork(&gate, name, err);
  *     if (pid == 0) {
  *         gate_wait(&gate);
- *         gate_exec(&gate, program, words);
+ *         _exit(gate_exec(&gate, program, words));
  *     }
  *     ...
  *     gate_open(&gate);
@@ -30,8 +30,9 @@ pid_t gate_fork(struct gate *gate, const char *name, struct metric_error *err);
 
 /* In the child: returns when the gate is opened, and exits if it is closed instead. */
 void gate_wait(const struct gate *gate);
-/* In the child: runs the program as execvp does. If that fails, tells the parent why, and exits. */
-_Noreturn void gate_exec(const struct gate *gate, const char *program, char *const *words);
+/* In the child: runs the program as execvp does. If that fails, tells the parent why, and returns the status to
+ * exit with. */
+int gate_exec(const struct gate *gate, const char *program, char *const *words);
 
 /* Lets the child go on, and does not wait for it. */
 void gate_open(struct gate *gate);

@@ -60,7 +60,7 @@ static _Noreturn void run_child(const struct probed_command *command)
     prctl(PR_SET_PTRACER, getppid());
     gate_wait(&command->gate);
     *command->start = metric_time_monotonic();
-    gate_exec(&command->gate, command->program, command->words);
+    _exit(gate_exec(&command->gate, command->program, command->words));
 }
 
 int command_fork(struct probed_command *command, struct metric_error *err)

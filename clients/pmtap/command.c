@@ -214,7 +214,7 @@ static _Noreturn void run_child(const struct gate *gate, char **words, const str
     gate_wait(gate);
     sigaction(SIGCHLD, &signals->first_on_child, NULL);
     sigprocmask(SIG_SETMASK, &signals->first_mask, NULL);
-    gate_exec(gate, words[0], words);
+    _exit(gate_exec(gate, words[0], words));
 }
 
 int command_prepare(struct tapped_command *command, char **words, const struct signals *signals,
