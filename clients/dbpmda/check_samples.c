@@ -4,6 +4,7 @@
 #include "print.h"
 
 #include <errno.h>
+#include <metric-private/types.h>
 #include <stdlib.h>
 
 /* One metric in each sample; NULL where it failed, or was another. */
@@ -34,9 +35,9 @@ static bool continues(const struct result_history *history, size_t at)
 
 static bool has_fallen(enum metric_type type, union metric_datum before, union metric_datum now)
 {
-    if (type == METRIC_I32 || type == METRIC_I64)
+    if (metricd_is_signed(type))
         return now.i < before.i;
-    if (type == METRIC_U32 || type == METRIC_U64)
+    if (metricd_is_unsigned(type))
         return now.u < before.u;
     if (type != METRIC_HISTOGRAM)
         return now.d < before.d;

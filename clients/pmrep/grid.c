@@ -1,6 +1,7 @@
 /* From series to the cells of a table, with instances across or down. */
 #include "pmrep.h"
 
+#include <metric-private/types.h>
 #include <stdlib.h>
 
 enum { USUAL_WIDTH = 8, USUAL_PRECISION = 3, LONGEST_NAME = 40 };
@@ -23,7 +24,7 @@ static struct report_cell cell_of(const struct report *report, const struct repo
         return (struct report_cell){NULL};
     if (type == METRIC_STRING)
         return (struct report_cell){datum.s};
-    if (type == METRIC_FLOAT || type == METRIC_DOUBLE) {
+    if (metricd_is_real(type)) {
         int precision = first_set(series->field->precision, report->precision, USUAL_PRECISION);
 
         return (struct report_cell){metric_arena_format(arena, "%.*f", precision, datum.d), .is_number = true};

@@ -6,6 +6,7 @@
 #include "print.h"
 
 #include <math.h>
+#include <metric-private/types.h>
 #include <stdlib.h>
 
 /* One metric of one tap. */
@@ -85,7 +86,7 @@ static void add_cell(struct tap_lines *lines, const char *key, const struct tap_
     if (type == METRIC_HISTOGRAM) {
         datum.u = metric_histogram_count(datum.h);
         type = METRIC_U64;
-    } else if (column->factor > 1 && (type == METRIC_U32 || type == METRIC_U64)) {
+    } else if (column->factor > 1 && metricd_is_unsigned(type)) {
         datum.u *= (uint64_t)column->factor;
         type = METRIC_U64;
     } else if (column->factor != 1 && metric_type_is_numeric(type)) {

@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <metric-private/types.h>
 #include <metric-private/uthash.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,7 +140,7 @@ static void add_value(struct record_writer *out, const struct tap_cell *cell)
 {
     bool is_number = metric_type_is_numeric(cell->type) && isfinite(metric_datum_double(cell->type, cell->datum));
 
-    if (cell->type == METRIC_U32 || cell->type == METRIC_U64)
+    if (metricd_is_unsigned(cell->type))
         record_u64(out, cell->key, cell->datum.u);
     else if (is_number || cell->type == METRIC_STRING)
         record_datum(out, cell->key, cell->type, cell->datum);

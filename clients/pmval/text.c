@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <metric-private/types.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -143,7 +144,7 @@ static void add_real(struct metric_buffer *cell, double value)
 static void add_value(struct metric_buffer *cell, const struct pmval *pmval, enum metric_type type,
                       union metric_datum datum)
 {
-    bool is_real = (type == METRIC_FLOAT || type == METRIC_DOUBLE) && isfinite(datum.d);
+    bool is_real = metricd_is_real(type) && isfinite(datum.d);
 
     if (type == METRIC_STRING)
         metric_buffer_printf(cell, "\"%s\"", datum.s);
@@ -178,7 +179,7 @@ static char *title_for(const struct pmval *pmval, const struct metric_reading *r
 
 static int width_for(const struct pmval *pmval, enum metric_type type, const char *title)
 {
-    bool has_32_bits = type == METRIC_I32 || type == METRIC_U32 || type == METRIC_FLOAT;
+    bool has_32_bits = metricd_type_of(type)->bits == 32;
     int for_values = has_32_bits ? NARROW : WIDE;
     int for_title = visible_width(title);
 

@@ -105,7 +105,7 @@ static enum metric_type wider(const struct expr_node *node, enum metric_type lef
         return METRIC_DOUBLE;
     if (node->op == OP_CHOOSE && (left == right || !left || !right))
         return widest;
-    return expr_widen(widest, node->op == OP_SUBTRACT || expr_is_signed(left) || expr_is_signed(right));
+    return expr_widen(widest, node->op == OP_SUBTRACT || metricd_is_signed(left) || metricd_is_signed(right));
 }
 
 static int check_operand_types(const struct expr_node *node, struct expr_node *const *pair, struct metric_error *err)

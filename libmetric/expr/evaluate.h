@@ -69,9 +69,9 @@ static const struct expr_cell expr_unbounded = {{.d = -INFINITY}, CELL_UNKNOWN, 
 /* A long double holds every 64-bit integer, on the machines whose counters get that far. */
 static inline long double expr_number(enum metric_type type, union metric_datum datum)
 {
-    if (expr_is_real(type))
+    if (metricd_is_real(type))
         return datum.d;
-    return expr_is_signed(type) ? (long double)datum.i : (long double)datum.u;
+    return metricd_is_signed(type) ? (long double)datum.i : (long double)datum.u;
 }
 
 /* The number of a cell that is known, or the floor of one that has a floor. */
@@ -109,9 +109,9 @@ static inline struct expr_cell expr_undecided(struct expr_cell a, struct expr_ce
 /* Unknown if the type cannot hold the number. */
 static inline struct expr_cell expr_typed(enum metric_type type, long double number)
 {
-    if (expr_is_real(type))
+    if (metricd_is_real(type))
         return expr_real(type == METRIC_FLOAT ? (float)number : (double)number);
-    if (expr_is_signed(type))
+    if (metricd_is_signed(type))
         return number >= -0x1p63L && number < 0x1p63L ? (struct expr_cell){{.i = (int64_t)number}} : expr_unknown;
     return number >= 0 && number < 0x1p64L ? (struct expr_cell){{.u = (uint64_t)number}} : expr_unknown;
 }

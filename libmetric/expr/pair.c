@@ -25,7 +25,7 @@ static bool compare(enum expr_op op, int order)
 
 static struct expr_cell as_truth(const struct expr_node *operand, struct expr_cell cell)
 {
-    return cell.state == CELL_KNOWN && expr_is_real(operand->type.type) ? expr_truth(cell.datum.d != 0) : cell;
+    return cell.state == CELL_KNOWN && metricd_is_real(operand->type.type) ? expr_truth(cell.datum.d != 0) : cell;
 }
 
 /* All that rules need, and much quicker than the exact way. */

@@ -191,7 +191,8 @@ static struct expr_cell replayed_change(const struct expr_node *node, struct sna
         return expr_real(increase->rate * now->scale);
     if (difference.state == CELL_KNOWN)
         return difference;
-    return expr_typed(node->type.type, expr_is_real(node->type.type) ? increase->amount.d : round(increase->amount.d));
+    return expr_typed(node->type.type,
+                      metricd_is_real(node->type.type) ? increase->amount.d : round(increase->amount.d));
 }
 
 static double factor_to_base(struct metric_units units, struct expr_memory *memory)

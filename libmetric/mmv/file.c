@@ -104,12 +104,16 @@ static bool fill(struct metric_mmv *mmv, unsigned flags)
         return fail_errno("map", mmv->path);
     mmv->bytes = bytes;
     clock_gettime(CLOCK_REALTIME, &now);
-    *mmv_header_of(mmv) = (struct mmv_header){MMV_MAGIC,
-                                              MMV_VERSION,
-                                              (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-                                              flags & METRIC_MMV_KEEP ? MMV_KEPT : 0,
-                                              (uint32_t)mmv->opener,
-                                              sizeof(struct mmv_header)};
+
+    struct mmv_header header = {
+        .version = MMV_VERSION,
+        .generation = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+        .flags = flags & METRIC_MMV_KEEP ? MMV_KEPT : 0,
+        .pid = (uint32_t)mmv->opener,
+        .used = sizeof header,
+    };
+    memcpy(header.magic, MMV_MAGIC, sizeof header.magic);
+    *mmv_header_of(mmv) = header;
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* The types of value: one row for each, and the functions that parse, format and compare values by that row.
+/* Parsing, formatting and comparing values, by their type's row in <metric-private/types.h>.
  *
  * A new type that is stored as one of the others needs only its row. A new kind of storage needs a case in each switch
  * on `storage`, which the compiler then points out. */
@@ -13,23 +13,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static const struct metricd_type types[] = {
-    [METRIC_NO_TYPE] = {"none", METRICD_STORED_NOWHERE},
-    [METRIC_I32] = {"i32", METRICD_STORED_SIGNED, 32, INT32_MIN, INT32_MAX},
-    [METRIC_U32] = {"u32", METRICD_STORED_UNSIGNED, 32, 0, UINT32_MAX},
-    [METRIC_I64] = {"i64", METRICD_STORED_SIGNED, 64, INT64_MIN, INT64_MAX},
-    [METRIC_U64] = {"u64", METRICD_STORED_UNSIGNED, 64, 0, UINT64_MAX},
-    [METRIC_FLOAT] = {"float", METRICD_STORED_REAL, 32},
-    [METRIC_DOUBLE] = {"double", METRICD_STORED_REAL, 64},
-    [METRIC_STRING] = {"string", METRICD_STORED_STRING},
-    [METRIC_HISTOGRAM] = {"histogram", METRICD_STORED_HISTOGRAM},
-};
-
-const struct metricd_type *metricd_type_of(enum metric_type type)
-{
-    return &types[(size_t)type < METRIC_COUNT(types) ? type : METRIC_NO_TYPE];
-}
 
 const char *metric_type_name(enum metric_type type)
 {

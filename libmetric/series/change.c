@@ -69,12 +69,12 @@ bool counter_between(enum metric_type type, union metric_datum *value, union met
         return histogram_between(&value->h, after.h, share, arena);
     if (!counter_increase(type, *value, after, &amount))
         return false;
-    if (type == METRIC_DOUBLE)
-        value->d += amount * share;
+    if (!metricd_is_real(type))
+        value->u += part_of(after.u - value->u, share);
     else if (type == METRIC_FLOAT)
         value->d = (float)(value->d + amount * share);
     else
-        value->u += part_of(after.u - value->u, share);
+        value->d += amount * share;
     return true;
 }
 

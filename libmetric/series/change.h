@@ -19,6 +19,7 @@
 #define SERIES_CHANGE_H
 
 #include <metric-private/series.h>
+#include <metric-private/types.h>
 
 /* Nothing is spread or held over a longer link, so the search for a neighbouring record can end there. */
 #define LONGEST_LINK (25 * 3600 * METRIC_SECOND)
@@ -54,21 +55,21 @@ static inline bool is_recorded(const struct metric_result *result)
 /* As metric_datum_double, for loops that must be quick. The type is a number's. */
 static inline double number_of(enum metric_type type, union metric_datum datum)
 {
-    if (type == METRIC_U64 || type == METRIC_U32)
+    if (metricd_is_unsigned(type))
         return (double)datum.u;
-    return type == METRIC_I64 || type == METRIC_I32 ? (double)datum.i : datum.d;
+    return metricd_is_signed(type) ? (double)datum.i : datum.d;
 }
 
 /* False if the counter fell. Integers are subtracted as integers, so that large counters keep their last bits. */
 static inline bool counter_increase(enum metric_type type, union metric_datum before, union metric_datum after,
                                     double *amount)
 {
-    if (type == METRIC_FLOAT || type == METRIC_DOUBLE) {
+    if (metricd_is_real(type)) {
         *amount = after.d - before.d;
         return *amount >= 0 && *amount <= __DBL_MAX__;
     }
     *amount = (double)(after.u - before.u);
-    return type == METRIC_I32 || type == METRIC_I64 ? after.i >= before.i : after.u >= before.u;
+    return metricd_is_signed(type) ? after.i >= before.i : after.u >= before.u;
 }
 
 /* A counter's increase over a link. */
@@ -78,11 +79,6 @@ struct rise {
     double amount;
     bool is_whole; /* the counter is an integer */
 };
-
-static inline bool is_integer(enum metric_type type)
-{
-    return type != METRIC_FLOAT && type != METRIC_DOUBLE;
-}
 
 /* Adds the part of the rise after `begin` and up to `end`, if there is one. Amounts are multiplied by `factor`. */
 void rise_add_part(struct series_total *total, const struct rise *rise, int64_t begin, int64_t end, double factor);

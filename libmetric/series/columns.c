@@ -200,8 +200,8 @@ static void add_counter(const struct columns *columns, const struct linked_run *
 
         if ((row > run->first || run->has_before) && place->seconds > 0 &&
             counter_increase(type, before, value, &amount))
-            add_increase(columns->grid, totals, place, (struct rise){.amount = amount, .is_whole = is_integer(type)},
-                         factor);
+            add_increase(columns->grid, totals, place,
+                         (struct rise){.amount = amount, .is_whole = !metricd_is_real(type)}, factor);
         before = value;
         if (run->constant && counter_increase(type, value, value, &amount)) {
             row = last_alike(places, run, row);

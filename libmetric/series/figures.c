@@ -139,9 +139,9 @@ static void add_numbers(struct sums *sums, const struct linked_rows *rows, const
              elapsed, slab->time[run->first]);
     if (run->constant)
         add_constant_links(sums, slab, run);
-    else if (type == METRIC_U64 || type == METRIC_U32)
+    else if (metricd_is_unsigned(type))
         add_links(sums, slab, run, METRIC_U64);
-    else if (type == METRIC_I64 || type == METRIC_I32)
+    else if (metricd_is_signed(type))
         add_links(sums, slab, run, METRIC_I64);
     else
         add_links(sums, slab, run, METRIC_DOUBLE);

@@ -4,6 +4,7 @@
 #include "table.h"
 
 #include <assert.h>
+#include <metric-private/types.h>
 #include <stdlib.h>
 
 static bool takes_anything(void *unused, const struct metric_selector *selector)
@@ -189,7 +190,7 @@ bool series_is_real(const struct block_metric *metric, const struct block_series
 {
     enum metric_type type = metric->desc.type;
 
-    return type == METRIC_FLOAT || type == METRIC_DOUBLE || (type == METRIC_HISTOGRAM && series->part == PART_SUM);
+    return metricd_is_real(type) || (type == METRIC_HISTOGRAM && series->part == PART_SUM);
 }
 
 void desc_put(struct metric_buffer *out, const struct metric_desc *desc)
@@ -212,7 +213,7 @@ void desc_get(struct reader *in, struct metric_desc *desc)
     int8_t bytes[6];
 
     *desc = (struct metric_desc){.name = get_text(in)};
-    desc->type = get_below(in, METRIC_HISTOGRAM + 1);
+    desc->type = get_below(in, UINT8_MAX); /* metric_desc_check knows which there are */
     desc->semantics = get_below(in, METRIC_DISCRETE + 1);
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (int8_t)get_fixed(in, 1);

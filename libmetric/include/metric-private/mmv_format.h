@@ -25,7 +25,7 @@ enum {
 enum { MMV_KEPT = 1 << 0 };
 
 struct mmv_header {
-    char magic[4] __attribute__((nonstring)); /* MMV_MAGIC, without its NUL */
+    char magic[4]; /* MMV_MAGIC, without its NUL */
     uint32_t version;
     uint64_t generation; /* differs from one file of this name to the next */
     uint32_t flags, pid;

@@ -281,7 +281,7 @@ static inline __attribute__((always_inline)) void add_part(const struct replay *
     } else if (link->from >= replay->begin && link->to <= replay->time) {
         rise_add(&cell->total, amount, seconds_of(link->elapsed));
     } else {
-        struct rise rise = {link->from, link->to, link->elapsed, amount, is_integer(type)};
+        struct rise rise = {link->from, link->to, link->elapsed, amount, !metricd_is_real(type)};
 
         rise_add_part(&cell->total, &rise, replay->begin, replay->time, 1);
     }
@@ -364,9 +364,9 @@ static void note_absences(const struct replay *replay, struct track *track, cons
 
 static bool is_less(enum metric_type type, union metric_datum a, union metric_datum b)
 {
-    if (type == METRIC_I32 || type == METRIC_I64)
+    if (metricd_is_signed(type))
         return a.i < b.i;
-    return type == METRIC_U32 || type == METRIC_U64 ? a.u < b.u : a.d < b.d;
+    return metricd_is_unsigned(type) ? a.u < b.u : a.d < b.d;
 }
 
 static void gather_values(const struct replay *replay, struct gathering *gathering, const struct metric_result *result)
