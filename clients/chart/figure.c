@@ -29,16 +29,16 @@ struct view_job {
     struct figure *figure;
     const struct view *view;
     const struct figure_request *request;
-    struct source_reader *readers;
+    struct open_source *readers;
     int64_t deadline;
     METRIC_VECTOR(struct panel_row) rows;
     struct plot_verdict *verdicts; /* for each plot of the view */
     size_t points;                 /* in the panels so far */
 
     /* Of the round at hand. */
-    const struct source_reader *only; /* its source; NULL in the round of the charts that name hosts */
-    struct chart_table *tables;       /* for each source */
-    struct selection *selections;     /* for each chart of the view */
+    const struct open_source *only; /* its source; NULL in the round of the charts that name hosts */
+    struct chart_table *tables;     /* for each source */
+    struct selection *selections;   /* for each chart of the view */
 };
 
 /* Which plots are read from which source */
@@ -57,7 +57,7 @@ static bool is_in_round(const struct view_job *job, const struct chart *chart)
 }
 
 /* In a chart that names hosts, a plot that names none is drawn from the first source. NULL if there is no such host. */
-static const struct source_reader *reader_for(const struct view_job *job, const struct plot *plot)
+static const struct open_source *reader_for(const struct view_job *job, const struct plot *plot)
 {
     if (job->only)
         return job->only;
@@ -72,7 +72,7 @@ static const struct source_reader *reader_for(const struct view_job *job, const 
     return NULL;
 }
 
-static struct chart_table *table_of(const struct view_job *job, const struct source_reader *reader)
+static struct chart_table *table_of(const struct view_job *job, const struct open_source *reader)
 {
     return &job->tables[reader - job->readers];
 }
@@ -87,7 +87,7 @@ static void add_selectors(selector_vector *list, const struct plot *plot)
 }
 
 /* Appends what the round's charts need of a source. */
-static void add_round_selectors(selector_vector *list, const struct view_job *job, const struct source_reader *reader)
+static void add_round_selectors(selector_vector *list, const struct view_job *job, const struct open_source *reader)
 {
     for (size_t c = 0; c < job->view->charts.count; c++) {
         const struct chart *chart = &job->view->charts.items[c];
@@ -100,7 +100,7 @@ static void add_round_selectors(selector_vector *list, const struct view_job *jo
     }
 }
 
-int figure_keep_sampling(const struct view *view, const struct source *source, struct metric_error *err)
+int figure_keep_sampling(const struct view *view, const struct chart_source *source, struct metric_error *err)
 {
     selector_vector list = {0};
 
@@ -125,7 +125,7 @@ static struct selection *pick_for_chart(struct view_job *job, size_t number, con
         return NULL;
     selection_begin(selection);
     for (size_t i = 0; i < chart->plots.count; i++) {
-        const struct source_reader *reader = reader_for(job, &chart->plots.items[i]);
+        const struct open_source *reader = reader_for(job, &chart->plots.items[i]);
 
         if (reader && (!only || only == table_of(job, reader)))
             selection_add(selection, &chart->plots.items[i], table_of(job, reader), reader->source->name);
@@ -148,7 +148,7 @@ static void make_room(void *state, struct chart_table *table)
     table_forget_ended(table);
 }
 
-static int fill_table(struct view_job *job, struct source_reader *reader, struct metric_error *err)
+static int fill_table(struct view_job *job, struct open_source *reader, struct metric_error *err)
 {
     selector_vector list = {0};
     int rc = 0;
@@ -161,7 +161,7 @@ static int fill_table(struct view_job *job, struct source_reader *reader, struct
     return rc < 0 ? metric_wrap(err, "%s", reader->source->name) : 0;
 }
 
-static int read_first_time(struct view_job *job, struct source_reader *reader, struct metric_error *err)
+static int read_first_time(struct view_job *job, struct open_source *reader, struct metric_error *err)
 {
     struct figure *figure = job->figure;
     struct chart_table *table = table_of(job, reader);
@@ -182,7 +182,7 @@ static int read_first_time(struct view_job *job, struct source_reader *reader, s
     return 0;
 }
 
-static int read_again(struct view_job *job, struct source_reader *reader, struct metric_error *err)
+static int read_again(struct view_job *job, struct open_source *reader, struct metric_error *err)
 {
     struct chart_table *table = table_of(job, reader);
 
@@ -251,7 +251,7 @@ static struct panel empty_panel(struct view_job *job, const struct chart *chart,
 
 static void add_panels(struct view_job *job, const struct selection *selection)
 {
-    const struct source_reader *reader = job->only ? job->only : job->readers;
+    const struct open_source *reader = job->only ? job->only : job->readers;
 
     for (const struct pick_group *group = selection->groups; group; group = group->hh.next) {
         if (!group->shown)
@@ -271,7 +271,7 @@ struct plot_problem {
     int code;
 };
 
-static struct plot_problem problem_of(struct view_job *job, const struct plot *plot, const struct source_reader *reader)
+static struct plot_problem problem_of(struct view_job *job, const struct plot *plot, const struct open_source *reader)
 {
     struct metric_arena *arena = &job->figure->arena;
 
@@ -289,7 +289,7 @@ static struct plot_problem problem_of(struct view_job *job, const struct plot *p
 static void add_problem_panel(struct view_job *job, const struct chart *chart, const struct plot *plot,
                               const char *cause)
 {
-    const struct source_reader *reader = reader_for(job, plot);
+    const struct open_source *reader = reader_for(job, plot);
     struct panel panel = empty_panel(job, chart, (reader ? reader : job->readers)->source->name);
 
     if (!panel.title)
@@ -314,7 +314,7 @@ static void explain_absences(struct view_job *job, const struct selection *selec
 
     for (size_t i = 0; i < chart->plots.count; i++) {
         const struct plot *plot = &chart->plots.items[i];
-        const struct source_reader *reader = reader_for(job, plot);
+        const struct open_source *reader = reader_for(job, plot);
         struct plot_problem problem = {0};
 
         if (!selection->has_picks[i])
@@ -363,7 +363,7 @@ static int work_on_round(struct view_job *job, size_t first, size_t end, struct 
     return 0;
 }
 
-static int run_round(struct view_job *job, const struct source_reader *only, struct metric_error *err)
+static int run_round(struct view_job *job, const struct open_source *only, struct metric_error *err)
 {
     size_t first = only ? (size_t)(only - job->readers) : 0;
     size_t end = only ? first + 1 : job->request->count;
@@ -441,7 +441,7 @@ static int64_t finest_spacing(struct view_job *job)
     selector_vector list = {0};
     int64_t finest = 0;
 
-    for (struct source_reader *reader = job->readers; reader < job->readers + job->request->count; reader++) {
+    for (struct open_source *reader = job->readers; reader < job->readers + job->request->count; reader++) {
         list.count = 0;
         job->only = reader;
         if (!reader->source->only_by_name)

@@ -80,7 +80,7 @@ struct figure {
 
 struct figure_request {
     size_t count;
-    const struct source *const *sources;
+    const struct chart_source *const *sources;
     /* 0 is the sources' first, or last, moment. A `from` below 0 counts back from `to`, and a `to` from the last. */
     int64_t from, to;
     int64_t step;        /* or 0, and then it follows from `width` and from how often there are values */
@@ -98,7 +98,7 @@ int figure_of_view(struct figure *figure, const struct view *view, const struct 
 void figure_free(struct figure *figure);
 
 /* Starts sampling a view's metrics on a host, and keeps on whether anyone asks for them or not. */
-int figure_keep_sampling(const struct view *view, const struct source *source, struct metric_error *err);
+int figure_keep_sampling(const struct view *view, const struct chart_source *source, struct metric_error *err);
 
 static inline bool panel_is_stacked(const struct panel *panel)
 {
@@ -108,7 +108,7 @@ static inline bool panel_is_stacked(const struct panel *panel)
 /* The sum of the first `count` lines in a column; NaN if no line of the panel has a value there. */
 double panel_height(const struct panel *panel, size_t count, size_t column);
 /* Over all columns: the least minimum, the mean, and the greatest maximum. */
-struct summary line_summary(const struct line *line, size_t columns);
+struct value_summary line_summary(const struct line *line, size_t columns);
 /* The last value, if it is in one of the last few columns; else NaN. */
 double line_latest(const struct line *line, size_t columns);
 /* The time for which any of its sources may have values. If none has, `last` is 0. */

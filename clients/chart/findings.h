@@ -19,7 +19,7 @@ struct candidate {
 
 struct rank_window {
     struct rank_job *job;
-    struct source_reader reader;
+    struct open_source reader;
     struct chart_table table;
     int64_t from, to;
 };

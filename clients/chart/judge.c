@@ -33,7 +33,7 @@ static struct score_notes *notes_of(const struct chart_series *series)
     return series->notes;
 }
 
-static void observe(void *state, struct chart_series *series, size_t column, struct summary value)
+static void observe(void *state, struct chart_series *series, size_t column, struct value_summary value)
 {
     const struct rank_job *job = ((struct rank_window *)state)->job;
     struct score_notes *notes = series->notes;

@@ -37,24 +37,25 @@ struct line line_new(struct figure *figure, const struct identity *is, const str
     return line;
 }
 
-void line_set(struct line *line, size_t column, struct summary value)
+void line_set(struct line *line, size_t column, struct value_summary value)
 {
     line->min[column] = value.min;
     line->mean[column] = value.mean;
     line->max[column] = value.max;
 }
 
-struct summary summary_scaled(struct summary value, const struct chart_series *per, size_t column, double factor)
+struct value_summary summary_scaled(struct value_summary value, const struct chart_series *per, size_t column,
+                                    double factor)
 {
-    struct summary divisor = per ? series_at(per, column) : (struct summary){1, 1, 1};
+    struct value_summary divisor = per ? series_at(per, column) : (struct value_summary){1, 1, 1};
     double scale = factor / divisor.mean;
-    struct summary scaled = {value.min * scale, value.mean * scale, value.max * scale};
+    struct value_summary scaled = {value.min * scale, value.mean * scale, value.max * scale};
 
     if (!isfinite(scaled.min) || !isfinite(scaled.mean) || !isfinite(scaled.max))
-        return (struct summary){NAN, NAN, NAN};
+        return (struct value_summary){NAN, NAN, NAN};
     /* The extremes of a quotient are known only if the divisor kept still. */
     if (divisor.min != divisor.max || scale <= 0)
-        return (struct summary){scaled.mean, scaled.mean, scaled.mean};
+        return (struct value_summary){scaled.mean, scaled.mean, scaled.mean};
     return scaled;
 }
 
@@ -140,7 +141,7 @@ static void scale_to_percent(struct panel *panel, size_t columns)
         for (struct line *line = panel->lines; line < panel->lines + panel->count; line++) {
             double share = isfinite(scale) ? line->mean[column] * scale : NAN;
 
-            line_set(line, column, (struct summary){share, share, share});
+            line_set(line, column, (struct value_summary){share, share, share});
         }
     }
     panel->unit = unit_of((struct metric_units){0}, true);
@@ -151,7 +152,7 @@ static void scale_to_percent(struct panel *panel, size_t columns)
 }
 
 /* As line_summary, but its extremes are those of the means. */
-static struct summary summary_of_means(const struct line *line, size_t columns)
+static struct value_summary summary_of_means(const struct line *line, size_t columns)
 {
     return line_summary(&(struct line){.min = line->mean, .mean = line->mean, .max = line->mean}, columns);
 }
@@ -183,7 +184,7 @@ void panel_measure(struct panel *panel, struct figure *figure)
     if (panel->style == STYLE_UTILISATION)
         scale_to_percent(panel, columns);
     for (const struct line *line = panel->lines; line < panel->lines + panel->count; line++) {
-        struct summary whole =
+        struct value_summary whole =
             panel->style == STYLE_SCATTER ? summary_of_means(line, columns) : line_summary(line, columns);
 
         low = fmin(low, whole.min);
@@ -203,9 +204,9 @@ void panel_measure(struct panel *panel, struct figure *figure)
         set_axis(panel, low, high);
 }
 
-struct summary line_summary(const struct line *line, size_t columns)
+struct value_summary line_summary(const struct line *line, size_t columns)
 {
-    struct summary whole = {INFINITY, 0, -INFINITY};
+    struct value_summary whole = {INFINITY, 0, -INFINITY};
     size_t count = 0;
 
     for (size_t i = 0; i < columns; i++) {
@@ -219,7 +220,7 @@ struct summary line_summary(const struct line *line, size_t columns)
         count++;
     }
     if (count == 0)
-        return (struct summary){NAN, NAN, NAN};
+        return (struct value_summary){NAN, NAN, NAN};
     whole.mean /= (double)count;
     return whole;
 }
@@ -234,7 +235,7 @@ double line_latest(const struct line *line, size_t columns)
 
 struct axis figure_pivot_axis(const struct figure *figure, size_t marks)
 {
-    struct summary whole = summary_of_means(&figure->pivot, figure->grid.columns);
+    struct value_summary whole = summary_of_means(&figure->pivot, figure->grid.columns);
 
     return axis_over(whole.min, whole.max, false, false, marks, &figure->pivot_unit);
 }
@@ -282,10 +283,10 @@ struct figure_extent figure_extent(const struct figure *figure)
     return extent;
 }
 
-int figure_begin(struct figure *figure, const struct source_reader *readers, size_t count, int64_t from, int64_t to,
+int figure_begin(struct figure *figure, const struct open_source *readers, size_t count, int64_t from, int64_t to,
                  struct metric_error *err)
 {
-    for (const struct source_reader *reader = readers; reader < readers + count; reader++)
+    for (const struct open_source *reader = readers; reader < readers + count; reader++)
         METRIC_PUSH(figure->sources,
                     (struct figure_source){metric_arena_strdup(&figure->arena, reader->source->name), reader->state});
 
@@ -314,7 +315,7 @@ static void add_note(struct figure *figure, const char *source, const char *text
         METRIC_PUSH(figure->notes, metric_arena_format(&figure->arena, "%s: %.600s", source, text));
 }
 
-void figure_take_notes(struct figure *figure, struct source_reader *reader)
+void figure_take_notes(struct figure *figure, struct open_source *reader)
 {
     if (reader->trouble.code)
         add_note(figure, reader->source->name, reader->trouble.text);

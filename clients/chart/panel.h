@@ -10,9 +10,10 @@ enum { PALETTE_SIZE = 12 };
 uint32_t palette_color(size_t position);
 /* A line whose values are all NaN. It is of the series `is`, divided by `per`; each may be NULL. */
 struct line line_new(struct figure *figure, const struct identity *is, const struct identity *per);
-void line_set(struct line *line, size_t column, struct summary value);
+void line_set(struct line *line, size_t column, struct value_summary value);
 /* Multiplies by `factor`, and unless `per` is NULL divides by that series' value in the column. */
-struct summary summary_scaled(struct summary value, const struct chart_series *per, size_t column, double factor);
+struct value_summary summary_scaled(struct value_summary value, const struct chart_series *per, size_t column,
+                                    double factor);
 /* A series' columns, each scaled in that way. */
 struct line line_of(struct figure *figure, const struct chart_series *series, const struct chart_series *per,
                     double factor);
@@ -25,10 +26,10 @@ const char *identity_name(const struct identity *is, struct metric_arena *arena)
 void panel_measure(struct panel *panel, struct figure *figure);
 
 /* Gives the figure the readers' states, and its own times as the request asks. */
-int figure_begin(struct figure *figure, const struct source_reader *readers, size_t count, int64_t from, int64_t to,
+int figure_begin(struct figure *figure, const struct open_source *readers, size_t count, int64_t from, int64_t to,
                  struct metric_error *err);
 /* Takes over what the reader has to tell of damage and the like. */
-void figure_take_notes(struct figure *figure, struct source_reader *reader);
+void figure_take_notes(struct figure *figure, struct open_source *reader);
 /* A step that gives at most `width` columns, and is no finer than values that are `spacing` apart. */
 int64_t step_for(int64_t span, size_t width, int64_t spacing);
 /* Fails if the request does not allow so many columns. */

@@ -17,9 +17,9 @@ enum { MOST_POINTS_TO_FOLD = 2000000 };
 
 /* Windows */
 
-static int open_window(struct rank_window *window, const struct source *source, struct metric_error *err)
+static int open_window(struct rank_window *window, const struct chart_source *source, struct metric_error *err)
 {
-    struct source_reader *reader = &window->reader;
+    struct open_source *reader = &window->reader;
 
     reader_open(reader, source);
     if (!source->archive)
@@ -67,8 +67,8 @@ static int take_baseline_before(struct rank_job *job, struct metric_error *err)
 static int choose_windows(struct rank_job *job, struct metric_error *err)
 {
     const struct rank_request *request = job->request;
-    const struct source *source = *request->figure.sources;
-    const struct source *baseline = request->baseline ? request->baseline : source;
+    const struct chart_source *source = *request->figure.sources;
+    const struct chart_source *baseline = request->baseline ? request->baseline : source;
     struct rank_window *after = &job->windows[AFTER];
 
     if (open_window(after, source, err) < 0)
@@ -355,7 +355,7 @@ int figure_of_ranking(struct figure *figure, enum ranking ranking, const struct 
 
     int rc = rank(&job, err);
     for (enum rank_side side = 0; side < SIDES; side++) {
-        struct source_reader *reader = &job.windows[side].reader;
+        struct open_source *reader = &job.windows[side].reader;
         bool is_repeat = side == BEFORE && reader->source == job.windows[AFTER].reader.source;
 
         if (reader->archive && !is_repeat)

@@ -18,7 +18,7 @@ struct rank_request {
 
     /* BY_CHANGE: the earlier window, as in figure_request. With one source and no times, it is the same length just
      * before the later one; or, if that takes in the start of the recording, the later one is cut in half. */
-    const struct source *baseline;
+    const struct chart_source *baseline;
     int64_t baseline_from, baseline_to;
 };
 

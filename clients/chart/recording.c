@@ -76,7 +76,8 @@ int recording_read(struct metric_context *archive, const struct metric_query *qu
         .state = &filling,
     };
 
-    if (!table->is_second_reading && note_absences(archive, query, table, err) < 0)
+    bool is_whole_tree = query->count == 1 && !*query->selectors->name; /* which has no name that could be wrong */
+    if (!table->is_second_reading && !is_whole_tree && note_absences(archive, query, table, err) < 0)
         return err->code;
 
     int rc = metricd_series_columns(archive, query, &reader, err);

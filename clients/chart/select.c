@@ -29,7 +29,7 @@ static void add_to_sum(double *sum, double value)
         *sum = isnan(*sum) ? value : *sum + value;
 }
 
-static void add_to_size(struct size_notes *size, struct summary value)
+static void add_to_size(struct size_notes *size, struct value_summary value)
 {
     if (!isfinite(value.mean))
         return;
@@ -38,7 +38,7 @@ static void add_to_size(struct size_notes *size, struct summary value)
     size->columns++;
 }
 
-static void observe(void *state, struct chart_series *series, size_t column, struct summary value)
+static void observe(void *state, struct chart_series *series, size_t column, struct value_summary value)
 {
     struct size_notes *notes = series->notes;
 
@@ -66,20 +66,20 @@ struct table_user selection_table_user(void)
 /* Values */
 
 /* It is never below zero. Its extremes are known only if what is taken off kept still. */
-static struct summary subtract(struct summary value, struct summary amount)
+static struct value_summary subtract(struct value_summary value, struct value_summary amount)
 {
     if (isnan(value.mean) || isnan(amount.mean))
         return value;
 
     double mean = fmax(value.mean - amount.mean, 0);
     if (amount.min != amount.max)
-        return (struct summary){mean, mean, mean};
-    return (struct summary){fmax(value.min - amount.mean, 0), mean, fmax(value.max - amount.mean, 0)};
+        return (struct value_summary){mean, mean, mean};
+    return (struct value_summary){fmax(value.min - amount.mean, 0), mean, fmax(value.max - amount.mean, 0)};
 }
 
-struct summary pick_at(const struct pick *pick, size_t column)
+struct value_summary pick_at(const struct pick *pick, size_t column)
 {
-    struct summary value = series_at(pick->series, column);
+    struct value_summary value = series_at(pick->series, column);
 
     if (pick->minus)
         value = subtract(value, subtract(series_at(pick->minus, column), series_at(pick->minus_inner, column)));

@@ -79,7 +79,7 @@ void selection_mark_shown(struct selection *selection, const struct chart_table 
 void selection_prepare_sums(struct selection *selection, struct chart_table *table);
 
 /* A pick's values in a column, in the unit of its panel. */
-struct summary pick_at(const struct pick *pick, size_t column);
+struct value_summary pick_at(const struct pick *pick, size_t column);
 /* The sum of the means of all that a group does not show. `sums` has one for each column, and begins as NaN. */
 void group_sum_rest(const struct pick_group *group, double *sums, size_t columns);
 

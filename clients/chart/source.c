@@ -65,7 +65,7 @@ static const char *name_of(const struct metric_origin *origin, struct metric_are
     return metric_arena_copy(arena, origin->text + start, end - start);
 }
 
-const struct source *sources_find(const struct sources *sources, const char *name)
+const struct chart_source *sources_find(const struct sources *sources, const char *name)
 {
     for (size_t i = 0; i < sources->count; i++)
         if (strcmp(sources->items[i].name, name) == 0)
@@ -100,7 +100,7 @@ int sources_open(struct sources *sources, struct cli *cli, int64_t keep, struct 
     for (size_t i = 0; i < cli->origins.count; i++) {
         const struct metric_origin *origin = &cli->origins.items[i];
         const char *name = unique_name(sources, name_of(origin, &cli->arena), &cli->arena);
-        struct source source = {name, *origin, .derived = cli->derived};
+        struct chart_source source = {name, *origin, .derived = cli->derived};
 
         if (metric_context_about(cli->contexts.items[i])->live)
             source.live = follower_add(sources->follower, cli->contexts.items[i]);
@@ -119,8 +119,8 @@ void sources_close(struct sources *sources)
     *sources = (struct sources){0};
 }
 
-static int open_origin(const struct source *source, const struct metric_origin *origin, struct metric_context **out,
-                       struct metric_error *err)
+static int open_origin(const struct chart_source *source, const struct metric_origin *origin,
+                       struct metric_context **out, struct metric_error *err)
 {
     int rc = metric_context_open(out, origin, 0, err);
 
@@ -129,7 +129,7 @@ static int open_origin(const struct source *source, const struct metric_origin *
     return rc;
 }
 
-int source_check_up(const struct source *source, struct metric_error *err)
+int source_check_up(const struct chart_source *source, struct metric_error *err)
 {
     struct host_state state = source->live ? followed_state(source->live) : (struct host_state){.up = true};
 
@@ -138,19 +138,19 @@ int source_check_up(const struct source *source, struct metric_error *err)
     return 0;
 }
 
-int source_connect(const struct source *source, struct metric_context **out, struct metric_error *err)
+int source_connect(const struct chart_source *source, struct metric_context **out, struct metric_error *err)
 {
     return open_origin(source, &source->origin, out, err);
 }
 
-int source_open_archive(const struct source *source, struct metric_context **out, struct metric_error *err)
+int source_open_archive(const struct chart_source *source, struct metric_context **out, struct metric_error *err)
 {
     if (!source->archive)
         return metric_fail(err, -ENODATA, "%s has no recording", source->name);
     return open_origin(source, &(struct metric_origin){METRIC_ORIGIN_ARCHIVE, source->archive}, out, err);
 }
 
-int source_keep_sampling(const struct source *source, const struct metric_query *query, struct metric_error *err)
+int source_keep_sampling(const struct chart_source *source, const struct metric_query *query, struct metric_error *err)
 {
     return source->live ? followed_want(source->live, query, true, err) : 0;
 }
@@ -186,11 +186,11 @@ static void add_live_state(struct source_state *state, struct followed *live)
     state->growing = true;
 }
 
-void reader_open(struct source_reader *reader, const struct source *source)
+void reader_open(struct open_source *reader, const struct chart_source *source)
 {
     struct source_state *state = &reader->state;
 
-    *reader = (struct source_reader){source, .state.host.heard = true};
+    *reader = (struct open_source){source, .state.host.heard = true};
     if (source->archive && source_open_archive(source, &reader->archive, &reader->trouble) == 0) {
         *state = state_of_archive(metric_context_about(reader->archive));
         reader->trouble.code = 0;
@@ -203,22 +203,22 @@ void reader_open(struct source_reader *reader, const struct source *source)
     }
 }
 
-void reader_close(struct source_reader *reader)
+void reader_close(struct open_source *reader)
 {
     metric_context_close(reader->archive);
     reader->archive = NULL;
 }
 
-struct source_state source_state(const struct source *source)
+struct source_state source_state(const struct chart_source *source)
 {
-    struct source_reader reader;
+    struct open_source reader;
 
     reader_open(&reader, source);
     reader_close(&reader);
     return reader.state;
 }
 
-int source_resolve(const struct source *source, const struct metric_window_options *options,
+int source_resolve(const struct chart_source *source, const struct metric_window_options *options,
                    struct metric_window *window, struct metric_error *err)
 {
     struct source_state state = source_state(source);
@@ -231,7 +231,7 @@ int source_resolve(const struct source *source, const struct metric_window_optio
     return metric_window_resolve_in(window, options, &about, err);
 }
 
-int64_t reader_spacing(struct source_reader *reader, const struct metric_query *query, int64_t from, int64_t to)
+int64_t reader_spacing(struct open_source *reader, const struct metric_query *query, int64_t from, int64_t to)
 {
     struct followed *live = reader->source->live;
 
@@ -240,7 +240,7 @@ int64_t reader_spacing(struct source_reader *reader, const struct metric_query *
     return reader->archive ? recording_spacing(reader->archive, query, from, to) : 0;
 }
 
-int reader_fill(struct source_reader *reader, const struct metric_query *query, struct chart_table *table,
+int reader_fill(struct open_source *reader, const struct metric_query *query, struct chart_table *table,
                 int64_t deadline, struct metric_error *err)
 {
     struct followed *live = reader->source->live;

@@ -6,7 +6,7 @@
 
 #include "cli.h"
 
-struct source {
+struct chart_source {
     const char *name; /* no other source has it */
     struct metric_origin origin;
     struct followed *live; /* NULL for an archive */
@@ -17,7 +17,7 @@ struct source {
 
 struct sources {
     size_t count;
-    struct source *items;
+    struct chart_source *items;
     struct follower *follower;
 };
 
@@ -35,14 +35,14 @@ int sources_take_interval(struct cli *cli, const char *text, struct metric_error
 int sources_open(struct sources *sources, struct cli *cli, int64_t keep, struct metric_error *err);
 void sources_close(struct sources *sources);
 /* NULL if none has that name. */
-const struct source *sources_find(const struct sources *sources, const char *name);
+const struct chart_source *sources_find(const struct sources *sources, const char *name);
 
 /* Fails with -EHOSTDOWN, at once, for a host that is known to be down. */
-int source_check_up(const struct source *source, struct metric_error *err);
+int source_check_up(const struct chart_source *source, struct metric_error *err);
 /* A new context of the caller's own. For a host, this waits for its daemon's answer. */
-int source_connect(const struct source *source, struct metric_context **out, struct metric_error *err);
+int source_connect(const struct chart_source *source, struct metric_context **out, struct metric_error *err);
 /* The same for its archive, as that is now. */
-int source_open_archive(const struct source *source, struct metric_context **out, struct metric_error *err);
+int source_open_archive(const struct chart_source *source, struct metric_context **out, struct metric_error *err);
 
 struct source_state {
     struct host_state host;   /* an archive is up if it can be read */
@@ -52,28 +52,28 @@ struct source_state {
 };
 
 /* As it is now. This opens its archive, if it has one. */
-struct source_state source_state(const struct source *source);
+struct source_state source_state(const struct chart_source *source);
 /* Resolves -S, -T and the like against the source's own times. */
-int source_resolve(const struct source *source, const struct metric_window_options *options,
+int source_resolve(const struct chart_source *source, const struct metric_window_options *options,
                    struct metric_window *window, struct metric_error *err);
 /* Has a host sample the query from now on, whether anyone asks for it or not. An archive needs nothing. */
-int source_keep_sampling(const struct source *source, const struct metric_query *query, struct metric_error *err);
+int source_keep_sampling(const struct chart_source *source, const struct metric_query *query, struct metric_error *err);
 
 /* One source, for one job. */
-struct source_reader {
-    const struct source *source;
+struct open_source {
+    const struct chart_source *source;
     struct metric_context *archive; /* or NULL */
     struct source_state state;
     struct metric_error trouble; /* with a host's history, if its code is set */
 };
 
 /* It cannot fail: the state tells of a source that cannot be read. */
-void reader_open(struct source_reader *reader, const struct source *source);
+void reader_open(struct open_source *reader, const struct chart_source *source);
 /* How far apart the query's values are; 0 if that is unknown. */
-int64_t reader_spacing(struct source_reader *reader, const struct metric_query *query, int64_t from, int64_t to);
+int64_t reader_spacing(struct open_source *reader, const struct metric_query *query, int64_t from, int64_t to);
 /* Adds the query's values to the table, from the recording and from memory. `deadline` is monotonic. */
-int reader_fill(struct source_reader *reader, const struct metric_query *query, struct chart_table *table,
+int reader_fill(struct open_source *reader, const struct metric_query *query, struct chart_table *table,
                 int64_t deadline, struct metric_error *err);
-void reader_close(struct source_reader *reader);
+void reader_close(struct open_source *reader);
 
 #endif

@@ -280,23 +280,23 @@ void table_free(struct chart_table *table)
 
 /* Columns */
 
-static struct summary summary_of(const struct series_total *cell)
+static struct value_summary summary_of(const struct series_total *cell)
 {
     if (cell->weight == 0)
-        return (struct summary){NAN, NAN, NAN};
+        return (struct value_summary){NAN, NAN, NAN};
 
     struct series_total total = series_total_widened(*cell);
     double mean = total.sum / total.weight;
     /* One value, but for rounding, has no spread. */
     if (total.max - total.min <= 1e-12 * fabs(mean))
-        return (struct summary){cell->min, cell->min, cell->min};
-    return (struct summary){total.min, mean, total.max};
+        return (struct value_summary){cell->min, cell->min, cell->min};
+    return (struct value_summary){total.min, mean, total.max};
 }
 
-struct summary series_at(const struct chart_series *series, size_t column)
+struct value_summary series_at(const struct chart_series *series, size_t column)
 {
     if (!series || column < series->first || column - series->first >= series->cells.count)
-        return (struct summary){NAN, NAN, NAN};
+        return (struct value_summary){NAN, NAN, NAN};
     return summary_of(&series->cells.items[column - series->first]);
 }
 

@@ -47,7 +47,7 @@ const char *identity_instance_key(const struct identity *identity);
 int identity_compare(const struct identity *a, const struct identity *b);
 
 /* The values of one column. Each is NaN if it has none. */
-struct summary {
+struct value_summary {
     double min, mean, max;
 };
 
@@ -78,7 +78,7 @@ struct chart_table;
 struct table_user {
     size_t notes_size;
     /* Is shown each column of each series. May be NULL. */
-    void (*observe)(void *state, struct chart_series *series, size_t column, struct summary value);
+    void (*observe)(void *state, struct chart_series *series, size_t column, struct value_summary value);
     /* Says that there are many series. It should mark the best as needed, and call table_forget_ended. May be NULL. */
     void (*make_room)(void *state, struct chart_table *table);
     /* In a second reading: whether to be shown the columns of a series that is not needed. NULL is never. */
@@ -143,6 +143,6 @@ void table_begin_again(struct chart_table *table);
 void table_free(struct chart_table *table);
 
 /* `series` may be NULL, and then has no values. */
-struct summary series_at(const struct chart_series *series, size_t column);
+struct value_summary series_at(const struct chart_series *series, size_t column);
 
 #endif

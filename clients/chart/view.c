@@ -13,7 +13,7 @@
 
 enum { LARGEST_VIEW = 1 << 20, MATCH_WORK = 100000 };
 
-struct pattern {
+struct instance_pattern {
     pcre2_code *code;
     pcre2_match_context *limits;
 };
@@ -121,7 +121,7 @@ struct plot *view_add_plot(struct view *view, struct metric_error *err)
     return &chart->plots.items[chart->plots.count - 1];
 }
 
-int view_compile(struct view *view, const char *text, struct pattern **out, struct metric_error *err)
+int view_compile(struct view *view, const char *text, struct instance_pattern **out, struct metric_error *err)
 {
     PCRE2_UCHAR cause[128];
     PCRE2_SIZE offset;
@@ -134,13 +134,13 @@ int view_compile(struct view *view, const char *text, struct pattern **out, stru
                            cause);
     }
     *out = metric_arena_alloc(&view->arena, 1, sizeof **out);
-    **out = (struct pattern){code, pcre2_match_context_create(NULL)};
+    **out = (struct instance_pattern){code, pcre2_match_context_create(NULL)};
     pcre2_set_match_limit((*out)->limits, MATCH_WORK);
     METRIC_PUSH(view->patterns, *out);
     return 0;
 }
 
-static bool matches(const struct pattern *pattern, const char *text)
+static bool matches(const struct instance_pattern *pattern, const char *text)
 {
     pcre2_match_data *data = pcre2_match_data_create(1, NULL);
     int found = pcre2_match(pattern->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, data, pattern->limits);

@@ -32,7 +32,7 @@ struct plot {
     struct metric_selector selector;
     const char *legend, *host; /* each may be NULL */
     const char *per, *minus;   /* metrics to divide by and to subtract; each may be NULL */
-    struct pattern *matching, *not_matching;
+    struct instance_pattern *matching, *not_matching;
     unsigned percentile; /* of a histogram; 0 is all that are kept */
     uint32_t color;      /* 0xrrggbb */
     bool optional;
@@ -54,7 +54,7 @@ struct chart {
 struct view {
     const char *name, *title, *description;
     METRIC_VECTOR(struct chart) charts;
-    METRIC_VECTOR(struct pattern *) patterns;
+    METRIC_VECTOR(struct instance_pattern *) patterns;
     size_t plot_count;
     struct metric_arena arena;
 };
@@ -89,7 +89,7 @@ int selector_parse(const char *text, struct metric_selector *selector, struct me
 struct chart *view_add_chart(struct view *view, struct metric_error *err);
 struct plot *view_add_plot(struct view *view, struct metric_error *err);
 /* The pattern lasts as long as the view. */
-int view_compile(struct view *view, const char *text, struct pattern **out, struct metric_error *err);
+int view_compile(struct view *view, const char *text, struct instance_pattern **out, struct metric_error *err);
 /* Reads #rrggbb or a name. */
 int color_parse(const char *text, uint32_t *color, struct metric_error *err);
 int view_parse_yaml(struct view *view, const char *file, const char *text, struct metric_error *err);

@@ -111,7 +111,7 @@ static int open_sources(struct sources *sources, struct subject *subject, struct
     if (sources_open(sources, cli, MEMORY, err) < 0)
         return err->code;
 
-    const struct source **list = metric_arena_alloc(&cli->arena, sources->count, sizeof *list);
+    const struct chart_source **list = metric_arena_alloc(&cli->arena, sources->count, sizeof *list);
     for (size_t i = 0; i < sources->count; i++) {
         sources->items[i].only_by_name = i >= listed;
         list[i] = &sources->items[i];
@@ -124,8 +124,8 @@ static int open_sources(struct sources *sources, struct subject *subject, struct
 }
 
 /* -S and -T count from each archive's own ends. */
-static int resolve(const struct metric_window_options *options, const struct source *source, int64_t *from, int64_t *to,
-                   struct metric_error *err)
+static int resolve(const struct metric_window_options *options, const struct chart_source *source, int64_t *from,
+                   int64_t *to, struct metric_error *err)
 {
     struct metric_window window;
     int rc = source_resolve(source, options, &window, err);

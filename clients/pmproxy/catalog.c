@@ -18,7 +18,7 @@ int answer_sources(struct request *request, struct response *response, struct me
     record_text(&out, "version", metric_version());
     record_seconds(&out, "interval", request->proxy->cli->window.interval);
     record_begin_list(&out, "sources");
-    for (const struct source *source = sources->items; source < sources->items + sources->count; source++) {
+    for (const struct chart_source *source = sources->items; source < sources->items + sources->count; source++) {
         struct source_state state = source_state(source);
 
         record_begin_object(&out, NULL);
@@ -174,7 +174,7 @@ static int write_sample(const struct request *request, struct response *response
 
 int answer_values(struct request *request, struct response *response, struct metric_error *err)
 {
-    const struct source *source = request->proxy->sources.items;
+    const struct chart_source *source = request->proxy->sources.items;
     struct metric_context *context = NULL;
     struct metric_sample *sample = NULL;
     struct metric_query query;

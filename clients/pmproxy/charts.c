@@ -14,7 +14,7 @@ enum { DEFAULT_WIDTH = 600, MOST_WIDTH = 10000, MOST_POINTS = 1000000, MOST_TOP 
 
 static int read_request(struct request *request, struct figure_request *wanted, struct metric_error *err)
 {
-    const struct source **sources = metric_arena_alloc(&request->arena, MOST_REPEATS, sizeof *sources);
+    const struct chart_source **sources = metric_arena_alloc(&request->arena, MOST_REPEATS, sizeof *sources);
     const char *format = request_parameter(request, "format");
     struct cli_texts names;
 
@@ -122,7 +122,7 @@ static int answer_ranking(struct request *request, struct response *response, en
         parameter_source(request, "baseline", &wanted.baseline, err) < 0)
         return err->code;
 
-    const struct source *baseline = wanted.baseline ? wanted.baseline : *wanted.figure.sources;
+    const struct chart_source *baseline = wanted.baseline ? wanted.baseline : *wanted.figure.sources;
     if (parameter_window(request, baseline, "baseline_from", "baseline_to", &wanted.baseline_from, &wanted.baseline_to,
                          err) < 0)
         return err->code;

@@ -85,9 +85,9 @@ static int open_sources(struct cli *cli, struct metric_error *err)
 {
     if (cli_open(cli, err) < 0 || sources_open(&proxy.sources, cli, memory, err) < 0)
         return err->code;
-    for (const struct source *source = proxy.sources.items; source < proxy.sources.items + proxy.sources.count;
+    for (const struct chart_source *source = proxy.sources.items; source < proxy.sources.items + proxy.sources.count;
          source++) {
-        struct source_reader reader;
+        struct open_source reader;
 
         if (figure_keep_sampling(proxy.views.items, source, err) < 0)
             return err->code;

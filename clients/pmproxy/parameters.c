@@ -61,8 +61,8 @@ static int parse_time(const char *name, const char *text, int64_t *time, bool *i
     return 0;
 }
 
-int parameter_window(struct request *request, const struct source *source, const char *from_name, const char *to_name,
-                     int64_t *from, int64_t *to, struct metric_error *err)
+int parameter_window(struct request *request, const struct chart_source *source, const char *from_name,
+                     const char *to_name, int64_t *from, int64_t *to, struct metric_error *err)
 {
     const char *from_text = request_parameter(request, from_name);
     const char *to_text = to_name ? request_parameter(request, to_name) : NULL;
@@ -91,7 +91,8 @@ int parameter_window(struct request *request, const struct source *source, const
     return 0;
 }
 
-int find_source(const struct request *request, const char *name, const struct source **source, struct metric_error *err)
+int find_source(const struct request *request, const char *name, const struct chart_source **source,
+                struct metric_error *err)
 {
     *source = sources_find(&request->proxy->sources, name);
     if (!*source)
@@ -99,7 +100,7 @@ int find_source(const struct request *request, const char *name, const struct so
     return 0;
 }
 
-int parameter_source(const struct request *request, const char *name, const struct source **source,
+int parameter_source(const struct request *request, const char *name, const struct chart_source **source,
                      struct metric_error *err)
 {
     const char *text = request_parameter(request, name);
@@ -127,7 +128,7 @@ int parameter_query(struct request *request, struct metric_query *query, struct 
 
 int parameter_connect(struct request *request, bool recorded, struct metric_context **out, struct metric_error *err)
 {
-    const struct source *source = request->proxy->sources.items;
+    const struct chart_source *source = request->proxy->sources.items;
 
     if (parameter_source(request, "source", &source, err) < 0)
         return err->code;

@@ -13,12 +13,12 @@ int parameter_number(const struct request *request, const char *name, size_t lea
 int parameter_interval(const struct request *request, const char *name, int64_t *interval, struct metric_error *err);
 /* Each end is a moment; or "-10m", which gives a negative number. A time of day is resolved against the source, as -S
  * and -T are. `to_name` and `to` may be NULL. */
-int parameter_window(struct request *request, const struct source *source, const char *from_name, const char *to_name,
-                     int64_t *from, int64_t *to, struct metric_error *err);
+int parameter_window(struct request *request, const struct chart_source *source, const char *from_name,
+                     const char *to_name, int64_t *from, int64_t *to, struct metric_error *err);
 /* The name is only ever compared with those of the configured sources. */
-int parameter_source(const struct request *request, const char *name, const struct source **source,
+int parameter_source(const struct request *request, const char *name, const struct chart_source **source,
                      struct metric_error *err);
-int find_source(const struct request *request, const char *name, const struct source **source,
+int find_source(const struct request *request, const char *name, const struct chart_source **source,
                 struct metric_error *err);
 /* A context on `source`, or else on the first. A host that is known to be down is not waited for; with `recorded`, its
  * recording stands in for it. */

@@ -88,7 +88,7 @@ TEST(columns_of_any_width_keep_the_extremes_and_the_total)
         const struct chart_series *series = table.metrics->series;
         double highest = -INFINITY;
         for (size_t i = 0; i < series->cells.count; i++) {
-            struct summary column = series_at(series, series->first + i);
+            struct value_summary column = series_at(series, series->first + i);
 
             assert_false(column.min > column.mean || column.mean > column.max);
             highest = fmax(highest, column.max);

@@ -13,7 +13,7 @@ const struct embedded page_files[] = {{"index.html", "<!doctype html>"}, {0}};
 static const struct proxy *the_proxy(void)
 {
     static const char view[] = "charts: [{style: stack, top: 1, plots: [disk, {metric: i, per: d}, h]}]";
-    static struct source sources[2];
+    static struct chart_source sources[2];
     static struct cli cli;
     static struct proxy proxy = {&cli, {METRIC_COUNT(sources), sources}};
     struct metric_error err;
@@ -23,7 +23,7 @@ static const struct proxy *the_proxy(void)
     for (size_t i = 0; i < METRIC_COUNT(sources); i++) {
         const char *path = metric_context_about(fuzz_host(i))->origin;
 
-        sources[i] = (struct source){i ? "b" : "a", {METRIC_ORIGIN_ARCHIVE, path}, .archive = path};
+        sources[i] = (struct chart_source){i ? "b" : "a", {METRIC_ORIGIN_ARCHIVE, path}, .archive = path};
     }
     METRIC_PUSH(proxy.views, (struct view){"v"});
     EXPECT(view_parse(proxy.views.items, "v", view, &err) == 0);
