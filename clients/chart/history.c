@@ -175,7 +175,7 @@ static size_t trim_series(struct kept_metric *metric, struct kept_series *series
     while (begin < end && periods[begin].last <= oldest)
         begin++;
     if (begin == end) {
-        HASH_DEL(metric->series, series); // NOLINT(clang-analyzer-unix.Malloc): it cannot follow uthash's lists
+        HASH_DEL(metric->series, series); // NOLINT(clang-analyzer-*): it cannot follow uthash's lists
         free(periods);
         free(series);
         return 0;
@@ -294,7 +294,7 @@ void history_trim(struct host_history *history, int64_t oldest, int64_t now)
         trim_metric(metric, oldest, now);
         total += metric->past;
         if (!metric->series) {
-            HASH_DEL(history->metrics, metric); // NOLINT(clang-analyzer-unix.Malloc): as above
+            HASH_DEL(history->metrics, metric); // NOLINT(clang-analyzer-*): as above
             free(metric);
         }
     }

@@ -8,6 +8,7 @@
 #include "panel.h"
 #include "score.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -30,6 +31,7 @@ struct score_notes {
 
 static struct score_notes *notes_of(const struct chart_series *series)
 {
+    assert(series);
     return series->notes;
 }
 

@@ -409,11 +409,11 @@ static double *open_sum(struct selection *selection, const struct plotted_metric
 {
     struct pick_group *group = plotted->group;
     size_t columns = plotted->table->grid.columns;
-    const struct left_out_sum *last = group->sums.count ? &group->sums.items[group->sums.count - 1] : NULL;
+    size_t count = group->sums.count;
 
     /* The metrics of one plot come one after another. */
-    if (last && last->of->plot == plotted->plot)
-        return last->means;
+    if (count && group->sums.items[count - 1].of->plot == plotted->plot)
+        return group->sums.items[count - 1].means;
 
     double *means = metric_arena_alloc(&selection->arena, columns, sizeof *means);
     for (size_t column = 0; column < columns; column++)

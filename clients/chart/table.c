@@ -168,7 +168,7 @@ static void drop_cells(struct chart_table *table, struct chart_series *series)
 static void remove_series(struct chart_table *table, struct table_metric *metric, struct chart_series *series)
 {
     drop_cells(table, series);
-    HASH_DEL(metric->series, series); // NOLINT(clang-analyzer-unix.Malloc): it cannot follow uthash's lists
+    HASH_DEL(metric->series, series); // NOLINT(clang-analyzer-*): it cannot follow uthash's lists
     table->series_count--;
     free(series);
 }
@@ -268,9 +268,11 @@ void table_begin_again(struct chart_table *table)
 
 void table_free(struct chart_table *table)
 {
+    struct chart_series *series, *next;
+
     for (struct table_metric *metric = table->metrics; metric; metric = metric->hh.next)
-        while (metric->series)
-            remove_series(table, metric, metric->series);
+        HASH_ITER (hh, metric->series, series, next)
+            remove_series(table, metric, series);
     HASH_CLEAR(hh, table->metrics);
     table_clear_absences(table);
     metric_buffer_free(&table->key);

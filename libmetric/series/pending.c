@@ -42,7 +42,7 @@ static void release(struct pending_set *set, struct pending_series *pending)
 {
     give_column(set, pending);
     set->reader->release(set->reader->state, pending->series);
-    HASH_DEL(set->all, pending); // NOLINT(clang-analyzer-unix.Malloc): it cannot follow uthash's lists
+    HASH_DEL(set->all, pending); // NOLINT(clang-analyzer-*): it cannot follow uthash's lists
     free(pending);
 }
 
@@ -60,6 +60,8 @@ void pending_advance(struct pending_set *set, ptrdiff_t column)
 
 void pending_close(struct pending_set *set)
 {
-    while (set->all)
-        release(set, set->all);
+    struct pending_series *pending, *next;
+
+    HASH_ITER (hh, set->all, pending, next)
+        release(set, pending);
 }

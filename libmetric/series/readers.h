@@ -8,8 +8,8 @@
 struct columns;
 
 struct columns *columns_open(const struct series_columns_reader *reader) METRIC_NEVER_NULL;
-/* A slab_fn. Besides those within the grid, it needs each metric's records on either side. */
-int columns_add(const struct slab *slab, void *columns);
+/* A slab_fn, whose state is that. Besides those within the grid, it needs each metric's records on either side. */
+int columns_add(const struct slab *slab, void *state);
 /* Takes one row of a replay of REPLAY_TOTALS over the same grid. */
 int columns_add_step(struct columns *columns, const struct metric_sample *step);
 /* `last` is the time at which the recording ends. */
