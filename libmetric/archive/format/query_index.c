@@ -3,6 +3,17 @@
 
 #include <stdlib.h>
 
+/* The sieve has these two for the first `length` bytes of a name. */
+static size_t letter_of(const char *name, size_t length)
+{
+    return length ? (unsigned char)name[0] % 32 : 0;
+}
+
+static uint64_t length_bit(size_t length)
+{
+    return UINT64_C(1) << length % 64;
+}
+
 void query_index_open(struct query_index *index, const struct metric_query *query)
 {
     *index = (struct query_index){0};
@@ -20,6 +31,7 @@ void query_index_open(struct query_index *index, const struct metric_query *quer
         bool is_new = table_add(&index->names, name, strlen(name), &number);
         index->next[i] = is_new ? TABLE_MISSING : index->first[number];
         index->first[number] = i;
+        index->lengths[letter_of(name, strlen(name))] |= length_bit(strlen(name));
     }
 }
 
@@ -36,7 +48,8 @@ bool query_index_any(const struct query_index *index, const char *name,
         return false;
     }
     for (size_t length = 0;; length += 1 + strcspn(name + length + 1, ".")) {
-        uint32_t number = table_find(&index->names, name, length);
+        bool may_be_there = index->lengths[letter_of(name, length)] & length_bit(length);
+        uint32_t number = may_be_there ? table_find(&index->names, name, length) : TABLE_MISSING;
 
         for (uint32_t i = number == TABLE_MISSING ? number : index->first[number]; i != TABLE_MISSING;
              i = index->next[i])

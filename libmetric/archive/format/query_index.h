@@ -11,6 +11,8 @@ struct query_index {
     struct table names; /* of the selectors that are not globs */
     uint32_t *first;    /* for each of those names, a selector that has it */
     uint32_t *next;     /* for each selector, another of the same name, or TABLE_MISSING */
+    /* A sieve in front of `names`: by first letter, a bit for each length that a name has, modulo 64. */
+    uint64_t lengths[32];
     METRIC_VECTOR(uint32_t) globs;
     struct metric_arena arena;
 };
