@@ -26,7 +26,7 @@ int sources_take_history(struct cli *cli, const char *path, struct metric_error 
         cli_add_origin(cli, (struct metric_origin){METRIC_ORIGIN_DEFAULT});
     *option = (struct history_option){cli->origins.count - 1, path, histories};
 
-    bool follows_archive = cli->origins.items[option->origin].kind == METRIC_ORIGIN_ARCHIVE;
+    bool follows_archive = cli_names_recording(&cli->origins.items[option->origin]);
     bool is_repeated = histories && histories->origin == option->origin;
     if (follows_archive || is_repeated)
         return metric_fail(err, -EINVAL, "give one after each -h that has a recording");
@@ -48,12 +48,12 @@ static const char *name_of(const struct metric_origin *origin, struct metric_are
 {
     char machine[256] = "local";
 
-    if (origin->kind == METRIC_ORIGIN_HOST)
-        return origin->text;
-    if (origin->kind != METRIC_ORIGIN_ARCHIVE) {
+    if (cli_names_this_machine(origin)) {
         gethostname(machine, sizeof machine - 1);
         return metric_arena_strdup(arena, machine);
     }
+    if (!cli_names_recording(origin))
+        return origin->text;
 
     size_t end = strlen(origin->text);
     while (end > 1 && origin->text[end - 1] == '/')

@@ -114,6 +114,9 @@ void cli_set_format(struct cli *cli, enum cli_format format);
 bool cli_has_history(const struct cli *cli);
 /* Whether samples come as time passes, so that each should be shown as it comes. */
 bool cli_waits_for_samples(const struct cli *cli);
+/* What can be told of a source before it is opened. */
+bool cli_names_recording(const struct metric_origin *origin);
+bool cli_names_this_machine(const struct metric_origin *origin);
 /* The name of the recording that a source replays, or NULL if it has none. */
 const char *cli_recording_name(const struct metric_context *context);
 

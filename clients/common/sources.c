@@ -33,6 +33,16 @@ size_t cli_add_origin(struct cli *cli, struct metric_origin origin)
     return cli->origins.count - 1;
 }
 
+bool cli_names_recording(const struct metric_origin *origin)
+{
+    return origin->kind == METRIC_ORIGIN_ARCHIVE;
+}
+
+bool cli_names_this_machine(const struct metric_origin *origin)
+{
+    return origin->kind == METRIC_ORIGIN_DEFAULT || origin->kind == METRIC_ORIGIN_LOCAL;
+}
+
 const char *cli_recording_name(const struct metric_context *context)
 {
     const struct metric_about *about = metric_context_about(context);
@@ -91,7 +101,7 @@ static int open_origin(struct cli *cli, const struct metric_origin *origin, stru
     struct metric_context *context;
     int rc;
 
-    if (origin->kind == METRIC_ORIGIN_ARCHIVE)
+    if (cli_names_recording(origin))
         rc = open_archive(cli, origin, &context, err);
     else
         rc = open_live(cli, origin, &context, err);

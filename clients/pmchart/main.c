@@ -52,8 +52,9 @@ static int load_view(struct view *view, struct cli *cli, const struct chart_opti
 }
 
 /* A single source has answered by now, so a name that it lacks is a mistake and not a matter of time. */
-static int check_names(const struct view *view, struct metric_context *context, struct metric_error *err)
+static int check_names(const struct view *view, const struct cli *cli, struct metric_error *err)
 {
+    struct metric_context *context = cli->contexts.items[0];
     METRIC_VECTOR(struct metric_selector) needed = {0};
     struct metric_catalog *catalog = NULL;
     int rc = 0;
@@ -67,6 +68,8 @@ static int check_names(const struct view *view, struct metric_context *context, 
     for (size_t i = 0; rc == 0 && catalog && i < catalog->count; i++)
         if (catalog->descs[i].type == METRIC_NO_TYPE)
             rc = cli_unknown_metric(context, catalog->descs[i].name, err);
+    if (rc == 0 && catalog)
+        rc = cli_check_instances(cli, &context, 1, &(struct metric_query){needed.count, needed.items}, err);
     metric_catalog_unref(catalog);
     free(needed.items);
     return rc;
@@ -106,7 +109,7 @@ static int open_sources(struct sources *sources, struct subject *subject, struct
         add_named_hosts(cli, view);
     if (cli_open(cli, err) < 0)
         return err->code;
-    if (cli->contexts.count == 1 && check_names(view, *cli->contexts.items, err) < 0)
+    if (cli->contexts.count == 1 && check_names(view, cli, err) < 0)
         return err->code;
     if (sources_open(sources, cli, MEMORY, err) < 0)
         return err->code;
@@ -229,6 +232,8 @@ static int plan(struct subject *subject, struct cli *cli, const struct chart_opt
     request->without_values = output_is_table_of_findings(&options->output);
     request->per_unit = options->per_unit;
     if (cli_query_instances(cli, 0, &request->query, err) < 0)
+        return err->code;
+    if (cli_check_instances(cli, cli->contexts.items, cli->contexts.count, &request->query, err) < 0)
         return err->code;
     if (options->pivot && selector_parse(options->pivot, &request->pivot, &cli->arena, err) < 0)
         return err->code;

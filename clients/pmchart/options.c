@@ -113,7 +113,7 @@ static int check_options(const struct cli *cli, struct metric_error *err)
     size_t archives = 0;
 
     for (size_t i = 0; i < cli->origins.count; i++)
-        archives += cli->origins.items[i].kind == METRIC_ORIGIN_ARCHIVE;
+        archives += cli_names_recording(&cli->origins.items[i]);
     options.has_archives = archives > 0;
     if (options.interesting)
         options.ranking = BY_INTEREST;

@@ -29,13 +29,21 @@ void recorder_check(const struct cli *cli, const struct settings *settings, stru
             matches = matches || metric_name_matches(catalog->descs[i].name, rule->selector.name);
             takes = rule_takes(settings, rule, &catalog->descs[i]);
         }
-        if (!rule->place || takes)
+        if (!rule->place)
             continue;
-        if (matches)
+        if (takes) {
+            struct metric_query query = {1, &rule->selector, METRIC_QUERY_ALL};
+
+            /* Only a warning, since a disk or a process that is to be recorded may come later. */
+            if (rule->by_number || rule->state != RULE_ON ||
+                cli_check_instances(cli, &context, 1, &query, &err) != METRIC_EINSTANCE)
+                continue;
+        } else if (matches) {
             metric_fail(&err, -EINVAL, "%s: its metrics are costly, sensitive or excluded; name them in full",
                         rule->selector.name);
-        else
+        } else {
             cli_unknown_metric(context, rule->selector.name, &err);
+        }
         cli_note(cli, "%s: warning: %s%s%s", metric_context_about(context)->origin, rule->place,
                  *rule->place ? ": " : "", err.text);
     }

@@ -48,7 +48,7 @@ struct recorder {
 void *recorder_run(void *argument);
 /* Lists the host's metrics, with costly ones. */
 int recorder_describe(struct metric_context *context, struct metric_catalog **catalog, struct metric_error *err);
-/* Says which rules match none of them. */
+/* Says which rules match none of them, or name an instance that is not there. */
 void recorder_check(const struct cli *cli, const struct settings *settings, struct metric_context *context,
                     const struct metric_catalog *catalog);
 

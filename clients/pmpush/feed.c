@@ -158,6 +158,12 @@ static int check_names(struct archive_feed *feed, struct metric_error *err)
         cli_note(feed->options->outbox.cli, "%s: %s", feed->path, err->text);
     }
     metric_catalog_unref(catalog);
+
+    /* An archive that is followed may yet come to have the instance. */
+    int rc = cli_check_instances(feed->options->outbox.cli, &feed->context, 1, &feed->options->query, err);
+    if (rc != METRIC_EINSTANCE || feed->options->once)
+        return rc;
+    cli_note(feed->options->outbox.cli, "%s: %s", feed->path, err->text);
     return 0;
 }
 

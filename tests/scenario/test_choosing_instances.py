@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from rig.archives import Script, values_of
-from rig.programs import json_lines, run
+from rig.programs import free_port, json_lines, run
 
 PROCESSES = {(1, "000001 /usr/lib/postgresql/15/bin/postgres -D /data"): 1, (2, "000002 postgres: checkpointer"): 2,
              (3, "000003 (kworker/0:1)"): 3, (4, "000004 -bash"): 4, (5, "000005 /usr/bin/postgres_exporter"): 5,
@@ -27,7 +27,8 @@ def archive(folder):
 @pytest.mark.parametrize("command", [
     "pmval -a {} -i {} t.disk", "pmval {}/t.disk[sda,{}]", "pmrep -a {} -i {} t.disk", "pmrep -a {} t.net t.disk,,{}",
     "pmrep -a {} -i sda,{} t", "pmrep -a {} -i {} t.flat t.net t.disk", "pmdumplog {} t.disk[{}]",
-    "pmlogsummary {} t.disk[{}]", "pmlogextract {} --metric t.disk[{}] OUT"])
+    "pmlogsummary {} t.disk[{}]", "pmlogextract {} --metric t.disk[{}] OUT",
+    "pmchart -a {} --format csv t.disk[sda,{}]", "pmchart -a {} --interesting --format csv t.disk[sda,{}]"])
 def test_in_a_recording_an_instance_may_come_late_but_must_come(command, archive, folder):
     def attempt(instance, status):
         words = command.format(archive, instance).replace("OUT", str(folder / instance)).split()
@@ -35,6 +36,13 @@ def test_in_a_recording_an_instance_may_come_late_but_must_come(command, archive
 
     assert 'no instance "sdz"' in attempt("sdz", 1).stderr
     assert attempt("sdb", 0).stderr == ""
+
+
+def test_pmpush_and_pmlogger_name_an_instance_that_is_not_there(archive, folder, start_daemon):
+    url = f"http://127.0.0.1:{free_port()}/write"
+    assert 'no instance "sdz"' in run("pmpush", "--once", "--url", url, archive, "t.disk[sdz]", status=1).stderr
+    logged = run("pmlogger", "-h", start_daemon(os={}).host, "-s1", folder / "new", "kernel.all.load[1,7]")
+    assert 'warning: kernel.all.load has no instance "7"' in logged.stderr
 
 
 def test_an_instance_outside_the_window_is_no_mistake(archive):

@@ -107,7 +107,9 @@ def test_no_folder_reaches_a_later_one_through_its_private_header():
     (r"<uthash\.h>", "libmetric/include/metric-private/uthash.h"),
     (r"\.incbin", "libmetric/include/metric-private/embed.h"),
     (r"curl_global_init|curl_easy_init", "libmetric/include/metric-private/curl.h"),
-    (r"== METRIC_(I32|U32|FLOAT) \|\||\[METRIC_U64\] = \{", "libmetric/include/metric-private/types.h"),
+    (r"== METRIC_(I32|U32|FLOAT) \|\| \S+ == METRIC_(I64|U64|DOUBLE)|\[METRIC_U64\] = \{",
+     ("libmetric/include/metric-private/types.h", "agents/mmv/pcp.c")),  # which decodes PCP's own types
+    (r"kind [=!]= METRIC_ORIGIN_(ARCHIVE|LOCAL)", ("clients/common/", "libmetric/")),
     (r"(?i)\\xef\\xbb|\\xff\\xfe|\\ufeff", "libmetric/base/text_file.c"),
 ])
 def test_a_job_is_done_in_one_place(pattern, home):
