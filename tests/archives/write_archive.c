@@ -10,8 +10,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <metric/archive.h>
-#include <signal.h>
 #include <search.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -96,8 +96,7 @@ static void tell_deletion(const struct metric_writer_options *options, const cha
     metric_buffer_free(&text);
 }
 
-static bool delete_oldest(struct retention *retention, struct store *store, struct history *history,
-                          enum reason reason)
+static bool delete_oldest(struct retention *retention, struct store *store, struct history *history, enum reason reason)
 {
     struct old_file oldest = history->files.items[0];
 

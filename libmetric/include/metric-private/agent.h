@@ -10,6 +10,6 @@ typedef void metric_log_fn(const char *line);
 
 /* Loads, configures and closes an agent, and says whether it asks to be isolated. */
 int metricd_agent_check(const struct metric_settings *all, const struct metric_agent_settings *own, bool *isolate,
-                       struct metric_error *err);
+                        struct metric_error *err);
 
 #endif

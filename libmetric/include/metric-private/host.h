@@ -22,7 +22,7 @@ struct metric_host_hooks {
 struct metric_host *metricd_host_new(uv_loop_t *loop, const struct metric_host_hooks *hooks);
 /* Adds an agent that is part of the program. Its sources must all be quick, and it survives reconfiguring. */
 int metricd_host_build_in(struct metric_host *host, const struct metric_agent_def *def, void *state,
-                         struct metric_error *err);
+                          struct metric_error *err);
 
 enum metric_placement { METRIC_LEFT_OUT, METRIC_IN_PROCESS, METRIC_IN_CHILD };
 
@@ -30,7 +30,7 @@ enum metric_placement { METRIC_LEFT_OUT, METRIC_IN_PROCESS, METRIC_IN_CHILD };
  * are isolated and do not answer. There is a placement for each agent of the settings. On failure nothing has changed.
  */
 int metricd_host_configure(struct metric_host *host, const struct metric_settings *settings,
-                          const enum metric_placement *placements, struct metric_error *err);
+                           const enum metric_placement *placements, struct metric_error *err);
 /* Stops every agent, and waits up to two seconds for them to close. Run the loop afterwards, to free its handles. */
 void metricd_host_close(struct metric_host *host);
 
