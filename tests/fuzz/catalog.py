@@ -43,7 +43,8 @@ TARGETS = {
                              "format/journal_read format/journal_frame format/unseal read/*")
                       + within("libmetric/series", "replay/*"), archives.ours, 4096),
     "pcp-archive": Target("libmetric/archive/pcp/*.c", archives.pcp, 4096),
-    "replies": Target(within("libmetric", "wire/metricd/decode wire/metricd/messages source/live_stream host/child"), frames.replies, 2048),
+    "replies": Target(within("libmetric", "wire/metricd/decode wire/metricd/messages source/live_stream "
+                             "host/child"), frames.replies, 2048),
     "requests": Target(within("libmetric", "server/answer server/filter server/requests server/session server/set "
                               "host/plan"), frames.requests, 1024, (b"a.admin", b"b.count", b"b.secret", b"name")),
     "config": Target("libmetric/config/*.c", texts.config, 1024, NUMBERS + keys_of("daemon/*.c", "agents/**/*.c")),
