@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <math.h>
 #include <metric-private/ascii.h>
+#include <metric-private/secrets.h>
 #include <metric-private/text.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -265,8 +266,15 @@ static const char *take_help(struct exposition *exposition, struct exposed_famil
         return NULL;
     text.length = MIN(text.length, LONGEST_HELP);
 
-    char *help = metric_arena_alloc(&exposition->arena, text.length + 1, 1);
-    line_unescape(help, text);
+    char *unescaped = metric_arena_alloc(&exposition->arena, text.length + 1, 1);
+    line_unescape(unescaped, text);
+
+    /* Help is served to everyone and recorded, and some exporters say in it where they connect to. */
+    struct metric_buffer masked = {0};
+    const char *help = unescaped;
+    if (metricd_mask(&masked, help, METRIC_TEXT_PROSE))
+        help = metric_arena_strdup(&exposition->arena, masked.bytes);
+    metric_buffer_free(&masked);
     if (!family->help)
         family->help = help;
     return strcmp(family->help, help) == 0 ? NULL : "its help differs from that of an earlier line, which is kept";

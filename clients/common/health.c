@@ -90,7 +90,7 @@ static int store_figures(struct health *health, struct metric_context *context, 
 /* Our own connection is kept only while it works, so the next report never waits for a time to reconnect. */
 static int connect_and_store(struct health *health, pid_t pid, struct metric_error *err)
 {
-    if (health->origin.kind == METRIC_ORIGIN_LOCAL || health->origin.kind == METRIC_ORIGIN_ARCHIVE)
+    if (health->origin.kind == METRIC_ORIGIN_LOCAL || cli_names_recording(&health->origin))
         return 0;
     if (health->borrowed)
         return store_figures(health, health->borrowed, pid, err);

@@ -9,6 +9,7 @@
 #include "timing.h"
 
 #include <assert.h>
+#include <metric-private/epoch.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -254,7 +255,7 @@ static void gather(struct fetch *fetch, size_t first, size_t feeds, const struct
             *result = result_of(&fetch->parts[first], i, result->desc);
         }
         if (!result->error && result->desc->semantics == METRIC_COUNTER)
-            result->epoch += breaks;
+            result->epoch += breaks * METRICD_EPOCH_BREAK;
     }
 }
 

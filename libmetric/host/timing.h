@@ -21,7 +21,7 @@ struct read_timing {
     struct read_span given;    /* the latest read whose counters were sent */
     struct read_span previous; /* the latest read of all */
     int64_t durations[REMEMBERED_DURATIONS];
-    uint64_t breaks; /* add this to the epoch of its counters: it grows when no rate may reach back from a read */
+    uint64_t breaks; /* grows when no rate may reach back from a read, and must then change its counters' epoch */
 };
 
 /* Takes note of the next read, and returns whether its counters may be sent. `interval` is that of the subscription.

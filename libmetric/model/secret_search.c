@@ -300,6 +300,20 @@ static bool is_port(const struct secret_search *search, const char *at)
     return at > first && at - first <= 5 && (is_blank(char_at(search, at)) || is_one_of(*at, "/?;,\"':)"));
 }
 
+/* A password may begin like a port and a path. But an @ has no place in the path of a database or a queue, as it has on
+ * the web, unless it is in the value of a parameter. `user` is what follows the "://". */
+static bool has_at_sign_in_path(const struct secret_search *search, const char *user, const char *colon)
+{
+    const char *scheme = user - strlen("://");
+    const char *at_sign = find_last_at_sign(search, colon);
+
+    while (scheme > search->floor && scheme[-1] >= 'a' && scheme[-1] <= 'z')
+        scheme--;
+    if (text_at(search, scheme, "http") || text_at(search, scheme, "ws") || text_at(search, scheme, "docker"))
+        return false;
+    return at_sign && !memchr(colon, '=', (size_t)(at_sign - colon)) && !memchr(colon, ',', (size_t)(at_sign - colon));
+}
+
 /* `user` is what follows the "://". */
 static bool take_url_secret(const struct secret_search *search, const char *user, struct secret *secret)
 {
@@ -316,7 +330,7 @@ static bool take_url_secret(const struct secret_search *search, const char *user
     for (; !is_blank(char_at(search, at)) && !is_one_of(*at, ":/?[\"'"); at++)
         if (*at == '@')
             end_of_user = at;
-    if (char_at(search, at) == ':' && !is_port(search, at + 1)) {
+    if (char_at(search, at) == ':' && (!is_port(search, at + 1) || has_at_sign_in_path(search, user, at))) {
         const char *end = find_last_at_sign(search, at + 1);
 
         *secret = (struct secret){at + 1, end ? end : find_near_at_sign(search, at + 1)};

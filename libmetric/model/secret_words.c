@@ -12,10 +12,15 @@ static const char *const password_endings[] = {"password", "passwords", "passwd"
 /* The same, though these alone are only likely to be. */
 static const char *const token_endings[] = {"secret", "secrets", "token", "credential", "credentials", NULL};
 /* These count only at the end of a name: --key-buffer-size is no secret. */
-static const char *const last_endings[] = {"pass", "pwd", "cookie", NULL};
+static const char *const last_endings[] = {"pass", "pwd", "pw", "cookie", NULL};
 static const char last_parts[] = " key keys auth masterauth oauth pw pin psk otp pat sig signature salt creds jwt "
                                  "bearer passin passout passcode community ";
 static const char ordinary_words[] = " bypass compass surpass multipass lowpass highpass askpass ";
+
+/* These say which of several secrets is meant, as in DB_PASS_PROD, and are passed over. "b" and "base" are of base64.
+ */
+static const char qualifiers[] = " prod production live test dev development stage staging qa sandbox old new current "
+                                 "previous secondary backup ro rw v b base hex raw plain value ";
 
 /* What stands before "key" may settle the matter. */
 static const char secret_key_kinds[] = " api access secret private priv auth master encryption signing license "
@@ -146,6 +151,8 @@ static enum secrecy secrecy_of_last_part(struct metric_span before, struct metri
         if (is_listed(harmless_key_kinds, kind))
             return SECRECY_NONE;
     }
+    if (metric_span_is(last, "tokens") && (!before.length || is_listed(secret_key_kinds, before)))
+        return SECRECY_LIKELY; /* but max_tokens is a count */
     if (is_listed(last_parts, last) || (ends_with_any(last, last_endings) && !is_listed(ordinary_words, last)))
         return SECRECY_LIKELY;
     return SECRECY_NONE;
@@ -162,6 +169,11 @@ enum secrecy secrecy_of_name(struct metric_span name)
     if (name.length > 2 && is_lower(name.start[2]))
         metric_span_skip(&name, "-D"); /* Java's properties */
     while (take_part(&name, &next)) {
+        if (last.length && is_listed(qualifiers, text_of(&next)))
+            continue;
+        if (secrecy_of_last_part(text_of(&before), text_of(&last)) == SECRECY_CERTAIN &&
+            !is_listed(" id ids ", text_of(&next)))
+            has_password = true; /* as in API_KEY_EU */
         before = last;
         last = next;
         if (ends_with_any(text_of(&last), password_endings))

@@ -182,7 +182,7 @@ int metric_units_parse(const char *text, struct metric_units *units, double *fac
     if (!isnormal((double)parser.factor))
         return metric_fail(err, -ERANGE, "units \"%s\": the factor is zero or out of range", text);
     if (!factor && parser.factor != 1)
-        return metric_fail(err, -EINVAL, "units \"%s\": a factor or mixed scales are not allafter_slash here", text);
+        return metric_fail(err, -EINVAL, "units \"%s\": a factor or mixed scales are not allowed here", text);
     if (factor)
         *factor = (double)parser.factor;
 

@@ -20,7 +20,7 @@ struct figures;
 /* The window is from `start` to `end`, with both. */
 struct figures *figures_open(const struct series_figures_reader *reader, int64_t start, int64_t end) METRIC_NEVER_NULL;
 /* A slab_fn. It needs the records up to LARGEST_SLACK outside the window too. */
-int figures_add(const struct slab *slab, void *figures);
+int figures_add(const struct slab *slab, void *state);
 void figures_close(struct figures *figures, int64_t last);
 
 #endif

@@ -83,7 +83,7 @@ static int refresh(struct metric_error *err)
         rc = metric_token_read(&token, path_of(TOKEN), err);
     if (rc == 0)
         rc = held.tls->open(&context, &setup, err);
-    if (rc < 0) {
+    if (rc != 0) {
         free(token);
         return held.context ? 0 : err->code;
     }

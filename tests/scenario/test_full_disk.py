@@ -127,6 +127,19 @@ def test_a_writer_that_starts_on_a_full_disk_records(make_disk, stopped_when):
     assert kept == list(range(kept[0], 3001)) and len(kept) > (1900 if stopped_when == "short" else 1400)
 
 
+def test_no_file_is_given_up_for_a_row_that_would_still_not_fit(make_disk):
+    disk = make_disk("6m")
+    writer = Feeder(disk.archive, **DEFAULTS)
+    row = twenty_files(writer)
+    writer.close()
+    before = disk.sizes()
+
+    disk.fill()
+    for _ in range(3):
+        assert noisy([row], width=40_000).write(disk.archive, status=None, **DEFAULTS).returncode != 0
+    assert disk.sizes().items() >= before.items()
+
+
 def test_an_only_file_is_never_given_up_for_samples_that_are_not_written_yet(make_disk):
     disk = make_disk("6m")
     noisy(range(300)).write(disk.archive, **DEFAULTS)

@@ -182,3 +182,40 @@ def test_what_was_recorded_under_a_wrong_clock_can_still_be_read_and_copied(fold
     run("pmlogextract", folder / "a", folder / "b")
     assert numbers(folder / "a") == numbers(folder / "b") == [*range(270), *range(269, 300)]
     assert since_start(json_lines(run("pmdumplog", "-l", "--format", "json", folder / "a").stdout)[0]["last"]) == 2990
+
+
+@pytest.mark.parametrize("epoch, expected", [(1 + 2**20, 5), (2, None)], ids=["held up", "restarted"])
+def test_a_read_that_was_held_up_costs_a_step_only_its_own_interval(folder, epoch, expected):
+    script = Script().metric("c")
+    for second in range(0, 61, 10):
+        script.row(second, epoch=epoch if second >= 30 else 1, c=5 * second + (900 if second >= 30 else 0))
+    script.write(folder)
+    assert replay(folder, "-t", 60, "c") == [(60, expected)]
+
+
+def test_the_last_row_has_every_group_of_its_tick(folder):
+    script = Script().metric("g", semantics="instant").metric("c").metric("h", semantics="instant")
+    for second in (40, 100, 160):
+        script.row(second + 0.0003, g=second, c=2 * second).row(second + 0.0007, h=second)
+    script.write(folder)
+    last = run("pmrep", "-a", folder, "-t", 50, "-o", "csv", "g", "c", "h").stdout.splitlines()[-1]
+    assert [float(word) for word in last.split(",")[1:]] == [160, 2, 160]
+
+
+def test_a_record_at_the_windows_end_is_in_its_records_and_its_extract(folder):
+    late_records(folder / "all", 60, 0.001)
+    window = ["-S", at(MINUTE + 60), "-T", at(MINUTE + 180)]
+    run("pmlogextract", *window, folder / "all", folder / "cut")
+    assert [value for _, value in replay(folder / "all", "--records", *window, "g")] == [1, 2, 3]
+    assert [value for _, value in replay(folder / "cut", "--records", "g")] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("strays, error", [(range(3), 100 - START), (range(3), -YEAR), (range(599, 600), YEAR)])
+def test_a_wrong_clock_at_either_end_is_not_counted_from(folder, strays, error):
+    script = Script().metric("n", "u64", "instant")
+    for second in range(600):
+        script.row(second + (error if second in strays else 0), clock=second, n=second)
+    script.write(folder)
+    first, last = (3, 599) if error < 0 else (0, 598)
+    assert [value for _, value in replay(folder, "-t", 1, "-S", "5m", "-s", 1, "n")] == [first + 300]
+    assert [value for _, value in replay(folder, "-t", 60, "-S", "-2m", "n")] == [last - 120, last - 60, last]

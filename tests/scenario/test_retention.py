@@ -218,3 +218,11 @@ def test_a_history_whose_limits_are_unknown_is_not_given_the_defaults(folder, re
     logs = [run("pmlogger", "-L", "-s", 1, archive, LOAD).stderr for _ in range(2)]
     assert all("has none until --keep-age is given" in log for log in logs) and old.exists()
     assert ("keep.yaml:2: " in logs[0]) == bool(record)
+
+
+@pytest.mark.parametrize("offsets", [(7, 14, 14), (-20, -10, 0), (3, 6, 9)])
+def test_a_clock_that_is_set_again_and_again_deletes_nothing(folder, offsets):
+    hourly(range(0, 240, 2)).write(folder, keep_age=14 * DAY)
+    for turn, days in enumerate(offsets):
+        hourly(range(240 + 2 * turn, 242 + 2 * turn), start=days * DAY).write(folder, keep_age=14 * DAY)
+    assert numbers(folder) == [*range(0, 240, 2), *range(240, 246)]

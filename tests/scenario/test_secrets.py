@@ -190,7 +190,8 @@ def test_nor_are_those_of_pcp(pmcd, shop, start_proxy, store, token_file, folder
 def test_names_labels_and_other_strings_are_masked_too(on_tcp, start_proxy, machine, folder):
     (machine.root / "dav").mkdir()
     machine.put("proc/self/mountinfo", "1 1 0:50 / /dav rw - ext4 https://me:hunter2@example.org/dav rw\n")
-    (folder / "t.prom").write_text('probes{target="ftp://me:hunter2@a"} 1\nprobes{target="ftp://me:hunter22@a"} 2\n'
+    (folder / "t.prom").write_text('# HELP probes Of postgres://u:hunter2@h\n'
+                                   'probes{target="ftp://me:hunter2@a"} 1\nprobes{target="ftp://me:hunter22@a"} 2\n'
                                    'probes{key="red"} 3\n')
     daemon = on_tcp(os={"root": machine.root}, openmetrics={"sources": [{"name": "t", "path": folder / "t.prom"}]})
     run("pmstore", "-h", daemon.host, "metricd.control.note", "deploy --token=hunter2")
@@ -202,7 +203,7 @@ def test_names_labels_and_other_strings_are_masked_too(on_tcp, start_proxy, mach
     proxy = start_proxy("-h", daemon.host)
     scraped = proxy.request("/metrics?" + "&".join(f"metric={name}" for name in names)).body.decode()
     for text in (run("pminfo", "-h", daemon.address, "-fl", *names).stdout, scraped,
-                 run("pminfo", "-a", folder / "archive", "-fl", *names).stdout):
+                 run("pminfo", "-a", folder / "archive", "-flt", *names).stdout):
         assert "hunter2" not in text and "ftp://me:***@a" in text and "red" in text and "--token=***" in text
         assert "https://me:***@example.org/dav" in text
     assert len({line.rpartition(" ")[0] for line in scraped.splitlines() if "ftp://" in line}) == 2

@@ -61,7 +61,7 @@ static void set_ages(struct history *history, int64_t start, int64_t now, int64_
         struct old_file *file = &history->files.items[i];
         int64_t pause = start - file->last;
 
-        if (llabs(pause) > age_limit)
+        if (llabs(pause) > age_limit || llabs(pause) > LONGEST_FILE_SPAN)
             pause = 0;
         if (pause > longest_pause)
             longest_pause = pause;

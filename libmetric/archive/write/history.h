@@ -2,8 +2,9 @@
  *
  * An age is not read off the clock, which may be wrong. It is the sum of the time that the later files cover and of the
  * pauses between them. A pause may be real, or only a clock that was set, and nothing tells which. So pauses longer
- * than the age limit are left out, and so is the longest of the others. One wrong setting of the clock, of any size,
- * then makes no file seem older than it is. The price is that files outlive their limit by one real pause. */
+ * than a day or than the age limit are left out, and so is the longest of the others. Any number of settings by days,
+ * and one of any size, then make no file seem older than it is. The price is that files outlive their limit by the real
+ * pauses that are left out. */
 #ifndef ARCHIVE_HISTORY_H
 #define ARCHIVE_HISTORY_H
 

@@ -240,7 +240,18 @@ void retention_follow(struct retention *retention, struct store *store)
         reserve_resize(&store->reserve, left_for_reserve);
 }
 
-bool retention_make_room(struct retention *retention, struct store *store)
+/* The bytes of the oldest files that may go before their time. */
+static uint64_t spare_bytes(const struct history *history, uint64_t to_hold)
+{
+    uint64_t spare = 0;
+
+    for (size_t i = 0; i < history->files.count && history->bytes - spare - history->files.items[i].size >= to_hold;
+         i++)
+        spare += history->files.items[i].size;
+    return spare;
+}
+
+bool retention_make_room(struct retention *retention, struct store *store, uint64_t needed)
 {
     uint64_t deletions = retention->deletions;
 
@@ -251,8 +262,9 @@ bool retention_make_room(struct retention *retention, struct store *store)
         return false;
 
     struct history history = read_history(retention, store);
-    bool deleted =
-        can_spare_oldest(&history, retention->least_held) && delete_oldest(retention, store, &history, REPLACED);
+    uint64_t spare = spare_bytes(&history, retention->least_held);
+    uint64_t at_hand = measure_disk(store, retention->options).available + store->reserve.size;
+    bool deleted = spare && at_hand + spare >= needed && delete_oldest(retention, store, &history, REPLACED);
     if (deleted)
         retention->held = smaller(retention->held, history.bytes);
     free(history.files.items);

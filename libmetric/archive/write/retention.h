@@ -32,9 +32,9 @@ bool retention_is_on(const struct metric_writer_options *options);
 void retention_apply(struct retention *retention, struct store *store);
 /* The same, but only as far as the journal's growth or the state of the disk calls for it. Call it after each row. */
 void retention_follow(struct retention *retention, struct store *store);
-/* For a disk that is full when the reserve is spent: deletes a file, if need be before its time. False if none may go.
- */
-bool retention_make_room(struct retention *retention, struct store *store);
+/* For a disk that is full when the reserve is spent: deletes a file, if need be before its time. False if none may go,
+ * or if all that may go would still not make room for the `needed` bytes. */
+bool retention_make_room(struct retention *retention, struct store *store, uint64_t needed);
 /* The contract is that of metric_writer_preview. */
 int retention_preview(const char *folder, const struct metric_writer_options *options, struct metric_error *err);
 

@@ -257,6 +257,19 @@ static int check_folder(struct metric_writer *writer, struct metric_error *err)
     return 0;
 }
 
+/* To get on: the block that waits to be committed; or else the rows that wait for the journal, and their block. */
+static uint64_t bytes_needed(const struct metric_writer *writer)
+{
+    if (writer->store.sealed.length || !writer->batches.count)
+        return writer->store.sealed.length;
+    if (has_finished_batch(writer))
+        return writer->batches.items[0].records.length;
+
+    uint64_t records = writer->encoder->records.length;
+    uint64_t written = writer->journal_begun ? writer->store.journal_length : 0;
+    return records - written + records / 4;
+}
+
 /* Brings the disk up to date. With `check`, or before any file is changed by its name, it looks at the folder first. */
 static int flush(struct metric_writer *writer, bool check, struct metric_error *err)
 {
@@ -266,7 +279,7 @@ static int flush(struct metric_writer *writer, bool check, struct metric_error *
         rc = check_folder(writer, err);
     if (rc == 0) {
         rc = write_batches(writer, err);
-        while (disk_is_full(-rc) && retention_make_room(&writer->retention, &writer->store))
+        while (disk_is_full(-rc) && retention_make_room(&writer->retention, &writer->store, bytes_needed(writer)))
             rc = write_batches(writer, err);
     }
     writer->stalled = rc < 0;

@@ -7,6 +7,7 @@
 #include "gather.h"
 
 #include <math.h>
+#include <metric-private/epoch.h>
 #include <metric/sampler.h>
 #include <stdlib.h>
 
@@ -408,7 +409,7 @@ void gather_record(const struct replay *replay, struct track *track, const struc
 {
     const struct metric_result *before = track->previous.result;
     const struct metric_result *after = record ? record->result : NULL;
-    bool in_step = record && record->tick > replay->begin;
+    bool in_step = after && record->tick > replay->begin;
 
     if (after && (!before || after->desc != before->desc)) {
         track->is_transient = has_transient_instances(after->desc);
@@ -442,9 +443,18 @@ void gather_record(const struct replay *replay, struct track *track, const struc
     }
 }
 
+/* The last step ends at the latest record of any metric. The last records of the others may be a moment earlier. */
 static bool is_at_end(const struct replay *replay, const struct track *track)
 {
-    return track->previous.tick >= replay->time;
+    const struct held *previous = &track->previous;
+
+    if (previous->tick >= replay->time)
+        return true;
+    if (!previous->sample || track_next(track)->sample || replay->time != replay->latest_tick)
+        return false;
+
+    int64_t before = track->spacing ? previous->tick - track->spacing : 0;
+    return metricd_series_tick(previous->tick, previous->sample->monotonic, before, replay->time, 0) == replay->time;
 }
 
 static void note_continuity(const struct replay *replay, struct track *track)
@@ -458,7 +468,7 @@ static void note_continuity(const struct replay *replay, struct track *track)
         is_there = result->count &&
                    (is_at_end(replay, track) || (held_are_linked(&track->previous, next) && next->result->count));
     gathering->continues =
-        is_there && gathering->was_there && gathering->epoch == epoch_of(replay, track->previous.result);
+        is_there && gathering->was_there && !metricd_has_restarted(gathering->epoch, epoch_of(replay, result));
     gathering->was_there = is_there;
     gathering->epoch = is_there ? epoch_of(replay, track->previous.result) : 0;
 }

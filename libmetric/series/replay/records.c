@@ -1,6 +1,8 @@
 /* Replaying the records themselves. */
 #include "replay.h"
 
+#include <stdlib.h>
+
 /* Each instance's increase since the metric's last record. */
 static struct increases *increases_since(const struct track *track, const struct held *record,
                                          struct metric_arena *arena)
@@ -72,10 +74,27 @@ static void start(struct replay *replay)
     const struct metric_window *window = &replay->window;
     bool help = window->replay == METRIC_REPLAY_AS_WRITTEN && (replay->tracks.index.query.flags & METRIC_QUERY_HELP);
     uint64_t position = window->flags & METRIC_BACKWARD ? UINT64_MAX : 0;
+    int64_t reach = window->end < FARTHEST_TIME - LARGEST_SLACK ? window->end + LARGEST_SLACK : FARTHEST_TIME;
 
     replay->cursor.walk =
-        (struct walk){replay->timeline, {&replay->tracks.index, .help = help}, position, window->start, window->end};
+        (struct walk){replay->timeline, {&replay->tracks.index, .help = help}, position, window->start, reach};
     replay->started = true;
+}
+
+/* A record that was stamped a moment after the window's end belongs to that tick. */
+static bool is_in_window(struct replay *replay, const struct metric_sample *record)
+{
+    const struct metric_window *window = &replay->window;
+    int64_t tick = record->time;
+
+    if (record->count && !(window->flags & METRIC_TO_LAST_VALUE)) {
+        struct track *track = tracks_bind(&replay->tracks, record)[0];
+        int64_t previous = track->last_seen ? record->time - llabs(record->time - track->last_seen) : 0;
+
+        tick = metricd_series_tick(record->time, record->monotonic, previous, window->end, 0);
+        track->last_seen = record->time;
+    }
+    return record->time >= window->start && tick <= window->end;
 }
 
 int replay_record(struct replay *replay, struct metric_sample **out)
@@ -86,7 +105,7 @@ int replay_record(struct replay *replay, struct metric_sample **out)
     if (!replay->started)
         start(replay);
     while ((window->flags & METRIC_BACKWARD ? cursor_previous : cursor_next)(&replay->cursor, &record)) {
-        if (record.sample->time >= window->start && record.sample->time <= window->end) {
+        if (is_in_window(replay, record.sample)) {
             bool as_written = window->replay == METRIC_REPLAY_AS_WRITTEN;
 
             *out = as_written ? record.sample : record_widen(&replay->tracks, record.sample);

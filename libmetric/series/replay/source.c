@@ -10,6 +10,9 @@
 #define FOLLOW_PERIOD (100 * METRIC_MILLISECOND)
 #define LONGEST_PAUSE (60 * METRIC_SECOND)
 
+#define LONGEST_STRAY (600 * METRIC_SECOND)
+#define YEAR_2000 (INT64_C(946684800) * METRIC_SECOND) /* a clock that says less has not been set */
+
 enum { MOST_BLOCKS_ASKED = 8 };
 
 struct archive {
@@ -61,6 +64,55 @@ static int64_t first_written(const struct timeline *timeline)
     return 0;
 }
 
+static bool is_far_step(const struct frame *before, const struct frame *after)
+{
+    return (after->flags & FRAME_STEPPED) && llabs(after->first - before->last) > LONGEST_LINK;
+}
+
+/* Records are strays if they are few, and the clock was set far between them and all the others. */
+static bool are_few(uint64_t rows, uint64_t all_rows, int64_t duration)
+{
+    return rows < all_rows / 10 && llabs(duration) <= LONGEST_STRAY;
+}
+
+/* Such as those of a machine that boots in 1970, before it has learnt the time. */
+static void skip_first_strays(struct timeline *timeline, const struct extent *final, struct metric_about *about)
+{
+    struct extent first, next;
+
+    if (!timeline_find(timeline, 0, -FARTHEST_TIME, FARTHEST_TIME, &first))
+        return;
+    for (struct extent last = first; timeline_find(timeline, last.end, -FARTHEST_TIME, FARTHEST_TIME, &next);
+         last = next) {
+        if (last.frame->last >= YEAR_2000 &&
+            !are_few(last.end - first.start, final->end - first.start, last.frame->last - first.frame->first))
+            return;
+        if (is_far_step(last.frame, next.frame) && next.frame->first <= about->last) {
+            about->first = next.frame->first;
+            return;
+        }
+    }
+}
+
+/* If the last records are of today, then it was the clock before them that was wrong. */
+static void skip_last_strays(struct timeline *timeline, const struct extent *final, struct metric_about *about)
+{
+    uint64_t all_rows = final->end - timeline->volumes.items[0]->start;
+    struct extent before;
+
+    if (llabs(final->frame->last - metric_time_now()) <= LONGEST_LINK)
+        return;
+    for (struct extent first = *final; timeline_find_before(timeline, first.start, &before); first = before) {
+        if (!are_few(final->end - first.start, all_rows, final->frame->last - first.frame->first))
+            return;
+        if (is_far_step(before.frame, first.frame)) {
+            if (before.frame->last >= about->first && before.frame->last < about->last)
+                about->last = before.frame->last;
+            return;
+        }
+    }
+}
+
 /* A recording begins and ends where its writer did, whatever a wrong clock said in between. But one that ends before it
  * began has a wrong clock at one end; that is taken to be its last, unless the other is in the future. */
 static void find_ends(struct timeline *timeline, struct metric_about *about)
@@ -77,6 +129,8 @@ static void find_ends(struct timeline *timeline, struct metric_about *about)
         about->last = final.frame->last;
     if (first - timeline->first > LONGEST_LINK && first <= about->last)
         about->first = first;
+    skip_first_strays(timeline, &final, about);
+    skip_last_strays(timeline, &final, about);
 }
 
 /* The host is as the newest block that can be read says. The end is the last sample, and not a gap after it. */

@@ -25,6 +25,8 @@ struct track {
     bool has_no_next;    /* or it is known that there is none */
     int64_t spacing;     /* between its last two records */
 
+    int64_t last_seen; /* the time of the latest record that a replay of records has read */
+
     bool sought;                           /* by a search of the timeline */
     bool settled;                          /* it needs no search */
     const struct metric_result *in_record; /* while a record is being widened */
