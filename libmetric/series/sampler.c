@@ -4,11 +4,14 @@
 #include <metric/sampler.h>
 
 #include <errno.h>
+#include <metric-private/epoch.h>
 #include <stdlib.h>
 
 /* With one host there is nobody to hold up, so it may take as long as an agent's time-out. */
 static const int64_t grace_among_many = 250 * METRIC_MILLISECOND, grace_alone = 3 * METRIC_SECOND;
 static const int64_t grace_to_connect = METRIC_SECOND;
+
+enum { MOST_EXTRA_PRIMINGS = 3 };
 
 struct sampled_source {
     struct metric_stream *stream;
@@ -28,6 +31,7 @@ struct metric_sampler {
     unsigned flags;
     bool live, started;
     uint64_t given;
+    unsigned extra_primings;
     int64_t due; /* when the samples of this round should come, by the monotonic clock */
 };
 
@@ -283,6 +287,38 @@ static bool needs_priming(const struct metric_sampler *sampler)
     return false;
 }
 
+static bool is_withheld(const struct metric_result *result)
+{
+    return !result->count && !result->error && result->message;
+}
+
+/* Whether a counter has no rate in this round only because this read or the one before was held up. */
+static bool was_held_up(const struct metric_reading *reading)
+{
+    const struct metric_sample *raw = reading->raw, *previous = reading->previous;
+
+    for (size_t i = 0; previous && previous->catalog == raw->catalog && i < raw->count; i++) {
+        const struct metric_result *now = &raw->results[i], *before = &previous->results[i];
+
+        if (now->desc->semantics != METRIC_COUNTER || !(now->count || before->count) ||
+            metricd_has_restarted(before->epoch, now->epoch))
+            continue;
+        if (now->epoch != before->epoch || is_withheld(now) || is_withheld(before))
+            return true;
+    }
+    return false;
+}
+
+/* A source's first read is often slow. Someone who wants one row would rather wait a little than get no rates. */
+static bool needs_priming_again(const struct metric_sampler *sampler)
+{
+    if (!(sampler->flags & METRIC_PRIMED) || (sampler->flags & METRIC_RAW))
+        return false;
+    if (!sampler->live || sampler->round.count > 1 || sampler->given || sampler->extra_primings == MOST_EXTRA_PRIMINGS)
+        return false;
+    return was_held_up(&sampler->readings[0]);
+}
+
 static int next_round(struct metric_sampler *sampler, int fd, int64_t *call_by, const struct metric_round **out,
                       struct metric_error *err)
 {
@@ -296,8 +332,10 @@ static int next_round(struct metric_sampler *sampler, int fd, int64_t *call_by, 
         if (rc < 0)
             return rc;
         close_round(sampler);
-        if (!first || !needs_priming(sampler))
+        if (first ? !needs_priming(sampler) : !needs_priming_again(sampler))
             break;
+        if (!first)
+            sampler->extra_primings++;
     }
     sampler->round.number = sampler->given++;
     *out = &sampler->round;

@@ -128,3 +128,10 @@ def test_a_target_that_is_held_up_costs_no_other_its_counters(start_daemon, pupp
     puppet.release("b")
     samples = [metrics.read(client.receive().sample)["p.target.reads"] for _ in range(2)]
     assert [sorted(values) for values in samples] == [[b"a"], [b"a"]]
+
+
+def test_someone_who_asks_for_one_row_gets_a_rate(clock_daemon):
+    host = clock_daemon("before", False).host
+    for _ in range(4):  # enough for the slow read to fall on the first sample of one run, and the second of another
+        [record] = json_lines(run("pmval", "-h", host, "-s1", "-t", "0.25", "--format", "json", "clock.ms").stdout)
+        assert_true(rates_in([record]))
