@@ -49,7 +49,7 @@ static bool judge(struct read_timing *timing, struct read_span read, int64_t int
     int64_t usual = usual_duration(timing);
 
     /* Ticks that were held up are read in a rush. Counters move in steps, so a rate over an instant is noise. */
-    if (read.sample_time - timing->given.sample_time < interval / 10)
+    if (timing->given_is_tick && read.sample_time - timing->given.sample_time < interval / 10)
         return false;
     if (gives_true_rate(timing->given, read, usual, share))
         return true;
@@ -70,8 +70,10 @@ bool read_timing_accept(struct read_timing *timing, struct read_span read, int64
     timing->reads++;
 
     bool accepted = is_first || interval == 0 || judge(timing, read, interval);
-    if (accepted)
+    if (accepted) {
         timing->given = read;
+        timing->given_is_tick = interval != 0;
+    }
     timing->previous = read;
     return accepted;
 }

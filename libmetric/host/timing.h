@@ -19,6 +19,7 @@ struct read_span {
 struct read_timing {
     uint64_t reads;
     struct read_span given;    /* the latest read whose counters were sent */
+    bool given_is_tick;        /* and not a fetch, which the client timed itself */
     struct read_span previous; /* the latest read of all */
     int64_t durations[REMEMBERED_DURATIONS];
     uint64_t breaks; /* grows when no rate may reach back from a read, and must then change its counters' epoch */

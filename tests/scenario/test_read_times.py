@@ -121,6 +121,7 @@ def test_an_exporter_that_is_slow_now_and_then_gives_no_wrong_rate(start_daemon,
 def test_a_target_that_is_held_up_costs_no_other_its_counters(start_daemon, puppet, connect):
     client = connect(start_daemon(p=puppet.config(timeout="5m", targets=["a", "b"])))
     metrics = client.prepare("p.target.reads")
+    wait_for(lambda: 0.92 < time.time() % 1 < 0.97)  # so that the first tick comes just after the fetch
     client.fetch()
     puppet.hang("b")
     client.ask(subscribe={"set": 1, "interval_ns": 10**9})
