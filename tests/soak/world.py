@@ -183,7 +183,7 @@ class World:
     def _start_clients(self) -> None:
         host = ["-h", self.daemon.host]
         # Four samples a second, so that the logger goes through several blocks.
-        self.logger = self._keep(Watcher("pmlogger", *host, "-t", "250ms", "--keep-free", 0, self.archive, *RECORDED))
+        self.logger = self._keep(Watcher("pmlogger", *host, "-t", "250ms", self.archive, *RECORDED))
         wait_for((self.archive / "journal").exists, "the logger")
         rules = self._keep(Watcher("pmie", *host, *sorted((ROOT / "conf/rules").glob("*.pmie"))))
         # The proxy grows until its memory of the past is full, which must happen early for a leak to show.
