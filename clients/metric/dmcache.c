@@ -89,15 +89,23 @@ static void take_figures(const double in[INPUTS], struct cache_figure figures[FI
 {
     double read_ratio = hit_percentage(in[READ_HITS], in[READ_MISSES], in[READS]);
     double write_ratio = hit_percentage(in[WRITE_HITS], in[WRITE_MISSES], in[WRITES]);
+    struct cache_figure reads = {"read_ops", in[READS], false, 7};
+    struct cache_figure writes = {"write_ops", in[WRITES], false, 7};
+
+    if (ratios) {
+        reads = (struct cache_figure){"read_ratio", read_ratio, true, 7};
+        writes = (struct cache_figure){"write_ratio", write_ratio, true, 7};
+    }
+
     const struct cache_figure all[FIGURES] = {
         {"meta_used", 100 * in[META_USED] / in[META_TOTAL], true, 5},
         {"cache_used", 100 * in[CACHE_USED] / in[CACHE_TOTAL], true, 5},
         {"read_hits", in[READ_HITS], false, 7},
         {"read_misses", in[READ_MISSES], false, 7},
-        {ratios ? "read_ratio" : "read_ops", ratios ? read_ratio : in[READS], ratios, 7},
+        reads,
         {"write_hits", in[WRITE_HITS], false, 7},
         {"write_misses", in[WRITE_MISSES], false, 7},
-        {ratios ? "write_ratio" : "write_ops", ratios ? write_ratio : in[WRITES], ratios, 7},
+        writes,
     };
 
     memcpy(figures, all, sizeof all);

@@ -254,7 +254,9 @@ int keep_preview(const struct cli *cli, const char *folder, struct keep given, s
     struct keep keep = keep_recall(cli, folder, given);
     struct metric_buffer text = {0};
 
-    metric_buffer_printf(&text, "%s%sthe limits are ", folder ? folder : "", folder ? ": " : "");
+    if (folder)
+        metric_buffer_printf(&text, "%s: ", folder);
+    metric_buffer_add_text(&text, "the limits are ");
     for (enum keep_limit i = 0; i < KEEP_LIMITS; i++) {
         metric_buffer_add_text(&text, i ? ", " : "");
         if (keep.limits[i])

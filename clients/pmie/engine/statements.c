@@ -151,7 +151,7 @@ static bool parse_body(struct statement_reader *reader)
 static void add_unit(struct metric_buffer *text, const char *unit, int power)
 {
     if (power)
-        metric_buffer_printf(text, " %s%s^%d", power < 0 ? "/ " : "", unit, power < 0 ? -power : power);
+        metric_buffer_printf(text, " %s%s^%d", power < 0 ? "/ " : "", unit, abs(power));
 }
 
 static void note_if_doubtful(struct statement_reader *reader, const struct expr_token *name,

@@ -96,8 +96,10 @@ int replay_slabs(struct timeline *timeline, const struct metric_query *query, in
     bool more = walk_next(&walk, &stretch);
     if (neighbours && !more)
         walk.position = position_of(timeline, from);
-    if (neighbours && (!more || stretch.block))
-        rc = give_records_before(&scan, timeline, more ? stretch.start : walk.position, more ? &stretch : NULL);
+    if (neighbours && !more)
+        rc = give_records_before(&scan, timeline, walk.position, NULL);
+    else if (neighbours && stretch.block)
+        rc = give_records_before(&scan, timeline, stretch.start, &stretch);
     if (neighbours) {
         fn = pass_on;
         argument = &scan;
